@@ -1,0 +1,1 @@
+"""Computation without I/O."""

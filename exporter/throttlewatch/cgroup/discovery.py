@@ -1,0 +1,152 @@
+"""Finds cgroups as they come and go, without walking the tree each time.
+
+A directory's link count is its subdirectories plus two, so one stat shows an addition. A removal
+that hides an addition shows at the removed directory. inotify would do the same, but its
+instances are limited per user, and busy nodes run out of them.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from throttlewatch.cgroup.files import Files
+from throttlewatch.cgroup.layout import OUTSIDE, Kind, Place, place_below
+
+MAX_DIRECTORIES = 20_000
+MAX_DEPTH = 24
+_CRUN_CHILD = "container"  # crun runs the container in this child of its scope
+_YOUNG_REFRESHES = 5
+_THOROUGH_EVERY = 10
+
+
+@dataclass(slots=True, eq=False)
+class Directory:
+    path: str  # below the mount
+    place: Place
+    inode: int
+    parent: "Directory | None"
+    found_in: int
+    children: "dict[str, Directory]" = field(default_factory=dict)
+    stamp: tuple[int, int, int] | None = None  # at the last listing; None asks for a new one
+    left_out: int = 0
+
+
+class Tree:
+    def __init__(self, mount: str, files: Files) -> None:
+        self._mount = mount
+        self._files = files
+        self._refreshes = 0
+        self._changed = False
+        self._known: dict[Directory, None] = {Directory("", OUTSIDE, 0, None, 0): None}
+
+    def __iter__(self) -> Iterator[Directory]:
+        return (directory for directory in self._known if directory.parent)
+
+    @property
+    def left_out(self) -> int:
+        return sum(directory.left_out for directory in self._known)
+
+    def refresh(self) -> bool:
+        """Return whether a directory came or went."""
+        self._refreshes += 1
+        thorough = not self._refreshes % _THOROUGH_EVERY
+        young = self._refreshes - _YOUNG_REFRESHES
+        container = Kind.CONTAINER
+        # A container's removal shows when its counters are read; see `forget`.
+        due = [
+            directory
+            for directory in self._known
+            if thorough or directory.place.kind is not container or directory.found_in > young
+        ]
+        while due:
+            directory = due.pop()
+            if directory in self._known:
+                due += self._check(directory)
+        changed, self._changed = self._changed, False
+        return changed
+
+    def forget(self, directory: Directory) -> None:
+        """Drop a removed directory. The next refresh looks for what took its place."""
+        if directory.parent is None or directory not in self._known:
+            return
+        for child in list(directory.children.values()):
+            self.forget(child)
+        del self._known[directory]
+        del directory.parent.children[os.path.basename(directory.path)]
+        directory.parent.stamp = None
+        self._changed = True
+
+    def _check(self, directory: Directory) -> list[Directory]:
+        """Return the directories that need a look because of this one."""
+        path = self._mount + directory.path
+        try:
+            status = os.stat(path)
+            stamp = (status.st_ino, status.st_nlink, status.st_mtime_ns)
+            # The kernel's directories have no size. Other file systems may keep no link count.
+            if stamp == directory.stamp and not status.st_size:
+                return []
+            if directory.parent and status.st_ino != directory.inode:
+                raise FileNotFoundError
+            found = self._list(directory, path)
+        except (FileNotFoundError, NotADirectoryError):
+            self.forget(directory)
+            return [directory.parent] if directory.parent else []
+        except OSError as error:
+            self._files.failed(path, error, name="directory")
+            return []
+        directory.stamp = None if directory.left_out else stamp
+        return found
+
+    def _list(self, directory: Directory, path: str) -> list[Directory]:
+        kind = directory.place.kind
+        if kind is Kind.CONTAINER:
+            names = {_CRUN_CHILD} if os.path.isdir(f"{path}/{_CRUN_CHILD}") else set()
+        elif kind in (Kind.POD, Kind.OTHER):
+            with os.scandir(path) as entries:
+                names = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
+        else:
+            return []
+        for name in directory.children.keys() - names:
+            self.forget(directory.children[name])
+        found = []
+        directory.left_out = 0
+        too_deep = directory.path.count("/") >= MAX_DEPTH
+        for name in sorted(names - directory.children.keys()):
+            if too_deep or len(self._known) > MAX_DIRECTORIES:
+                directory.left_out += 1
+                continue
+            try:
+                inode = os.stat(f"{path}/{name}").st_ino
+            except FileNotFoundError:
+                continue
+            place = place_below(directory.place, directory.path, name)
+            child = Directory(f"{directory.path}/{name}", place, inode, directory, self._refreshes)
+            directory.children[name] = child
+            self._known[child] = None
+            self._changed = True
+            found.append(child)
+        return found
+
+
+class Twins:
+    """Finds a cgroup in another v1 controller, where its path may differ. For one thread."""
+
+    def __init__(self, mount: str | None, files: Files) -> None:
+        self._mount = mount
+        self._tree = Tree(mount or "", files)
+        self._paths: dict[Place, str] = {}
+        self._fresh_until = 0.0
+
+    def find(self, path: str, place: Place) -> str | None:
+        if self._mount is None:
+            return None
+        if os.access(self._mount + path, os.F_OK):
+            return self._mount + path
+        if place.kind is Kind.OTHER:
+            return None
+        if (now := time.monotonic()) > self._fresh_until:
+            self._fresh_until = now + 1
+            if self._tree.refresh():
+                self._paths = {directory.place: directory.path for directory in self._tree}
+        return self._mount + self._paths[place] if place in self._paths else None

@@ -1,0 +1,142 @@
+"""Keeps the readings of a node's cgroups up to date."""
+
+import itertools
+import time
+from typing import Literal, NamedTuple, Protocol
+
+from throttlewatch.cgroup.counters import CounterReader, RemovedError
+from throttlewatch.cgroup.discovery import Directory, Tree
+from throttlewatch.cgroup.files import Files
+from throttlewatch.cgroup.layout import Kind
+from throttlewatch.cgroup.mounts import Mounts
+from throttlewatch.cgroup.readings import Cgroup, Frame
+from throttlewatch.cgroup.slow import Pass, SlowLoop
+from throttlewatch.cgroup.v1 import V1
+from throttlewatch.cgroup.v2 import V2
+
+HostCgroups = Literal["auto", "always", "never"]
+
+_OF_PODS = (Kind.POD, Kind.CONTAINER, Kind.INNER)
+_SETTLING_SECONDS = 3.0  # a runtime makes the cgroup first and writes its limits after
+_FIRST_WAIT_SECONDS = 1.0
+_LATER_WAIT_SECONDS = 0.02
+
+
+class SourceHealth(NamedTuple):
+    read_errors: dict[str, int]
+    slow_passes: dict[str, Pass]
+    left_out: int
+
+
+class Source(Protocol):
+    """The kernel, or a recording of it."""
+
+    cgroup_version: int
+
+    def sample(self) -> Frame: ...
+    def health(self) -> SourceHealth: ...
+    def close(self) -> None: ...
+
+
+class Kernel:
+    def __init__(
+        self,
+        mounts: Mounts,
+        *,
+        slow_interval: float = 10.0,
+        host_cgroups: HostCgroups = "auto",
+        memory: bool = True,
+    ) -> None:
+        self.cgroup_version = mounts.version
+        self._mount = mounts.cpu
+        self._host_cgroups = host_cgroups
+        self._files = Files()
+        self._version = (V2 if mounts.version == 2 else V1)(mounts, self._files)
+        self._tree = Tree(mounts.cpu, self._files)
+        self._tracked: dict[Directory, tuple[Cgroup, CounterReader]] = {}
+        self._cgroups: tuple[Cgroup, ...] = ()
+        self._seen: set[Directory] | None = None
+        self._serials = itertools.count(1)
+        self._left_out = 0
+        self._loops = [SlowLoop("limits", self._read_limits, slow_interval)]
+        if memory:
+            self._loops.append(SlowLoop("memory", self._read_memory, slow_interval))
+
+    def sample(self) -> Frame:
+        first = self._seen is None
+        now = time.monotonic()
+        unsettled = self._sweep(list(self._tracked), now)
+        if self._tree.refresh() or first:
+            unsettled += self._sweep(self._follow_tree(now), now)
+        if unsettled:
+            # The short wait lets a new cgroup appear together with its limit.
+            deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
+            for loop in [loop for loop in self._loops if loop.read_soon(unsettled)]:
+                loop.wait(max(0.0, deadline - time.monotonic()))
+        return Frame(now, self._cgroups)
+
+    def health(self) -> SourceHealth:
+        passes = {loop.name: loop.last_pass for loop in self._loops}
+        return SourceHealth(self._files.errors(), passes, self._left_out)
+
+    def close(self) -> None:
+        for loop in self._loops:
+            loop.stop()
+        for _, reader in self._tracked.values():
+            reader.close()
+
+    def _sweep(self, directories: list[Directory], now: float) -> list[Cgroup]:
+        """Read counters, and return the cgroups whose limits should not wait for their turn."""
+        unsettled = []
+        for directory in directories:
+            cgroup, reader = self._tracked[directory]
+            before = cgroup.counters
+            try:
+                cgroup.counters = after = reader.read()
+            except RemovedError:
+                self._tree.forget(directory)
+                continue
+            settings = cgroup.settings
+            gained_quota = (
+                after[0] != before[0] and settings.period_seconds and not settings.quota_seconds
+            )
+            age = now - cgroup.found_at
+            if gained_quota or not age or (cgroup.born_watched and age < _SETTLING_SECONDS):
+                unsettled.append(cgroup)
+        return unsettled
+
+    def _follow_tree(self, now: float) -> list[Directory]:
+        """Track what the tree holds now, and return what is new."""
+        present = list(self._tree)
+        wanted = {directory for directory in present if directory.place.kind in _OF_PODS}
+        if self._host_cgroups == "always" or (self._host_cgroups == "auto" and not wanted):
+            wanted.update(d for d in present if d.place.kind is Kind.OTHER)
+        for directory in self._tracked.keys() - wanted:
+            self._tracked.pop(directory)[1].close()
+        # The kernel numbers inodes in order of creation.
+        new = sorted(wanted - self._tracked.keys(), key=lambda directory: directory.inode)
+        for directory in new:
+            born_watched = self._seen is not None and directory not in self._seen
+            cgroup = Cgroup(directory.path, directory.place, next(self._serials), now, born_watched)
+            reader = CounterReader(cgroup, self._mount, self._version, self._files)
+            self._tracked[directory] = cgroup, reader
+        self._seen = set(present)
+        self._left_out = self._tree.left_out
+        self._cgroups = tuple(cgroup for cgroup, _ in self._tracked.values())
+        for loop in self._loops:
+            loop.cgroups = self._cgroups
+        return new
+
+    def _read_limits(self, cgroup: Cgroup) -> None:
+        cgroup.settings = self._version.settings(cgroup)
+        if _exported(cgroup):
+            cgroup.waits = self._version.waits(cgroup)
+
+    def _read_memory(self, cgroup: Cgroup) -> None:
+        if _exported(cgroup):
+            cgroup.memory = self._version.memory(cgroup)
+
+
+def _exported(cgroup: Cgroup) -> bool:
+    # Spares the large host slices, whose memory.stat can take seconds.
+    return cgroup.place.kind is not Kind.OTHER or cgroup.limited

@@ -1,0 +1,1 @@
+"""Three workloads under real quotas, or a recording of them."""

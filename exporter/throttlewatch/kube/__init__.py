@@ -1,0 +1,1 @@
+"""API objects and log links to typed pods."""

@@ -1,0 +1,55 @@
+"""All sources of names behind one value that the sampler can read without waiting."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import structlog
+
+from throttlewatch.kube.loglinks import LogLink, LogLinks
+from throttlewatch.kube.podfile import PodFile
+from throttlewatch.kube.pods import Pod
+
+log = structlog.get_logger()
+
+
+class PodSource(Protocol):
+    @property
+    def pods(self) -> Sequence[Pod]: ...
+
+
+class Names(NamedTuple):
+    pods: Sequence[Pod] | None = None  # None where neither the API nor a file is configured
+    links: Sequence[LogLink] = ()
+
+
+class NameSources:
+    def __init__(self, pods: PodSource | None, links: LogLinks | None) -> None:
+        self._pods = pods
+        self._links = links
+        self._stop = threading.Event()
+        self._read_once = threading.Event()
+
+    def current(self) -> Names:
+        return Names(self._pods and self._pods.pods, self._links.links if self._links else ())
+
+    def start(self, interval: float) -> None:
+        """Follow the files on a thread, since a node's disk can stall."""
+        threading.Thread(target=self._follow, args=(interval,), name="names", daemon=True).start()
+        self._read_once.wait(1.0)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def _follow(self, interval: float) -> None:
+        while True:
+            try:
+                if self._links:
+                    self._links.refresh()
+                if isinstance(self._pods, PodFile):
+                    self._pods.refresh()
+            except Exception:
+                log.exception("reading names failed")
+            self._read_once.set()
+            if self._stop.wait(interval):
+                return

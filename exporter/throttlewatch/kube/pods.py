@@ -1,0 +1,168 @@
+"""The parts of a pod that we use. Everything else, env and args above all, is dropped here."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from throttlewatch.kube.quantities import Amounts, parse_amounts
+
+Json = dict[str, Any]
+Role = Literal["app", "init", "sidecar", "ephemeral"]
+
+_ANNOTATION_PREFIX = "throttlewatch/"
+_TEMPLATE_HASH_OWNERS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+_SCHEDULED_JOB = re.compile(r"(.+)-([0-9]{8})")
+_PLAUSIBLE_JOB_AGE_SECONDS = 5 * 365 * 86400
+
+
+class Resources(NamedTuple):
+    requests: Amounts = Amounts()
+    limits: Amounts = Amounts()
+
+
+class Workload(NamedTuple):
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    name: str
+    role: Role = "app"
+    desired: Resources = field(default_factory=Resources)
+    in_force: Resources | None = None  # differs from `desired` while a resize is under way
+    id: str | None = None
+    previous_id: str | None = None
+    started_at: float | None = None  # Unix time
+    restarts: int = 0
+    oom_killed_ids: tuple[str, ...] = ()
+
+    @property
+    def resources(self) -> Resources:
+        return self.in_force or self.desired
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    namespace: str
+    name: str
+    uid: str
+    cgroup_uid: str  # a static pod's cgroup is named after its manifest's hash
+    workload: Workload
+    containers: tuple[Container, ...] = ()
+    qos: str | None = None
+    resources: Resources = field(default_factory=Resources)  # spec.resources
+    annotations: Mapping[str, str] = field(default_factory=dict)  # ours only
+
+
+def parse_pod(raw: Json) -> Pod:
+    """Raises ValueError for anything that is not a pod."""
+    try:
+        return _pod(raw)
+    except KeyError as error:
+        raise ValueError(f"it has no {error.args[0]}") from None
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"a field has the wrong type ({error})") from None
+
+
+def _pod(raw: Json) -> Pod:
+    metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+    annotations = metadata.get("annotations") or {}
+    statuses = {
+        entry["name"]: entry
+        for key in ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
+        for entry in status.get(key) or ()
+    }
+    roles: dict[str, Role] = {
+        "initContainers": "init",
+        "containers": "app",
+        "ephemeralContainers": "ephemeral",
+    }
+    static_uid = annotations.get("kubernetes.io/config.mirror") or annotations.get(
+        "kubernetes.io/config.hash"
+    )
+    return Pod(
+        namespace=_text(metadata.get("namespace", "default")),
+        name=_text(metadata["name"]),
+        uid=_text(metadata["uid"]),
+        cgroup_uid=_text(static_uid or metadata["uid"]),
+        workload=_workload(metadata, spec, static=bool(static_uid)),
+        containers=tuple(
+            _container(entry, role, statuses.get(entry["name"], {}))
+            for key, role in roles.items()
+            for entry in spec.get(key) or ()
+        ),
+        qos=status.get("qosClass") and _text(status["qosClass"]),
+        resources=_resources(spec.get("resources")),
+        annotations={
+            key: str(value)[:256]
+            for key, value in annotations.items()
+            if key.startswith(_ANNOTATION_PREFIX)
+        },
+    )
+
+
+def _container(spec: Json, role: Role, status: Json) -> Container:
+    state = status.get("state") or {}
+    last_end = (status.get("lastState") or {}).get("terminated") or {}
+    ends = (last_end, {"containerID": status.get("containerID"), **(state.get("terminated") or {})})
+    return Container(
+        name=_text(spec["name"]),
+        role="sidecar" if role == "init" and spec.get("restartPolicy") == "Always" else role,
+        desired=_resources(spec.get("resources")),
+        in_force=_resources(status["resources"]) if status.get("resources") else None,
+        id=_container_id(status),
+        previous_id=_container_id(last_end),
+        started_at=_unix_time((state.get("running") or {}).get("startedAt")),
+        restarts=int(status.get("restartCount") or 0),
+        oom_killed_ids=tuple(
+            killed
+            for end in ends
+            if end.get("reason") == "OOMKilled" and (killed := _container_id(end))
+        ),
+    )
+
+
+def _workload(metadata: Json, spec: Json, *, static: bool) -> Workload:
+    """Name the owner from the pod alone: asking the API would need cluster-wide reads."""
+    name = metadata["name"]
+    if static:
+        return Workload("StaticPod", name.removesuffix(f"-{spec.get('nodeName')}"))
+    owners = metadata.get("ownerReferences") or ()
+    owner = next((owner for owner in owners if owner.get("controller")), None)
+    if owner is None:
+        return Workload("Pod", name)
+    kind, name = _text(owner["kind"]), _text(owner["name"])
+    labels = metadata.get("labels") or {}
+    if kind == "ReplicaSet":
+        for label, owner_kind in _TEMPLATE_HASH_OWNERS.items():
+            if label in labels and name.endswith(suffix := f"-{labels[label]}"):
+                return Workload(owner_kind, name.removesuffix(suffix))
+    # A CronJob names each Job after its scheduled minute. A date such as 20260131 is decades off.
+    if kind == "Job" and (match := _SCHEDULED_JOB.fullmatch(name)):
+        scheduled = int(match[2]) * 60
+        created = _unix_time(metadata.get("creationTimestamp")) or scheduled
+        if abs(created - scheduled) < _PLAUSIBLE_JOB_AGE_SECONDS:
+            return Workload("CronJob", match[1])
+    return Workload(kind, name)
+
+
+def _resources(raw: Json | None) -> Resources:
+    raw = raw or {}
+    return Resources(parse_amounts(raw.get("requests")), parse_amounts(raw.get("limits")))
+
+
+def _container_id(status: Json) -> str | None:
+    return _text(status.get("containerID") or "").rpartition("://")[2] or None
+
+
+def _unix_time(stamp: str | None) -> float | None:
+    return datetime.fromisoformat(stamp).timestamp() if stamp else None
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected text, got {type(value).__name__}")
+    return value.encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""Joins readings to pods and publishes snapshots."""

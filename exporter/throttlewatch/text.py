@@ -1,0 +1,21 @@
+"""Text for people: other people's names made harmless, and numbers as Kubernetes writes them."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters and undecodable bytes, which a cgroup's name may hold."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def one_line(error: BaseException) -> str:
+    return printable(" ".join(str(error).split())) or type(error).__name__
+
+
+def cpu_quantity(cores: float) -> str:
+    millicores = round(cores * 1000)
+    return f"{millicores}m" if millicores % 1000 or not millicores else str(millicores // 1000)
+
+
+def percent(ratio: float) -> str:
+    return f"{ratio * 100:.1f}%"
