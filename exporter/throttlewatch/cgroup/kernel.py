@@ -73,7 +73,7 @@ class Kernel:
             deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
             for loop in [loop for loop in self._loops if loop.read_soon(unsettled)]:
                 loop.wait(max(0.0, deadline - time.monotonic()))
-        return Frame(now, self._cgroups)
+        return Frame(now, time.time(), self._cgroups)
 
     def health(self) -> SourceHealth:
         passes = {loop.name: loop.last_pass for loop in self._loops}

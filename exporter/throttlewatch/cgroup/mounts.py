@@ -27,6 +27,8 @@ def find_mounts(root: str) -> Mounts:
     except OSError as error:
         raise UserError(f"cannot read the cgroup root {root}: {error.strerror}; {_FIX}") from None
     if "cgroup.controllers" in names:
+        if os.path.exists(f"{root}/../cpu/cpu.shares"):
+            raise UserError(f"{root} is the half of a hybrid system that has no quotas; {_FIX}")
         return Mounts(2, root, None, root, root)
 
     def mount_of(controller: str) -> str | None:

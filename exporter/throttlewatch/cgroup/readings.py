@@ -78,5 +78,6 @@ class Cgroup:
 class Frame(NamedTuple):
     """One sweep. `cgroups` stays the same object until a cgroup comes or goes."""
 
-    time: float
+    time: float  # monotonic
+    unix_time: float  # only to compare with times in a pod's status
     cgroups: Sequence[Cgroup]

@@ -24,14 +24,14 @@ class Names(NamedTuple):
 
 
 class NameSources:
-    def __init__(self, pods: PodSource | None, links: LogLinks | None) -> None:
+    def __init__(self, pods: PodSource | None, links: LogLinks) -> None:
         self._pods = pods
         self._links = links
         self._stop = threading.Event()
         self._read_once = threading.Event()
 
     def current(self) -> Names:
-        return Names(self._pods and self._pods.pods, self._links.links if self._links else ())
+        return Names(self._pods.pods if self._pods else None, self._links.links)
 
     def start(self, interval: float) -> None:
         """Follow the files on a thread, since a node's disk can stall."""
@@ -44,8 +44,7 @@ class NameSources:
     def _follow(self, interval: float) -> None:
         while True:
             try:
-                if self._links:
-                    self._links.refresh()
+                self._links.refresh()
                 if isinstance(self._pods, PodFile):
                     self._pods.refresh()
             except Exception:

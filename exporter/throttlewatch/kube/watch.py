@@ -94,7 +94,9 @@ class PodWatch:
         self._version = raw["metadata"]["resourceVersion"]
         if change == "DELETED":
             self._by_uid.pop(raw["metadata"]["uid"], None)
-        elif change != "BOOKMARK" and (pod := self._parse(raw)) and pod != self._by_uid.get(pod.uid):
+        elif (
+            change != "BOOKMARK" and (pod := self._parse(raw)) and pod != self._by_uid.get(pod.uid)
+        ):
             self._by_uid[pod.uid] = pod
         else:
             return

@@ -1,0 +1,55 @@
+"""The entry point. Exit status: 0 done, 1 failed, 2 wrong usage, 3 findings."""
+
+import importlib
+import sys
+from typing import NoReturn
+
+import click
+
+from throttlewatch import __version__
+from throttlewatch.errors import UserError
+from throttlewatch.text import printable
+
+_MODULES = {"serve": "serve", "demo": "demo.command"}
+
+
+class _Commands(click.Group):
+    """Imports a command only to run it: the daemon's memory is paid on every node."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"throttlewatch.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="throttlewatch")
+def cli() -> None:
+    """Shows which pods their CPU limits hold back, why, and which value ends it."""
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(cli.main(prog_name="throttlewatch", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "throttlewatch"
+        message = " ".join(error.format_message().split())
+        stop = "" if message.endswith((".", "?", ")")) else "."
+        _fail(f"{message}{stop} See '{command} --help'.", 2)
+    except UserError as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"throttlewatch: {printable(message)}", err=True)
+    sys.exit(status)

@@ -1,0 +1,98 @@
+import asyncio
+from typing import Any
+
+import click
+
+from throttlewatch import daemon
+from throttlewatch.cli.options import ADDRESS, combined, duration, number, setting
+from throttlewatch.logs import configure_logs
+from throttlewatch.web.catalogue import OPTIONAL_GROUPS
+
+node_options = combined(
+    setting(
+        "--path.cgroup",
+        default="/sys/fs/cgroup",
+        metavar="DIR",
+        help="The cgroup mount: v1, v2 or hybrid.",
+    ),
+    setting(
+        "--path.container-logs",
+        default="/var/log/containers",
+        metavar="DIR",
+        help="The kubelet's log links, for names without the API.",
+    ),
+    setting("--path.pods", metavar="FILE", help="A PodList as JSON, in place of the API."),
+    setting("--path.node", metavar="FILE", help="A Node as JSON, in place of the API."),
+    setting("--kubeconfig", metavar="FILE", help="Credentials, in place of the service account."),
+    setting("--node-name", metavar="NAME", help="The node whose pods to watch."),
+    setting("--api/--no-api", default=True, help="Use the Kubernetes API where it is configured."),
+    setting(
+        "--host-cgroups",
+        type=click.Choice(["auto", "always", "never"]),
+        default="auto",
+        help="Show quotas outside Kubernetes; auto does where there are no pods.",
+    ),
+    setting(
+        "--sample.interval",
+        type=duration(0.01, 60),
+        default="1s",
+        help="How often CPU counters are read.",
+    ),
+    setting(
+        "--sample.slow-interval",
+        type=duration(0.01, 600),
+        help="How often limits and memory are read.  [default: ten intervals]",
+    ),
+)
+
+
+@click.command()
+@setting(
+    "--web.listen-address",
+    type=ADDRESS,
+    default=str(daemon.DEFAULT_ADDRESS),
+    help="Where to serve; ':19847' is every address.",
+)
+@node_options
+@setting(
+    "--sample.window",
+    type=duration(0.1, 86400),
+    default="5m",
+    help="The time over which ratios are taken.",
+)
+@setting(
+    "--alert.threshold",
+    type=number(1, "0.05 for 5%"),
+    default="0.05",
+    help="The ratio above which a quota counts as throttled.",
+)
+@setting(
+    "--alert.min-rate",
+    type=number(1000, "0.3"),
+    default="0.3",
+    help="The activity floor, in throttled periods a second.",
+)
+@setting(
+    "--metrics.disable",
+    type=click.Choice(OPTIONAL_GROUPS),
+    multiple=True,
+    help="Leave out a group of metrics. Repeatable.",
+)
+@setting(
+    "--log.level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+    help="The least severe messages to log.",
+)
+@setting(
+    "--log.format",
+    type=click.Choice(["json", "console"]),
+    help="[default: json, or console on a terminal]",
+)
+def serve(log_level: str, log_format: str | None, **options: Any) -> None:
+    """Measure this node's pods and serve their metrics."""
+    settings = daemon.Settings(**options)
+    if settings.sample_window < settings.sample_interval:
+        raise click.UsageError("--sample.window is shorter than --sample.interval; lengthen it.")
+    configure_logs(log_level, log_format)
+    asyncio.run(daemon.serve(settings))

@@ -1,0 +1,162 @@
+"""Puts the daemon's parts together and runs them."""
+
+import asyncio
+import contextlib
+import os
+import resource
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import structlog
+from prometheus_client import CollectorRegistry, ProcessCollector
+
+from throttlewatch import __version__
+from throttlewatch.analysis.policy import Policy
+from throttlewatch.cgroup.kernel import HostCgroups, Kernel, Source
+from throttlewatch.cgroup.mounts import find_mounts
+from throttlewatch.errors import UserError
+from throttlewatch.kube.client import Api, in_cluster
+from throttlewatch.kube.loglinks import LogLinks
+from throttlewatch.kube.names import Names, NameSources
+from throttlewatch.kube.podfile import PodFile, load_node
+from throttlewatch.kube.watch import PodWatch
+from throttlewatch.monitor.monitor import Monitor
+from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.web.collector import SnapshotCollector
+from throttlewatch.web.selfmetrics import ApiCollector, SamplerCollector
+from throttlewatch.web.server import Address, listen, make_app
+
+DEFAULT_ADDRESS = Address("127.0.0.1", 19847)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One field for each option of `serve`; docs/configuration.md explains them."""
+
+    web_listen_address: Address = DEFAULT_ADDRESS
+    path_cgroup: str = "/sys/fs/cgroup"
+    path_container_logs: str = "/var/log/containers"
+    path_pods: str | None = None
+    path_node: str | None = None
+    kubeconfig: str | None = None
+    node_name: str | None = None
+    api: bool = True
+    host_cgroups: HostCgroups = "auto"
+    metrics_disable: tuple[str, ...] = ()
+    sample_interval: float = 1.0
+    sample_slow_interval: float | None = None
+    sample_window: float = 300.0
+    alert_threshold: float = 0.05
+    alert_min_rate: float = 0.3
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.sample_window, self.alert_threshold, self.alert_min_rate)
+
+
+class Inputs(NamedTuple):
+    source: Source
+    names: Callable[[], Names]
+    watch: PodWatch | None = None
+
+
+class Running(NamedTuple):
+    monitor: Monitor
+    address: Address
+
+
+async def serve(settings: Settings) -> None:
+    stop = stop_on_signals()
+    async with node_inputs(settings) as inputs, serving(settings, inputs) as running:
+        log.info(
+            "serving",
+            version=__version__,
+            address=str(running.address),
+            cgroup_version=inputs.source.cgroup_version,
+            names_from="api" if inputs.watch else "file" if settings.path_pods else "log links",
+        )
+        await stop.wait()
+    log.info("stopped")
+
+
+def stop_on_signals() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+@contextlib.asynccontextmanager
+async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
+    """This machine's cgroups, and the names for them."""
+    mounts = find_mounts(settings.path_cgroup)
+    node = load_node(settings.path_node) if settings.path_node else None
+    node_name = settings.node_name or (node.name if node else os.environ.get("NODE_NAME"))
+    pod_file = PodFile(settings.path_pods) if settings.path_pods else None
+    async with contextlib.AsyncExitStack() as stack:
+        watch = None
+        if settings.api and not pod_file and (settings.kubeconfig or in_cluster()):
+            api = Api(settings.kubeconfig)
+            await api.load_credentials()
+            stack.push_async_callback(api.close)
+            if not node_name:
+                raise UserError("cannot tell which node's pods to watch; set --node-name")
+            watch = PodWatch(api, node_name)
+            await stack.enter_async_context(_in_background(watch.run()))
+        names = NameSources(pod_file or watch, LogLinks(settings.path_container_logs))
+        names.start(min(settings.sample_interval, 1.0))
+        stack.callback(names.stop)
+        _raise_descriptor_limit()
+        kernel = Kernel(
+            mounts,
+            slow_interval=settings.sample_slow_interval or 10 * settings.sample_interval,
+            host_cgroups=settings.host_cgroups,
+            memory=not {"memory", "pressure"} <= set(settings.metrics_disable),
+        )
+        yield Inputs(kernel, names.current, watch)
+
+
+@contextlib.asynccontextmanager
+async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
+    monitor = Monitor(settings.policy)
+    sampler = Sampler(inputs.source, inputs.names, monitor.observe, settings.sample_interval)
+    registry = CollectorRegistry()
+    registry.register(SnapshotCollector(monitor, settings.metrics_disable))
+    registry.register(SamplerCollector(sampler))
+    if inputs.watch:
+        registry.register(ApiCollector(inputs.watch))
+    ProcessCollector(registry=registry)
+    runner = await listen(make_app(registry, monitor, sampler), settings.web_listen_address)
+    sampler.start()
+    try:
+        yield Running(monitor, Address(*runner.addresses[0][:2]))
+    finally:
+        await runner.cleanup()
+        sampler.stop()
+
+
+@contextlib.asynccontextmanager
+async def _in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """If the work dies, so does the daemon: better restarted than silently incomplete."""
+    failure: BaseException | None = None
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(work)
+        try:
+            yield
+        except UserError as error:  # the group would wrap it
+            failure = error
+        task.cancel()
+    if failure:
+        raise failure
+
+
+def _raise_descriptor_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 65536 if hard < 0 else min(hard, 65536)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

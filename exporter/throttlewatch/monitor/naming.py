@@ -1,0 +1,109 @@
+"""Decides which series each cgroup feeds."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from throttlewatch.analysis.policy import HOST_NAMESPACE, UNKNOWN_NAMESPACE
+from throttlewatch.cgroup.layout import Kind
+from throttlewatch.cgroup.readings import Cgroup
+from throttlewatch.kube.loglinks import LogLink
+from throttlewatch.kube.names import Names
+from throttlewatch.kube.pods import Container, Pod
+from throttlewatch.text import printable
+
+
+class NamedContainer(NamedTuple):
+    name: str
+    id: str | None
+    spec: Container | None
+    cgroups: list[Cgroup]  # one container can be visible at several paths
+    needs_quota: bool  # without one it is the sandbox, or just another cgroup of the host
+
+
+class NamedPod(NamedTuple):
+    namespace: str
+    name: str
+    cgroup_uid: str | None
+    qos: str | None
+    spec: Pod | None
+    cgroups: list[Cgroup]
+    containers: list[NamedContainer]
+
+
+def name_cgroups(cgroups: Sequence[Cgroup], names: Names) -> list[NamedPod]:
+    by_pod: dict[str, dict[str | None, list[Cgroup]]] = defaultdict(lambda: defaultdict(list))
+    named = []
+    for cgroup in cgroups:
+        if cgroup.place.pod_uid:
+            by_pod[cgroup.place.pod_uid][cgroup.place.container_id].append(cgroup)
+        elif cgroup.place.kind is Kind.OTHER:
+            named.append(_on_host(cgroup))
+    specs = {pod.cgroup_uid: pod for pod in names.pods or ()}
+    by_id = {link.short_id: link for link in names.links if link.short_id}
+    by_uid = {link.pod_uid: link for link in names.links if link.pod_uid}
+    for uid, groups in by_pod.items():
+        links = {key: by_id[key[:12]] for key in groups if key and key[:12] in by_id}
+        link = by_uid.get(uid) or next(iter(links.values()), None)
+        named.append(_pod(uid, groups, specs.get(uid), link, links))
+    # A StatefulSet's new pod can start while the old one of the same name still has cgroups.
+    named.sort(key=_pod_age)
+    newest = {(pod.namespace, pod.name): pod for pod in named}
+    return [newest[key] for key in sorted(newest)]
+
+
+def _on_host(cgroup: Cgroup) -> NamedPod:
+    path = printable(cgroup.path)
+    container = NamedContainer(os.path.basename(path), None, None, [cgroup], needs_quota=True)
+    return NamedPod(HOST_NAMESPACE, path, None, None, None, [], [container])
+
+
+def _pod(
+    uid: str,
+    groups: dict[str | None, list[Cgroup]],
+    spec: Pod | None,
+    link: LogLink | None,
+    links: dict[str, LogLink],
+) -> NamedPod:
+    qos = (spec and spec.qos) or next(iter(groups.values()))[0].place.qos
+    if spec:
+        namespace, name = spec.namespace, spec.name
+    elif link:
+        namespace, name = link.namespace, link.pod
+    else:
+        namespace, name = UNKNOWN_NAMESPACE, printable(uid)
+    declared = {container.name: container for container in spec.containers} if spec else {}
+    claims = {
+        claimed: container.name
+        for container in declared.values()
+        for claimed in (container.previous_id, container.id)
+        if claimed
+    }
+    containers = []
+    for container_id, members in groups.items():
+        if container_id is None:
+            continue
+        own_link = links.get(container_id)
+        container = claims.get(container_id) or (own_link.container if own_link else None)
+        maybe_sandbox = container is None and namespace != UNKNOWN_NAMESPACE
+        container = container or container_id[:12]
+        entry = NamedContainer(
+            container, container_id, declared.get(container), members, maybe_sandbox
+        )
+        containers.append((_container_age(entry, own_link), entry))
+    newest = {entry.name: entry for _, entry in sorted(containers, key=lambda pair: pair[0])}
+    ordered = [newest[key] for key in sorted(newest)]
+    return NamedPod(namespace, name, uid, qos, spec, groups.get(None, []), ordered)
+
+
+def _container_age(container: NamedContainer, link: LogLink | None) -> tuple[float, ...]:
+    """Sorts the newest last. Cgroups found in one sweep are told apart by what names them."""
+    first = container.cgroups[0]
+    superseded = container.spec is not None and container.spec.previous_id == container.id
+    return first.found_at, not superseded, link.restarts if link else float("inf"), first.serial
+
+
+def _pod_age(pod: NamedPod) -> tuple[float, ...]:
+    cgroups = pod.cgroups or pod.containers[0].cgroups
+    return cgroups[0].found_at, pod.spec is not None, cgroups[0].serial

@@ -1,0 +1,63 @@
+"""The state behind one series, which outlives the cgroups that feed it."""
+
+from throttlewatch.analysis.oom import OomLedger
+from throttlewatch.analysis.window import Window, increase
+from throttlewatch.cgroup.readings import Cgroup, CpuCounters
+
+_ZERO = CpuCounters(0, 0, 0.0, 0.0)
+
+
+class Meter:
+    """Follows one cgroup's counters from sample to sample."""
+
+    __slots__ = ("cgroup", "counters", "known", "series")
+
+    def __init__(self, cgroup: Cgroup) -> None:
+        self.cgroup = cgroup
+        self.counters = CpuCounters()  # as last seen
+        # What a cgroup counted before we started is a baseline, not part of any window.
+        self.known = _ZERO if cgroup.born_watched else CpuCounters()
+        self.series: Series | None = None
+
+    def advance(self, since: float, now: float) -> None:
+        self.counters = counters = self.cgroup.counters
+        if self.series and self.series.meter is self:
+            self.series.window.add(since, now, increase(self.known, counters))
+        # After an unreadable sample the increase is taken from the last good one.
+        if counters.periods is None:
+            counters = self.known._replace(usage_seconds=counters.usage_seconds)
+        if counters.usage_seconds is None:
+            counters = counters._replace(usage_seconds=self.known.usage_seconds)
+        self.known = counters
+
+
+class Series:
+    __slots__ = ("meter", "meters", "oom", "vacated_at", "window")
+
+    def __init__(self, window: float, now: float) -> None:
+        self.window = Window(window, now)
+        self.oom = OomLedger()
+        self.meters: list[Meter] = []  # the paths at which its cgroup is visible
+        self.meter: Meter | None = None  # the one that counts
+        self.vacated_at = now
+
+    def feed_from(self, meters: list[Meter], now: float) -> None:
+        if self.meters and not meters:
+            self.vacated_at = now
+        self.meters = meters
+        for meter in meters:
+            meter.series = self
+        if self.meter not in meters:
+            self.meter = meters[0] if meters else None
+        self.choose_meter()
+
+    def choose_meter(self) -> None:
+        """Of a scope and crun's child in it, take the one that throttles. Change only on a clear
+        lead, since each change makes the exported counters jump."""
+        for other in self.meters:
+            if self.meter and other is not self.meter and other.cgroup.limited:
+                theirs = other.cgroup.counters.throttled_periods or 0
+                ours = self.meter.known.throttled_periods or 0
+                ours = max(ours, self.meter.cgroup.counters.throttled_periods or 0)
+                if not self.meter.cgroup.limited or theirs > 2 * ours:
+                    self.meter = other

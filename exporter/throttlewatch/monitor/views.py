@@ -1,0 +1,83 @@
+"""Turns a pod's running state into its immutable view."""
+
+from throttlewatch.analysis.policy import Policy
+from throttlewatch.cgroup.readings import Frame
+from throttlewatch.monitor.naming import NamedContainer, NamedPod
+from throttlewatch.monitor.series import Series
+from throttlewatch.monitor.snapshot import CgroupView, PodView
+
+
+class PodSeries:
+    __slots__ = ("containers", "named", "oom_kills", "own")
+
+    def __init__(self, named: NamedPod, window: float, now: float) -> None:
+        self.named = named
+        self.own = Series(window, now)
+        self.containers: dict[str, Series] = {}
+        self.oom_kills: int | None = None
+
+    def all_series(self) -> list[Series]:
+        return [self.own, *self.containers.values()]
+
+    def note_oom_kills(self) -> None:
+        counted = False
+        for series in self.all_series():
+            cgroup = series.meter and series.meter.cgroup
+            if cgroup and (incidents := cgroup.memory.oom_incidents) is not None:
+                series.oom.note(cgroup.place.container_id or "", incidents)
+                counted = True
+        for container in self.named.spec.containers if self.named.spec else ():
+            for container_id in container.oom_killed_ids:
+                if container.name in self.containers:
+                    self.containers[container.name].oom.note(container_id, 1)
+        # On v2 the pod's file includes its containers' kills; on v1 only they know.
+        total = max(self.own.oom.total, sum(s.oom.total for s in self.containers.values()))
+        if counted or total:
+            self.oom_kills = max(total, self.oom_kills or 0)
+
+
+def view_pod(pod: PodSeries, frame: Frame, policy: Policy) -> PodView | None:
+    pod.note_oom_kills()
+    named = pod.named
+    views = (_view(pod.containers[c.name], c, frame, policy) for c in named.containers)
+    containers = tuple(filter(None, views))
+    own = _view(pod.own, None, frame, policy)
+    if not containers and not named.cgroup_uid:
+        return None
+    return PodView(
+        named.namespace,
+        named.name,
+        named.spec.uid if named.spec else named.cgroup_uid,
+        named.qos,
+        named.spec,
+        own,
+        containers,
+        pod.oom_kills,
+    )
+
+
+def _view(
+    series: Series, container: NamedContainer | None, frame: Frame, policy: Policy
+) -> CgroupView | None:
+    if series.meter is None:
+        return None
+    cgroup, counters = series.meter.cgroup, series.meter.counters
+    limited = cgroup.limited
+    if container and container.needs_quota and not limited:
+        return None
+    totals = series.window.totals(frame.time)
+    counts_kills = cgroup.memory.oom_incidents is not None or series.oom.total
+    return CgroupView(
+        container=container.name if container else None,
+        container_id=container.id if container else None,
+        spec=container.spec if container else None,
+        limited=limited,
+        counters=counters,
+        settings=cgroup.settings,
+        waits=cgroup.waits,
+        memory=cgroup.memory,
+        window=totals,
+        ratio=totals.ratio if limited and counters.periods is not None else None,
+        above_floor=policy.above_floor(totals),
+        oom_kills=series.oom.total if counts_kills else None,
+    )

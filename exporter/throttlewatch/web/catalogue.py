@@ -1,0 +1,168 @@
+"""Every container and pod metric, in one place. docs/metrics.md is tested against it."""
+
+from collections.abc import Callable, Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+from throttlewatch.monitor.snapshot import CgroupView, PodView
+
+View = TypeVar("View")
+Rows = Iterable[tuple[tuple[str, ...], float | None]]
+
+OPTIONAL_GROUPS = ("memory", "pressure", "resources")
+
+
+class Metric(NamedTuple, Generic[View]):
+    """A name that ends in _total is a counter. A value of None gives no series."""
+
+    name: str
+    help: str
+    value: Callable[[View], float | None]
+    group: str = "throttling"
+
+
+class LabelledMetric(NamedTuple, Generic[View]):
+    name: str
+    help: str
+    labels: tuple[str, ...]
+    rows: Callable[[View], Rows]
+    group: str = "throttling"
+
+
+def _of_own_cgroup(metric: Metric[CgroupView]) -> Metric[PodView]:
+    def value(pod: PodView) -> float | None:
+        return metric.value(pod.own) if pod.own else None
+
+    return Metric(metric.name, f"{metric.help} Of the pod's own cgroup.", value, metric.group)
+
+
+def _pod_info(pod: PodView) -> Rows:
+    kind, workload = pod.spec.workload if pod.spec else ("", "")
+    return [((pod.uid or "", pod.qos or "", workload, kind), 1)] if pod.uid else ()
+
+
+_AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
+    Metric(
+        "cpu_periods_total",
+        "CFS periods in which the quota was in use.",
+        lambda c: c.counters.periods if c.limited else None,
+    ),
+    Metric(
+        "cpu_throttled_periods_total",
+        "CFS periods in which the quota ran out.",
+        lambda c: c.counters.throttled_periods if c.limited else None,
+    ),
+    Metric(
+        "cpu_throttled_seconds_total",
+        "Time held by the quota, summed over CPUs.",
+        lambda c: c.counters.throttled_seconds if c.limited else None,
+    ),
+    Metric("cpu_usage_seconds_total", "CPU time used.", lambda c: c.counters.usage_seconds),
+    Metric(
+        "cpu_limit_cores",
+        "CPU limit as the kernel enforces it.",
+        lambda c: c.settings.limit_cores,
+    ),
+    Metric("cpu_weight", "cpu.weight, on cgroup v2.", lambda c: c.settings.weight, "resources"),
+    Metric("cpu_shares", "cpu.shares, on cgroup v1.", lambda c: c.settings.shares, "resources"),
+    Metric(
+        "memory_working_set_bytes",
+        "Memory in use less inactive file cache.",
+        lambda c: c.memory.working_set_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_limit_bytes",
+        "Memory limit as the kernel enforces it.",
+        lambda c: c.memory.limit_bytes,
+        "memory",
+    ),
+)
+
+CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] = (
+    Metric(
+        "cpu_throttle_ratio",
+        "Throttled periods over periods in the window.",
+        lambda c: c.ratio,
+    ),
+    *_AT_BOTH_LEVELS,
+    Metric(
+        "cpu_burst_allowance_seconds",
+        "Unused quota that may carry over, where that is turned on.",
+        lambda c: c.settings.burst_seconds or None,
+    ),
+    Metric(
+        "cpu_request_cores",
+        "CPU request in force, from the pod.",
+        lambda c: c.spec.resources.requests.cores if c.spec else None,
+        "resources",
+    ),
+    Metric(
+        "cpu_held_seconds_total",
+        "Time held by its own quota or its pod's, summed over CPUs.",
+        lambda c: c.waits.held_seconds,
+        "pressure",
+    ),
+    Metric(
+        "cpu_pressure_waiting_seconds_total",
+        "Time in which some task waited for a CPU, throttling included.",
+        lambda c: c.waits.pressure_some_seconds,
+        "pressure",
+    ),
+    Metric(
+        "memory_pressure_waiting_seconds_total",
+        "Time in which some task waited for memory.",
+        lambda c: c.memory.pressure_some_seconds,
+        "pressure",
+    ),
+    Metric(
+        "memory_high_bytes",
+        "memory.high: above it the kernel slows allocation.",
+        lambda c: c.memory.high_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_min_bytes",
+        "memory.min: never reclaimed.",
+        lambda c: c.memory.min_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_low_bytes",
+        "memory.low: reclaimed last.",
+        lambda c: c.memory.low_bytes,
+        "memory",
+    ),
+    Metric("oom_kills_total", "OOM incidents, across restarts.", lambda c: c.oom_kills, "memory"),
+    LabelledMetric(
+        "info",
+        "The container's id.",
+        ("container_id",),
+        lambda c: [((c.container_id,), 1)] if c.container_id else (),
+    ),
+)
+
+POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
+    Metric(
+        "cpu_throttle_ratio",
+        "Highest throttle ratio among the pod's quota and its containers'.",
+        lambda p: p.ratio,
+    ),
+    Metric(
+        "cpu_significant_throttle_ratio",
+        "Highest throttle ratio among the quotas above the activity floor, else 0.",
+        lambda p: p.significant_ratio,
+    ),
+    *map(_of_own_cgroup, _AT_BOTH_LEVELS),
+    Metric(
+        "oom_kills_total",
+        "OOM incidents in the pod, across container restarts.",
+        lambda p: p.oom_kills,
+        "memory",
+    ),
+    LabelledMetric(
+        "info",
+        "The pod's UID, QoS class and owner.",
+        ("uid", "qos", "workload", "workload_kind"),
+        _pod_info,
+    ),
+)
