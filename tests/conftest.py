@@ -1,0 +1,59 @@
+import contextlib
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.cgroups import RealNode
+from tests.support.cluster import Cluster
+from tests.support.daemon import Daemon
+from tests.support.inprocess import Pipeline
+from tests.support.trees import FakeTree
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """CI installs every program and runs as root, so a skip there is a test that did not run."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("may_skip"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(stack, tmp_path):
+    """Starts `throttlewatch serve` with these options and waits until it is ready."""
+    return lambda *options, **more: stack.enter_context(Daemon(tmp_path, *options, **more))
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return FakeTree(tmp_path / "fake")
+
+
+@pytest.fixture
+def real_node(tmp_path):
+    with RealNode(tmp_path / "node") as node:
+        yield node
+
+
+@pytest.fixture
+def pipeline(stack):
+    return lambda *args, **more: stack.enter_context(contextlib.closing(Pipeline(*args, **more)))
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Shared, so each test uses namespaces and node names of its own."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster

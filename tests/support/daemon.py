@@ -1,0 +1,83 @@
+"""The real command in a process of its own, and its metrics as a dictionary."""
+
+import json
+import os
+import subprocess
+import sys
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.programs import Program, free_port, get
+
+COMMAND = [sys.executable, "-m", "throttlewatch"]
+
+
+def clean_environment(**extra):
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("THROTTLEWATCH_", "KUBE"))
+    }
+    return inherited | extra
+
+
+def run(*arguments, env=None, **more):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=clean_environment(**env or {}),
+        **more,
+    )
+
+
+class Scrape:
+    """`scrape["pod_cpu_throttle_ratio", "web"]` is a pod's value; add a name for a container's."""
+
+    def __init__(self, text):
+        self.text = text
+        self.samples = [
+            sample._replace(name=sample.name.removeprefix("throttlewatch_"))
+            for family in text_string_to_metric_families(text)
+            for sample in family.samples
+        ]
+
+    def find(self, name, **labels):
+        return [s for s in self.samples if s.name == name and labels.items() <= s.labels.items()]
+
+    def get(self, name, *identity, **labels):
+        found = self.find(name, **dict(zip(("pod", "container"), identity, strict=False)), **labels)
+        assert len(found) <= 1, found
+        return found[0].value if found else None
+
+    def __getitem__(self, key):
+        value = self.get(*key) if isinstance(key, tuple) else self.get(key)
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def pods(self):
+        return {f"{s.labels['namespace']}/{s.labels['pod']}" for s in self.find("pod_info")}
+
+
+class Daemon(Program):
+    def __init__(self, directory, *options, env=None, port=None):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        defaults = clean_environment(
+            THROTTLEWATCH_WEB_LISTEN_ADDRESS=f"127.0.0.1:{self.port}",
+            THROTTLEWATCH_PATH_CONTAINER_LOGS=str(directory / "no-links"),
+            THROTTLEWATCH_SAMPLE_INTERVAL="100ms",
+        )
+        log = directory / f"daemon-{self.port}.log"
+        super().__init__([*COMMAND, "serve", *options], log, defaults | (env or {}))
+
+    def ready(self):
+        return get(f"{self.url}/readyz")[0] == 200
+
+    def scrape(self):
+        return Scrape(get(f"{self.url}/metrics")[2].decode())
+
+    def logs(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()]

@@ -1,0 +1,44 @@
+"""The pipeline without its sampling thread, on a clock that the test drives."""
+
+from prometheus_client import CollectorRegistry, generate_latest
+
+from tests.support.daemon import Scrape
+from throttlewatch.analysis.policy import Policy
+from throttlewatch.cgroup.kernel import Kernel
+from throttlewatch.cgroup.mounts import find_mounts
+from throttlewatch.kube.loglinks import LogLinks
+from throttlewatch.kube.names import Names
+from throttlewatch.kube.pods import parse_pod
+from throttlewatch.monitor.monitor import Monitor
+from throttlewatch.web.collector import SnapshotCollector
+
+
+class Pipeline:
+    def __init__(self, root, pods=None, links=None, policy=None, unix_time=2e9, **options):
+        self.kernel = Kernel(find_mounts(str(root)), slow_interval=600, **options)
+        self.monitor = Monitor(policy or Policy())
+        self.links = LogLinks(str(links or root / "no-links"))
+        self.pods = None
+        self.now = 1000.0
+        self._epoch = unix_time - self.now
+        if pods is not None:
+            self.set_pods(*pods)
+
+    def set_pods(self, *pods):
+        self.pods = tuple(map(parse_pod, pods))
+
+    def step(self, seconds=1.0):
+        self.now += seconds
+        self.links.refresh()
+        frame = self.kernel.sample()._replace(time=self.now, unix_time=self._epoch + self.now)
+        for loop in self.kernel._loops:
+            loop.wait(10)
+            loop.read_soon(frame.cgroups)
+            loop.wait(10)
+        self.monitor.observe(frame, Names(self.pods, self.links.links))
+        registry = CollectorRegistry()
+        registry.register(SnapshotCollector(self.monitor))
+        return Scrape(generate_latest(registry).decode())
+
+    def close(self):
+        self.kernel.close()

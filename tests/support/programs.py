@@ -1,0 +1,92 @@
+"""Finding, starting and waiting for real programs."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TOOLS = Path(os.environ.get("TOOLS_DIR") or Path.home() / ".cache/throttlewatch/tools")
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def need(program):
+    search = os.pathsep.join([str(TOOLS / "bin"), os.environ.get("PATH", ""), "/usr/sbin"])
+    return shutil.which(program, path=search) or pytest.skip(
+        f"{program} is not installed; .ci/install installs it"
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def get(url, headers=None, data=None):
+    """Return the status, the headers and the body."""
+    try:
+        with _DIRECT.open(urllib.request.Request(url, data, headers or {}), timeout=20) as reply:
+            return reply.status, reply.headers, reply.read()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, error.headers, error.read()
+
+
+def eventually(check, seconds=30, every=0.1):
+    """Return the first true result. A refused connection or a missing key is a "not yet"."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if outcome := check():
+                return outcome
+        except (OSError, LookupError) as error:
+            outcome = error
+        if time.monotonic() > deadline:
+            raise AssertionError(f"not within {seconds} s; last outcome: {outcome!r}")
+        time.sleep(every)
+
+
+class Program:
+    """A server process with its output in a file."""
+
+    def __init__(self, command, log, env=None):
+        self.command = [str(part) for part in command]
+        self.log = Path(log)
+        self.env = env
+        self.process = None
+
+    def ready(self):
+        return True
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env
+            )
+        try:
+            eventually(lambda: self.process.poll() is not None or self.ready(), 90)
+            assert self.process.poll() is None, self.log.read_text()[-3000:]
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(20)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
