@@ -1,0 +1,67 @@
+{{/* Values that are each well formed, which values.schema.json sees to, but contradict each other. */}}
+{{- define "throttlewatch.validate" -}}
+{{- $push := eq .Values.alerting.mode "push" }}
+{{- with .Values.alertmanager }}
+  {{- if and $push (not .urls) }}
+    {{- fail "alerting.mode=push has nowhere to push; list every Alertmanager replica in alertmanager.urls" }}
+  {{- end }}
+  {{- if and .urls (not $push) }}
+    {{- fail "alertmanager.urls is used only with alerting.mode=push; set that mode or remove the URLs" }}
+  {{- end }}
+  {{- if and .bearerToken.secretName .basicAuth.secretName }}
+    {{- fail "alertmanager.bearerToken and alertmanager.basicAuth are both set; keep one" }}
+  {{- end }}
+  {{- if ne (empty .basicAuth.username) (empty .basicAuth.secretName) }}
+    {{- fail "alertmanager.basicAuth needs both username and secretName" }}
+  {{- end }}
+  {{- if or (ne (empty .tls.certItem) (empty .tls.keyItem)) (and .tls.certItem (not .tls.secretName)) }}
+    {{- fail "a client certificate in alertmanager.tls needs all of secretName, certItem and keyItem" }}
+  {{- end }}
+  {{- if and .tls.secretName (not .tls.caItem) (not .tls.certItem) }}
+    {{- fail "alertmanager.tls reads nothing from its Secret; set caItem, or certItem and keyItem" }}
+  {{- end }}
+{{- end }}
+
+{{- $pods := include "throttlewatch.podMonitor" . }}
+{{- $ways := list }}
+{{- if $pods }}{{ $ways = append $ways "prometheus.podMonitor" }}{{ end }}
+{{- if .Values.prometheus.monitor.enabled }}{{ $ways = append $ways "prometheus.monitor" }}{{ end }}
+{{- if .Values.prometheus.scrapeAnnotations.enabled }}{{ $ways = append $ways "prometheus.scrapeAnnotations" }}{{ end }}
+{{- if gt (len $ways) 1 }}
+  {{- fail (printf "%s would scrape every pod twice; enable only one" (join " and " $ways)) }}
+{{- end }}
+
+{{- with .Values.tlsSecret }}
+  {{- if and .enabled (not .secretName) }}
+    {{- fail "tlsSecret.enabled needs tlsSecret.secretName, a Secret with the certificate and its key" }}
+  {{- end }}
+  {{- if and .secretName (not .enabled) }}
+    {{- fail "tlsSecret.secretName is set but TLS is off; set tlsSecret.enabled=true or remove the name" }}
+  {{- end }}
+{{- end }}
+
+{{- if and .Values.api.enabled .Values.rbac.create (not .Values.serviceAccount.create) (not .Values.serviceAccount.name) }}
+  {{- fail "rbac.create would let the namespace's default account read every pod; set serviceAccount.name or serviceAccount.create" }}
+{{- end }}
+
+{{- $interval := include "throttlewatch.milliseconds" .Values.sample.interval | int64 }}
+{{- $window := include "throttlewatch.milliseconds" .Values.sample.window | int64 }}
+{{- if or (lt $interval 10) (gt $interval 60000) }}
+  {{- fail "sample.interval is out of range; use 10ms to 1m" }}
+{{- end }}
+{{- if or (lt $window 100) (gt $window 86400000) }}
+  {{- fail "sample.window is out of range; use 100ms to 1d" }}
+{{- end }}
+{{- if lt $window $interval }}
+  {{- fail "sample.window is shorter than sample.interval; lengthen it" }}
+{{- end }}
+{{- end -}}
+
+{{- define "throttlewatch.milliseconds" -}}
+{{- $units := dict "ms" 1 "s" 1000 "m" 60000 "h" 3600000 "d" 86400000 -}}
+{{- $total := 0 -}}
+{{- range regexFindAll "[0-9]+[a-z]+" . -1 -}}
+  {{- $total = add $total (mul (regexFind "[0-9]+" . | atoi) (get $units (regexFind "[a-z]+" .))) -}}
+{{- end -}}
+{{- $total -}}
+{{- end -}}

@@ -1,0 +1,184 @@
+# docs/install.md describes every value.
+
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+commonLabels: {}
+
+# No image is published: build and push one as docs/image.md describes.
+image:
+  registry: ""
+  repository: throttlewatch
+  # Empty is the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+sample:
+  interval: 1s
+  window: 5m
+
+alerting:
+  # Who delivers PodCPUThrottled: Prometheus (rules), the daemon (push), or nobody (none).
+  mode: rules
+  threshold: 0.05
+  # Throttled periods a second below which a quota counts as idle.
+  minRate: 0.3
+  for: 10m
+  keepFiringFor: 5m
+  excludeNamespaces: []
+  hostCgroups: false
+  runbookUrl: docs/runbooks
+
+# For alerting.mode=push.
+alertmanager:
+  # Every replica, not a load balancer.
+  urls: []
+  labels: {}
+  resendInterval: 1m
+  bearerToken:
+    secretName: ""
+    key: token
+  basicAuth:
+    username: ""
+    secretName: ""
+    key: password
+  tls:
+    secretName: ""
+    # Empty trusts the image's CAs.
+    caItem: ca.crt
+    # Set both for a client certificate.
+    certItem: ""
+    keyItem: ""
+
+api:
+  # Off means no RBAC, no token and no Events; names then come from the kubelet's log links.
+  enabled: true
+events:
+  enabled: true
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+web:
+  metricsOnly: false
+# Serve HTTPS. Probes and monitors follow.
+tlsSecret:
+  enabled: false
+  secretName: ""
+  certItem: tls.crt
+  keyItem: tls.key
+  caItem: ca.crt
+  # The name that monitors expect in the certificate. Empty is <fullname>.<namespace>.svc.
+  serverName: ""
+
+# One way of scraping at a time.
+prometheus:
+  podMonitor:
+    # auto: where the API exists and no other way is on.
+    enabled: auto
+    namespace: ""
+    additionalLabels: {}
+    interval: ""
+    scrapeTimeout: ""
+    tlsConfig: {}
+    relabelings: []
+    metricRelabelings: []
+  # A ServiceMonitor, with a headless Service.
+  monitor:
+    enabled: false
+    namespace: ""
+    additionalLabels: {}
+    interval: ""
+    scrapeTimeout: ""
+    tlsConfig: {}
+    relabelings: []
+    metricRelabelings: []
+  # prometheus.io/* annotations on the pods.
+  scrapeAnnotations:
+    enabled: false
+
+prometheusRule:
+  # auto: where the API exists.
+  enabled: auto
+  namespace: ""
+  additionalLabels: {}
+
+# ConfigMaps for Grafana's dashboard sidecar.
+dashboards:
+  enabled: true
+  namespace: ""
+  label: grafana_dashboard
+  labelValue: "1"
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Empty admits any peer, to the metrics port only.
+  ingress: []
+  # Empty leaves egress open.
+  egress: []
+
+hostPaths:
+  cgroup: /sys/fs/cgroup
+  containerLogs: /var/log/containers
+  # auto: on Kubernetes 1.31 and later.
+  recursiveReadOnly: auto
+
+extraArgs: []
+env: {}
+
+# No CPU limit: a throttled sampler would be late exactly when it matters.
+resources:
+  requests:
+    cpu: 20m
+    memory: 96Mi
+  limits:
+    memory: 192Mi
+
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  fsGroup: 65534
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Five minutes to start: Python's imports are slow on a crowded node.
+startupProbe:
+  periodSeconds: 3
+  timeoutSeconds: 5
+  failureThreshold: 100
+livenessProbe:
+  periodSeconds: 30
+  timeoutSeconds: 10
+  failureThreshold: 4
+readinessProbe:
+  periodSeconds: 15
+  timeoutSeconds: 10
+  failureThreshold: 3
+
+terminationGracePeriodSeconds: 30
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 10%
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+daemonsetAnnotations: {}
