@@ -50,7 +50,7 @@
     {{- $args = append $args (printf "--%s=/etc/throttlewatch/%s/%s" $option $volume $option) }}
   {{- end }}
 {{- end }}
-{{- range concat $args .Values.extraArgs }}
+{{- range concat $args (.Values.extraArgs | default list) }}
 - {{ include "throttlewatch.literal" . }}
 {{- end }}
 {{- end -}}

@@ -30,7 +30,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   "app.kubernetes.io/version" $root.Chart.AppVersion
   "app.kubernetes.io/managed-by" $root.Release.Service -}}
 {{- $selector := include "throttlewatch.selectorLabels" $root | fromYaml -}}
-{{- mergeOverwrite $standard $root.Values.commonLabels (last .) $selector | toYaml -}}
+{{- mergeOverwrite $standard ($root.Values.commonLabels | default dict) (last . | default dict) $selector | toYaml -}}
 {{- end -}}
 
 {{/* Takes (list $ overrides), which may hold `namespace` and `additionalLabels`. */}}
@@ -40,7 +40,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 name: {{ include "throttlewatch.fullname" $root | quote }}
 namespace: {{ $own.namespace | default (include "throttlewatch.namespace" $root) | quote }}
 labels:
-  {{- include "throttlewatch.labels" (list $root ($own.additionalLabels | default dict)) | nindent 2 }}
+  {{- include "throttlewatch.labels" (list $root $own.additionalLabels) | nindent 2 }}
 {{- end -}}
 
 {{- define "throttlewatch.image" -}}

@@ -8,6 +8,15 @@
   {{- if and .urls (not $push) }}
     {{- fail "alertmanager.urls is used only with alerting.mode=push; set that mode or remove the URLs" }}
   {{- end }}
+  {{- range $name, $_ := .labels }}
+    {{- if has $name (list "alertname" "namespace" "pod" "workload" "workload_kind" "node") }}
+      {{- fail (printf "alertmanager.labels.%s is a label that the alert sets itself; choose another name" $name) }}
+    {{- end }}
+  {{- end }}
+  {{- $resend := include "throttlewatch.milliseconds" .resendInterval | int64 }}
+  {{- if or (lt $resend 1000) (gt $resend 3600000) }}
+    {{- fail "alertmanager.resendInterval is out of range; use 1s to 1h" }}
+  {{- end }}
   {{- if and .bearerToken.secretName .basicAuth.secretName }}
     {{- fail "alertmanager.bearerToken and alertmanager.basicAuth are both set; keep one" }}
   {{- end }}
@@ -42,6 +51,25 @@
 
 {{- if and .Values.api.enabled .Values.rbac.create (not .Values.serviceAccount.create) (not .Values.serviceAccount.name) }}
   {{- fail "rbac.create would let the namespace's default account read every pod; set serviceAccount.name or serviceAccount.create" }}
+{{- end }}
+
+{{- if hasKey (.Values.env | default dict) "NODE_NAME" }}
+  {{- fail "env.NODE_NAME would make every pod watch the same node; remove it" }}
+{{- end }}
+
+{{- range $way := list "podMonitor" "monitor" }}
+  {{- with get $.Values.prometheus $way }}
+    {{- $every := include "throttlewatch.milliseconds" .interval | int64 }}
+    {{- if and .interval (gt (include "throttlewatch.milliseconds" .scrapeTimeout | int64) $every) }}
+      {{- fail (printf "prometheus.%s.scrapeTimeout is longer than its interval, so the operator would ignore the monitor; shorten it" $way) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- range $name := list "for" "keepFiringFor" }}
+  {{- if gt (include "throttlewatch.milliseconds" (get $.Values.alerting $name) | int64) 31622400000 }}
+    {{- fail (printf "alerting.%s is out of range; use 0s to 366d" $name) }}
+  {{- end }}
 {{- end }}
 
 {{- $interval := include "throttlewatch.milliseconds" .Values.sample.interval | int64 }}

@@ -29,7 +29,7 @@ spec:
     metadata:
       labels:
         {{- include "throttlewatch.labels" (list . .Values.podLabels) | nindent 8 }}
-      {{- with mergeOverwrite $annotations .Values.podAnnotations }}
+      {{- with mergeOverwrite $annotations (.Values.podAnnotations | default dict) }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
