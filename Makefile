@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint format clean
+.PHONY: demo test e2e lint format rules dashboards clean
 
 demo: $(VENV)/.run
 	$(BIN)/throttlewatch demo $(ARGS)
@@ -11,6 +11,9 @@ demo: $(VENV)/.run
 # Most tests wait on real programs, so more workers than cores still pays.
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+e2e: $(VENV)/.dev
+	e2e/run $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -21,6 +24,13 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+rules:
+	deploy/prometheus/render >deploy/prometheus/rules.yaml.new
+	mv deploy/prometheus/rules.yaml.new deploy/prometheus/rules.yaml
+
+dashboards: $(VENV)/.dev
+	$(BIN)/python -m dashboards
 
 clean:
 	rm -rf $(VENV) build dist

@@ -5,16 +5,20 @@ import contextlib
 import os
 import resource
 import signal
+import socket
 from collections.abc import AsyncIterator, Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from throttlewatch import __version__
-from throttlewatch.analysis.policy import Policy
-from throttlewatch.cgroup.kernel import HostCgroups, Kernel, Source
+from throttlewatch.alerting.alerter import Alerter
+from throttlewatch.alerting.alertmanager import Replica
+from throttlewatch.alerting.condition import Condition
+from throttlewatch.alerting.events import Events
+from throttlewatch.alerting.state import AlertState
+from throttlewatch.cgroup.kernel import Kernel, Source
 from throttlewatch.cgroup.mounts import find_mounts
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import Api, in_cluster
@@ -24,44 +28,21 @@ from throttlewatch.kube.podfile import PodFile, load_node
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.settings import Settings
+from throttlewatch.tls import server_tls
 from throttlewatch.web.collector import SnapshotCollector
-from throttlewatch.web.selfmetrics import ApiCollector, SamplerCollector
+from throttlewatch.web.selfmetrics import AlertCollector, ApiCollector, SamplerCollector
 from throttlewatch.web.server import Address, listen, make_app
 
-DEFAULT_ADDRESS = Address("127.0.0.1", 19847)
-
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Settings:
-    """One field for each option of `serve`; docs/configuration.md explains them."""
-
-    web_listen_address: Address = DEFAULT_ADDRESS
-    path_cgroup: str = "/sys/fs/cgroup"
-    path_container_logs: str = "/var/log/containers"
-    path_pods: str | None = None
-    path_node: str | None = None
-    kubeconfig: str | None = None
-    node_name: str | None = None
-    api: bool = True
-    host_cgroups: HostCgroups = "auto"
-    metrics_disable: tuple[str, ...] = ()
-    sample_interval: float = 1.0
-    sample_slow_interval: float | None = None
-    sample_window: float = 300.0
-    alert_threshold: float = 0.05
-    alert_min_rate: float = 0.3
-
-    @property
-    def policy(self) -> Policy:
-        return Policy(self.sample_window, self.alert_threshold, self.alert_min_rate)
 
 
 class Inputs(NamedTuple):
     source: Source
     names: Callable[[], Names]
     watch: PodWatch | None = None
+    api: Api | None = None
+    node_name: str | None = None
 
 
 class Running(NamedTuple):
@@ -98,7 +79,7 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
     node_name = settings.node_name or (node.name if node else os.environ.get("NODE_NAME"))
     pod_file = PodFile(settings.path_pods) if settings.path_pods else None
     async with contextlib.AsyncExitStack() as stack:
-        watch = None
+        api = watch = None
         if settings.api and not pod_file and (settings.kubeconfig or in_cluster()):
             api = Api(settings.kubeconfig)
             await api.load_credentials()
@@ -117,26 +98,49 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
             host_cgroups=settings.host_cgroups,
             memory=not {"memory", "pressure"} <= set(settings.metrics_disable),
         )
-        yield Inputs(kernel, names.current, watch)
+        yield Inputs(kernel, names.current, watch, api, node_name)
 
 
 @contextlib.asynccontextmanager
 async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
     monitor = Monitor(settings.policy)
     sampler = Sampler(inputs.source, inputs.names, monitor.observe, settings.sample_interval)
+    alerter = _alerter(settings, inputs)
     registry = CollectorRegistry()
     registry.register(SnapshotCollector(monitor, settings.metrics_disable))
     registry.register(SamplerCollector(sampler))
+    registry.register(AlertCollector(alerter))
     if inputs.watch:
         registry.register(ApiCollector(inputs.watch))
     ProcessCollector(registry=registry)
-    runner = await listen(make_app(registry, monitor, sampler), settings.web_listen_address)
+    certificate = settings.web_tls_cert_file
+    tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
+    runner = await listen(make_app(registry, monitor, sampler), settings.web_listen_address, tls)
     sampler.start()
     try:
-        yield Running(monitor, Address(*runner.addresses[0][:2]))
+        alerting = alerter.run(
+            monitor, settings.judge_interval, settings.alertmanager_resend_interval
+        )
+        async with _in_background(alerting):
+            yield Running(monitor, Address(*runner.addresses[0][:2]))
     finally:
         await runner.cleanup()
         sampler.stop()
+
+
+def _alerter(settings: Settings, inputs: Inputs) -> Alerter:
+    node = inputs.node_name or socket.gethostname()
+    labels = {"node": node, **dict(settings.alertmanager_label)}
+    credentials = settings.alertmanager_credentials
+    return Alerter(
+        Condition(settings.policy, labels, settings.alert_runbook_url),
+        AlertState(settings.alert_for, settings.alert_keep_firing_for),
+        [
+            Replica(url, credentials, settings.alertmanager_resend_interval)
+            for url in dict.fromkeys(settings.alertmanager_url)
+        ],
+        Events(inputs.api, node) if inputs.api and settings.events else None,
+    )
 
 
 @contextlib.asynccontextmanager

@@ -4,8 +4,10 @@ from typing import Any
 import click
 
 from throttlewatch import daemon
-from throttlewatch.cli.options import ADDRESS, combined, duration, number, setting
+from throttlewatch.cli.alert_options import alert_options, check_alert_options, policy_options
+from throttlewatch.cli.options import ADDRESS, combined, duration, setting
 from throttlewatch.logs import configure_logs
+from throttlewatch.settings import DEFAULT_ADDRESS, Settings
 from throttlewatch.web.catalogue import OPTIONAL_GROUPS
 
 node_options = combined(
@@ -50,28 +52,15 @@ node_options = combined(
 @setting(
     "--web.listen-address",
     type=ADDRESS,
-    default=str(daemon.DEFAULT_ADDRESS),
+    default=str(DEFAULT_ADDRESS),
     help="Where to serve; ':19847' is every address.",
 )
+@setting("--web.tls-cert-file", metavar="FILE", help="Serve HTTPS with this certificate.")
+@setting("--web.tls-key-file", metavar="FILE", help="Its key.")
+@setting("--web.metrics-only", is_flag=True, help="Serve /metrics and health, and nothing else.")
 @node_options
-@setting(
-    "--sample.window",
-    type=duration(0.1, 86400),
-    default="5m",
-    help="The time over which ratios are taken.",
-)
-@setting(
-    "--alert.threshold",
-    type=number(1, "0.05 for 5%"),
-    default="0.05",
-    help="The ratio above which a quota counts as throttled.",
-)
-@setting(
-    "--alert.min-rate",
-    type=number(1000, "0.3"),
-    default="0.3",
-    help="The activity floor, in throttled periods a second.",
-)
+@policy_options
+@alert_options
 @setting(
     "--metrics.disable",
     type=click.Choice(OPTIONAL_GROUPS),
@@ -91,8 +80,11 @@ node_options = combined(
 )
 def serve(log_level: str, log_format: str | None, **options: Any) -> None:
     """Measure this node's pods and serve their metrics."""
-    settings = daemon.Settings(**options)
+    settings = Settings(**options)
     if settings.sample_window < settings.sample_interval:
         raise click.UsageError("--sample.window is shorter than --sample.interval; lengthen it.")
+    if settings.web_tls_key_file and not settings.web_tls_cert_file:
+        raise click.UsageError("--web.tls-key-file needs --web.tls-cert-file.")
+    check_alert_options(settings)
     configure_logs(log_level, log_format)
     asyncio.run(daemon.serve(settings))

@@ -47,7 +47,8 @@ class Monitor:
         """Views are built on demand: most samples are never looked at."""
         with self._lock:
             if self._snapshot is None and (frame := self._frame):
-                views = (view_pod(pod, frame, self.policy) for pod in self._pods.values())
+                expects_spec = self._names.pods is not None
+                views = (view_pod(p, frame, self.policy, expects_spec) for p in self._pods.values())
                 self._snapshot = Snapshot(frame.time, tuple(filter(None, views)))
             return self._snapshot
 

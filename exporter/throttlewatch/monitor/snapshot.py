@@ -1,5 +1,6 @@
 """What the node looked like at one sample. Immutable, so any thread may read it."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ class PodView(NamedTuple):
     own: CgroupView | None
     containers: tuple[CgroupView, ...]
     oom_kills: int | None
+    own_threshold: float | None
 
     def quotas(self) -> Iterator[CgroupView]:
         return (view for view in (*self.containers, self.own) if view and view.ratio is not None)
@@ -46,6 +48,35 @@ class PodView(NamedTuple):
     def significant_ratio(self) -> float | None:
         ratios = (view.ratio or 0.0 if view.above_floor else 0.0 for view in self.quotas())
         return max(ratios, default=None)
+
+    @property
+    def worst(self) -> CgroupView | None:
+        """The quota whose limit someone has to change."""
+        worst = max(self.quotas(), key=_severity, default=None)
+        if worst is None or (worst is not self.own and not self._inherits(worst)):
+            return worst
+        if self.sets_own_limit:
+            return self.own if self.own and self.own.ratio is not None else worst
+        # An ordinary pod's quota is only the sum of its containers', and throttles with them.
+        containers = (view for view in self.containers if view.ratio is not None)
+        return max(containers, key=_severity, default=worst)
+
+    @property
+    def sets_own_limit(self) -> bool:
+        if self.spec:
+            return bool(self.spec.resources.limits.millicores)
+        own = self.own and self.own.settings.limit_cores
+        limits = [view.settings.limit_cores or math.inf for view in self.containers]
+        # The systemd driver rounds each quota up to 10m.
+        return bool(own and own < sum(limits) - 0.01 * len(limits))
+
+    def _inherits(self, view: CgroupView) -> bool:
+        return bool(view.spec and not view.spec.desired.limits.millicores and self.sets_own_limit)
+
+
+def _severity(view: CgroupView) -> tuple[bool, float, float]:
+    fullness = (view.window.mean_cores or 0) / (view.settings.limit_cores or math.inf)
+    return view.above_floor, view.ratio or 0.0, fullness
 
 
 class Snapshot(NamedTuple):

@@ -36,7 +36,7 @@ class PodSeries:
             self.oom_kills = max(total, self.oom_kills or 0)
 
 
-def view_pod(pod: PodSeries, frame: Frame, policy: Policy) -> PodView | None:
+def view_pod(pod: PodSeries, frame: Frame, policy: Policy, expects_spec: bool) -> PodView | None:
     pod.note_oom_kills()
     named = pod.named
     views = (_view(pod.containers[c.name], c, frame, policy) for c in named.containers)
@@ -44,6 +44,7 @@ def view_pod(pod: PodSeries, frame: Frame, policy: Policy) -> PodView | None:
     own = _view(pod.own, None, frame, policy)
     if not containers and not named.cgroup_uid:
         return None
+    annotations = named.spec.annotations if named.spec else None if expects_spec else {}
     return PodView(
         named.namespace,
         named.name,
@@ -53,6 +54,7 @@ def view_pod(pod: PodSeries, frame: Frame, policy: Policy) -> PodView | None:
         own,
         containers,
         pod.oom_kills,
+        policy.own_threshold(named.namespace, annotations),
     )
 
 

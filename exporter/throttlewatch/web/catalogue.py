@@ -40,6 +40,13 @@ def _pod_info(pod: PodView) -> Rows:
     return [((pod.uid or "", pod.qos or "", workload, kind), 1)] if pod.uid else ()
 
 
+def _worst_quota(pod: PodView) -> Rows:
+    if not pod.ratio or (worst := pod.worst) is None:
+        return ()
+    labels = ("container", worst.container) if worst.container else ("pod", "")
+    return [(labels, worst.settings.limit_cores)]
+
+
 _AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
     Metric(
         "cpu_periods_total",
@@ -151,6 +158,17 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "cpu_significant_throttle_ratio",
         "Highest throttle ratio among the quotas above the activity floor, else 0.",
         lambda p: p.significant_ratio,
+    ),
+    Metric(
+        "cpu_throttle_threshold_ratio",
+        "The pod's own alert threshold; 1 where it must not alert.",
+        lambda p: None if p.ratio is None else p.own_threshold,
+    ),
+    LabelledMetric(
+        "cpu_worst_quota_cores",
+        "The limit that holds the pod back most, while it is throttled.",
+        ("level", "name"),
+        _worst_quota,
     ),
     *map(_of_own_cgroup, _AT_BOTH_LEVELS),
     Metric(

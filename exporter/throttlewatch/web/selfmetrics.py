@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from prometheus_client.core import Metric as Family
 
 from throttlewatch import __version__
+from throttlewatch.alerting.alerter import Alerter
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.monitor.sampler import Sampler
 from throttlewatch.web.collector import family
@@ -74,4 +75,46 @@ class ApiCollector:
             "Failed lists and watches, by HTTP status or other reason.",
             "reason",
             {"connection": 0, **self._watch.errors},
+        )
+
+
+class AlertCollector:
+    def __init__(self, alerter: Alerter) -> None:
+        self._alerter = alerter
+
+    def collect(self) -> Iterator[Family]:
+        state, replicas, events = self._alerter.state, self._alerter.replicas, self._alerter.events
+        yield by_label(
+            "alerts",
+            "Pods whose alert is pending or firing, as the daemon judges them.",
+            "state",
+            {"pending": state.pending, "firing": len(state.firing())},
+        )
+        if events:
+            yield by_label("events_total", "Events, by their fate.", "result", events.results)
+        if not replicas:
+            return
+        yield by_label(
+            "alertmanager_up",
+            "1 if the last push to this replica was accepted.",
+            "alertmanager",
+            {replica.url: replica.up for replica in replicas if replica.up is not None},
+        )
+        yield by_label(
+            "alertmanager_queued_alerts",
+            "Alerts that wait to be pushed.",
+            "alertmanager",
+            {replica.url: len(replica.queue) for replica in replicas},
+        )
+        yield by_label(
+            "alertmanager_errors_total",
+            "Failed pushes.",
+            "alertmanager",
+            {replica.url: replica.errors for replica in replicas},
+        )
+        yield by_label(
+            "alertmanager_dropped_alerts_total",
+            "Alerts pushed out of a full queue.",
+            "alertmanager",
+            {replica.url: replica.dropped for replica in replicas},
         )

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import gzip
 import os
+import ssl
 import time
 from typing import NamedTuple
 
@@ -71,11 +72,13 @@ def make_app(registry: CollectorRegistry, monitor: Monitor, sampler: Sampler) ->
     return app
 
 
-async def listen(app: web.Application, address: Address) -> web.AppRunner:
+async def listen(
+    app: web.Application, address: Address, tls: ssl.SSLContext | None = None
+) -> web.AppRunner:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)
     await runner.setup()
     try:
-        await web.TCPSite(runner, address.host or None, address.port).start()
+        await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
     except (OSError, UnicodeError) as error:
         await runner.cleanup()
         code = getattr(error, "errno", 0)

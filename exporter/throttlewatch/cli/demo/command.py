@@ -14,6 +14,7 @@ from throttlewatch.cli.options import ADDRESS, duration, setting
 from throttlewatch.cli.table import pod_table
 from throttlewatch.logs import configure_logs
 from throttlewatch.monitor.recording import Recording
+from throttlewatch.settings import DEFAULT_ADDRESS, Settings
 from throttlewatch.web.server import Address
 
 _WINDOW_SECONDS = 30.0
@@ -32,12 +33,12 @@ _PIPE_EVERY_SECONDS = 5.0
 @setting(
     "--web.listen-address",
     type=ADDRESS,
-    help=f"Where to serve.  [default: {daemon.DEFAULT_ADDRESS}, or a free port]",
+    help=f"Where to serve.  [default: {DEFAULT_ADDRESS}, or a free port]",
 )
 def demo(seconds: float, web_listen_address: Address | None) -> None:
     """Watch three workloads under real CPU limits. Needs no cluster."""
     configure_logs("warning")
-    settings = daemon.Settings(
+    settings = Settings(
         web_listen_address=web_listen_address or _free_address(), sample_window=_WINDOW_SECONDS
     )
     with contextlib.ExitStack() as stack:
@@ -57,15 +58,13 @@ def demo(seconds: float, web_listen_address: Address | None) -> None:
 
 def _free_address() -> Address:
     try:
-        socket.create_server(daemon.DEFAULT_ADDRESS).close()
+        socket.create_server(DEFAULT_ADDRESS).close()
     except OSError:
-        return daemon.DEFAULT_ADDRESS._replace(port=0)
-    return daemon.DEFAULT_ADDRESS
+        return DEFAULT_ADDRESS._replace(port=0)
+    return DEFAULT_ADDRESS
 
 
-async def _show(
-    settings: daemon.Settings, inputs: daemon.Inputs, origin: str, seconds: float
-) -> None:
+async def _show(settings: Settings, inputs: daemon.Inputs, origin: str, seconds: float) -> None:
     stop = daemon.stop_on_signals()
     console = Console(markup=False, highlight=False)
     async with daemon.serving(settings, inputs) as running:

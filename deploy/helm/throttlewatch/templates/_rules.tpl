@@ -1,0 +1,124 @@
+{{/*
+The one source of the rules: `make rules` writes deploy/prometheus/rules.yaml from it.
+Text between backquotes is Prometheus's template, not Helm's.
+*/}}
+{{- define "throttlewatch.rules" -}}
+{{- $alerting := .Values.alerting -}}
+{{- $runbooks := trimSuffix "/" $alerting.runbookUrl | replace "{{" `{{ "{{" }}` -}}
+{{- /* Naming the labels drops the exporter's own, and leaves no duplicates for a join to meet. */ -}}
+{{- $pod := "cluster, namespace, pod, node" -}}
+{{- $ratio := "throttlewatch_pod_cpu_significant_throttle_ratio" -}}
+{{- $owner := printf `topk by (%s) (1, throttlewatch_pod_info{workload!=""})` $pod -}}
+{{- $silent := concat (list "_unknown") (ternary list (list "_host") $alerting.hostCgroups) $alerting.excludeNamespaces -}}
+groups:
+  - name: throttlewatch.records
+    rules:
+      - record: namespace_workload:{{ $ratio }}:max
+        expr: |-
+          max by (cluster, namespace, workload, workload_kind) (
+            max by ({{ $pod }}) ({{ $ratio }})
+            * on ({{ $pod }}) group_left (workload, workload_kind)
+            {{ $owner }}
+          )
+      - record: namespace_workload:throttlewatch_throttled_pods:count
+        expr: |-
+          sum by (cluster, namespace, workload, workload_kind) (
+            (max by ({{ $pod }}) ({{ $ratio }}) > bool {{ $alerting.threshold }})
+            * on ({{ $pod }}) group_left (workload, workload_kind)
+            {{ $owner }}
+          )
+      - record: namespace:{{ $ratio }}:max
+        expr: max by (cluster, namespace) ({{ $ratio }})
+      - record: namespace:throttlewatch_throttled_pods:count
+        expr: |-
+          sum by (cluster, namespace) (
+            max by ({{ $pod }}) ({{ $ratio }}) > bool {{ $alerting.threshold }}
+          )
+{{- if eq $alerting.mode "rules" }}
+  - name: throttlewatch.pods
+    rules:
+      - alert: PodCPUThrottled
+        expr: |-
+          (
+            max by ({{ $pod }}) ({{ $ratio }}{namespace!~{{ join "|" $silent | quote }}} > 0)
+            >
+            (
+              max by ({{ $pod }}) (throttlewatch_pod_cpu_throttle_threshold_ratio)
+              or
+              group by ({{ $pod }}) ({{ $ratio }} > 0) * {{ $alerting.threshold }}
+            )
+          )
+          * on ({{ $pod }}) group_left (workload, workload_kind)
+          (
+            {{ $owner }}
+            or on ({{ $pod }})
+            group by ({{ $pod }}) ({{ $ratio }} > 0)
+          )
+        for: {{ quote $alerting.for }}
+        keep_firing_for: {{ quote $alerting.keepFiringFor }}
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is held back by its CPU limit.` }}
+          description: |-
+            {{ `{{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
+            {{ with printf "throttlewatch_pod_cpu_worst_quota_cores{%s} * 1000" $pod | query -}}
+              The {{ first . | value | printf "%.0f" }}m CPU limit of
+              {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
+            {{- else }}A CPU limit{{ end }} ran out in {{ humanizePercentage $value }} of its periods` }} over the last {{ .Values.sample.window }}.
+          runbook_url: {{ printf "%s/PodCPUThrottled.md" $runbooks | toJson }}
+{{- end }}
+{{- if ne $alerting.mode "none" }}
+  - name: throttlewatch.exporter
+    rules:
+      - alert: ThrottlewatchDown
+        expr: max by (cluster, node, instance) (up{job=~".*throttlewatch.*"}) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `Prometheus cannot scrape throttlewatch at {{ $labels.instance }}.` }}
+          description: Throttling on this node goes unseen.
+          runbook_url: {{ printf "%s/ThrottlewatchDown.md" $runbooks | toJson }}
+      - alert: ThrottlewatchAbsent
+        expr: absent(up{job=~".*throttlewatch.*"})
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus has no throttlewatch target.
+          description: Throttling in the whole cluster goes unseen.
+          runbook_url: {{ printf "%s/ThrottlewatchDown.md" $runbooks | toJson }}
+      - alert: ThrottlewatchStale
+        expr: |-
+          max by (cluster, node, instance, loop) (
+            throttlewatch_exporter_sample_age_seconds{loop="cpu"} > 90
+            or throttlewatch_exporter_sample_age_seconds > 900
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `throttlewatch at {{ $labels.instance }} serves old readings.` }}
+          description: {{ `Its {{ $labels.loop }} loop last finished {{ humanizeDuration $value }} ago.` }}
+          runbook_url: {{ printf "%s/ThrottlewatchStale.md" $runbooks | toJson }}
+      - alert: ThrottlewatchAPIUnreachable
+        expr: max by (cluster, node, instance) (throttlewatch_exporter_api_up) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `throttlewatch at {{ $labels.instance }} cannot watch pods.` }}
+          description: New pods on this node are measured, but raise no alert until their annotations arrive.
+          runbook_url: {{ printf "%s/ThrottlewatchAPIUnreachable.md" $runbooks | toJson }}
+      - alert: ThrottlewatchAlertsNotDelivered
+        expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `throttlewatch at {{ $labels.instance }} reaches no Alertmanager.` }}
+          description: Its alerts wait in a queue, and nobody is told of throttling on this node.
+          runbook_url: {{ printf "%s/ThrottlewatchAlertsNotDelivered.md" $runbooks | toJson }}
+{{- end }}
+{{- end -}}

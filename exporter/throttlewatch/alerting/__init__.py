@@ -1,0 +1,1 @@
+"""Alert state, and its delivery to Alertmanager and as Events."""

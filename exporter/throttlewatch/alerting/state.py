@@ -1,0 +1,70 @@
+"""Pending, firing and resolved, as Prometheus keeps them for a rule. Times are monotonic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from throttlewatch.alerting.condition import Labels
+
+
+class Alert(NamedTuple):
+    labels: Labels
+    annotations: Mapping[str, str]
+    fired_at: float
+    resolved_at: float | None = None
+
+
+@dataclass(slots=True)
+class _Active:
+    annotations: Mapping[str, str]
+    met_since: float
+    fired_at: float | None = None
+    lapsed_at: float | None = None
+    protected_until: float = float("-inf")
+
+
+class AlertState:
+    def __init__(self, hold: float, keep_firing: float) -> None:
+        self._hold = hold
+        self._keep_firing = keep_firing
+        self._active: dict[Labels, _Active] = {}
+
+    @property
+    def pending(self) -> int:
+        return sum(active.fired_at is None for active in list(self._active.values()))
+
+    def firing(self) -> list[Alert]:
+        return [
+            Alert(labels, active.annotations, active.fired_at)
+            for labels, active in list(self._active.items())  # scrapes read from another thread
+            if active.fired_at is not None
+        ]
+
+    def update(self, now: float, met: Mapping[Labels, Mapping[str, str]]) -> list[Alert]:
+        """Return the alerts that began to fire or resolved."""
+        changed = []
+        for labels, annotations in met.items():
+            active = self._active.setdefault(labels, _Active(annotations, now))
+            active.annotations, active.lapsed_at = annotations, None
+            active.protected_until = now
+            if active.fired_at is None and now - active.met_since >= self._hold:
+                active.fired_at = now
+                changed.append(Alert(labels, annotations, now))
+        for labels in self._active.keys() - met.keys():
+            active = self._active[labels]
+            if active.lapsed_at is None:
+                active.lapsed_at = now
+            if active.fired_at is None:
+                del self._active[labels]
+            elif now >= max(active.lapsed_at + self._keep_firing, active.protected_until):
+                del self._active[labels]
+                changed.append(Alert(labels, active.annotations, active.fired_at, now))
+        return changed
+
+    def adopt(self, alert: Alert, protected_until: float) -> None:
+        """Carry on an earlier daemon's alert, which our young window cannot judge yet."""
+        known = self._active.get(alert.labels)
+        if known is None or known.fired_at is None:
+            self._active[alert.labels] = _Active(
+                alert.annotations, alert.fired_at, alert.fired_at, None, protected_until
+            )

@@ -1,0 +1,101 @@
+"""The options of `serve` that decide what alerts, and where it goes."""
+
+import re
+
+import click
+
+from throttlewatch.alerting.condition import OWN_LABELS
+from throttlewatch.cli.options import Parsed, combined, duration, number, setting
+from throttlewatch.credentials import base_url
+from throttlewatch.settings import Settings
+
+
+def _label(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", name) or not value or not value.isprintable():
+        raise ValueError(f"{text!r} is not a label; write it like cluster=prod")
+    if name in OWN_LABELS and name != "severity":
+        raise ValueError(f"the alert sets {name!r} itself; choose another name")
+    return name, value
+
+
+policy_options = combined(
+    setting(
+        "--sample.window",
+        type=duration(0.1, 86400),
+        default="5m",
+        help="The time over which ratios are taken.",
+    ),
+    setting(
+        "--alert.threshold",
+        type=number(1, "0.05 for 5%"),
+        default="0.05",
+        help="The ratio above which a quota counts as throttled.",
+    ),
+    setting(
+        "--alert.min-rate",
+        type=number(1000, "0.3"),
+        default="0.3",
+        help="The activity floor, in throttled periods a second.",
+    ),
+)
+
+alert_options = combined(
+    setting("--alert.for", type=duration(), default="10m", help="How long before it fires."),
+    setting(
+        "--alert.keep-firing-for",
+        type=duration(),
+        default="5m",
+        help="How long it fires on after the throttling ends.",
+    ),
+    setting(
+        "--alert.exclude-namespace",
+        multiple=True,
+        metavar="NAME",
+        help="Never alert on this namespace. Repeatable.",
+    ),
+    setting("--alert.host-cgroups", is_flag=True, help="Alert on quotas outside Kubernetes too."),
+    setting(
+        "--alert.runbook-url",
+        default=Settings.alert_runbook_url,
+        metavar="URL",
+        help="Where you publish the runbooks.",
+    ),
+    setting("--events/--no-events", default=True, help="Tell of alerts in the pod's Events."),
+    setting(
+        "--alertmanager.url",
+        type=Parsed("url", base_url),
+        multiple=True,
+        help="Push alerts here. Repeatable, once for each replica.",
+    ),
+    setting(
+        "--alertmanager.label",
+        type=Parsed("name=value", _label),
+        multiple=True,
+        help="Add a label to pushed alerts. Repeatable.",
+    ),
+    setting(
+        "--alertmanager.resend-interval",
+        type=duration(1, 3600),
+        default="1m",
+        help="How often firing alerts are sent again.",
+    ),
+    setting("--alertmanager.ca-file", metavar="FILE", help="The CA to trust."),
+    setting("--alertmanager.cert-file", metavar="FILE", help="A client certificate."),
+    setting("--alertmanager.key-file", metavar="FILE", help="Its key."),
+    setting("--alertmanager.bearer-token-file", metavar="FILE", help="A bearer token."),
+    setting("--alertmanager.username", metavar="NAME", help="The user for basic auth."),
+    setting("--alertmanager.password-file", metavar="FILE", help="The password for basic auth."),
+)
+
+
+def check_alert_options(settings: Settings) -> None:
+    given = settings.alertmanager_credentials
+    if bool(given.username) != bool(given.password_file):
+        raise click.UsageError(
+            "Basic auth needs both --alertmanager.username and --alertmanager.password-file."
+        )
+    if given.username and given.bearer_token_file:
+        raise click.UsageError("Give Alertmanager a bearer token or basic auth, not both.")
+    if given.key_file and not given.cert_file:
+        raise click.UsageError("--alertmanager.key-file needs --alertmanager.cert-file.")

@@ -1,0 +1,72 @@
+from dataclasses import dataclass
+
+from throttlewatch.analysis.policy import Policy
+from throttlewatch.cgroup.kernel import HostCgroups
+from throttlewatch.credentials import Credentials
+from throttlewatch.web.server import Address
+
+DEFAULT_ADDRESS = Address("127.0.0.1", 19847)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One field for each option of `serve`; docs/configuration.md explains them."""
+
+    web_listen_address: Address = DEFAULT_ADDRESS
+    web_tls_cert_file: str | None = None
+    web_tls_key_file: str | None = None
+    web_metrics_only: bool = False
+    path_cgroup: str = "/sys/fs/cgroup"
+    path_container_logs: str = "/var/log/containers"
+    path_pods: str | None = None
+    path_node: str | None = None
+    kubeconfig: str | None = None
+    node_name: str | None = None
+    api: bool = True
+    events: bool = True
+    host_cgroups: HostCgroups = "auto"
+    metrics_disable: tuple[str, ...] = ()
+    sample_interval: float = 1.0
+    sample_slow_interval: float | None = None
+    sample_window: float = 300.0
+    alert_threshold: float = 0.05
+    alert_min_rate: float = 0.3
+    alert_for: float = 600.0
+    alert_keep_firing_for: float = 300.0
+    alert_exclude_namespace: tuple[str, ...] = ()
+    alert_host_cgroups: bool = False
+    alert_runbook_url: str = "docs/runbooks"
+    alertmanager_url: tuple[str, ...] = ()
+    alertmanager_label: tuple[tuple[str, str], ...] = ()
+    alertmanager_resend_interval: float = 60.0
+    alertmanager_ca_file: str | None = None
+    alertmanager_cert_file: str | None = None
+    alertmanager_key_file: str | None = None
+    alertmanager_bearer_token_file: str | None = None
+    alertmanager_username: str | None = None
+    alertmanager_password_file: str | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            self.sample_window,
+            self.alert_threshold,
+            self.alert_min_rate,
+            frozenset(self.alert_exclude_namespace),
+            self.alert_host_cgroups,
+        )
+
+    @property
+    def judge_interval(self) -> float:
+        return max(self.sample_interval, min(15.0, self.sample_window / 20))
+
+    @property
+    def alertmanager_credentials(self) -> Credentials:
+        return Credentials(
+            self.alertmanager_ca_file,
+            self.alertmanager_cert_file,
+            self.alertmanager_key_file,
+            self.alertmanager_bearer_token_file,
+            self.alertmanager_username,
+            self.alertmanager_password_file,
+        )

@@ -1,0 +1,71 @@
+"""TLS contexts that follow their files, since Kubernetes rotates mounted secrets in place."""
+
+import os
+import ssl
+from collections.abc import Callable
+
+import structlog
+
+from throttlewatch.errors import UserError
+from throttlewatch.text import one_line
+
+log = structlog.get_logger()
+
+
+class Following:
+    """Raises UserError at first. Later, a half-written file keeps the context from before."""
+
+    def __init__(self, load: Callable[[], ssl.SSLContext], *paths: str | None) -> None:
+        self._load = load
+        self._paths = [path for path in paths if path]
+        self._stamps = self._stat()
+        self._context = self._loaded()
+
+    def current(self) -> ssl.SSLContext:
+        if (stamps := self._stat()) != self._stamps:
+            self._stamps = stamps
+            try:
+                self._context = self._loaded()
+            except UserError as error:
+                log.warning("keeping the certificate loaded before", cause=str(error))
+        return self._context
+
+    def _stat(self) -> list[tuple[int, int]]:
+        try:
+            return [(status.st_ino, status.st_mtime_ns) for status in map(os.stat, self._paths)]
+        except OSError:
+            return []
+
+    def _loaded(self) -> ssl.SSLContext:
+        try:
+            return self._load()
+        except OSError as error:
+            raise UserError(
+                f"cannot load {' and '.join(self._paths)}: {error.strerror or one_line(error)}; "
+                "give readable PEM files, with a key that has no passphrase"
+            ) from None
+
+
+def client_tls(ca_file: str | None, cert_file: str | None, key_file: str | None) -> Following:
+    def load() -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=ca_file)
+        if cert_file:
+            context.load_cert_chain(cert_file, key_file, password="")
+        return context
+
+    return Following(load, ca_file, cert_file, key_file)
+
+
+def server_tls(cert_file: str, key_file: str | None) -> ssl.SSLContext:
+    def load() -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(cert_file, key_file, password="")
+        return context
+
+    def use_current(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        connection.context = files.current()
+
+    files = Following(load, cert_file, key_file)
+    first = files.current()
+    first.sni_callback = use_current  # called for every handshake, with a server name or without
+    return first
