@@ -1,0 +1,4 @@
+from dashboards.output import DIRECTORIES, write
+
+for directory in DIRECTORIES:
+    write(directory)

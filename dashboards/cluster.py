@@ -1,0 +1,83 @@
+"""Who is throttled worst?"""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards import links, ranking, variables
+from dashboards.layout import dashboard
+from dashboards.panels import COUNT, RATIO, Column, Line, Panel, graph, table
+from dashboards.promql import POD, SIGNIFICANT, TARGET, Scope, among
+
+PAGE = links.CLUSTER
+SCOPE = Scope('node=~"$node", namespace=~"$namespace"')
+# A graph holds pods times points in memory, and Prometheus allows a query 50 million samples.
+MAX_POINTS = 100
+
+
+def _workloads() -> Panel:
+    labels = "namespace, workload_kind, workload"
+    pods = SCOPE.with_owner(f"{SCOPE.value(SIGNIFICANT)} > 0")
+    worst = f"topk($top, max by ({labels}) ({pods}))"
+    over = f"count by ({labels}) ({SCOPE.with_owner(SCOPE.over_threshold())})"
+    total = f"count by ({labels}) ({SCOPE.value('pod_info', f'{labels}, pod')})"
+    return table(
+        "Most throttled workloads now",
+        "By each workload's worst pod. Where only a few of its pods are over the threshold, look"
+        " for uneven load before raising the limit.",
+        labels,
+        Column("Worst ratio", worst, RATIO),
+        Column("Pods over threshold", f"{over} and {worst}"),
+        Column("Pods", f"{total} and {worst}"),
+    )
+
+
+def _over_threshold(label: str, identity: str) -> Panel:
+    counts = f"topk($top, count by ({label}) {SCOPE.over_threshold(identity)})"
+    return graph(
+        f"Pods over threshold by {label}",
+        f"The {label}s with the most such pods at each moment.",
+        COUNT,
+        Line(f"{{{{{label}}}}}", counts),
+        link=label,
+    )
+
+
+def _below_floor() -> Panel:
+    quiet = among(
+        f"{SCOPE.value('pod_cpu_throttle_ratio')} > $threshold", f"{SCOPE.value(SIGNIFICANT)} == 0"
+    )
+    return table(
+        "High ratio, nearly idle",
+        "Over the threshold but under the activity floor, so they do not alert. The kernel counts"
+        " no idle periods, so a few throttled probes give a high ratio.",
+        POD,
+        Column("Ratio", f"topk($top, {quiet})", RATIO),
+    )
+
+
+def _oom() -> Panel:
+    incidents = SCOPE.increase("pod_oom_kills_total", "$__range")
+    return table(
+        "OOM incidents in the range",
+        "The pods with the most. Empty when there were none.",
+        POD,
+        Column("Incidents", f"topk($top, round({incidents}) > 0)"),
+    )
+
+
+def build() -> Dashboard:
+    limited = f'throttlewatch_{SIGNIFICANT}{{{TARGET}, node=~"$node"}}'
+    namespace = variables.label("namespace", limited)
+    return dashboard(
+        PAGE,
+        "The pods and workloads that their CPU limits hold back most.",
+        [variables.node(), namespace, variables.threshold(), variables.top()],
+        {
+            "Now": [ranking.headline(SCOPE), [ranking.worst_now(SCOPE)], [_workloads()]],
+            "Over time": [
+                [ranking.worst_over_time(SCOPE)],
+                [_over_threshold("namespace", POD), _over_threshold("node", f"{POD}, node")],
+            ],
+            "Also worth a look": [[_below_floor(), _oom()]],
+        },
+        MAX_POINTS,
+    )

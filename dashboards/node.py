@@ -1,0 +1,80 @@
+"""Is it the limits, or is the node busy?"""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards import links, ranking, variables
+from dashboards.layout import dashboard
+from dashboards.panels import BYTES, CORES, RATIO, Line, Panel, graph
+from dashboards.promql import CONTAINER, POD, Scope
+
+PAGE = links.NODE
+SCOPE = Scope('node=~"$node"')
+
+
+def _total(legend: str, name: str, bound: bool = False) -> Line:
+    identity = CONTAINER if name.startswith("container_") else POD
+    total = f"sum by (node) ({SCOPE.value(name, f'node, {identity}')})"
+    return Line(f"{{{{node}}}} {legend}", total, bound)
+
+
+def _largest(title: str, description: str, unit: str, name: str) -> Panel:
+    legend = "{{namespace}}/{{pod}}" + ("/{{container}}" if name.startswith("container_") else "")
+    line = Line(legend, f"topk($top, {SCOPE.value(name)})")
+    return graph(title, f"{description} The largest at each moment.", unit, line, link="pod")
+
+
+def _cpu() -> list[Panel]:
+    return [
+        graph(
+            "CPU of all pods",
+            "Usage includes containers without a limit, so it can pass the sum of the limits.",
+            CORES,
+            _total("usage", "pod_cpu_usage_seconds_total"),
+            _total("requests", "container_cpu_request_cores", bound=True),
+            _total("limits", "container_cpu_limit_cores", bound=True),
+        ),
+        _largest("CPU by pod", "CPU time used.", CORES, "pod_cpu_usage_seconds_total"),
+        _largest(
+            "Waiting for a CPU",
+            "Share of time in which some task waited. Without throttling, it means that the node"
+            " is busy. Needs pressure files.",
+            RATIO,
+            "container_cpu_pressure_waiting_seconds_total",
+        ),
+    ]
+
+
+def _memory() -> list[Panel]:
+    return [
+        graph(
+            "Memory of all pods",
+            "The working set includes containers without a limit.",
+            BYTES,
+            _total("working set", "pod_memory_working_set_bytes"),
+            _total("limits", "container_memory_limit_bytes", bound=True),
+        ),
+        _largest("Memory by pod", "The working set.", BYTES, "pod_memory_working_set_bytes"),
+        _largest(
+            "Waiting for memory",
+            "Share of time in which some task waited. Needs pressure files.",
+            RATIO,
+            "container_memory_pressure_waiting_seconds_total",
+        ),
+    ]
+
+
+def build() -> Dashboard:
+    return dashboard(
+        PAGE,
+        "The throttled pods of a node, and what they compete with.",
+        [variables.node(everything=None), variables.threshold(), variables.top()],
+        {
+            "Throttling": [
+                ranking.headline(SCOPE),
+                [ranking.worst_now(SCOPE)],
+                [ranking.worst_over_time(SCOPE)],
+            ],
+            "CPU": [_cpu()],
+            "Memory": [_memory()],
+        },
+    )

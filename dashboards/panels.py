@@ -1,0 +1,117 @@
+"""The three kinds of panel."""
+
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from grafana_foundation_sdk.builders import common as options
+from grafana_foundation_sdk.builders import stat as stats
+from grafana_foundation_sdk.builders import table as tables
+from grafana_foundation_sdk.builders import timeseries
+from grafana_foundation_sdk.builders.dashboard import ThresholdsConfig
+from grafana_foundation_sdk.builders.prometheus import Dataquery
+from grafana_foundation_sdk.models import common
+from grafana_foundation_sdk.models.dashboard import DataTransformerConfig as Transformation
+from grafana_foundation_sdk.models.dashboard import DynamicConfigValue as Property
+from grafana_foundation_sdk.models.dashboard import Threshold, ThresholdsMode
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+from dashboards import links
+from dashboards.variables import DATASOURCE
+
+Panel = timeseries.Panel | stats.Panel | tables.Panel
+
+RATIO = "percentunit"
+CORES = "suffix: cores"
+COUNT = "short"
+BYTES = "bytes"
+SECONDS = "s"
+PER_SECOND = "suffix:/s"
+SECONDS_PER_SECOND = "suffix: s/s"
+
+
+class Line(NamedTuple):
+    """A bound, such as a limit, is dashed."""
+
+    legend: str
+    expression: str
+    bound: bool = False
+    colour: str = ""
+
+
+class Column(NamedTuple):
+    title: str
+    expression: str
+    unit: str = COUNT
+
+
+THRESHOLD = Line("threshold", "vector($threshold)", bound=True, colour="red")
+
+
+def _query(index: int, expression: str) -> Dataquery:
+    return Dataquery().ref_id(ascii_uppercase[index]).datasource(DATASOURCE).expr(expression)
+
+
+def _steps(*steps: tuple[float | None, str]) -> ThresholdsConfig:
+    levels = [Threshold(value, colour) for value, colour in steps]
+    return ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(levels)
+
+
+def graph(title: str, description: str, unit: str, *lines: Line, link: str = "") -> Panel:
+    """`link` is the label whose dashboard a click on a line opens."""
+    legend = options.VizLegendOptions().show_legend(True).calcs(["lastNotNull", "max"])
+    legend.display_mode(common.LegendDisplayMode.TABLE).placement(common.LegendPlacement.BOTTOM)
+    tooltip = options.VizTooltipOptions().mode(common.TooltipDisplayMode.MULTI)
+    panel = timeseries.Panel().title(title).description(description).datasource(DATASOURCE)
+    panel.unit(unit).min(0).height(10).show_points(common.VisibilityMode.NEVER)
+    panel.legend(legend).tooltip(tooltip.sort(common.SortOrder.DESCENDING))
+    for index, line in enumerate(lines):
+        panel.with_target(_query(index, line.expression).legend_format(line.legend).range())
+        style = []
+        if line.bound:
+            style.append(Property("custom.lineStyle", {"fill": "dash", "dash": [10, 10]}))
+        elif link:
+            style.append(Property("links", [links.from_line(link).build()]))
+        if line.colour:
+            style.append(Property("color", {"mode": "fixed", "fixedColor": line.colour}))
+        if style:
+            panel.override_by_query(ascii_uppercase[index], style)
+    return panel
+
+
+def stat(
+    title: str, description: str, unit: str, expression: str, bad_from: float | None = None
+) -> Panel:
+    colours = _steps((None, "text"))
+    if bad_from is not None:
+        colours = _steps((None, "green"), (bad_from, "red"))
+    panel = stats.Panel().title(title).description(description).datasource(DATASOURCE)
+    panel.unit(unit).height(4).thresholds(colours).graph_mode(common.BigValueGraphMode.NONE)
+    panel.reduce_options(options.ReduceDataOptions().calcs(["lastNotNull"]))
+    return panel.with_target(_query(0, expression).instant())
+
+
+def table(title: str, description: str, labels: str, *columns: Column) -> Panel:
+    """The first column chooses the rows, carries all the labels and gives the order."""
+    panel = tables.Panel().title(title).description(description).datasource(DATASOURCE)
+    panel.unit("none").height(10).filterable(True)
+    panel.sort_by([options.TableSortByFieldState().display_name(columns[0].title).desc(True)])
+    fields = {}
+    for index, column in enumerate(columns):
+        panel.with_target(_query(index, column.expression).instant().format(PromQueryFormat.TABLE))
+        # Grafana names the value after its query only where there are several.
+        fields[f"Value #{ascii_uppercase[index]}" if columns[1:] else "Value"] = column.title
+        panel.override_by_name(column.title, [Property("unit", column.unit)])
+    names = labels.split(", ")
+    for name in names:
+        if name in links.LINKED_LABELS:
+            panel.override_by_name(name, [Property("links", [links.from_cell(name).build()])])
+    order = {name: index for index, name in enumerate([*names, *fields])}
+    # Two queries can break a tie in topk differently, which would leave rows without a rank.
+    unranked = {"fieldName": next(iter(fields)), "config": {"id": "isNull", "options": {}}}
+    steps: dict[str, object] = {
+        "filterFieldsByName": {"include": {"names": list(order)}},
+        "merge": {},
+        "filterByValue": {"type": "exclude", "match": "any", "filters": [unranked]},
+        "organize": {"indexByName": order, "renameByName": fields},
+    }
+    return panel.transformations([Transformation(key, options=steps[key]) for key in steps])

@@ -1,0 +1,77 @@
+"""Panels that rank pods, shared by the cluster, node and workload dashboards."""
+
+from dashboards.panels import (
+    CORES,
+    COUNT,
+    RATIO,
+    THRESHOLD,
+    Column,
+    Line,
+    Panel,
+    graph,
+    stat,
+    table,
+)
+from dashboards.promql import POD, SIGNIFICANT, Scope, among, count
+
+
+def headline(scope: Scope, only: str = "") -> list[Panel]:
+    """`only` narrows the scope to the pods that an expression returns."""
+
+    def kept(expression: str) -> str:
+        return among(expression, only) if only else expression
+
+    return [
+        stat(
+            "Pods over threshold",
+            "Above the activity floor and the threshold, or the pod's own. Muted pods are left"
+            " out. An alert also waits for this to last.",
+            COUNT,
+            count(kept(scope.over_threshold())),
+            bad_from=1,
+        ),
+        stat(
+            "Worst ratio",
+            "The highest ratio among the quotas above the activity floor.",
+            RATIO,
+            f"max({kept(scope.value(SIGNIFICANT))})",
+        ),
+        stat(
+            "Pods with a CPU limit",
+            "Pods with a quota of their own or on a container. Only these can be throttled.",
+            COUNT,
+            count(kept(scope.value(SIGNIFICANT))),
+        ),
+        stat(
+            "OOM incidents",
+            "In the time range. An incident before a pod's first scrape is not counted.",
+            COUNT,
+            f"round(sum({kept(scope.increase('pod_oom_kills_total', '$__range'))}))",
+            bad_from=1,
+        ),
+    ]
+
+
+def worst_now(scope: Scope) -> Panel:
+    worst = f"topk($top, {scope.value(SIGNIFICANT)} > 0)"
+    return table(
+        "Most throttled pods now",
+        "Ranked by the worst quota above the activity floor, whose limit is shown. Usage and"
+        " request are the whole pod's. Empty when nothing is held back.",
+        f"{POD}, workload_kind, workload, node",
+        Column("Ratio", scope.with_owner(worst), RATIO),
+        Column("Limit to blame", among(scope.value("pod_cpu_worst_quota_cores"), worst), CORES),
+        Column("Usage", among(scope.value("pod_cpu_usage_seconds_total"), worst), CORES),
+        Column("Request", among(scope.per_pod("container_cpu_request_cores"), worst), CORES),
+    )
+
+
+def worst_over_time(scope: Scope) -> Panel:
+    return graph(
+        "Most throttled pods in the range",
+        "The pods with the highest mean ratio above the activity floor, deleted ones included.",
+        RATIO,
+        Line("{{namespace}}/{{pod}}", among(scope.value(SIGNIFICANT), scope.worst_in_range())),
+        THRESHOLD,
+        link="pod",
+    )

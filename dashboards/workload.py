@@ -1,0 +1,232 @@
+"""Which quota holds these pods back, and how far are they from their limits?"""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+from grafana_foundation_sdk.models.dashboard import DynamicConfigValue as Property
+
+from dashboards import links, ranking, variables
+from dashboards.layout import dashboard
+from dashboards.panels import (
+    BYTES,
+    CORES,
+    COUNT,
+    PER_SECOND,
+    RATIO,
+    SECONDS,
+    SECONDS_PER_SECOND,
+    THRESHOLD,
+    Column,
+    Line,
+    Panel,
+    graph,
+    table,
+)
+from dashboards.promql import CONTAINER, POD, SIGNIFICANT, TARGET, Scope, among
+
+PAGE = links.WORKLOAD
+CHOSEN = Scope('namespace=~"$namespace", pod=~"$pod"')
+# The worst of the chosen pods. They are ranked once, so that every panel shows the same ones.
+SHOWN = Scope('namespace=~"$namespace", pod=~"$shown"')
+
+
+def _known(*matchers: str) -> str:
+    """A quota outside Kubernetes has a ratio and no info, so only the workload All matches it."""
+    names = '__name__=~"throttlewatch_pod_info|throttlewatch_pod_cpu_throttle_ratio"'
+    return f"{{{', '.join([names, TARGET, *matchers])}}}"
+
+
+_IN_WORKLOAD = 'workload=~"$workload"'
+MEMBERS = _known(CHOSEN.matchers, _IN_WORKLOAD)
+
+
+def _variables() -> list[variables.Variable]:
+    in_namespace = 'namespace=~"$namespace"'
+    seen = f"group by ({POD}) (last_over_time({MEMBERS}[$__range]))"
+    mean = f"max by ({POD}) (avg_over_time({CHOSEN.select(SIGNIFICANT)}[$__range]))"
+    return [
+        variables.label("namespace", _known(), everything=None),
+        variables.label("workload", Scope(in_namespace).select("pod_info")),
+        variables.label("pod", _known(in_namespace, _IN_WORKLOAD)),
+        variables.threshold(),
+        variables.top(),
+        variables.hidden_pods("shown", f"topk($top, ({mean} and {seen}) or 0 * {seen})"),
+    ]
+
+
+def _line(name: str, suffix: str = "", bound: bool = False) -> Line:
+    owner = "{{pod}}/{{container}}" if name.startswith("container_") else "{{pod}}"
+    return Line(f"{owner} {suffix}".strip(), SHOWN.value(name), bound)
+
+
+def _total(legend: str, name: str, bound: bool = False) -> Line:
+    return Line(legend, f"sum({among(CHOSEN.value(name), MEMBERS)})", bound)
+
+
+def _overview() -> list[Panel]:
+    return [
+        graph(
+            "Throttle ratio",
+            "Each pod's worst quota above the activity floor, which is what alerts. Shows the"
+            " Top pods by their mean in the range.",
+            RATIO,
+            _line(SIGNIFICANT),
+            _line("pod_cpu_throttle_threshold_ratio", "own threshold", bound=True),
+            THRESHOLD,
+        ),
+        graph(
+            "CPU of all chosen pods",
+            "Usage against the containers' requests and limits. A mean well under the limit can"
+            " still be throttled, because the quota holds for each period.",
+            CORES,
+            _total("usage", "pod_cpu_usage_seconds_total"),
+            _total("requests", "container_cpu_request_cores", bound=True),
+            _total("limits", "container_cpu_limit_cores", bound=True),
+        ),
+    ]
+
+
+def _blame() -> Panel:
+    quota = SHOWN.value("pod_cpu_worst_quota_cores", f"{POD}, level, name")
+    return table(
+        "Quota to blame",
+        "The limit to raise first: a container's, or the pod's own. Only for throttled pods.",
+        f"{POD}, level, name",
+        Column("Limit", quota, CORES),
+        Column("Ratio", SHOWN.value(SIGNIFICANT), RATIO),
+        Column("Ratio without floor", SHOWN.value("pod_cpu_throttle_ratio"), RATIO),
+    )
+
+
+def _side_by_side() -> list[list[Panel]]:
+    panels = [
+        graph(
+            "Quotas of $shown",
+            "Each container's ratio, and the worst of these and the pod's own quota. No activity"
+            " floor applies.",
+            RATIO,
+            Line("{{container}}", SHOWN.value("container_cpu_throttle_ratio")),
+            Line("worst quota", SHOWN.value("pod_cpu_throttle_ratio")),
+            THRESHOLD,
+        ),
+        graph(
+            "CPU of $shown",
+            "Each container's usage against its request and limit, and the pod's own limit.",
+            CORES,
+            Line("{{container}}", SHOWN.value("container_cpu_usage_seconds_total")),
+            Line("{{container}} request", SHOWN.value("container_cpu_request_cores"), bound=True),
+            Line("{{container}} limit", SHOWN.value("container_cpu_limit_cores"), bound=True),
+            Line("pod limit", SHOWN.value("pod_cpu_limit_cores"), bound=True, colour="red"),
+        ),
+    ]
+    return [[panel.repeat("shown").repeat_direction("h").max_per_row(4)] for panel in panels]
+
+
+def _quota(level: str) -> list[Panel]:
+    return [
+        graph(
+            f"Periods of {level} quotas",
+            "Periods in which the quota was in use (dashed), and those in which it ran out."
+            " Always busy is 10 a second at the default period.",
+            PER_SECOND,
+            _line(f"{level}_cpu_throttled_periods_total", "throttled"),
+            _line(f"{level}_cpu_periods_total", "in use", bound=True),
+        ),
+        graph(
+            f"Throttled time of {level} quotas",
+            "Summed over CPUs, so it can pass 1. Never add a pod's to its containers'.",
+            SECONDS_PER_SECOND,
+            _line(f"{level}_cpu_throttled_seconds_total"),
+        ),
+    ]
+
+
+def _waiting() -> list[Panel]:
+    return [
+        graph(
+            "Held by any quota",
+            "By the container's own quota or its pod's, summed over CPUs. Needs Linux 6.6.",
+            SECONDS_PER_SECOND,
+            _line("container_cpu_held_seconds_total"),
+        ),
+        graph(
+            "Waiting for a CPU",
+            "Share of time in which some task waited, throttling included. Needs pressure files.",
+            RATIO,
+            _line("container_cpu_pressure_waiting_seconds_total"),
+        ),
+    ]
+
+
+def _memory() -> list[list[Panel]]:
+    sizes = [
+        graph(
+            f"Memory of {level}s",
+            "The working set, as the kubelet counts it, against the limit.",
+            BYTES,
+            _line(f"{level}_memory_working_set_bytes"),
+            _line(f"{level}_memory_limit_bytes", "limit", bound=True),
+        )
+        for level in ("container", "pod")
+    ]
+    trouble = [
+        graph(
+            "Waiting for memory",
+            "Share of time in which some task waited. Needs pressure files.",
+            RATIO,
+            _line("container_memory_pressure_waiting_seconds_total"),
+        ),
+        graph(
+            "OOM incidents by container",
+            "Counted across restarts. One incident shows for as long as the rate interval.",
+            COUNT,
+            Line("{{pod}}/{{container}}", f"round({SHOWN.increase('container_oom_kills_total')})"),
+        ),
+    ]
+    return [sizes, trouble]
+
+
+def _settings() -> list[list[Panel]]:
+    def info(name: str, labels: str) -> Column:
+        return Column("Reported", SHOWN.value(name, labels))
+
+    pod = f"{POD}, node, workload_kind, workload, qos, uid"
+    pods = table(
+        "Pods",
+        "Pods compete for a busy node by their weight (cgroup v2) or shares (v1).",
+        pod,
+        info("pod_info", pod),
+        Column("Limit", SHOWN.value("pod_cpu_limit_cores"), CORES),
+        Column("Weight", SHOWN.value("pod_cpu_weight")),
+        Column("Shares", SHOWN.value("pod_cpu_shares")),
+    )
+    containers = table(
+        "Containers",
+        "Settings as the kernel enforces them. An empty cell is unlimited or unknown.",
+        f"{CONTAINER}, container_id",
+        info("container_info", f"{CONTAINER}, container_id"),
+        Column("Request", SHOWN.value("container_cpu_request_cores"), CORES),
+        Column("Limit", SHOWN.value("container_cpu_limit_cores"), CORES),
+        Column("Burst", SHOWN.value("container_cpu_burst_allowance_seconds"), SECONDS),
+        Column("Weight", SHOWN.value("container_cpu_weight")),
+        Column("Shares", SHOWN.value("container_cpu_shares")),
+        *(
+            Column(f"Memory {name}", SHOWN.value(f"container_memory_{name}_bytes"), BYTES)
+            for name in ("min", "low", "high", "limit")
+        ),
+    )
+    hide = [Property("custom.hidden", True)]
+    return [[panel.override_by_name("Reported", hide)] for panel in (pods, containers)]
+
+
+def build() -> Dashboard:
+    return dashboard(
+        PAGE,
+        "The quotas, usage and memory of a workload's pods, side by side.",
+        _variables(),
+        {
+            "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_blame()]],
+            "Pods side by side": _side_by_side(),
+            "Periods and lost time": [_quota("container"), _quota("pod"), _waiting()],
+            "Memory": _memory(),
+            "Settings": _settings(),
+        },
+    )

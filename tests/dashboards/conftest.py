@@ -1,0 +1,121 @@
+"""One Prometheus over three daemons. A new signal goes into `made_up_node`."""
+
+import contextlib
+import json
+import socket
+import time
+
+import pytest
+
+from tests.dashboards.boards import LOOKALIKE, ODD
+from tests.dashboards.viewer import Viewer
+from tests.support.daemon import Daemon
+from tests.support.pods import container_path, pod_path, raw_pod, resources, write_pods
+from tests.support.programs import eventually
+from tests.support.prometheus import Prometheus
+from tests.support.trees import Capture, FakeTree
+
+
+def captured_node(name, directory):
+    """Return the daemon's options, and a function that advances the counters."""
+    directory.mkdir()
+    capture = Capture(name, directory)
+    pods = json.loads(capture.pods.read_text())["items"]
+    for pod in pods:
+        # The captures hold the same pods.
+        pod["metadata"]["namespace"] = name
+    path = write_pods(directory / "pods.json", *pods)
+    return ["--path.cgroup", capture.root, "--path.pods", path], lambda: capture.show(1)
+
+
+def made_up_node(directory, cluster, alertmanager):
+    """What the captures lack: the API, pushes, a Deployment, annotations and rare settings."""
+    tree = FakeTree(directory / "cgroup")
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d8f", "uid": "1"}
+    counts = {ODD: (1000, 900), LOOKALIKE: (1000, 800)}
+    for name, annotations, periods in [
+        ("web-hot", {}, (1000, 500)),
+        ("web-tolerant", {"throttlewatch/threshold": "0.5"}, (1000, 300)),
+        ("web-idle", {}, (9, 3)),
+    ]:
+        pod = raw_pod(
+            name,
+            {"app": resources("100m", "200m")},
+            namespace="dashboards",
+            spec={"nodeName": "made-up"},
+            annotations=annotations,
+            labels={"pod-template-hash": "5d8f"},
+            ownerReferences=[owner | {"controller": True}],
+        )
+        uid = cluster.create_pod(pod)
+        tree.add(pod_path(name, uid))
+        container = container_path(name, uid=uid)
+        counts[container] = periods
+    memory = {f"memory.{name}": "1048576\n" for name in ("current", "min", "low", "high", "max")}
+
+    def oom(path, kills):
+        events = f"low 0\nhigh 0\nmax 0\noom {kills}\noom_kill {kills}\noom_group_kill 0\n"
+        tree.write(path, {"memory.events": events})
+
+    for path in counts:
+        tree.add(path, 200)
+        tree.write(path, {"cpu.max.burst": "5000\n", "memory.stat": "inactive_file 0\n", **memory})
+        tree.write(path, {"cpu.stat.local": "throttled_usec 0\n"})
+        oom(path, 0)
+
+    def advance():
+        for path, (periods, throttled) in counts.items():
+            tree.count(path, periods, throttled)
+        oom(container, 1)
+
+    return [
+        *("--path.cgroup", tree.root, "--host-cgroups", "always"),
+        *("--kubeconfig", cluster.kubeconfig, "--node-name", "made-up"),
+        *("--alertmanager.url", f"http://{alertmanager}"),
+    ], advance
+
+
+def scrape_configs(daemons, refusing):
+    """Each daemon is scraped twice, as if its replacement were already running."""
+
+    def target(address, node, instance):
+        return {"targets": [address], "labels": {"node": node, "instance": instance}}
+
+    addresses = {node: f"127.0.0.1:{daemon.port}" for node, daemon in daemons.items()}
+    ours = [target(at, n, f"{n}-{age}") for n, at in addresses.items() for age in ("old", "new")]
+    ours.append(target(refusing, "dead", "dead"))
+    return [
+        {"job_name": "throttlewatch", "honor_labels": True, "static_configs": ours},
+        {"job_name": "other", "static_configs": [target(refusing, "dead", "other")]},
+    ]
+
+
+@pytest.fixture(scope="module")
+def viewer(tmp_path_factory, cluster):
+    directory = tmp_path_factory.mktemp("dashboards")
+    with contextlib.ExitStack() as stack:
+        # Bound and not listening: a port of our own that refuses every connection.
+        closed = stack.enter_context(socket.socket())
+        closed.bind(("127.0.0.1", 0))
+        refusing = f"127.0.0.1:{closed.getsockname()[1]}"
+        nodes = {n: captured_node(n, directory / n) for n in ("v1-cgroupfs", "v2-memqos")}
+        nodes["made-up"] = made_up_node(directory, cluster, refusing)
+        daemons = {
+            name: Daemon(directory, *options, "--sample.slow-interval", "200ms")
+            for name, (options, _) in nodes.items()
+        }
+        # Started first, because it takes five seconds to pick up its targets.
+        configs = scrape_configs(daemons, refusing)
+        prometheus = stack.enter_context(Prometheus(directory, scrape_configs=configs))
+        for daemon in daemons.values():
+            stack.enter_context(daemon)
+
+        def wait_for_scrapes(selector, scrapes):
+            ready = f"count by (instance) (count_over_time(({selector})[1m:500ms]) >= {scrapes})"
+            eventually(lambda: len(prometheus.query(ready)) == 2 * len(daemons))
+
+        wait_for_scrapes('throttlewatch_container_oom_kills_total{namespace!~"_.*"}', 4)
+        for _, advance in nodes.values():
+            advance()
+        wait_for_scrapes("throttlewatch_pod_cpu_significant_throttle_ratio > 0", 6)
+        yield Viewer(prometheus, time.time())
