@@ -1,0 +1,61 @@
+# The container images, built with a buildah store of the lab's own.
+
+builder() {
+  contained --mount-proc buildah --root "$CACHE/store" --runroot "$CACHE/store-run" \
+    --storage-driver "${STORAGE_DRIVER:-overlay}" "$@"
+}
+
+# image_from DIRECTORY NAME [CONFIG OPTION...]
+image_from() {
+  local container
+  container=$(builder from scratch)
+  builder add --quiet "$container" "$1" /
+  builder config "${@:3}" "$container"
+  builder commit --quiet --rm "$container" "$2" >/dev/null
+}
+
+make_store() {
+  rm -rf "$CACHE/store-run"
+  image_from "$CACHE/base" localhost/base:bookworm --env PATH=/usr/sbin:/usr/bin:/sbin:/bin
+}
+
+make_work() {
+  mkdir "$1/root"
+  gcc -O1 -static -s -o "$1/root/work" "$LAB/work.c"
+  image_from "$1/root" localhost/work:1 --entrypoint '["/work"]'
+  builder push --quiet localhost/work:1 "dir:$1/blobs"
+}
+
+make_image() {
+  local name pip=()
+  for name in PIP_INDEX_URL PIP_DEFAULT_TIMEOUT; do
+    [[ -z ${!name-} ]] || pip+=(--build-arg "$name")
+  done
+  [[ -z ${PIP_CERT-} ]] || pip+=(--volume "$PIP_CERT:/run/pip.crt:ro" --build-arg PIP_CERT=/run/pip.crt)
+  # A fixed time gives equal content an equal digest, which spares the guest from unpacking it.
+  builder build --layers --isolation chroot --pull-never --timestamp 0 "${pip[@]}" \
+    --build-arg BASE=localhost/base:bookworm --tag localhost/throttlewatch:e2e "$ROOT" >"$1.log" 2>&1 ||
+    die "the image did not build: see $1.log"
+  builder push --quiet localhost/throttlewatch:e2e "dir:$1/blobs"
+}
+
+sources() {
+  (cd "$ROOT" && find Dockerfile .dockerignore LICENSE README.md pyproject.toml requirements-dev.txt exporter \
+    -name __pycache__ -prune -o -type f -print0 | sort -z | xargs -0 sha256sum)
+}
+
+# Every layer but the last, which holds the source.
+lower_layers() {
+  python3 -c 'import json, sys
+for layer in json.load(sys.stdin)["layers"][:-1]: print(layer["digest"].removeprefix("sha256:"))' \
+    <"$CACHE/image/blobs/manifest.json"
+}
+
+image_tag() { digest <"$CACHE/image/blobs/manifest.json"; }
+
+build_images() {
+  cached base
+  cached store "$(key_of base)"
+  cached work "$(cat "$LAB/work.c")"
+  cached image "$(key_of store; sources)"
+}
