@@ -213,3 +213,21 @@ def test_descriptors_are_held_on_the_real_kernel_and_given_back(real_node, pipel
     real_node.sandbox.remove(pod_path("web"))
     node.step()
     assert held() == []
+
+
+@pytest.mark.parametrize(
+    ("events", "incidents"),
+    [
+        ("oom 3\noom_kill 4\noom_group_kill 1\n", 1),
+        ("oom 1\noom_kill 4\noom_group_kill 0\n", 1),
+        ("oom 2\noom_kill 9\n", 2),
+        ("oom 0\noom_kill 1\noom_group_kill 0\n", 1),  # by the node's OOM killer
+    ],
+)
+def test_oom_kills_count_incidents_and_not_processes(tree, pipeline, events, incidents):
+    tree.add(APP, 100)
+    tree.write(APP, {"memory.events": events})
+
+    scrape = pipeline(tree.root, [raw_pod("web")]).step()
+
+    assert scrape["container_oom_kills_total", "web"] == incidents

@@ -65,6 +65,7 @@ class Daemon(Program):
     def __init__(self, directory, *options, env=None, port=None):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        (directory / "no-links").mkdir(exist_ok=True)
         defaults = clean_environment(
             THROTTLEWATCH_WEB_LISTEN_ADDRESS=f"127.0.0.1:{self.port}",
             THROTTLEWATCH_PATH_CONTAINER_LOGS=str(directory / "no-links"),

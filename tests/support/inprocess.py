@@ -17,7 +17,7 @@ class Pipeline:
     def __init__(self, root, pods=None, links=None, policy=None, unix_time=2e9, **options):
         self.kernel = Kernel(find_mounts(str(root)), slow_interval=600, **options)
         self.monitor = Monitor(policy or Policy())
-        self.links = LogLinks(str(links or root / "no-links"))
+        self.links = LogLinks(str(links or root))
         self.pods = None
         self.now = 1000.0
         self._epoch = unix_time - self.now

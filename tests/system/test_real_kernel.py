@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.support.cgroups import SATURATED
-from tests.support.pods import container_path, pod_path
+from tests.support.pods import container_path, link_log, pod_path
 from tests.support.programs import eventually, need
 from tests.support.prometheus import Prometheus
 
@@ -83,3 +83,19 @@ def test_a_container_comes_is_resized_is_made_again_and_goes(real_node, serve):
     real_node.sandbox.remove(pod_path("web"))
     eventually(lambda: not daemon.scrape().pods())
     assert not [s for s in daemon.scrape().find("exporter_read_errors_total") if s.value]
+
+
+def test_a_late_quota_and_a_late_name_do_not_wait_for_the_slow_loop(real_node, serve):
+    daemon = serve(*real_node.options, "--sample.interval=1s", "--sample.slow-interval=10m")
+    path = container_path("late")
+    real_node.sandbox.create(path)
+    eventually(lambda: daemon.scrape().find("pod_info"))
+
+    real_node.sandbox.limit(path, 100)
+    link_log(real_node.links, "late")
+    eventually(lambda: daemon.scrape()["container_cpu_limit_cores", "late", "app"] == 0.1, 10)
+
+    busy = real_node.container("busy", None, SATURATED)
+    time.sleep(4.5)  # no longer new
+    real_node.sandbox.limit(busy, 100)
+    eventually(lambda: daemon.scrape()["container_cpu_limit_cores", "busy", "app"] == 0.1, 10)

@@ -72,6 +72,12 @@ class Window:
         sums[-2] += amounts[2]
         sums[-1] += amounts[3]
 
+    def absorb(self, other: "Window") -> None:
+        times = array("d", sorted({*self._times, *other._times}))
+        pairs = (zip(self._sums_at(time), other._sums_at(time), strict=True) for time in times)
+        self._sums = array("d", (ours + theirs for pair in pairs for ours, theirs in pair))
+        self._times = times
+
     def totals(self, now: float, length: float | None = None) -> Totals:
         start = now - (length or self._length)
         periods, throttled, seconds, usage = (

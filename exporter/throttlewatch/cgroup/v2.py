@@ -60,7 +60,7 @@ def _events(data: bytes) -> tuple[int | None, int | None]:
     fields = parse.keyed(data)
     kills = parse.optional_field(fields, b"oom_kill")
     group_kills = parse.optional_field(fields, b"oom_group_kill")
-    if group_kills is None and kills:
-        # Before Linux 5.17 the nearest count is how often the limit was hit.
+    if not group_kills and kills:
+        # Without group kills (Linux 5.17+), the nearest count is how often the limit was hit.
         kills = min(kills, parse.optional_field(fields, b"oom") or kills)
     return group_kills or kills, parse.optional_field(fields, b"high")

@@ -55,7 +55,8 @@ class Api:
             if self._kubeconfig is None:
                 config.load_incluster_config(configuration)
             else:
-                os.stat(self._kubeconfig)  # the loader takes a missing file for an empty one
+                if not os.stat(self._kubeconfig).st_size:  # the loader explains neither case
+                    raise ValueError("the file is empty")
                 await config.load_kube_config(
                     self._kubeconfig, client_configuration=configuration, persist_config=False
                 )

@@ -11,6 +11,7 @@ import structlog
 
 from throttlewatch.text import printable
 
+USUAL_DIRECTORY = "/var/log/containers"
 _NAME = re.compile(r"([^_]+)_([^_]+)_(.+)-([0-9a-f]{12,64})\.log")
 _TARGET = re.compile(r"(?:.*/)?([^_/]+)_([^_/]+)_([^/]+)/([^/]+)/([0-9]{1,9})\.log")
 
@@ -47,7 +48,8 @@ class LogLinks:
             names = os.listdir(self._directory)
         except OSError as error:
             # A machine outside Kubernetes has no such folder.
-            if not self._warned and not isinstance(error, FileNotFoundError):
+            expected = isinstance(error, FileNotFoundError) and self._directory == USUAL_DIRECTORY
+            if not self._warned and not expected:
                 self._warned = True
                 log.warning("cannot list log links", path=self._directory, cause=error.strerror)
             return

@@ -80,7 +80,7 @@ class Monitor:
             old_name = next((key for key, s in before.items() if s is meters[0].series), None)
             provisional = before.pop(old_name) if old_name else None
             if series and provisional:
-                series.window.add(now, now, provisional.window.totals(now)[:4])
+                series.window.absorb(provisional.window)
             series = series or provisional or Series(window, now)
             series.feed_from(meters, now)
             pod.containers[container.name] = series

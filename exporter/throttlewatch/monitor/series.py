@@ -32,18 +32,19 @@ class Meter:
 
 
 class Series:
-    __slots__ = ("meter", "meters", "oom", "vacated_at", "window")
+    __slots__ = ("last_meter", "meter", "meters", "oom", "vacated_at", "window")
 
     def __init__(self, window: float, now: float) -> None:
         self.window = Window(window, now)
         self.oom = OomLedger()
         self.meters: list[Meter] = []  # the paths at which its cgroup is visible
         self.meter: Meter | None = None  # the one that counts
+        self.last_meter: Meter | None = None  # while it has none
         self.vacated_at = now
 
     def feed_from(self, meters: list[Meter], now: float) -> None:
         if self.meters and not meters:
-            self.vacated_at = now
+            self.vacated_at, self.last_meter = now, self.meter
         self.meters = meters
         for meter in meters:
             meter.series = self

@@ -36,9 +36,11 @@ class PodView(NamedTuple):
     containers: tuple[CgroupView, ...]
     oom_kills: int | None
     own_threshold: float | None
+    restarting: tuple[CgroupView, ...]  # no cgroup for now, but their windows still count
 
     def quotas(self) -> Iterator[CgroupView]:
-        return (view for view in (*self.containers, self.own) if view and view.ratio is not None)
+        views = *self.containers, *self.restarting, self.own
+        return (view for view in views if view and view.ratio is not None)
 
     @property
     def ratio(self) -> float | None:
@@ -58,7 +60,7 @@ class PodView(NamedTuple):
         if self.sets_own_limit:
             return self.own if self.own and self.own.ratio is not None else worst
         # An ordinary pod's quota is only the sum of its containers', and throttles with them.
-        containers = (view for view in self.containers if view.ratio is not None)
+        containers = (view for view in self.quotas() if view.container)
         return max(containers, key=_severity, default=worst)
 
     @property

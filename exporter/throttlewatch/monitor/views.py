@@ -1,19 +1,23 @@
 """Turns a pod's running state into its immutable view."""
 
+from collections.abc import Iterator
+
+from throttlewatch.analysis.oom import OomLedger
 from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.readings import Frame
 from throttlewatch.monitor.naming import NamedContainer, NamedPod
-from throttlewatch.monitor.series import Series
+from throttlewatch.monitor.series import Meter, Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 
 
 class PodSeries:
-    __slots__ = ("containers", "named", "oom_kills", "own")
+    __slots__ = ("containers", "named", "oom", "oom_kills", "own")
 
     def __init__(self, named: NamedPod, window: float, now: float) -> None:
         self.named = named
         self.own = Series(window, now)
         self.containers: dict[str, Series] = {}
+        self.oom = OomLedger(runs=64)  # by id, so a kill seen before the name arrived counts once
         self.oom_kills: int | None = None
 
     def all_series(self) -> list[Series]:
@@ -25,13 +29,16 @@ class PodSeries:
             cgroup = series.meter and series.meter.cgroup
             if cgroup and (incidents := cgroup.memory.oom_incidents) is not None:
                 series.oom.note(cgroup.place.container_id or "", incidents)
+                if cgroup.place.container_id:
+                    self.oom.note(cgroup.place.container_id, incidents)
                 counted = True
         for container in self.named.spec.containers if self.named.spec else ():
             for container_id in container.oom_killed_ids:
+                self.oom.note(container_id, 1)
                 if container.name in self.containers:
                     self.containers[container.name].oom.note(container_id, 1)
         # On v2 the pod's file includes its containers' kills; on v1 only they know.
-        total = max(self.own.oom.total, sum(s.oom.total for s in self.containers.values()))
+        total = max(self.own.oom.total, self.oom.total)
         if counted or total:
             self.oom_kills = max(total, self.oom_kills or 0)
 
@@ -55,15 +62,34 @@ def view_pod(pod: PodSeries, frame: Frame, policy: Policy, expects_spec: bool) -
         containers,
         pod.oom_kills,
         policy.own_threshold(named.namespace, annotations),
+        tuple(_restarting(pod, frame, policy)),
     )
 
 
+def _restarting(pod: PodSeries, frame: Frame, policy: Policy) -> Iterator[CgroupView]:
+    """Or a pod that its liveness probe keeps killing would never alert."""
+    spec = pod.named.spec
+    for name, series in pod.containers.items():
+        if series.meter is None and series.last_meter:
+            declared = next((c for c in spec.containers if c.name == name), None) if spec else None
+            if declared and declared.role in ("init", "ephemeral"):
+                continue  # it is done, and will not be back
+            container = NamedContainer(name, None, declared, [], needs_quota=True)
+            view = _view(series, container, frame, policy, series.last_meter)
+            if view and view.window.periods:
+                yield view
+
+
 def _view(
-    series: Series, container: NamedContainer | None, frame: Frame, policy: Policy
+    series: Series,
+    container: NamedContainer | None,
+    frame: Frame,
+    policy: Policy,
+    meter: Meter | None = None,
 ) -> CgroupView | None:
-    if series.meter is None:
+    if (meter := meter or series.meter) is None:
         return None
-    cgroup, counters = series.meter.cgroup, series.meter.counters
+    cgroup, counters = meter.cgroup, meter.counters
     limited = cgroup.limited
     if container and container.needs_quota and not limited:
         return None

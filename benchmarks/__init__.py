@@ -1,0 +1,1 @@
+"""Measurements on the real kernel. Each module with a `main` runs as `python -m`."""

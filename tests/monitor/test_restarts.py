@@ -1,0 +1,55 @@
+"""What must hold while a container is between two lives, or its name is late."""
+
+import pytest
+
+from tests.support.pods import id_of, raw_pod
+from tests.support.scene import Scene
+from throttlewatch.cgroup.readings import Memory
+
+
+def test_the_pods_ratio_holds_while_its_container_waits_to_restart():
+    scene = Scene()
+    scene.set_pods(raw_pod("web", {"app": {}, "side": {}}))
+    app = scene.add("web", "app", 100, (10, 9))
+    scene.add("web", "side", 100, (10, 0))
+    scene.step(0)
+    scene.step(60)
+
+    scene.remove(app)
+
+    (waiting,) = scene.step(30).pods
+    assert (waiting.significant_ratio, waiting.worst.container) == (0.9, "app")
+    assert [view.container for view in waiting.containers] == ["side"]
+    assert scene.step(300).pods[0].ratio == 0
+
+
+def test_a_kill_seen_before_the_name_counts_once():
+    scene = Scene()
+    scene.add("web", None)
+    app = scene.add("web", "app", 100)
+    app.memory = Memory(oom_incidents=1)
+    assert scene.step().pods[0].oom_kills == 1
+
+    scene.remove(app)
+    scene.step()
+    ended = {"terminated": {"reason": "OOMKilled", "containerID": id_of("web")}}
+    status = {"containerStatuses": [{"name": "app", "lastState": ended}]}
+    scene.set_pods(raw_pod("web", status=status))
+
+    assert scene.step().pods[0].oom_kills == 1
+
+
+def test_a_late_name_does_not_renew_old_throttling():
+    scene = Scene()
+    scene.set_pods(raw_pod("web"))
+    scene.add("web", None)
+    scene.step()
+    second = scene.add("web", "app", 100, (10, 10), run=1)
+    scene.step(20)
+    scene.set_rates(second, (10, 0))
+    scene.step(200)
+
+    scene.set_pods(raw_pod("web", run=1))
+
+    assert scene.step().pods[0].ratio == pytest.approx(20 / 221)
+    assert scene.step(120).pods[0].ratio == 0
