@@ -53,6 +53,12 @@ class Scope:
         owner = f"topk by ({POD}) (1, {info} or on ({POD}) (0 * {bare} + 1))"
         return f"({pods}) * on ({POD}) group_left (node, workload_kind, workload) {owner}"
 
+    def with_cause(self, pods: str) -> str:
+        """A pod without a cause keeps its row."""
+        known = self.value("pod_cpu_throttle_cause", f"{POD}, cause")
+        cause = f"topk by ({POD}) (1, {known} or on ({POD}) (0 * {self.value(SIGNIFICANT)} + 1))"
+        return f"({pods}) * on ({POD}) group_left (cause) {cause}"
+
 
 def among(expression: str, pods: str) -> str:
     return f"({expression}) and on ({POD}) ({pods})"

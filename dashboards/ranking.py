@@ -54,13 +54,16 @@ def headline(scope: Scope, only: str = "") -> list[Panel]:
 
 def worst_now(scope: Scope) -> Panel:
     worst = f"topk($top, {scope.value(SIGNIFICANT)} > 0)"
+    own_advice = scope.value("pod_cpu_recommended_limit_cores")
+    advice = scope.value("container_cpu_recommended_limit_cores", POD)
     return table(
         "Most throttled pods now",
         "Ranked by the worst quota above the activity floor, whose limit is shown. Usage and"
         " request are the whole pod's. Empty when nothing is held back.",
-        f"{POD}, workload_kind, workload, node",
-        Column("Ratio", scope.with_owner(worst), RATIO),
+        f"{POD}, workload_kind, workload, node, cause",
+        Column("Ratio", scope.with_cause(scope.with_owner(worst)), RATIO),
         Column("Limit to blame", among(scope.value("pod_cpu_worst_quota_cores"), worst), CORES),
+        Column("Advised limit", among(f"{own_advice} or {advice}", worst), CORES),
         Column("Usage", among(scope.value("pod_cpu_usage_seconds_total"), worst), CORES),
         Column("Request", among(scope.per_pod("container_cpu_request_cores"), worst), CORES),
     )

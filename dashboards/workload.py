@@ -96,6 +96,22 @@ def _blame() -> Panel:
     )
 
 
+def _advice(level: str) -> Panel:
+    identity = CONTAINER if level == "container" else POD
+    cause = SHOWN.value(f"{level}_cpu_throttle_cause", f"{identity}, cause")
+    names = {"Limit": "limit", "Advised limit": "recommended_limit"}
+    if level == "container":
+        names |= {"Request": "request", "Advised request": "recommended_request"}
+    return table(
+        f"Cause and advice by {level}",
+        "Removing the limit is usually best; where policy demands one, the advised limit should"
+        " suffice. For `saturated` it is an upper bound. A pod's is for spec.resources.",
+        f"{identity}, cause",
+        Column("Reported", cause),
+        *(Column(t, SHOWN.value(f"{level}_cpu_{name}_cores"), CORES) for t, name in names.items()),
+    ).override_by_name("Reported", [Property("custom.hidden", True)])
+
+
 def _side_by_side() -> list[list[Panel]]:
     panels = [
         graph(
@@ -224,6 +240,7 @@ def build() -> Dashboard:
         _variables(),
         {
             "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_blame()]],
+            "Why, and which limit ends it": [[_advice("container")], [_advice("pod")]],
             "Pods side by side": _side_by_side(),
             "Periods and lost time": [_quota("container"), _quota("pod"), _waiting()],
             "Memory": _memory(),

@@ -28,8 +28,10 @@ from throttlewatch.kube.podfile import PodFile, load_node
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.monitor.tracing import Budget
 from throttlewatch.settings import Settings
 from throttlewatch.tls import server_tls
+from throttlewatch.web.api import add_api
 from throttlewatch.web.collector import SnapshotCollector
 from throttlewatch.web.selfmetrics import AlertCollector, ApiCollector, SamplerCollector
 from throttlewatch.web.server import Address, listen, make_app
@@ -103,19 +105,22 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
 
 @contextlib.asynccontextmanager
 async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
-    monitor = Monitor(settings.policy)
+    monitor = Monitor(settings.policy, Budget(settings.trace_budget, settings.trace_rest))
     sampler = Sampler(inputs.source, inputs.names, monitor.observe, settings.sample_interval)
     alerter = _alerter(settings, inputs)
     registry = CollectorRegistry()
     registry.register(SnapshotCollector(monitor, settings.metrics_disable))
-    registry.register(SamplerCollector(sampler))
+    registry.register(SamplerCollector(sampler, monitor.tracing))
     registry.register(AlertCollector(alerter))
     if inputs.watch:
         registry.register(ApiCollector(inputs.watch))
     ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
-    runner = await listen(make_app(registry, monitor, sampler), settings.web_listen_address, tls)
+    app = make_app(registry, monitor, sampler)
+    if not settings.web_metrics_only:
+        add_api(app, monitor, inputs.node_name)
+    runner = await listen(app, settings.web_listen_address, tls)
     sampler.start()
     try:
         alerting = alerter.run(

@@ -29,6 +29,8 @@ class Settings:
     sample_interval: float = 1.0
     sample_slow_interval: float | None = None
     sample_window: float = 300.0
+    trace_budget: int = 8
+    trace_rest: float = 300.0
     alert_threshold: float = 0.05
     alert_min_rate: float = 0.3
     alert_for: float = 600.0

@@ -19,3 +19,7 @@ def cpu_quantity(cores: float) -> str:
 
 def percent(ratio: float) -> str:
     return f"{ratio * 100:.1f}%"
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 10 else f"{round(seconds * 1000, seconds < 0.01):g} ms"

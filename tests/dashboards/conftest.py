@@ -28,7 +28,7 @@ def captured_node(name, directory):
     return ["--path.cgroup", capture.root, "--path.pods", path], lambda: capture.show(1)
 
 
-def made_up_node(directory, cluster, alertmanager):
+def made_up_node(directory, cluster, alertmanager, stack):
     """What the captures lack: the API, pushes, a Deployment, annotations and rare settings."""
     tree = FakeTree(directory / "cgroup")
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d8f", "uid": "1"}
@@ -51,6 +51,19 @@ def made_up_node(directory, cluster, alertmanager):
         tree.add(pod_path(name, uid))
         container = container_path(name, uid=uid)
         counts[container] = periods
+    spec = {"nodeName": "made-up", "resources": resources("100m", "200m")}
+    uid = cluster.create_pod(raw_pod("pod-level", namespace="dashboards-more", spec=spec))
+    pod_level = pod_path("pod-level", uid)
+    tree.add(pod_level, 200)
+    tree.count(pod_level, 0, 0)
+    bursty = raw_pod(
+        "bursty",
+        {"app": resources("100m", "200m")},
+        namespace="dashboards-more",
+        spec={"nodeName": "made-up"},
+    )
+    bursty = container_path("bursty", uid=cluster.create_pod(bursty))
+    tree.add(bursty, 200)
     memory = {f"memory.{name}": "1048576\n" for name in ("current", "min", "low", "high", "max")}
 
     def oom(path, kills):
@@ -67,6 +80,9 @@ def made_up_node(directory, cluster, alertmanager):
         for path, (periods, throttled) in counts.items():
             tree.count(path, periods, throttled)
         oom(container, 1)
+        for path in (pod_level, bursty):
+            tree.count(path, 500, 100)
+        stack.enter_context(tree.bursting(pod_level, bursty))
 
     return [
         *("--path.cgroup", tree.root, "--host-cgroups", "always"),
@@ -99,7 +115,7 @@ def viewer(tmp_path_factory, cluster):
         closed.bind(("127.0.0.1", 0))
         refusing = f"127.0.0.1:{closed.getsockname()[1]}"
         nodes = {n: captured_node(n, directory / n) for n in ("v1-cgroupfs", "v2-memqos")}
-        nodes["made-up"] = made_up_node(directory, cluster, refusing)
+        nodes["made-up"] = made_up_node(directory, cluster, refusing, stack)
         daemons = {
             name: Daemon(directory, *options, "--sample.slow-interval", "200ms")
             for name, (options, _) in nodes.items()
@@ -118,4 +134,8 @@ def viewer(tmp_path_factory, cluster):
         for _, advance in nodes.values():
             advance()
         wait_for_scrapes("throttlewatch_pod_cpu_significant_throttle_ratio > 0", 6)
+        for level in ("pod", "container"):
+            eventually(
+                lambda n=f"throttlewatch_{level}_cpu_recommended_limit_cores": prometheus.query(n)
+            )
         yield Viewer(prometheus, time.time())

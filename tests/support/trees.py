@@ -1,7 +1,10 @@
 """cgroup trees as plain files: made up, or captured on a real node."""
 
+import contextlib
+import itertools
 import json
 import shutil
+import threading
 
 from tests.support.pods import write_atomically
 from tests.support.programs import ROOT
@@ -39,6 +42,27 @@ class FakeTree:
             f"nr_throttled {throttled}\nthrottled_usec {throttled * 50_000}\n"
         )
         self.write(path, {"cpu.stat": text})
+
+    @contextlib.contextmanager
+    def bursting(self, *paths):
+        """Meanwhile, every fifth period of these cgroups is throttled."""
+        stop = threading.Event()
+
+        def count():
+            start = [keyed((self.root / p.lstrip("/") / "cpu.stat").read_text()) for p in paths]
+            for step in itertools.count(1):
+                if stop.wait(0.1):
+                    return
+                for path, at in zip(paths, start, strict=True):
+                    self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // 5)
+
+        thread = threading.Thread(target=count)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
 
     def remove(self, path):
         aside = self.root.with_name("removed")

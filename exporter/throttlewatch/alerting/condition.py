@@ -58,8 +58,15 @@ class Condition(NamedTuple):
             owner = f"container {worst.container}" if worst.container else "the pod as a whole"
             subject = f"The {limit * 1000:.0f}m CPU limit of {owner}"
         window = format_duration(self.policy.window)
+        advice = ""
+        if worst and worst.diagnosis:
+            advice = f" Cause: {worst.diagnosis.cause}."
+            if enough := worst.diagnosis.advice.limit_cores:
+                advice += f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
         return {
             "summary": f"Pod {pod.namespace}/{pod.name} is held back by its CPU limit.",
-            "description": f"{subject} ran out in {share} of its periods over the last {window}.",
+            "description": (
+                f"{subject} ran out in {share} of its periods over the last {window}.{advice}"
+            ),
             "runbook_url": f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md",
         }

@@ -27,6 +27,10 @@ class Policy:
         """The kernel counts no idle periods, so a pod that only answers probes can read 33%."""
         return totals.throttled_periods >= round(self.min_rate * self.window, 6)
 
+    def aim(self, own_threshold: float | None) -> float:
+        """What advice must get under. A muted pod is still explained."""
+        return self.threshold if own_threshold in (None, NEVER) else own_threshold or 0.0
+
     def own_threshold(self, namespace: str, annotations: Mapping[str, str] | None) -> float | None:
         """Where a pod departs from `threshold`. Annotations are None while they are awaited."""
         if namespace == UNKNOWN_NAMESPACE or namespace in self.excluded_namespaces:

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from throttlewatch.cgroup.counters import CounterReader, RemovedError
@@ -9,8 +10,9 @@ from throttlewatch.cgroup.discovery import Directory, Tree
 from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind
 from throttlewatch.cgroup.mounts import Mounts
-from throttlewatch.cgroup.readings import Cgroup, Frame
+from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
 from throttlewatch.cgroup.slow import Pass, SlowLoop
+from throttlewatch.cgroup.tracer import Tracer
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
 
@@ -34,6 +36,7 @@ class Source(Protocol):
     cgroup_version: int
 
     def sample(self) -> Frame: ...
+    def trace(self, requests: Sequence[TraceRequest]) -> None: ...
     def health(self) -> SourceHealth: ...
     def close(self) -> None: ...
 
@@ -53,6 +56,7 @@ class Kernel:
         self._files = Files()
         self._version = (V2 if mounts.version == 2 else V1)(mounts, self._files)
         self._tree = Tree(mounts.cpu, self._files)
+        self._tracer = Tracer(mounts.cpu, self._version, self._files)
         self._tracked: dict[Directory, tuple[Cgroup, CounterReader]] = {}
         self._cgroups: tuple[Cgroup, ...] = ()
         self._seen: set[Directory] | None = None
@@ -73,13 +77,17 @@ class Kernel:
             deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
             for loop in [loop for loop in self._loops if loop.read_soon(unsettled)]:
                 loop.wait(max(0.0, deadline - time.monotonic()))
-        return Frame(now, time.time(), self._cgroups)
+        return Frame(now, time.time(), self._cgroups, self._tracer.drain())
+
+    def trace(self, requests: Sequence[TraceRequest]) -> None:
+        self._tracer.follow(requests)
 
     def health(self) -> SourceHealth:
         passes = {loop.name: loop.last_pass for loop in self._loops}
         return SourceHealth(self._files.errors(), passes, self._left_out)
 
     def close(self) -> None:
+        self._tracer.stop()
         for loop in self._loops:
             loop.stop()
         for _, reader in self._tracked.values():

@@ -1,7 +1,8 @@
 """What the kernel says about a cgroup, in seconds, cores and bytes. Absent is None, never 0."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 from throttlewatch.cgroup.layout import Place
@@ -47,6 +48,19 @@ class Memory(NamedTuple):
     pressure_full_seconds: float | None = None
 
 
+class Tick(NamedTuple):
+    """One fast sample of a quota's counters, with those of the other quota that can stall it."""
+
+    time: float
+    usage_seconds: float
+    periods: int
+    throttled_periods: int
+    throttled_seconds: float
+    other_periods: int = 0
+    other_throttled_periods: int = 0
+    other_throttled_seconds: float = 0.0
+
+
 _NO_COUNTERS, _NO_SETTINGS = CpuCounters(), CpuSettings()
 _NO_WAITS, _NO_MEMORY = CpuWaits(), Memory()
 
@@ -75,9 +89,16 @@ class Cgroup:
         return self.settings.quota_seconds is not None
 
 
+class TraceRequest(NamedTuple):
+    cgroup: Cgroup
+    other: Cgroup | None  # its pod's quota, or for a pod its busiest container's
+    interval: float
+
+
 class Frame(NamedTuple):
     """One sweep. `cgroups` stays the same object until a cgroup comes or goes."""
 
     time: float  # monotonic
     unix_time: float  # only to compare with times in a pod's status
     cgroups: Sequence[Cgroup]
+    ticks: Mapping[Cgroup, Sequence[Tick]] = MappingProxyType({})  # since the frame before

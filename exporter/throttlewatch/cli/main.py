@@ -10,7 +10,7 @@ from throttlewatch import __version__
 from throttlewatch.errors import UserError
 from throttlewatch.text import printable
 
-_MODULES = {"serve": "serve", "demo": "demo.command"}
+_MODULES = {"serve": "serve", "demo": "demo.command", "record": "record"}
 
 
 class _Commands(click.Group):

@@ -45,6 +45,12 @@ node_options = combined(
         type=duration(0.01, 600),
         help="How often limits and memory are read.  [default: ten intervals]",
     ),
+    setting(
+        "--trace.budget",
+        type=click.IntRange(0, 256),
+        default=8,
+        help="How many throttled quotas are sampled fast at a time; 0 gives no advice.",
+    ),
 )
 
 
@@ -59,6 +65,12 @@ node_options = combined(
 @setting("--web.tls-key-file", metavar="FILE", help="Its key.")
 @setting("--web.metrics-only", is_flag=True, help="Serve /metrics and health, and nothing else.")
 @node_options
+@setting(
+    "--trace.rest",
+    type=duration(),
+    default="5m",
+    help="How long advice stands before its quota is sampled fast again.",
+)
 @policy_options
 @alert_options
 @setting(

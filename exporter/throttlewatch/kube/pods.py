@@ -21,6 +21,11 @@ class Resources(NamedTuple):
     requests: Amounts = Amounts()
     limits: Amounts = Amounts()
 
+    def defaulted(self) -> "Resources":
+        """At admission a missing request becomes the limit."""
+        pairs = zip(self.requests, self.limits, strict=True)
+        return self._replace(requests=Amounts(*(b if a is None else a for a, b in pairs)))
+
 
 class Workload(NamedTuple):
     kind: str

@@ -1,22 +1,28 @@
 """Folds frames into windows, and builds a snapshot when one is asked for."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from throttlewatch.analysis.policy import Policy
-from throttlewatch.cgroup.readings import Cgroup, Frame
+from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
 from throttlewatch.kube.names import Names
+from throttlewatch.monitor.diagnosis import with_diagnoses
 from throttlewatch.monitor.naming import NamedPod, name_cgroups
 from throttlewatch.monitor.series import Meter, Series
-from throttlewatch.monitor.snapshot import Snapshot
+from throttlewatch.monitor.snapshot import PodView, Snapshot
+from throttlewatch.monitor.tracing import Budget, Tracing
 from throttlewatch.monitor.views import PodSeries, view_pod
+
+_PLAN_EVERY_SECONDS = 5.0
 
 
 class Monitor:
     """Does no I/O, so its lock is never held across a read of the kernel or the API."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, budget: Budget | None = None) -> None:
         self.policy = policy
+        self.tracing = Tracing(policy, budget or Budget())
+        self._plan_at = float("-inf")
         self._lock = threading.Lock()
         self._frame: Frame | None = None
         self._names = Names()
@@ -29,7 +35,8 @@ class Monitor:
     def ready(self) -> bool:
         return self._frame is not None
 
-    def observe(self, frame: Frame, names: Names) -> None:
+    def observe(self, frame: Frame, names: Names) -> Sequence[TraceRequest]:
+        """Return the quotas to sample fast from now on."""
         with self._lock:
             last, now = self._frame, frame.time
             since = last.time if last else now
@@ -42,15 +49,26 @@ class Monitor:
                 if cgroup.counters is not meter.counters:
                     meter.advance(since, now)
             self._frame, self._names, self._snapshot = frame, names, None
+            self.tracing.take(frame.ticks)
+            if now >= self._plan_at:
+                self._plan_at = now + min(_PLAN_EVERY_SECONDS, self.policy.window / 30)
+                busy = [pod for pod in self._pods.values() if self.tracing.worth_a_look(pod, now)]
+                self.tracing.plan(self._views(busy, frame), now)
+            return self.tracing.requests
 
     def snapshot(self) -> Snapshot | None:
         """Views are built on demand: most samples are never looked at."""
         with self._lock:
             if self._snapshot is None and (frame := self._frame):
-                expects_spec = self._names.pods is not None
-                views = (view_pod(p, frame, self.policy, expects_spec) for p in self._pods.values())
-                self._snapshot = Snapshot(frame.time, tuple(filter(None, views)))
+                views = self._views(self._pods.values(), frame)
+                pods = tuple(with_diagnoses(*pair, frame, self.policy) for pair in views)
+                self._snapshot = Snapshot(frame.time, pods)
             return self._snapshot
+
+    def _views(self, pods: Iterable[PodSeries], frame: Frame) -> list[tuple[PodView, PodSeries]]:
+        expects_spec = self._names.pods is not None
+        views = ((view_pod(pod, frame, self.policy, expects_spec), pod) for pod in pods)
+        return [(view, pod) for view, pod in views if view]
 
     def _rejoin(self, cgroups: Sequence[Cgroup], names: Names, now: float) -> None:
         for pod in self._pods.values():
@@ -64,6 +82,9 @@ class Monitor:
             known = by_uid.get(named.cgroup_uid) if named.cgroup_uid else self._pods.get(key)
             pods[key] = known or PodSeries(named, self.policy.window, now)
             self._attach(pods[key], named, now)
+        for pod in set(self._pods.values()) - set(pods.values()):
+            for series in pod.all_series():
+                series.feed_from([], now)  # which ends its tracing
         self._pods = pods
         self._shared = [s for pod in pods.values() for s in pod.all_series() if len(s.meters) > 1]
 

@@ -11,7 +11,15 @@ from typing import IO, Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from throttlewatch.cgroup.layout import classify
-from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, CpuWaits, Frame, Memory
+from throttlewatch.cgroup.readings import (
+    Cgroup,
+    CpuCounters,
+    CpuSettings,
+    CpuWaits,
+    Frame,
+    Memory,
+    Tick,
+)
 from throttlewatch.errors import UserError
 from throttlewatch.kube.loglinks import LogLink
 from throttlewatch.kube.names import Names
@@ -38,6 +46,7 @@ class _Changes:
     settings: dict[int, CpuSettings] = field(default_factory=dict)
     waits: dict[int, CpuWaits] = field(default_factory=dict)
     memory: dict[int, Memory] = field(default_factory=dict)
+    ticks: dict[int, list[Tick]] = field(default_factory=dict)
     pods: tuple[Pod, ...] | None = None
     links: tuple[LogLink, ...] | None = None
 
@@ -71,6 +80,8 @@ class Recorder:
             for kind in _READINGS:
                 if (reading := getattr(cgroup, kind)) != written.get(kind):
                     getattr(changes, kind)[cgroup.serial] = written[kind] = reading
+        for cgroup, ticks in frame.ticks.items():
+            changes.ticks[cgroup.serial] = [Tick._make(round(v, 6) for v in tick) for tick in ticks]
         if names.pods is not None and names.pods != self._names.pods:
             changes.pods = tuple(names.pods)
         if names.links != self._names.links:
@@ -119,7 +130,8 @@ class Recording:
                 names = names._replace(pods=changes.pods)
             if changes.links is not None:
                 names = names._replace(links=changes.links)
-            yield Frame(changes.time, changes.unix_time, cgroups), names
+            ticks = {by_serial[n]: ticks for n, ticks in changes.ticks.items() if n in by_serial}
+            yield Frame(changes.time, changes.unix_time, cgroups, ticks), names
 
     def _changes(self) -> Iterator[_Changes]:
         last = float("-inf")

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import structlog
 
 from throttlewatch.cgroup.kernel import Source
-from throttlewatch.cgroup.readings import Frame
+from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.cgroup.slow import Pass
 from throttlewatch.kube.names import Names
 
@@ -19,7 +19,7 @@ class Sampler:
         self,
         source: Source,
         names: Callable[[], Names],
-        observe: Callable[[Frame, Names], None],
+        observe: Callable[[Frame, Names], Sequence[TraceRequest]],
         interval: float,
     ) -> None:
         self.source = source
@@ -43,7 +43,7 @@ class Sampler:
         while not self._stop.wait(max(0.0, due - time.monotonic())):
             started = time.monotonic()
             try:
-                self._observe(self.source.sample(), self._names())
+                self.source.trace(self._observe(self.source.sample(), self._names()))
             except Exception:
                 self.failures += 1
                 if self.failures.bit_count() == 1:  # the 1st, 2nd, 4th, 8th ...

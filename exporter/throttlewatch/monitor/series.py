@@ -1,6 +1,9 @@
 """The state behind one series, which outlives the cgroups that feed it."""
 
+import math
+
 from throttlewatch.analysis.oom import OomLedger
+from throttlewatch.analysis.profile import Profile
 from throttlewatch.analysis.window import Window, increase
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters
 
@@ -22,7 +25,10 @@ class Meter:
     def advance(self, since: float, now: float) -> None:
         self.counters = counters = self.cgroup.counters
         if self.series and self.series.meter is self:
-            self.series.window.add(since, now, increase(self.known, counters))
+            amounts = increase(self.known, counters)
+            self.series.window.add(since, now, amounts)
+            if amounts[1]:
+                self.series.throttled_at = now
         # After an unreadable sample the increase is taken from the last good one.
         if counters.periods is None:
             counters = self.known._replace(usage_seconds=counters.usage_seconds)
@@ -32,7 +38,20 @@ class Meter:
 
 
 class Series:
-    __slots__ = ("last_meter", "meter", "meters", "oom", "vacated_at", "window")
+    __slots__ = (
+        "last_meter",
+        "meter",
+        "meters",
+        "oom",
+        "pressure",
+        "profile",
+        "quota",
+        "quota_since",
+        "throttled_at",
+        "traced_at",
+        "vacated_at",
+        "window",
+    )
 
     def __init__(self, window: float, now: float) -> None:
         self.window = Window(window, now)
@@ -41,6 +60,21 @@ class Series:
         self.meter: Meter | None = None  # the one that counts
         self.last_meter: Meter | None = None  # while it has none
         self.vacated_at = now
+        self.throttled_at = self.traced_at = self.quota_since = -math.inf
+        self.quota: tuple[float | None, float | None] | None = None
+        self.profile: Profile | None = None
+        self.pressure: list[tuple[float, Cgroup, float]] = []  # a few marks across the window
+
+    def note_quota(self, now: float) -> None:
+        """Advice starts afresh after a change."""
+        quota = self.meter.cgroup.settings[:2] if self.meter else self.quota
+        if quota != self.quota and quota and quota[1]:
+            # The runtime writes a restarted container's quota a moment after making its cgroup.
+            if self.meter and not quota[0] and now - self.meter.cgroup.found_at < 5:
+                return
+            if self.quota:
+                self.quota_since, self.traced_at, self.profile = now, -math.inf, None
+            self.quota = quota
 
     def feed_from(self, meters: list[Meter], now: float) -> None:
         if self.meters and not meters:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from throttlewatch.analysis.cause import Diagnosis
+from throttlewatch.analysis.ways import Way, ways_out
 from throttlewatch.analysis.window import Totals
 from throttlewatch.cgroup.readings import CpuCounters, CpuSettings, CpuWaits, Memory
 from throttlewatch.kube.pods import Container, Pod
@@ -24,6 +26,7 @@ class CgroupView(NamedTuple):
     ratio: float | None  # None without a quota, or while the counters are unreadable
     above_floor: bool
     oom_kills: int | None
+    diagnosis: Diagnosis | None = None
 
 
 class PodView(NamedTuple):
@@ -55,7 +58,7 @@ class PodView(NamedTuple):
     def worst(self) -> CgroupView | None:
         """The quota whose limit someone has to change."""
         worst = max(self.quotas(), key=_severity, default=None)
-        if worst is None or (worst is not self.own and not self._inherits(worst)):
+        if worst is None or (worst is not self.own and not self.inherits(worst)):
             return worst
         if self.sets_own_limit:
             return self.own if self.own and self.own.ratio is not None else worst
@@ -72,8 +75,30 @@ class PodView(NamedTuple):
         # The systemd driver rounds each quota up to 10m.
         return bool(own and own < sum(limits) - 0.01 * len(limits))
 
-    def _inherits(self, view: CgroupView) -> bool:
+    def inherits(self, view: CgroupView) -> bool:
+        """A container without a limit of its own gets a quota equal to the pod's."""
         return bool(view.spec and not view.spec.desired.limits.millicores and self.sets_own_limit)
+
+    @property
+    def culprit(self) -> CgroupView | None:
+        """The view whose diagnosis stands for the pod."""
+        if self.ratio and (worst := self.worst) and worst.diagnosis:
+            return worst
+        return next((view for view in self.containers if view.diagnosis), None)
+
+    def ways_out(self, view: CgroupView) -> list[Way]:
+        if not view.diagnosis or (view.container and view.diagnosis.cause == "pod_quota"):
+            return []
+        spec = self.spec if view.spec or not view.container else None
+        return ways_out(spec, view.spec, view.diagnosis, view.settings.limit_cores)
+
+    @property
+    def recommended_limit_cores(self) -> float | None:
+        """For spec.resources."""
+        if self.own and self.own.diagnosis:
+            return self.own.diagnosis.advice.limit_cores
+        ways = (way for view in self.containers for way in self.ways_out(view))
+        return max((way.pod_limit_millicores or 0 for way in ways), default=0) / 1000 or None
 
 
 def _severity(view: CgroupView) -> tuple[bool, float, float]:

@@ -23,6 +23,9 @@ class PodSeries:
     def all_series(self) -> list[Series]:
         return [self.own, *self.containers.values()]
 
+    def series_of(self, view: CgroupView) -> Series:
+        return self.containers[view.container] if view.container else self.own
+
     def note_oom_kills(self) -> None:
         counted = False
         for series in self.all_series():

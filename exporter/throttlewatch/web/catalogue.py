@@ -8,7 +8,7 @@ from throttlewatch.monitor.snapshot import CgroupView, PodView
 View = TypeVar("View")
 Rows = Iterable[tuple[tuple[str, ...], float | None]]
 
-OPTIONAL_GROUPS = ("memory", "pressure", "resources")
+OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
 
 
 class Metric(NamedTuple, Generic[View]):
@@ -45,6 +45,10 @@ def _worst_quota(pod: PodView) -> Rows:
         return ()
     labels = ("container", worst.container) if worst.container else ("pod", "")
     return [(labels, worst.settings.limit_cores)]
+
+
+def _cause(view: CgroupView | None) -> Rows:
+    return [((view.diagnosis.cause.value,), 1)] if view and view.diagnosis else ()
 
 
 _AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
@@ -92,6 +96,19 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         lambda c: c.ratio,
     ),
     *_AT_BOTH_LEVELS,
+    LabelledMetric("cpu_throttle_cause", "Why it is held back.", ("cause",), _cause, "advice"),
+    Metric(
+        "cpu_recommended_limit_cores",
+        "A CPU limit that is expected to end the throttling.",
+        lambda c: c.diagnosis.advice.limit_cores if c.diagnosis else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_recommended_request_cores",
+        "A CPU request that covers its demand.",
+        lambda c: c.diagnosis.advice.request_cores if c.diagnosis else None,
+        "advice",
+    ),
     Metric(
         "cpu_burst_allowance_seconds",
         "Unused quota that may carry over, where that is turned on.",
@@ -169,6 +186,19 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "The limit that holds the pod back most, while it is throttled.",
         ("level", "name"),
         _worst_quota,
+    ),
+    LabelledMetric(
+        "cpu_throttle_cause",
+        "Why its worst quota is held back.",
+        ("cause",),
+        lambda p: _cause(p.culprit),
+        "advice",
+    ),
+    Metric(
+        "cpu_recommended_limit_cores",
+        "A limit for spec.resources that is expected to end the throttling.",
+        lambda p: p.recommended_limit_cores,
+        "advice",
     ),
     *map(_of_own_cgroup, _AT_BOTH_LEVELS),
     Metric(

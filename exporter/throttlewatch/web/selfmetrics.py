@@ -10,6 +10,7 @@ from throttlewatch import __version__
 from throttlewatch.alerting.alerter import Alerter
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.monitor.tracing import Tracing
 from throttlewatch.web.collector import family
 
 
@@ -23,7 +24,8 @@ def by_label(name: str, documentation: str, label: str, values: Mapping[str, flo
 
 
 class SamplerCollector:
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: Sampler, tracing: Tracing) -> None:
+        self._tracing = tracing
         self._sampler = sampler
 
     def collect(self) -> Iterator[Family]:
@@ -48,6 +50,12 @@ class SamplerCollector:
             "Time since the loop last finished a pass.",
             "loop",
             {name: now - last.ended_at for name, last in passes.items()},
+        )
+        yield by_label(
+            "traced_quotas",
+            "Throttled quotas that are being sampled fast, or wait for their turn.",
+            "state",
+            {"tracing": len(self._tracing.requests), "waiting": self._tracing.waiting},
         )
         yield single("sample_failures_total", "Samples lost to a bug.", self._sampler.failures)
         yield by_label(

@@ -4,12 +4,12 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from throttlewatch.cgroup.kernel import Kernel, SourceHealth
 from throttlewatch.cgroup.mounts import Mounts, find_mounts
-from throttlewatch.cgroup.readings import Frame
+from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.cli.demo import keeper
 from throttlewatch.cli.demo.sandbox import Sandbox
 from throttlewatch.daemon import Inputs
@@ -77,6 +77,9 @@ class Playback:
 
     def names(self) -> Names:
         return self._names
+
+    def trace(self, requests: Sequence[TraceRequest]) -> None:
+        """The recording holds what was traced when it was made."""
 
     def health(self) -> SourceHealth:
         return SourceHealth({}, {}, 0)

@@ -1,0 +1,100 @@
+"""The ways out of a diagnosis, and what each does to the pod."""
+
+import dataclasses
+import math
+from typing import Literal, NamedTuple
+
+from throttlewatch.analysis.cause import Cause, Diagnosis
+from throttlewatch.analysis.qos import GUARANTEED, qos_class
+from throttlewatch.kube.pods import Container, Pod, Resources
+
+Action = Literal["remove_limit", "raise_limit", "raise_request"]
+
+
+class Way(NamedTuple):
+    action: Action
+    request_millicores: int
+    limit_millicores: int | None
+    pod_limit_millicores: int | None = None  # where spec.resources has to follow a container
+    pod_request_millicores: int | None = None
+    qos_after: str | None = None  # None without the pod's spec
+    no_resize_because: str | None = None
+
+
+def ways_out(
+    pod: Pod | None, container: Container | None, diagnosis: Diagnosis, limit_cores: float | None
+) -> list[Way]:
+    """The best first. Without a container, they change the pod's spec.resources."""
+    cause, advice = diagnosis.cause, diagnosis.advice
+    now = container.desired if container else pod.resources if pod else Resources()
+    present_request = now.defaulted().requests.millicores or 0
+    present_limit, limit = _millicores(limit_cores), _millicores(advice.limit_cores)
+    # Hidden demand is at least the limit. A fix for throttling never lowers a request.
+    hidden = present_limit if cause is Cause.SATURATED else None
+    request = max(present_request, _millicores(advice.request_cores) or hidden or 0)
+    guaranteed = pod is not None and qos_class(pod) == GUARANTEED
+    ways = []
+    if cause is Cause.CONTENTION and request > present_request:
+        kept = now.limits.millicores
+        ways.append(Way("raise_request", request, kept and max(kept, request)))
+    elif cause not in (Cause.CONTENTION, Cause.NEGLIGIBLE):
+        ways.append(Way("remove_limit", request or present_limit or 0, None))
+        if limit:
+            # A Guaranteed pod stays so only if its request follows.
+            follows = guaranteed and present_request == now.limits.millicores
+            ways.append(Way("raise_limit", limit if follows else request or limit, limit))
+    return [_with_effects(way, pod, container) for way in ways] if pod else ways
+
+
+def _with_effects(way: Way, pod: Pod, container: Container | None) -> Way:
+    if container is None:
+        after = dataclasses.replace(pod, resources=_changed(pod.resources, *way[1:3]))
+    else:
+        changed = dataclasses.replace(container, desired=_changed(container.desired, *way[1:3]))
+        containers = tuple(changed if each is container else each for each in pod.containers)
+        after = dataclasses.replace(pod, containers=containers)
+        way = _with_room_in_the_pod(way, pod, container)
+        if way.pod_limit_millicores or way.pod_request_millicores:
+            request = way.pod_request_millicores or pod.resources.requests.millicores
+            limit = way.pod_limit_millicores or pod.resources.limits.millicores
+            after = dataclasses.replace(after, resources=_changed(pod.resources, request, limit))
+    qos = qos_class(after)
+    return way._replace(qos_after=qos, no_resize_because=_obstacle(way, pod, container, qos))
+
+
+def _with_room_in_the_pod(way: Way, pod: Pod, container: Container) -> Way:
+    """Advice has to clear both levels, and the API refuses containers that exceed the pod."""
+    own_request, own_limit = (amounts.millicores for amounts in pod.resources)
+    request = limit = None
+    if own_limit and way.limit_millicores:
+        limit = own_limit + way.limit_millicores - (container.desired.limits.millicores or 0)
+    others = (c.desired.requests.millicores or 0 for c in pod.containers if c is not container)
+    if own_request and (needed := sum(others) + way.request_millicores) > own_request:
+        request = needed
+    if own_limit and own_request == own_limit and limit:
+        request = limit = max(limit, request or 0)
+    elif own_limit and request and request > (limit or own_limit):
+        limit = request
+    return way._replace(pod_limit_millicores=limit, pod_request_millicores=request)
+
+
+def _obstacle(way: Way, pod: Pod, container: Container | None, qos_after: str) -> str | None:
+    if pod.workload.kind == "StaticPod":
+        return "a static pod follows its manifest on the node"
+    if container is None or pod.resources != Resources():
+        return "pods with spec.resources are not resized in place"
+    if container.role not in ("app", "sidecar"):
+        return f"an {container.role} container cannot be resized"
+    if way.action == "remove_limit":
+        return "a resize cannot remove a limit"
+    return None if qos_after == qos_class(pod) else "a resize cannot change the QoS class"
+
+
+def _changed(resources: Resources, request: int | None, limit: int | None) -> Resources:
+    return Resources(
+        resources.requests._replace(millicores=request), resources.limits._replace(millicores=limit)
+    )
+
+
+def _millicores(cores: float | None) -> int | None:
+    return math.ceil(round(cores * 1000, 3)) if cores else None

@@ -1,0 +1,104 @@
+"""Samples a few quotas about twice a period. Its thread only reads; parsing waits for `drain`."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from throttlewatch.cgroup import parse
+from throttlewatch.cgroup.files import Files, HeldFile
+from throttlewatch.cgroup.readings import Cgroup, Tick, TraceRequest
+from throttlewatch.cgroup.v1 import V1
+from throttlewatch.cgroup.v2 import V2
+
+_MAX_UNDRAINED = 8192
+
+
+class _Target:
+    def __init__(self, interval: float, files: list[HeldFile], usage_apart: bool) -> None:
+        self.interval = interval
+        self.files = files  # cpu.stat, then perhaps the other quota's, then perhaps usage
+        self.usage_apart = usage_apart
+        self.due = 0.0
+        self.unparsed: deque[tuple[float, list[bytes]]] = deque(maxlen=_MAX_UNDRAINED)
+
+
+class Tracer:
+    def __init__(self, mount: str, version: V1 | V2, files: Files) -> None:
+        self._mount = mount
+        self._version = version
+        self._files = files
+        self._targets: dict[TraceRequest, _Target] = {}
+        self._changed = threading.Event()
+        self._stopped = False
+        threading.Thread(target=self._run, name="tracer", daemon=True).start()
+
+    def follow(self, requests: Sequence[TraceRequest]) -> None:
+        if self._targets.keys() != set(requests):
+            self._targets = {r: self._targets.get(r) or self._target(r) for r in requests}
+            self._changed.set()
+
+    def drain(self) -> dict[Cgroup, list[Tick]]:
+        return {
+            request.cgroup: ticks
+            for request, target in self._targets.items()
+            if (ticks := self._parsed(target))
+        }
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._changed.set()
+
+    def _target(self, request: TraceRequest) -> _Target:
+        paths = [f"{self._mount}{c.path}/cpu.stat" for c in (request.cgroup, request.other) if c]
+        if usage := self._version.usage_file(request.cgroup):
+            paths.append(usage)
+        files = [HeldFile(self._files, path) for path in paths]
+        return _Target(request.interval, files, bool(usage))
+
+    def _parsed(self, target: _Target) -> list[Tick]:
+        ticks = []
+        for _ in range(len(target.unparsed)):
+            moment, texts = target.unparsed.popleft()
+            try:
+                usage = parse.number(texts.pop()) / 1e9 if target.usage_apart else None
+                own = self._version.counters(texts[0])
+                other = self._version.counters(texts[1])[:3] if len(texts) > 1 else (0, 0, 0.0)
+            except ValueError:
+                continue  # the sampler reads the same files, and reports them
+            values = (moment, own[3] if usage is None else usage, *own[:3], *other)
+            if None not in values:
+                ticks.append(Tick._make(values))
+        return ticks
+
+    def _run(self) -> None:
+        following: list[_Target] = []
+        step = due = 0.0
+        while not self._stopped:
+            if not following or self._changed.is_set():
+                self._changed.wait()
+                self._changed.clear()
+                following = _replaced(following, list(self._targets.values()))
+                step = min((target.interval for target in following), default=0.0)
+                continue
+            now = time.monotonic()
+            for target in following:
+                if target.due <= now:
+                    target.due = now + target.interval - 0.75 * step
+                    try:
+                        texts = [file.read() for file in target.files]
+                    except (OSError, ValueError):
+                        continue
+                    target.unparsed.append((time.monotonic(), texts))
+            due = due + step if due > now - step else now + step
+            time.sleep(max(0.0, due - time.monotonic()))
+        _replaced(following, [])
+
+
+def _replaced(old: list[_Target], new: list[_Target]) -> list[_Target]:
+    """Only the reading thread closes files, so a descriptor is never reused under it."""
+    for target in old:
+        if target not in new:
+            for file in target.files:
+                file.close()
+    return new

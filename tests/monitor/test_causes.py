@@ -1,0 +1,133 @@
+"""The order of causes, and who is sampled fast when."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.pods import id_of, raw_pod, resources
+from tests.support.scene import EPOCH, Scene
+from throttlewatch.cgroup.readings import CpuSettings, CpuWaits
+
+LIMITED = {"app": resources("100m", "200m")}
+
+
+def run(scene, seconds, each_step=lambda: None):
+    for _ in range(seconds // 5):
+        each_step()
+        scene.step(5)
+    return scene.scrape()
+
+
+def cause(scrape, *identity):
+    level = "container" if len(identity) > 1 else "pod"
+    labels = dict(zip(("pod", "container"), identity, strict=False))
+    found = scrape.find(f"{level}_cpu_throttle_cause", **labels)
+    assert len(found) <= 1
+    return found[0].labels["cause"] if found else None
+
+
+def web(rates, **details):
+    scene = Scene()
+    scene.set_pods(raw_pod("web", LIMITED, **details))
+    return scene, scene.add("web", "app", 200, rates)
+
+
+@pytest.mark.parametrize(
+    ("rates", "expected"),
+    [((10, 0.4), None), ((0.6, 0.2), "negligible"), ((10, 10), "saturated"), ((10, 3), "bursty")],
+)
+def test_the_cause_follows_the_counters(rates, expected):
+    scrape = run(web(rates)[0], 300)
+
+    assert cause(scrape, "web") == cause(scrape, "web", "app") == expected
+    assert not scrape.find("container_cpu_recommended_limit_cores")  # nothing was traced
+
+
+@pytest.mark.parametrize(("goes_on", "expected"), [(False, "startup"), (True, "saturated")])
+def test_throttling_is_startup_only_if_it_ends_with_the_start(goes_on, expected):
+    running = {"running": {"startedAt": datetime.fromtimestamp(EPOCH, UTC).isoformat()}}
+    status = {"containerStatuses": [{"name": "app", "containerID": id_of("web"), "state": running}]}
+    scene, app = web((10, 10), status=status)
+    assert cause(run(scene, 100), "web") == "startup"
+
+    scene.set_rates(app, (10, 10 if goes_on else 0))
+
+    assert cause(run(scene, 150), "web") == expected
+
+
+def test_a_pods_own_limit_is_the_cause_for_its_containers_too():
+    scene = Scene()
+    scene.set_pods(raw_pod("web", spec={"resources": resources(limits="200m")}))
+    scene.add("web", None, 200, (10, 9))
+    scene.add("web", "app", 200, (10, 0))
+
+    scrape = run(scene, 60)
+
+    assert cause(scrape, "web") == cause(scrape, "web", "app") == "pod_quota"
+
+
+def test_an_ordinary_pods_quota_points_at_the_container():
+    scene, _ = web((10, 0.2))
+    scene.add("web", None, 200, (10, 3))
+
+    scrape = run(scene, 60)
+
+    assert cause(scrape, "web") == cause(scrape, "web", "app") == "bursty"
+
+
+@pytest.mark.parametrize(
+    ("throttled", "pressure", "expected"),
+    [(0, 0.3, "contention"), (0, 0.05, None), (0.4, 0.11, None)],
+)
+def test_contention_is_pressure_beyond_throttling(throttled, pressure, expected):
+    scene, app = web((10, throttled))
+
+    def press():
+        app.waits = CpuWaits(None, pressure * scene.now, pressure * scene.now)
+
+    scrape = run(scene, 200, press)
+
+    assert cause(scrape, "web") == expected
+    assert bool(scrape.find("container_cpu_recommended_request_cores")) is bool(expected)
+
+
+def test_a_new_quota_is_judged_afresh():
+    scene, app = web((10, 5))
+    run(scene, 120)
+
+    app.settings = CpuSettings(0.08, 0.1)
+    scene.set_rates(app, (10, 0))
+    scrape = run(scene, 20)
+
+    assert scrape["pod_cpu_throttle_ratio", "web"] > 0.3
+    assert cause(scrape, "web") is None
+
+
+def test_the_budget_goes_to_the_worst_first_and_to_all_in_time():
+    scene = Scene()
+    throttled = [scene.add(f"p{n}", "app", 200, (10, 1 + 0.4 * n)) for n in range(20)]
+    scene.add("idle", "app", 200, (0.3, 0.1))
+    scene.add("healthy", "app", 200, (10, 0.1))
+    scene.add("unlimited")
+    turns = []
+
+    def watch():
+        if traced := {request.cgroup for request in scene.monitor.tracing.requests}:
+            turns.append(traced)
+
+    run(scene, 200, watch)
+
+    assert turns[0] == set(throttled[-8:])
+    assert max(map(len, turns)) == 8
+    assert set().union(*turns) == set(throttled)
+
+
+def test_a_removed_pod_gives_up_its_turn():
+    scene, app = web((10, 5))
+    run(scene, 20)
+    assert scene.monitor.tracing.requests
+
+    scene.remove(app)
+    run(scene, 10)
+
+    assert not scene.monitor.tracing.requests

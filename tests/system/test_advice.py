@@ -1,0 +1,94 @@
+"""From real throttling to advice that ends it."""
+
+import json
+import time
+
+from tests.support.alertmanager import Alertmanager, Webhook, render_rules
+from tests.support.cgroups import SATURATED
+from tests.support.daemon import run
+from tests.support.pods import pod_path, raw_pod, resources, write_pods
+from tests.support.programs import eventually, get
+from tests.support.prometheus import Prometheus
+from throttlewatch.analysis.policy import Policy
+from throttlewatch.monitor.playback import analyse
+from throttlewatch.monitor.recording import Recording
+
+
+def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stack, tmp_path):
+    path = real_node.container("web", 100, (0.025, 0.43), pod_millicores=100)
+    real_node.container("hog", 50, SATURATED, pod_millicores=50)
+    pods = [raw_pod(name, {"app": resources("20m", "100m")}) for name in ("web", "hog")]
+    webhook = stack.enter_context(Webhook())
+    alertmanager = stack.enter_context(Alertmanager(tmp_path, webhook))
+    daemon = serve(
+        *real_node.options,
+        *("--path.pods", write_pods(tmp_path / "pods.json", *pods), "--sample.window=20s"),
+        *("--alert.for=0", "--alertmanager.resend-interval=1s"),
+        f"--alertmanager.url={alertmanager.url}",
+    )
+    (tmp_path / "rules.yaml").write_text(render_rules(alerting__for="0s"))
+    prometheus = stack.enter_context(Prometheus(tmp_path, daemon.port, rule_files=["rules.yaml"]))
+
+    def document(pod):
+        return json.loads(get(f"{daemon.url}/api/v1/pods/shop/{pod}")[2])["containers"][0]
+
+    def told(alerts):
+        limit = daemon.scrape()["container_cpu_recommended_limit_cores", "web"]
+        ending = (
+            f"Cause: bursty. Remove the limit, or raise it: {limit * 1000:.0f}m should suffice."
+        )
+        return any(alert["annotations"]["description"].endswith(ending) for alert in alerts)
+
+    eventually(lambda: told(alertmanager.alerts()), 60)
+    eventually(
+        lambda: told(json.loads(get(f"{prometheus.url}/api/v1/alerts")[2])["data"]["alerts"])
+    )
+    eventually(lambda: document("hog")["advice"]["limit_is_upper_bound"])
+    assert (document("hog")["cause"], document("hog")["profile"]["curve"]) == ("saturated", [])
+    web = document("web")
+    assert [way["action"] for way in web["ways_out"]] == ["remove_limit", "raise_limit"]
+    assert any(period["throttled"] for period in web["profile"]["periods"])
+    advised = round(1000 * web["advice"]["limit_cores"])
+    assert 150 <= advised <= 600
+
+    for level in (pod_path("web"), path):
+        real_node.sandbox.limit(level, advised)
+    eventually(lambda: document("web")["advice"] is None)
+    before = real_node.cpu_stat(path)
+    time.sleep(4)
+
+    assert real_node.cpu_stat(path)["nr_throttled"] - before["nr_throttled"] <= 1
+
+
+def test_a_recording_gives_the_same_diagnosis_later(real_node, tmp_path):
+    real_node.container("hog", 50, SATURATED)
+    file = tmp_path / "node.jsonl.gz"
+
+    result = run("record", file, "--duration=5s", "--sample.window=5s", *real_node.options)
+
+    assert result.returncode == 0, result.stderr
+    (pod,) = analyse(Recording(str(file)), Policy()).snapshot().pods
+    assert (pod.name, pod.culprit.diagnosis.cause) == ("hog", "saturated")
+    assert pod.culprit.diagnosis.profile.demand_hidden
+
+
+def test_record_overwrites_nothing(tree, tmp_path):
+    (tmp_path / "old").write_text("precious")
+
+    result = run("record", tmp_path / "old", "--path.cgroup", tree.root)
+
+    assert (result.returncode, (tmp_path / "old").read_text()) == (1, "precious")
+    assert "add --force" in result.stderr
+
+
+def test_json_routes(tree, serve):
+    tree.add("/system.slice/a b.service", 100)
+    daemon = serve("--path.cgroup", tree.root)
+    closed = serve("--path.cgroup", tree.root, "--web.metrics-only")
+
+    (pod,) = json.loads(get(f"{daemon.url}/api/v1/pods")[2])["pods"]
+
+    assert (pod["pod"], pod["throttle_ratio"]) == ("/system.slice/a b.service", 0)
+    assert get(f"{daemon.url}/api/v1/pods/_host/%2Fsystem.slice%2Fa%20b.service")[0] == 200
+    assert get(f"{daemon.url}/api/v1/pods/shop/absent")[0] == 404
+    assert get(f"{closed.url}/api/v1/pods")[0] == 404
