@@ -87,6 +87,12 @@ def _sampling() -> list[list[Panel]]:
             SECONDS,
             _by("loop", "max", "sample_duration_seconds"),
         ),
+        graph(
+            "Quotas under fast sampling",
+            "Advice comes later for those that wait. Raise --trace.budget if many do.",
+            COUNT,
+            _by("state", "sum", "traced_quotas"),
+        ),
     ]
     losses = [
         graph(
