@@ -95,4 +95,8 @@ class Playback:
                 self._names = names
                 offset = elapsed + 1 - frame.time if offset is None else offset
                 elapsed = frame.time + offset
-                yield frame._replace(time=elapsed)
+                ticks = {
+                    cgroup: [tick._replace(time=tick.time + offset) for tick in each]
+                    for cgroup, each in frame.ticks.items()
+                }
+                yield frame._replace(time=elapsed, ticks=ticks)
