@@ -22,7 +22,8 @@ CLUSTER = Page("cluster", "Cluster")
 WORKLOAD = Page("workload", "Workload and pod")
 NODE = Page("node", "Node")
 HEALTH = Page("health", "Exporter health")
-PAGES = (CLUSTER, WORKLOAD, NODE, HEALTH)
+RESOURCES = Page("resources", "Requests and limits")
+PAGES = (CLUSTER, WORKLOAD, NODE, RESOURCES, HEALTH)
 
 # For each label: the page that shows it, and the labels that it takes to find it there.
 _DRILL_DOWN = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from dashboards import cluster, health, node, workload
+from dashboards import cluster, health, node, resources, workload
 
 _ROOT = Path(__file__).parents[1]
 # Helm cannot read a file outside the chart, so the chart has copies.
@@ -14,7 +14,7 @@ DIRECTORIES = (_ROOT / "dashboards/json", _ROOT / "deploy/helm/throttlewatch/das
 
 def render() -> dict[str, str]:
     files = {}
-    for module in (cluster, workload, node, health):
+    for module in (cluster, workload, node, resources, health):
         text = json.dumps(module.build(), cls=JSONEncoder, indent=2, sort_keys=True)
         files[f"{module.PAGE.name}.json"] = text + "\n"
     return files

@@ -90,11 +90,14 @@ def stat(
     return panel.with_target(_query(0, expression).instant())
 
 
-def table(title: str, description: str, labels: str, *columns: Column) -> Panel:
+def table(
+    title: str, description: str, labels: str, *columns: Column, lowest_first: bool = False
+) -> Panel:
     """The first column chooses the rows, carries all the labels and gives the order."""
     panel = tables.Panel().title(title).description(description).datasource(DATASOURCE)
     panel.unit("none").height(10).filterable(True)
-    panel.sort_by([options.TableSortByFieldState().display_name(columns[0].title).desc(True)])
+    by_first = options.TableSortByFieldState().display_name(columns[0].title)
+    panel.sort_by([by_first.desc(not lowest_first)])
     fields = {}
     for index, column in enumerate(columns):
         panel.with_target(_query(index, column.expression).instant().format(PromQueryFormat.TABLE))

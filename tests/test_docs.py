@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.programs import ROOT
 from throttlewatch.cli.serve import serve
-from throttlewatch.web.catalogue import CONTAINER_METRICS, POD_METRICS
+from throttlewatch.web.catalogue import CONTAINER_METRICS, NODE_METRICS, POD_METRICS
 
 
 def documented(heading):
@@ -18,6 +18,7 @@ def documented(heading):
 def test_the_metrics_reference_matches_the_catalogue():
     assert documented("Containers") == {metric.name for metric in CONTAINER_METRICS}
     assert documented("Pods") == {metric.name for metric in POD_METRICS}
+    assert documented("The node") == {metric.name for metric in NODE_METRICS}
 
 
 def test_the_daemons_own_metrics_are_documented():

@@ -24,6 +24,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.kube.client import Api, in_cluster
 from throttlewatch.kube.loglinks import LogLinks
 from throttlewatch.kube.names import Names, NameSources
+from throttlewatch.kube.node import NodePoll
 from throttlewatch.kube.podfile import PodFile, load_node
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.monitor.monitor import Monitor
@@ -81,7 +82,7 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
     node_name = settings.node_name or (node.name if node else os.environ.get("NODE_NAME"))
     pod_file = PodFile(settings.path_pods) if settings.path_pods else None
     async with contextlib.AsyncExitStack() as stack:
-        api = watch = None
+        api = watch = poll = None
         if settings.api and not pod_file and (settings.kubeconfig or in_cluster()):
             api = Api(settings.kubeconfig)
             await api.load_credentials()
@@ -90,7 +91,10 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
                 raise UserError("cannot tell which node's pods to watch; set --node-name")
             watch = PodWatch(api, node_name)
             await stack.enter_async_context(_in_background(watch.run()))
-        names = NameSources(pod_file or watch, LogLinks(settings.path_container_logs))
+            if node is None:
+                poll = NodePoll(api, node_name)
+                await stack.enter_async_context(_in_background(poll.run()))
+        names = NameSources(pod_file or watch, LogLinks(settings.path_container_logs), node or poll)
         names.start(min(settings.sample_interval, 1.0))
         stack.callback(names.stop)
         _raise_descriptor_limit()

@@ -80,3 +80,13 @@ def test_the_real_api_server_agrees_on_what_can_be_resized(cluster, both):
         path = f"/api/v1/namespaces/ways/pods/{name}/resize?dryRun=All"
         status, reply = cluster._send("PATCH", path, patch)
         assert (status == 200) is (way.no_resize_because is None), reply
+
+
+@pytest.mark.parametrize(("room", "fits"), [(50, True), (49, False), (None, None)])
+def test_a_higher_request_has_to_fit_on_the_node(room, fits):
+    pod = parse_pod(raw_pod("web", {"app": resources("100m", "200m")}))
+
+    _, raised = ways_out(pod, pod.containers[0], BURSTY, 0.2, room)
+
+    assert raised.fits_on_node is fits
+    assert ("49m unrequested" in (raised.no_resize_because or "")) is (fits is False)

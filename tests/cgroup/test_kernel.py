@@ -208,7 +208,7 @@ def test_descriptors_are_held_on_the_real_kernel_and_given_back(real_node, pipel
     real_node.container("web", 100)
     node = pipeline(real_node.root, host_cgroups="never")
     node.step()
-    assert len(held()) == (4 if real_node.sandbox.mounts.version == 1 else 2)
+    assert len(held()) == 3 * (2 if real_node.sandbox.mounts.version == 1 else 1)
 
     real_node.sandbox.remove(pod_path("web"))
     node.step()

@@ -90,7 +90,7 @@ def test_an_install_finds_the_operator_and_names_the_setting_for_the_stack(clust
 
 def test_the_account_has_only_what_is_turned_on(cluster, install):
     name = "chart-least"
-    pods = {("list", "", "pods"), ("watch", "", "pods")}
+    pods = {("list", "", "pods"), ("watch", "", "pods"), ("get", "", "nodes")}
     anyone = grants(cluster, name, "stranger")
 
     install(name)

@@ -10,7 +10,7 @@ import pytest
 from tests.dashboards.boards import LOOKALIKE, ODD
 from tests.dashboards.viewer import Viewer
 from tests.support.daemon import Daemon
-from tests.support.pods import container_path, pod_path, raw_pod, resources, write_pods
+from tests.support.pods import container_path, pod_path, raw_node, raw_pod, resources, write_pods
 from tests.support.programs import eventually
 from tests.support.prometheus import Prometheus
 from tests.support.trees import Capture, FakeTree
@@ -25,12 +25,14 @@ def captured_node(name, directory):
         # The captures hold the same pods.
         pod["metadata"]["namespace"] = name
     path = write_pods(directory / "pods.json", *pods)
-    return ["--path.cgroup", capture.root, "--path.pods", path], lambda: capture.show(1)
+    options = ["--path.cgroup", capture.root, "--path.pods", path, "--path.node", capture.node]
+    return options, lambda: capture.show(1)
 
 
 def made_up_node(directory, cluster, alertmanager, stack):
     """What the captures lack: the API, pushes, a Deployment, annotations and rare settings."""
     tree = FakeTree(directory / "cgroup")
+    cluster.request("POST", "/api/v1/nodes", raw_node("made-up", kernel="5.4.0"))
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d8f", "uid": "1"}
     counts = {ODD: (1000, 900), LOOKALIKE: (1000, 800)}
     for name, annotations, periods in [
@@ -131,6 +133,9 @@ def viewer(tmp_path_factory, cluster):
             eventually(lambda: len(prometheus.query(ready)) == 2 * len(daemons))
 
         wait_for_scrapes('throttlewatch_container_oom_kills_total{namespace!~"_.*"}', 4)
+        for level in ("pod", "container"):
+            drift = f"count by (instance) (throttlewatch_{level}_cgroup_drift)"
+            eventually(lambda query=drift: len(prometheus.query(query)) >= 2, 90, every=1)
         for _, advance in nodes.values():
             advance()
         wait_for_scrapes("throttlewatch_pod_cpu_significant_throttle_ratio > 0", 6)

@@ -47,18 +47,18 @@ def test_every_metric_that_the_daemons_serve_has_a_panel(viewer):
     assert {labels["__name__"] for labels, _ in served} - set(shown) == set()
 
 
-@pytest.mark.parametrize("board", ["cluster", "workload", "node"])
+@pytest.mark.parametrize("board", ["cluster", "workload", "node", "resources"])
 def test_a_second_exporter_on_each_node_changes_no_result(viewer, board):
     both = viewer.choose(board, **EVERYTHING)
     single = both | {"instance": ".+-new"}
     for panel, target in targets(BOARDS[board]):
         twice, once = (sorted(v for _, v in viewer.run(target, vs)) for vs in (both, single))
-        # The two are scraped at different moments, so their rates are extrapolated differently.
-        tolerance = 0.4 if "_total{" in target["expr"] else 1e-9
+        # The two are scraped at different moments, so ratios differ a little and rates more.
+        tolerance = 0.4 if "_total{" in target["expr"] else 0.01
         assert twice == pytest.approx(once, rel=tolerance), panel["title"]
 
 
-@pytest.mark.parametrize("board", ["cluster", "workload", "node"])
+@pytest.mark.parametrize("board", ["cluster", "workload", "node", "resources"])
 def test_top_bounds_the_pods_in_every_panel(viewer, board):
     chosen = {"namespace": ["v2-memqos"]} if board == "workload" else {}
     values = viewer.choose(board, top="1", **chosen)

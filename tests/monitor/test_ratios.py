@@ -53,7 +53,8 @@ def test_unlimited_is_told_apart_from_unthrottled(tree, node):
 
     scrape = node.step()
 
-    assert not [s for s in scrape.samples if "throttl" in s.name or "limit" in s.name]
+    of_pods = [sample.name for sample in scrape.samples if "pod" in sample.labels]
+    assert not [name for name in of_pods if "throttl" in name or "limit" in name]
     assert scrape["container_cpu_usage_seconds_total", "web", "app"] == 10
 
 
@@ -94,7 +95,7 @@ def test_a_restart_continues_the_window_even_if_the_name_comes_late(tree, node):
 def test_a_removed_pod_loses_its_series(tree, node):
     tree.remove(POD)
 
-    assert not node.step().samples
+    assert not [sample for sample in node.step().samples if "pod" in sample.labels]
 
 
 def test_of_two_runs_at_once_the_newer_wins(tree, pipeline, tmp_path):

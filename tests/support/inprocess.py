@@ -8,17 +8,22 @@ from throttlewatch.cgroup.kernel import Kernel
 from throttlewatch.cgroup.mounts import find_mounts
 from throttlewatch.kube.loglinks import LogLinks
 from throttlewatch.kube.names import Names
+from throttlewatch.kube.node import parse_node
 from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.web.collector import SnapshotCollector
 
 
 class Pipeline:
-    def __init__(self, root, pods=None, links=None, policy=None, unix_time=2e9, **options):
+    def __init__(
+        self, root, pods=None, links=None, policy=None, unix_time=2e9, node=None, **options
+    ):
         self.kernel = Kernel(find_mounts(str(root)), slow_interval=600, **options)
         self.monitor = Monitor(policy or Policy())
         self.links = LogLinks(str(links or root))
         self.pods = None
+        self.node = node and parse_node(node)
+        self.stale = False
         self.now = 1000.0
         self._epoch = unix_time - self.now
         if pods is not None:
@@ -35,7 +40,7 @@ class Pipeline:
             loop.wait(10)
             loop.read_soon(frame.cgroups)
             loop.wait(10)
-        self.monitor.observe(frame, Names(self.pods, self.links.links))
+        self.monitor.observe(frame, Names(self.pods, self.links.links, self.node, self.stale))
         registry = CollectorRegistry()
         registry.register(SnapshotCollector(self.monitor))
         return Scrape(generate_latest(registry).decode())

@@ -75,3 +75,19 @@ def link_log(directory, pod, container="app", run=0, namespace="shop", uid=None)
     directory.mkdir(parents=True, exist_ok=True)
     link = directory / f"{pod}_{namespace}_{container}-{id_of(pod, container, run)}.log"
     link.symlink_to(f"/var/log/pods/{namespace}_{pod}_{uid or uid_of(pod)}/{container}/{run}.log")
+
+
+def raw_node(name="node-1", cpu="2", memory="4Gi", kernel="6.1.0", **metadata):
+    amounts = {"cpu": cpu, "memory": memory, "pods": "110"}
+    status = {"capacity": amounts, "allocatable": amounts, "nodeInfo": {"kernelVersion": kernel}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, **metadata},
+        "status": status,
+    }
+
+
+def init_container(name, amounts, sidecar=False):
+    restart = {"restartPolicy": "Always"} if sidecar else {}
+    return {"name": name, "image": "none", "resources": amounts, **restart}

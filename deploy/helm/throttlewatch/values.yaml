@@ -30,6 +30,18 @@ alerting:
   excludeNamespaces: []
   hostCgroups: false
   runbookUrl: docs/runbooks
+  # More Prometheus rules, in modes rules and push.
+  oomKill:
+    enabled: false
+  memoryNearLimit:
+    enabled: false
+    ratio: 0.9
+  memoryHigh:
+    enabled: false
+  cpuContention:
+    enabled: false
+  drift:
+    enabled: false
 
 # For alerting.mode=push.
 alertmanager:

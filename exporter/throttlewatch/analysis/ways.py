@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from throttlewatch.analysis.cause import Cause, Diagnosis
 from throttlewatch.analysis.qos import GUARANTEED, qos_class
+from throttlewatch.analysis.totals import effective, reserved
 from throttlewatch.kube.pods import Container, Pod, Resources
 
 Action = Literal["remove_limit", "raise_limit", "raise_request"]
@@ -19,10 +20,15 @@ class Way(NamedTuple):
     pod_request_millicores: int | None = None
     qos_after: str | None = None  # None without the pod's spec
     no_resize_because: str | None = None
+    fits_on_node: bool | None = None  # None where the node's room is unknown
 
 
 def ways_out(
-    pod: Pod | None, container: Container | None, diagnosis: Diagnosis, limit_cores: float | None
+    pod: Pod | None,
+    container: Container | None,
+    diagnosis: Diagnosis,
+    limit_cores: float | None,
+    room_millicores: int | None = None,
 ) -> list[Way]:
     """The best first. Without a container, they change the pod's spec.resources."""
     cause, advice = diagnosis.cause, diagnosis.advice
@@ -43,10 +49,10 @@ def ways_out(
             # A Guaranteed pod stays so only if its request follows.
             follows = guaranteed and present_request == now.limits.millicores
             ways.append(Way("raise_limit", limit if follows else request or limit, limit))
-    return [_with_effects(way, pod, container) for way in ways] if pod else ways
+    return [_with_effects(way, pod, container, room_millicores) for way in ways] if pod else ways
 
 
-def _with_effects(way: Way, pod: Pod, container: Container | None) -> Way:
+def _with_effects(way: Way, pod: Pod, container: Container | None, room: int | None) -> Way:
     if container is None:
         after = dataclasses.replace(pod, resources=_changed(pod.resources, *way[1:3]))
     else:
@@ -59,7 +65,12 @@ def _with_effects(way: Way, pod: Pod, container: Container | None) -> Way:
             limit = way.pod_limit_millicores or pod.resources.limits.millicores
             after = dataclasses.replace(after, resources=_changed(pod.resources, request, limit))
     qos = qos_class(after)
-    return way._replace(qos_after=qos, no_resize_because=_obstacle(way, pod, container, qos))
+    obstacle = _obstacle(way, pod, container, qos)
+    more = (effective(after).requests.millicores or 0) - (reserved(pod).requests.millicores or 0)
+    fits = None if room is None else more <= room
+    if fits is False and not obstacle:
+        obstacle = f"it needs {more}m more, and the node has {room}m unrequested"
+    return way._replace(qos_after=qos, no_resize_because=obstacle, fits_on_node=fits)
 
 
 def _with_room_in_the_pod(way: Way, pod: Pod, container: Container) -> Way:

@@ -119,6 +119,11 @@ class Kernel:
         wanted = {directory for directory in present if directory.place.kind in _OF_PODS}
         if self._host_cgroups == "always" or (self._host_cgroups == "auto" and not wanted):
             wanted.update(d for d in present if d.place.kind is Kind.OTHER)
+        # Burstable and BestEffort pods compete through their class's cgroup, so its weight counts.
+        in_classes = (
+            d for d in present if d.place.kind is Kind.POD and d.place.qos != "Guaranteed"
+        )
+        wanted.update(d.parent for d in in_classes if d.parent and d.parent.parent)
         for directory in self._tracked.keys() - wanted:
             self._tracked.pop(directory)[1].close()
         # The kernel numbers inodes in order of creation.

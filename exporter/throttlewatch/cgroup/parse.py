@@ -27,6 +27,12 @@ def byte_limit(data: bytes) -> int | None:
     return None if value >= _V1_NO_LIMIT_FROM else value
 
 
+def memory_max(data: bytes) -> tuple[int | None, bool]:
+    """Return the limit, and whether there is none."""
+    limit = byte_limit(data)
+    return limit, limit is None
+
+
 def cpu_max(data: bytes) -> tuple[float | None, float]:
     """Return the quota and the period in seconds."""
     quota, period = data.split()

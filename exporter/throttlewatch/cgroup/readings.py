@@ -46,6 +46,12 @@ class Memory(NamedTuple):
     high_events: int | None = None
     pressure_some_seconds: float | None = None
     pressure_full_seconds: float | None = None
+    unlimited: bool = False  # tells no limit from an unreadable one
+
+    @property
+    def settings(self) -> "Memory":
+        """Without what moves by itself."""
+        return Memory(None, None, *self[2:6], None, None, None, None, self.unlimited)
 
 
 class Tick(NamedTuple):

@@ -48,13 +48,18 @@ class V1:
         unified = self._memory_pressure.find(cgroup.path, cgroup.place)
         usage = read(directory, "memory.usage_in_bytes", parse.number)
         some, full = read(unified, "memory.pressure", parse.pressure) or (None, None)
+        limit, unlimited = read(directory, "memory.limit_in_bytes", parse.memory_max) or (
+            None,
+            False,
+        )
         return Memory(
             usage,
             parse.working_set(usage, read(directory, "memory.stat", _inactive_file)),
-            read(directory, "memory.limit_in_bytes", parse.byte_limit),
+            limit,
             oom_incidents=read(directory, "memory.oom_control", _oom_kills),
             pressure_some_seconds=some,
             pressure_full_seconds=full,
+            unlimited=unlimited,
         )
 
 

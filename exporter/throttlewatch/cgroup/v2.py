@@ -38,16 +38,20 @@ class V2:
         directory, read = self._root + cgroup.path, self._read
         usage = read(directory, "memory.current", parse.number)
         oom_incidents, high_events = read(directory, "memory.events", _events) or (None, None)
+        limit, unlimited = read(directory, "memory.max", parse.memory_max) or (None, False)
+        some, full = read(directory, "memory.pressure", parse.pressure) or (None, None)
         return Memory(
             usage,
             parse.working_set(usage, read(directory, "memory.stat", _inactive_file)),
-            read(directory, "memory.max", parse.byte_limit),
+            limit,
             read(directory, "memory.high", parse.byte_limit),
             read(directory, "memory.min", parse.byte_limit),
             read(directory, "memory.low", parse.byte_limit),
             oom_incidents,
             high_events,
-            *read(directory, "memory.pressure", parse.pressure) or (),
+            some,
+            full,
+            unlimited,
         )
 
 

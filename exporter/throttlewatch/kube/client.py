@@ -45,6 +45,8 @@ class Api:
         """Without a kubeconfig, use the pod's service account."""
         self._kubeconfig = kubeconfig
         self._client: Any = None
+        self._retired: list[Any] = []
+        self._under_way = 0
 
     async def load_credentials(self) -> None:
         """Read the credentials, anew if called again. Sends nothing."""
@@ -70,10 +72,19 @@ class Api:
                 f"cannot load credentials from {source}: {cause}; "
                 "give --kubeconfig a working file, or run with --no-api"
             ) from None
-        await self.close()
+        # Another task's request may be under way, and would die with its session.
+        if self._client is not None:
+            self._retired.append(self._client)
         self._client = fresh
+        if not self._under_way:
+            await self._close_retired()
+
+    async def _close_retired(self) -> None:
+        while self._retired:
+            await self._retired.pop().close()
 
     async def close(self) -> None:
+        await self._close_retired()
         if self._client is not None:
             await self._client.close()
 
@@ -110,6 +121,7 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         from kubernetes.aio.config import ConfigException
 
+        self._under_way += 1
         try:
             async with asyncio.timeout(patience):
                 request = await self._client.param_serialize(
@@ -131,6 +143,10 @@ class Api:
             raise ApiError(0, "no answer in time") from None
         except (aiohttp.ClientError, OSError, ConfigException) as error:
             raise ApiError(0, one_line(error)) from None
+        finally:
+            self._under_way -= 1
+            if not self._under_way:
+                await self._close_retired()
 
 
 async def _events(response: aiohttp.ClientResponse, silence: float) -> AsyncIterator[Json]:

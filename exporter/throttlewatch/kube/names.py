@@ -2,36 +2,43 @@
 
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import structlog
 
 from throttlewatch.kube.loglinks import LogLink, LogLinks
+from throttlewatch.kube.node import Node, NodePoll
 from throttlewatch.kube.podfile import PodFile
 from throttlewatch.kube.pods import Pod
+from throttlewatch.kube.watch import PodWatch
 
 log = structlog.get_logger()
-
-
-class PodSource(Protocol):
-    @property
-    def pods(self) -> Sequence[Pod]: ...
 
 
 class Names(NamedTuple):
     pods: Sequence[Pod] | None = None  # None where neither the API nor a file is configured
     links: Sequence[LogLink] = ()
+    node: Node | None = None
+    stale: bool = False  # the API is out of reach, so the pods may have changed since
 
 
 class NameSources:
-    def __init__(self, pods: PodSource | None, links: LogLinks) -> None:
+    def __init__(
+        self, pods: PodFile | PodWatch | None, links: LogLinks, node: Node | NodePoll | None = None
+    ) -> None:
         self._pods = pods
         self._links = links
+        self._node = node
         self._stop = threading.Event()
         self._read_once = threading.Event()
 
     def current(self) -> Names:
-        return Names(self._pods.pods if self._pods else None, self._links.links)
+        return Names(
+            self._pods.pods if self._pods else None,
+            self._links.links,
+            self._node.node if isinstance(self._node, NodePoll) else self._node,
+            isinstance(self._pods, PodWatch) and not self._pods.up,
+        )
 
     def start(self, interval: float) -> None:
         """Follow the files on a thread, since a node's disk can stall."""

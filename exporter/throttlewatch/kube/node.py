@@ -1,13 +1,28 @@
-from typing import NamedTuple
+"""The parts of a Node that we use, and keeping them current."""
 
+import asyncio
+import random
+from typing import NamedTuple
+from urllib.parse import quote
+
+import structlog
+
+from throttlewatch.backoff import Backoff
+from throttlewatch.kube.client import Api, ApiError
 from throttlewatch.kube.pods import Json
 from throttlewatch.kube.quantities import Amounts, parse_amounts
+
+# Allocatable changes only when the kubelet restarts. A watch would carry every heartbeat.
+_POLL_SECONDS = 600.0
+
+log = structlog.get_logger()
 
 
 class Node(NamedTuple):
     name: str
     capacity: Amounts
     allocatable: Amounts
+    kernel: str | None = None
 
 
 def parse_node(raw: Json) -> Node:
@@ -18,6 +33,36 @@ def parse_node(raw: Json) -> Node:
             str(raw["metadata"]["name"]),
             parse_amounts(status.get("capacity")),
             parse_amounts(status.get("allocatable")),
+            str((status.get("nodeInfo") or {}).get("kernelVersion") or "") or None,
         )
     except (KeyError, TypeError, AttributeError):
         raise ValueError("it is not a Node with a name") from None
+
+
+class NodePoll:
+    def __init__(self, api: Api, name: str) -> None:
+        self.node: Node | None = None  # outlives an outage
+        self._api = api
+        self._path = f"/api/v1/nodes/{quote(name, safe='')}"
+
+    async def run(self) -> None:
+        backoff, warned = Backoff(), False
+        while True:
+            pause = _POLL_SECONDS * random.uniform(0.8, 1.2)
+            try:
+                node = parse_node(await self._api.call("GET", self._path, {"resourceVersion": "0"}))
+            except (ApiError, ValueError) as error:
+                status = error.status if isinstance(error, ApiError) else 0
+                if status in (403, 404) and not warned:
+                    warned = True
+                    log.warning(
+                        "cannot read the node; its allocatable and most OOM scores are left out",
+                        cause=str(error),
+                        fix="allow get on nodes" if status == 403 else "check --node-name",
+                    )
+                pause = backoff.delay() * (10 if status in (403, 404, 429) else 1)
+            else:
+                backoff.reset()
+                if node != self.node:
+                    self.node = node
+            await asyncio.sleep(pause)

@@ -14,6 +14,7 @@ Role = Literal["app", "init", "sidecar", "ephemeral"]
 _ANNOTATION_PREFIX = "throttlewatch/"
 _TEMPLATE_HASH_OWNERS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
 _SCHEDULED_JOB = re.compile(r"(.+)-([0-9]{8})")
+_SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 _PLAUSIBLE_JOB_AGE_SECONDS = 5 * 365 * 86400
 
 
@@ -60,6 +61,18 @@ class Pod:
     qos: str | None = None
     resources: Resources = field(default_factory=Resources)  # spec.resources
     annotations: Mapping[str, str] = field(default_factory=dict)  # ours only
+    labels: Mapping[str, str] = field(default_factory=dict)
+    node_name: str | None = None
+    priority: int = 0
+    priority_class: str | None = None
+    overhead: Amounts = field(default_factory=Amounts)
+    finished: bool = False
+    resize_infeasible: bool = False
+
+    @property
+    def critical(self) -> bool:
+        """IsCriticalPod in the kubelet's pkg/kubelet/types."""
+        return self.workload.kind == "StaticPod" or self.priority >= _SYSTEM_CRITICAL_PRIORITY
 
 
 def parse_pod(raw: Json) -> Pod:
@@ -100,12 +113,22 @@ def _pod(raw: Json) -> Pod:
             for entry in spec.get(key) or ()
         ),
         qos=status.get("qosClass") and _text(status["qosClass"]),
-        resources=_resources(spec.get("resources")),
+        resources=parse_resources(spec.get("resources")),
         annotations={
             key: str(value)[:256]
             for key, value in annotations.items()
             if key.startswith(_ANNOTATION_PREFIX)
         },
+        labels={_text(k): _text(v) for k, v in (metadata.get("labels") or {}).items()},
+        node_name=spec.get("nodeName") and _text(spec["nodeName"]),
+        priority=int(spec.get("priority") or 0),
+        priority_class=spec.get("priorityClassName") and _text(spec["priorityClassName"]),
+        overhead=parse_amounts(spec.get("overhead")),
+        finished=status.get("phase") in ("Succeeded", "Failed"),
+        resize_infeasible=any(
+            (condition.get("type"), condition.get("reason")) == ("PodResizePending", "Infeasible")
+            for condition in status.get("conditions") or ()
+        ),
     )
 
 
@@ -116,8 +139,8 @@ def _container(spec: Json, role: Role, status: Json) -> Container:
     return Container(
         name=_text(spec["name"]),
         role="sidecar" if role == "init" and spec.get("restartPolicy") == "Always" else role,
-        desired=_resources(spec.get("resources")),
-        in_force=_resources(status["resources"]) if status.get("resources") else None,
+        desired=parse_resources(spec.get("resources")),
+        in_force=parse_resources(status["resources"]) if status.get("resources") else None,
         id=_container_id(status),
         previous_id=_container_id(last_end),
         started_at=_unix_time((state.get("running") or {}).get("startedAt")),
@@ -154,7 +177,7 @@ def _workload(metadata: Json, spec: Json, *, static: bool) -> Workload:
     return Workload(kind, name)
 
 
-def _resources(raw: Json | None) -> Resources:
+def parse_resources(raw: Json | None) -> Resources:
     raw = raw or {}
     return Resources(parse_amounts(raw.get("requests")), parse_amounts(raw.get("limits")))
 

@@ -1,15 +1,18 @@
 """Folds frames into windows, and builds a snapshot when one is asked for."""
 
+import operator
 import threading
 from collections.abc import Iterable, Sequence
 
 from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
 from throttlewatch.kube.names import Names
+from throttlewatch.monitor.comparing import note_differences
 from throttlewatch.monitor.diagnosis import with_diagnoses
 from throttlewatch.monitor.naming import NamedPod, name_cgroups
 from throttlewatch.monitor.series import Meter, Series
 from throttlewatch.monitor.snapshot import PodView, Snapshot
+from throttlewatch.monitor.standings import Standings
 from throttlewatch.monitor.tracing import Budget, Tracing
 from throttlewatch.monitor.views import PodSeries, view_pod
 
@@ -22,6 +25,7 @@ class Monitor:
     def __init__(self, policy: Policy, budget: Budget | None = None) -> None:
         self.policy = policy
         self.tracing = Tracing(policy, budget or Budget())
+        self._standings = Standings()
         self._plan_at = float("-inf")
         self._lock = threading.Lock()
         self._frame: Frame | None = None
@@ -40,7 +44,7 @@ class Monitor:
         with self._lock:
             last, now = self._frame, frame.time
             since = last.time if last else now
-            renamed = names.pods is not self._names.pods or names.links is not self._names.links
+            renamed = any(map(operator.is_not, names[:3], self._names))
             if last is None or frame.cgroups is not last.cgroups or renamed:
                 self._rejoin(frame.cgroups, names, since)
             for series in self._shared:
@@ -54,15 +58,19 @@ class Monitor:
                 self._plan_at = now + min(_PLAN_EVERY_SECONDS, self.policy.window / 30)
                 busy = [pod for pod in self._pods.values() if self.tracing.worth_a_look(pod, now)]
                 self.tracing.plan(self._views(busy, frame), now)
+                note_differences(self._pods.values(), names.stale, now)
             return self.tracing.requests
 
     def snapshot(self) -> Snapshot | None:
         """Views are built on demand: most samples are never looked at."""
         with self._lock:
             if self._snapshot is None and (frame := self._frame):
-                views = self._views(self._pods.values(), frame)
-                pods = tuple(with_diagnoses(*pair, frame, self.policy) for pair in views)
-                self._snapshot = Snapshot(frame.time, pods)
+                states = self._pods.values()
+                views = [
+                    (with_diagnoses(view, state, frame, self.policy), state)
+                    for view, state in self._views(states, frame)
+                ]
+                self._snapshot = self._standings.snapshot(frame.time, views, self._names, states)
             return self._snapshot
 
     def _views(self, pods: Iterable[PodSeries], frame: Frame) -> list[tuple[PodView, PodSeries]]:

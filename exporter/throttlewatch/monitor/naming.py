@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from throttlewatch.analysis.policy import HOST_NAMESPACE, UNKNOWN_NAMESPACE
+from throttlewatch.analysis.qos import oom_score_adj
 from throttlewatch.cgroup.layout import Kind
 from throttlewatch.cgroup.readings import Cgroup
 from throttlewatch.kube.loglinks import LogLink
@@ -20,6 +21,7 @@ class NamedContainer(NamedTuple):
     spec: Container | None
     cgroups: list[Cgroup]  # one container can be visible at several paths
     needs_quota: bool  # without one it is the sandbox, or just another cgroup of the host
+    oom_score_adj: int | None = None
 
 
 class NamedPod(NamedTuple):
@@ -43,10 +45,11 @@ def name_cgroups(cgroups: Sequence[Cgroup], names: Names) -> list[NamedPod]:
     specs = {pod.cgroup_uid: pod for pod in names.pods or ()}
     by_id = {link.short_id: link for link in names.links if link.short_id}
     by_uid = {link.pod_uid: link for link in names.links if link.pod_uid}
+    capacity = names.node.capacity.memory_bytes if names.node else None
     for uid, groups in by_pod.items():
         links = {key: by_id[key[:12]] for key in groups if key and key[:12] in by_id}
         link = by_uid.get(uid) or next(iter(links.values()), None)
-        named.append(_pod(uid, groups, specs.get(uid), link, links))
+        named.append(_pod(uid, groups, specs.get(uid), link, links, capacity))
     # A StatefulSet's new pod can start while the old one of the same name still has cgroups.
     named.sort(key=_pod_age)
     newest = {(pod.namespace, pod.name): pod for pod in named}
@@ -65,6 +68,7 @@ def _pod(
     spec: Pod | None,
     link: LogLink | None,
     links: dict[str, LogLink],
+    memory_capacity: int | None,
 ) -> NamedPod:
     qos = (spec and spec.qos) or next(iter(groups.values()))[0].place.qos
     if spec:
@@ -88,9 +92,9 @@ def _pod(
         container = claims.get(container_id) or (own_link.container if own_link else None)
         maybe_sandbox = container is None and namespace != UNKNOWN_NAMESPACE
         container = container or container_id[:12]
-        entry = NamedContainer(
-            container, container_id, declared.get(container), members, maybe_sandbox
-        )
+        own_spec = declared.get(container)
+        score = oom_score_adj(spec, own_spec, memory_capacity) if spec and own_spec else None
+        entry = NamedContainer(container, container_id, own_spec, members, maybe_sandbox, score)
         containers.append((_container_age(entry, own_link), entry))
     newest = {entry.name: entry for _, entry in sorted(containers, key=lambda pair: pair[0])}
     ordered = [newest[key] for key in sorted(newest)]

@@ -23,6 +23,7 @@ from throttlewatch.cgroup.readings import (
 from throttlewatch.errors import UserError
 from throttlewatch.kube.loglinks import LogLink
 from throttlewatch.kube.names import Names
+from throttlewatch.kube.node import Node
 from throttlewatch.kube.pods import Pod
 from throttlewatch.text import one_line
 
@@ -49,6 +50,7 @@ class _Changes:
     ticks: dict[int, list[Tick]] = field(default_factory=dict)
     pods: tuple[Pod, ...] | None = None
     links: tuple[LogLink, ...] | None = None
+    node: Node | None = None
 
 
 _CHANGES = TypeAdapter(_Changes)
@@ -86,6 +88,8 @@ class Recorder:
             changes.pods = tuple(names.pods)
         if names.links != self._names.links:
             changes.links = tuple(names.links)
+        if names.node != self._names.node:
+            changes.node = names.node
         self._names = names
         self._file.write(_CHANGES.dump_json(changes, exclude_defaults=True) + b"\n")
         self._file.flush()
@@ -130,6 +134,8 @@ class Recording:
                 names = names._replace(pods=changes.pods)
             if changes.links is not None:
                 names = names._replace(links=changes.links)
+            if changes.node is not None:
+                names = names._replace(node=changes.node)
             ticks = {by_serial[n]: ticks for n, ticks in changes.ticks.items() if n in by_serial}
             yield Frame(changes.time, changes.unix_time, cgroups, ticks), names
 

@@ -2,6 +2,7 @@
 
 import math
 
+from throttlewatch.analysis.drift import DriftClock
 from throttlewatch.analysis.oom import OomLedger
 from throttlewatch.analysis.profile import Profile
 from throttlewatch.analysis.window import Window, increase
@@ -39,6 +40,7 @@ class Meter:
 
 class Series:
     __slots__ = (
+        "drift",
         "last_meter",
         "meter",
         "meters",
@@ -56,6 +58,7 @@ class Series:
     def __init__(self, window: float, now: float) -> None:
         self.window = Window(window, now)
         self.oom = OomLedger()
+        self.drift = DriftClock()
         self.meters: list[Meter] = []  # the paths at which its cgroup is visible
         self.meter: Meter | None = None  # the one that counts
         self.last_meter: Meter | None = None  # while it has none

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from throttlewatch.analysis.allocation import Allocation
 from throttlewatch.analysis.cause import Diagnosis
+from throttlewatch.analysis.drift import Difference
 from throttlewatch.analysis.ways import Way, ways_out
 from throttlewatch.analysis.window import Totals
 from throttlewatch.cgroup.readings import CpuCounters, CpuSettings, CpuWaits, Memory
@@ -26,7 +28,17 @@ class CgroupView(NamedTuple):
     ratio: float | None  # None without a quota, or while the counters are unreadable
     above_floor: bool
     oom_kills: int | None
+    oom_score_adj: int | None = None
+    drift: tuple[Difference, ...] = ()
     diagnosis: Diagnosis | None = None
+
+
+class Standing(NamedTuple):
+    """A pod among the others on its node."""
+
+    eviction_rank: int | None = None
+    cpu_share: float | None = None
+    node: Allocation = Allocation()
 
 
 class PodView(NamedTuple):
@@ -40,6 +52,7 @@ class PodView(NamedTuple):
     oom_kills: int | None
     own_threshold: float | None
     restarting: tuple[CgroupView, ...]  # no cgroup for now, but their windows still count
+    standing: Standing = Standing()
 
     def quotas(self) -> Iterator[CgroupView]:
         views = *self.containers, *self.restarting, self.own
@@ -90,7 +103,8 @@ class PodView(NamedTuple):
         if not view.diagnosis or (view.container and view.diagnosis.cause == "pod_quota"):
             return []
         spec = self.spec if view.spec or not view.container else None
-        return ways_out(spec, view.spec, view.diagnosis, view.settings.limit_cores)
+        room = self.standing.node.unrequested.millicores
+        return ways_out(spec, view.spec, view.diagnosis, view.settings.limit_cores, room)
 
     @property
     def recommended_limit_cores(self) -> float | None:
@@ -109,3 +123,5 @@ def _severity(view: CgroupView) -> tuple[bool, float, float]:
 class Snapshot(NamedTuple):
     time: float
     pods: tuple[PodView, ...]
+    allocation: Allocation = Allocation()
+    livelock_risk: bool | None = None  # None where no cgroup has a memory.high

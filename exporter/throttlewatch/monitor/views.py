@@ -111,4 +111,6 @@ def _view(
         ratio=totals.ratio if limited and counters.periods is not None else None,
         above_floor=policy.above_floor(totals),
         oom_kills=series.oom.total if counts_kills else None,
+        oom_score_adj=container.oom_score_adj if container else None,
+        drift=series.drift.drift(frame.time),
     )

@@ -1,9 +1,11 @@
-"""Every container and pod metric, in one place. docs/metrics.md is tested against it."""
+"""Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
 
 from collections.abc import Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from throttlewatch.monitor.snapshot import CgroupView, PodView
+from throttlewatch.analysis.allocation import Allocation
+from throttlewatch.kube.quantities import Amounts
+from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 
 View = TypeVar("View")
 Rows = Iterable[tuple[tuple[str, ...], float | None]]
@@ -49,6 +51,26 @@ def _worst_quota(pod: PodView) -> Rows:
 
 def _cause(view: CgroupView | None) -> Rows:
     return [((view.diagnosis.cause.value,), 1)] if view and view.diagnosis else ()
+
+
+def _drift(view: CgroupView | None, most: int | None = None) -> Rows:
+    return [((each.setting,), 1) for each in view.drift[:most]] if view and view.drift else ()
+
+
+def _of_the_node(
+    name: str, documentation: str, amounts: Callable[[Allocation], Amounts]
+) -> tuple[Metric[Snapshot], Metric[Snapshot]]:
+    return (
+        Metric(
+            f"cpu_{name}_cores", documentation, lambda s: amounts(s.allocation).cores, "resources"
+        ),
+        Metric(
+            f"memory_{name}_bytes",
+            documentation,
+            lambda s: amounts(s.allocation).memory_bytes,
+            "resources",
+        ),
+    )
 
 
 _AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
@@ -156,6 +178,20 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         lambda c: c.memory.low_bytes,
         "memory",
     ),
+    Metric(
+        "memory_high_events_total",
+        "Times it was slowed and made to reclaim at memory.high.",
+        lambda c: c.memory.high_events if c.memory.high_bytes or c.memory.high_events else None,
+        "memory",
+    ),
+    Metric("oom_score_adj", "By the kubelet's rule.", lambda c: c.oom_score_adj, "resources"),
+    LabelledMetric(
+        "cgroup_drift",
+        "A setting that is not what the pod asks for.",
+        ("setting",),
+        _drift,
+        "resources",
+    ),
     Metric("oom_kills_total", "OOM incidents, across restarts.", lambda c: c.oom_kills, "memory"),
     LabelledMetric(
         "info",
@@ -179,7 +215,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
     Metric(
         "cpu_throttle_threshold_ratio",
         "The pod's own alert threshold; 1 where it must not alert.",
-        lambda p: None if p.ratio is None else p.own_threshold,
+        lambda p: p.own_threshold,
     ),
     LabelledMetric(
         "cpu_worst_quota_cores",
@@ -202,6 +238,25 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
     ),
     *map(_of_own_cgroup, _AT_BOTH_LEVELS),
     Metric(
+        "cpu_contention_share_ratio",
+        "Its part of the pods' CPU if every pod wants all it can get.",
+        lambda p: p.standing.cpu_share,
+        "resources",
+    ),
+    Metric(
+        "eviction_rank",
+        "1 goes first under memory pressure.",
+        lambda p: p.standing.eviction_rank,
+        "memory",
+    ),
+    LabelledMetric(
+        "cgroup_drift",
+        "A setting of the pod's own cgroup that is not what it asks for.",
+        ("setting",),
+        lambda p: _drift(p.own, most=2),  # which keeps a pod within its 20 series
+        "resources",
+    ),
+    Metric(
         "oom_kills_total",
         "OOM incidents in the pod, across container restarts.",
         lambda p: p.oom_kills,
@@ -212,5 +267,31 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "The pod's UID, QoS class and owner.",
         ("uid", "qos", "workload", "workload_kind"),
         _pod_info,
+    ),
+)
+
+NODE_METRICS: tuple[Metric[Snapshot] | LabelledMetric[Snapshot], ...] = (
+    *_of_the_node("allocatable", "What the node offers to pods.", lambda a: a.allocatable),
+    *_of_the_node("requests", "Of the pods that have not finished.", lambda a: a.requests),
+    *_of_the_node("limits", "Of the pods that have not finished.", lambda a: a.limits),
+    *_of_the_node("unrequested", "The room left for requests.", lambda a: a.unrequested),
+    LabelledMetric[Snapshot](
+        "pods",
+        "Pods that have not finished.",
+        ("qos",),
+        lambda s: [((qos,), n) for qos, n in (s.allocation.pods_by_qos or {}).items()],
+        "resources",
+    ),
+    Metric[Snapshot](
+        "qos_mismatches",
+        "Pods whose status names another QoS class than their resources give.",
+        lambda s: s.allocation.qos_mismatches,
+        "resources",
+    ),
+    Metric[Snapshot](
+        "memory_high_livelock_risk",
+        "1 where memory.high is in use on a kernel before 5.9.",
+        lambda s: s.livelock_risk,
+        "memory",
     ),
 )

@@ -8,6 +8,7 @@ from prometheus_client.core import Metric as Family
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.web.catalogue import (
     CONTAINER_METRICS,
+    NODE_METRICS,
     POD_METRICS,
     LabelledMetric,
     Metric,
@@ -35,6 +36,7 @@ class SnapshotCollector:
             return
         pods = [((pod.namespace, pod.name), pod) for pod in snapshot.pods]
         containers = [((*key, c.container or ""), c) for key, pod in pods for c in pod.containers]
+        yield from self._level("node", (), NODE_METRICS, [((), snapshot)])
         yield from self._level("pod", ("namespace", "pod"), POD_METRICS, pods)
         yield from self._level(
             "container", ("namespace", "pod", "container"), CONTAINER_METRICS, containers

@@ -1,10 +1,23 @@
 """A snapshot as JSON. docs/api.md describes the fields, which users depend on."""
 
+from collections.abc import Callable
+
 from throttlewatch import __version__
+from throttlewatch.analysis.allocation import Allocation
+from throttlewatch.analysis.expected import (
+    cpu_max,
+    expected,
+    linear_weight,
+    memory_high,
+    quadratic_weight,
+)
 from throttlewatch.analysis.policy import NEVER, Policy
 from throttlewatch.analysis.profile import Profile
+from throttlewatch.analysis.qos import qos_class
+from throttlewatch.analysis.totals import effective, in_force
 from throttlewatch.analysis.ways import Way
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.pods import Json, Pod
+from throttlewatch.kube.quantities import Amounts
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 
 
@@ -17,8 +30,16 @@ def node_document(snapshot: Snapshot, policy: Policy, node: str | None) -> Json:
         "node": node,
         "window_seconds": policy.window,
         "threshold": policy.threshold,
+        "cpu": _fullness(snapshot.allocation, "cores", lambda amounts: amounts.cores),
+        "memory": _fullness(snapshot.allocation, "bytes", lambda amounts: amounts.memory_bytes),
+        "memory_high_livelock_risk": snapshot.livelock_risk,
         "pods": [pod_document(pod, policy, node, detail=False) for pod in worst_first],
     }
+
+
+def _fullness(node: Allocation, unit: str, pick: Callable[[Amounts], float | None]) -> Json:
+    names = "allocatable", "requests", "limits", "unrequested"
+    return {f"{name}_{unit}": pick(getattr(node, name)) for name in names}
 
 
 def pod_document(pod: PodView, policy: Policy, node: str | None, detail: bool = True) -> Json:
@@ -33,7 +54,13 @@ def pod_document(pod: PodView, policy: Policy, node: str | None, detail: bool = 
         "node": node,
         "workload": workload,
         "workload_kind": kind,
+        "labels": dict(pod.spec.labels) if pod.spec else None,
         "qos": pod.qos,
+        "computed_qos": qos_class(pod.spec) if pod.spec else None,
+        "priority": pod.spec.priority if pod.spec else None,
+        "eviction_rank": pod.standing.eviction_rank,
+        "eviction_exempt": pod.spec.critical if pod.spec else None,
+        "cpu_contention_share": pod.standing.cpu_share,
         "window_seconds": policy.window,
         "throttle_ratio": pod.ratio,
         "significant_throttle_ratio": pod.significant_ratio,
@@ -50,7 +77,7 @@ def pod_document(pod: PodView, policy: Policy, node: str | None, detail: bool = 
 def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
     resources = view.spec.resources if view.spec else None
     if view is pod.own and pod.spec:
-        resources = pod.spec.resources
+        resources = effective(pod.spec, in_force)
     diagnosis = view.diagnosis
     document = {
         "name": view.container,
@@ -64,7 +91,14 @@ def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
         "limit_cores": view.settings.limit_cores,
         "period_seconds": view.settings.period_seconds,
         "memory_working_set_bytes": view.memory.working_set_bytes,
+        "memory_request_bytes": resources.requests.memory_bytes if resources else None,
         "memory_limit_bytes": view.memory.limit_bytes,
+        "memory_high_bytes": view.memory.high_bytes,
+        "memory_high_events": view.memory.high_events,
+        "memory_pressure_seconds": view.memory.pressure_some_seconds,
+        "oom_kills": view.oom_kills,
+        "oom_score_adj": view.oom_score_adj,
+        "drift": [difference._asdict() for difference in view.drift],
         "cause": diagnosis.cause.value if diagnosis else None,
         "evidence": list(diagnosis.evidence) if diagnosis else [],
         "advice": diagnosis.advice._asdict() if diagnosis else None,
@@ -74,7 +108,26 @@ def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
         document["profile"] = (
             _profile(diagnosis.profile) if diagnosis and diagnosis.profile else None
         )
+        known = view.spec or view is pod.own
+        document["expected"] = (
+            _expected(pod.spec, view, pod.standing.node) if pod.spec and known else None
+        )
     return document
+
+
+def _expected(pod: Pod, view: CgroupView, node: Allocation) -> Json:
+    wanted = expected(pod, view.spec, in_force)
+    period = round((view.settings.period_seconds or 0.1) * 1e6)
+    ceiling = view.spec and (wanted.memory_limit_bytes or node.allocatable.memory_bytes)
+    return {
+        "cpu_shares": wanted.shares,
+        "cpu_weight_linear": linear_weight(wanted.shares),
+        "cpu_weight_quadratic": quadratic_weight(wanted.shares),
+        "cpu_max": cpu_max(wanted.limit_millicores, period),
+        "memory_max_bytes": wanted.memory_limit_bytes,
+        "memory_high_bytes": memory_high(wanted.memory_request_bytes, ceiling) if ceiling else None,
+        "memory_protected_bytes": wanted.memory_request_bytes,
+    }
 
 
 def _way(way: Way) -> Json:
@@ -90,6 +143,7 @@ def _way(way: Way) -> Json:
         "qos_after": way.qos_after,
         "in_place": way.no_resize_because is None if way.qos_after else None,
         "not_in_place_because": way.no_resize_because,
+        "fits_on_node": way.fits_on_node,
     }
 
 

@@ -75,6 +75,11 @@ groups:
           runbook_url: {{ printf "%s/PodCPUThrottled.md" $runbooks | toJson }}
 {{- end }}
 {{- if ne $alerting.mode "none" }}
+{{- with include "throttlewatch.resourceRules" (list $alerting $silent $runbooks) }}
+  - name: throttlewatch.resources
+    rules:
+      {{- . }}
+{{- end }}
   - name: throttlewatch.exporter
     rules:
       - alert: ThrottlewatchDown

@@ -10,6 +10,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   {{- if include "throttlewatch.events" . }}
   - apiGroups: [events.k8s.io]
     resources: [events]

@@ -1,0 +1,103 @@
+{{/* The alerts that are off until turned on. A muted pod or namespace raises none of them. */}}
+{{- define "throttlewatch.resourceRules" -}}
+{{- $alerting := index . 0 -}}
+{{- $in := printf "namespace!~%q" (join "|" (index . 1)) -}}
+{{- $runbooks := index . 2 -}}
+{{- $pod := "cluster, namespace, pod, node" -}}
+{{- $unlessMuted := printf "unless on (%s) throttlewatch_pod_cpu_throttle_threshold_ratio == 1" $pod -}}
+{{- $subject := `{{ with $labels.container }}Container {{ . }} of pod{{ else }}Pod{{ end }} {{ $labels.namespace }}/{{ $labels.pod }}` -}}
+{{- if ($alerting.oomKill).enabled }}
+{{- $kills := printf "throttlewatch_pod_oom_kills_total{%s}" $in }}
+      {{- /* Not increase(): it misses a series that starts at 1, and takes a restart of the exporter for kills. */}}
+      - alert: PodOOMKilled
+        expr: |-
+          (
+            max by ({{ $pod }}) ({{ $kills }} - min_over_time({{ $kills }}[15m])) > 0
+            or
+            (
+              max by ({{ $pod }}) ({{ $kills }}) > 0
+              unless on ({{ $pod }}) last_over_time({{ $kills }}[15m] offset 15m)
+              and on (cluster, node) last_over_time(throttlewatch_exporter_build_info[15m] offset 15m)
+            )
+          )
+          {{ $unlessMuted }}
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ printf "%s ran out of memory." $subject | quote }}
+          description: {{ `OOM kills in the last 15 minutes: {{ $value }}.` | quote }}
+          runbook_url: {{ printf "%s/PodOOMKilled.md" $runbooks | toJson }}
+{{- end }}
+{{- if ($alerting.memoryNearLimit).enabled }}
+{{- $ratio := $alerting.memoryNearLimit.ratio | default 0.9 }}
+      - alert: PodMemoryNearLimit
+        expr: |-
+          (
+            max by ({{ $pod }}, container) (
+              throttlewatch_container_memory_working_set_bytes{ {{- $in -}} } / throttlewatch_container_memory_limit_bytes
+            ) > {{ $ratio }}
+            or on ({{ $pod }})
+            max by ({{ $pod }}) (
+              throttlewatch_pod_memory_working_set_bytes{ {{- $in -}} } / throttlewatch_pod_memory_limit_bytes
+            ) > {{ $ratio }}
+          )
+          {{ $unlessMuted }}
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ printf "%s is close to its memory limit." $subject | quote }}
+          description: {{ `Its working set is {{ humanizePercentage $value }} of the limit.` }}
+          runbook_url: {{ printf "%s/PodMemoryNearLimit.md" $runbooks | toJson }}
+{{- end }}
+{{- if ($alerting.memoryHigh).enabled }}
+      {{- /* Dropping file cache at memory.high is harmless, and shows no pressure. */}}
+      - alert: PodMemoryThrottled
+        expr: |-
+          max by ({{ $pod }}, container) (
+            rate(throttlewatch_container_memory_high_events_total{ {{- $in -}} }[5m]) > 0
+            unless rate(throttlewatch_container_memory_pressure_waiting_seconds_total[5m]) < 0.05
+          )
+          {{ $unlessMuted }}
+        for: 10m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ printf "%s is held back at memory.high." $subject | quote }}
+          description: |-
+            {{ `The kernel slows its allocations.
+            {{- with printf "throttlewatch_node_memory_high_livelock_risk{cluster=%q,node=%q} == 1" $labels.cluster $labels.node | query }} On this kernel it can hang there for good.{{ end }}` }}
+          runbook_url: {{ printf "%s/PodMemoryThrottled.md" $runbooks | toJson }}
+{{- end }}
+{{- if ($alerting.cpuContention).enabled }}
+      - alert: PodCPUContention
+        expr: |-
+          max by ({{ $pod }}) (throttlewatch_container_cpu_throttle_cause{cause="contention", {{ $in }}})
+          {{ $unlessMuted }}
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ printf "%s waits for a CPU behind its neighbours." $subject | quote }}
+          description: No limit explains the wait. Its CPU request is what to raise.
+          runbook_url: {{ printf "%s/PodCPUContention.md" $runbooks | toJson }}
+{{- end }}
+{{- if ($alerting.drift).enabled }}
+      - alert: PodCgroupDrift
+        expr: |-
+          max by ({{ $pod }}, container, setting) (
+            throttlewatch_container_cgroup_drift{ {{- $in -}} } or throttlewatch_pod_cgroup_drift{ {{- $in -}} }
+          )
+          {{ $unlessMuted }}
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ printf "%s does not run with the resources that it asks for." $subject | quote }}
+          description: {{ `The kernel's {{ $labels.setting }} differs from the pod's spec.` }}
+          runbook_url: {{ printf "%s/PodCgroupDrift.md" $runbooks | toJson }}
+{{- end }}
+{{- end -}}

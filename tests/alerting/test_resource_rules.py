@@ -1,0 +1,93 @@
+"""The alerts that are off until turned on."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.alertmanager import render_rules
+from tests.support.programs import ROOT, need
+
+VALUES = ("oomKill", "memoryNearLimit", "memoryHigh", "cpuContention", "drift")
+POD = 'namespace="shop",pod="web",node="n1"'
+APP = f'{POD},container="app"'
+KILLS = f"pod_oom_kills_total{{{POD}}}"
+EXPORTER = {'exporter_build_info{node="n1"}': "1x40"}
+HIGH = f"container_memory_high_events_total{{{APP}}}"
+PRESSURE = f"container_memory_pressure_waiting_seconds_total{{{APP}}}"
+
+
+def memory(level, labels, used):
+    return {
+        f"{level}_memory_working_set_bytes{{{labels}}}": f"{used}x40",
+        f"{level}_memory_limit_bytes{{{labels}}}": "100x40",
+    }
+
+
+def cause(name):
+    return {f'container_cpu_throttle_cause{{{APP},cause="{name}"}}': "1x40"}
+
+
+CASES = {
+    "a kill": ({KILLS: "0x30 1x9"}, "PodOOMKilled"),
+    "an old kill": ({KILLS: "0x5 1x34", **EXPORTER}, None),
+    "killed before the first scrape": ({KILLS: "_x30 1x9", **EXPORTER}, "PodOOMKilled"),
+    "old kills at installation": ({KILLS: "_x30 4x9"}, None),
+    "the exporter forgets kills": ({KILLS: "5x30 2x9", **EXPORTER}, None),
+    "91%": (memory("container", APP, 91) | memory("pod", POD, 91), "PodMemoryNearLimit"),
+    "89%": (memory("container", APP, 89), None),
+    "the pod's limit": (
+        memory("container", APP, 50) | memory("pod", POD, 95),
+        "PodMemoryNearLimit",
+    ),
+    "stalled at high": ({HIGH: "0+100x40", PRESSURE: "0+20x40"}, "PodMemoryThrottled"),
+    "at high with no pressure files": ({HIGH: "0+100x40"}, "PodMemoryThrottled"),
+    "only dropping cache": ({HIGH: "0+100x40", PRESSURE: "0+0.1x40"}, None),
+    "contention": (cause("contention"), "PodCPUContention"),
+    "another cause": (cause("bursty"), None),
+    "drift": ({f'container_cgroup_drift{{{APP},setting="cpu.max"}}': "1x40"}, "PodCgroupDrift"),
+    "pod drift": ({f'pod_cgroup_drift{{{POD},setting="memory.min"}}': "1x40"}, "PodCgroupDrift"),
+}
+
+
+@pytest.fixture(scope="module")
+def rules(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rules") / "rules.yaml"
+    path.write_text(render_rules(**{f"alerting__{name}__enabled": True for name in VALUES}))
+    return path
+
+
+def resource_alerts(text):
+    groups = yaml.safe_load(text)["groups"]
+    return [rule for g in groups if g["name"] == "throttlewatch.resources" for rule in g["rules"]]
+
+
+@pytest.mark.parametrize("muted", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_verdicts(rules, tmp_path, case, muted):
+    series, alert = CASES[case]
+    if muted:
+        series = series | {f"pod_cpu_throttle_threshold_ratio{{{POD}}}": "1x40"}
+    firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert and not muted else []
+    query = 'count by (alertname) (ALERTS{alertstate="firing",pod="web"})'
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": f"throttlewatch_{k}", "values": v} for k, v in series.items()],
+        "promql_expr_test": [{"expr": query, "eval_time": "39m", "exp_samples": firing}],
+    }
+    path = tmp_path / "test.yml"
+    path.write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
+
+    result = subprocess.run([need("promtool"), "test", "rules", path], capture_output=True)
+
+    assert result.returncode == 0, (result.stdout + result.stderr).decode()
+
+
+def test_they_are_off_by_default_and_each_has_a_runbook(rules):
+    alerts = resource_alerts(rules.read_text())
+
+    assert resource_alerts(render_rules()) == []
+    assert len(alerts) == len(VALUES)
+    for rule in alerts:
+        assert rule["alert"] in (ROOT / rule["annotations"]["runbook_url"]).read_text()
