@@ -34,6 +34,7 @@ from throttlewatch.settings import Settings
 from throttlewatch.tls import server_tls
 from throttlewatch.web.api import add_api
 from throttlewatch.web.collector import SnapshotCollector
+from throttlewatch.web.page import add_page
 from throttlewatch.web.selfmetrics import AlertCollector, ApiCollector, SamplerCollector
 from throttlewatch.web.server import Address, listen, make_app
 
@@ -124,6 +125,7 @@ async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
     app = make_app(registry, monitor, sampler)
     if not settings.web_metrics_only:
         add_api(app, monitor, inputs.node_name)
+        add_page(app)
     runner = await listen(app, settings.web_listen_address, tls)
     sampler.start()
     try:

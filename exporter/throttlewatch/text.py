@@ -17,6 +17,12 @@ def cpu_quantity(cores: float) -> str:
     return f"{millicores}m" if millicores % 1000 or not millicores else str(millicores // 1000)
 
 
+def memory_quantity(size: int) -> str:
+    """Rounded, for reading."""
+    unit, scale = ("Gi", 2**30) if size >= 2**30 else ("Mi", 2**20)
+    return f"{round(size / scale, 1):g}{unit}"
+
+
 def percent(ratio: float) -> str:
     return f"{ratio * 100:.1f}%"
 

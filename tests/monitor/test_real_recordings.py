@@ -64,3 +64,12 @@ def test_a_known_burst_is_measured(diagnoses, name, work, threads):
     assert profile.bursts.regular
     assert profile.bursts.typical_seconds == pytest.approx(work, rel=0.1)
     assert round(profile.parallelism) == threads
+
+
+def test_the_picture_agrees_with_the_counters_and_the_quota(diagnoses):
+    periods = diagnoses["regular"].profile.periods
+
+    held = [used for used, throttled in periods if throttled]
+    # 50 ms every 613 ms stall once or twice under a quota of 20 ms.
+    assert len(held) / len(periods) == pytest.approx(1.65 / 6.13, abs=0.05)
+    assert statistics.median(held) == pytest.approx(0.2, rel=0.02)

@@ -5,7 +5,7 @@ from tests.support.programs import Program, free_port, get, need
 
 
 class Prometheus(Program):
-    def __init__(self, directory, *targets, interval="500ms", labels=None, **config):
+    def __init__(self, directory, *targets, interval="500ms", labels=None, options=(), **config):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         job = {
@@ -24,6 +24,7 @@ class Prometheus(Program):
             f"--storage.tsdb.path={directory}/tsdb",
             f"--web.listen-address=127.0.0.1:{port}",
             "--rules.alert.resend-delay=1s",
+            *options,
         ]
         super().__init__(command, directory / "prometheus.log")
 

@@ -76,6 +76,14 @@ serviceAccount:
   name: ""
   annotations: {}
 
+# A Role for `top` and `explain`. It reaches every pod in the release's namespace.
+viewer:
+  # Subjects imply it.
+  create: false
+  portForward: true
+  # Such as {kind: Group, name: sre}.
+  subjects: []
+
 web:
   metricsOnly: false
 # Serve HTTPS. Probes and monitors follow.

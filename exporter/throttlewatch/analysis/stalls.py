@@ -45,6 +45,7 @@ class Timeline:
         )
         self.phase = self._phase(counters[0])
         releases = [release for level in levels for release in self._releases(*level)]
+        self.release_times = [end for end, _ in releases]
         # A period's quota and its throttled time together fill the CPUs that had work.
         widths = [(quota + held) / period for _, held in releases]
         self.parallelism = max(1.0, quantile(widths, 0.9))

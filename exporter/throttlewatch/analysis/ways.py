@@ -54,16 +54,16 @@ def ways_out(
 
 def _with_effects(way: Way, pod: Pod, container: Container | None, room: int | None) -> Way:
     if container is None:
-        after = dataclasses.replace(pod, resources=_changed(pod.resources, *way[1:3]))
+        after = dataclasses.replace(pod, resources=pod.resources.with_cpu(*way[1:3]))
     else:
-        changed = dataclasses.replace(container, desired=_changed(container.desired, *way[1:3]))
+        changed = dataclasses.replace(container, desired=container.desired.with_cpu(*way[1:3]))
         containers = tuple(changed if each is container else each for each in pod.containers)
         after = dataclasses.replace(pod, containers=containers)
         way = _with_room_in_the_pod(way, pod, container)
         if way.pod_limit_millicores or way.pod_request_millicores:
             request = way.pod_request_millicores or pod.resources.requests.millicores
             limit = way.pod_limit_millicores or pod.resources.limits.millicores
-            after = dataclasses.replace(after, resources=_changed(pod.resources, request, limit))
+            after = dataclasses.replace(after, resources=pod.resources.with_cpu(request, limit))
     qos = qos_class(after)
     obstacle = _obstacle(way, pod, container, qos)
     more = (effective(after).requests.millicores or 0) - (reserved(pod).requests.millicores or 0)
@@ -99,12 +99,6 @@ def _obstacle(way: Way, pod: Pod, container: Container | None, qos_after: str) -
     if way.action == "remove_limit":
         return "a resize cannot remove a limit"
     return None if qos_after == qos_class(pod) else "a resize cannot change the QoS class"
-
-
-def _changed(resources: Resources, request: int | None, limit: int | None) -> Resources:
-    return Resources(
-        resources.requests._replace(millicores=request), resources.limits._replace(millicores=limit)
-    )
 
 
 def _millicores(cores: float | None) -> int | None:

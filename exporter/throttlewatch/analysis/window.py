@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from itertools import pairwise
 from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import CpuCounters
@@ -85,6 +86,15 @@ class Window:
             for first, last in zip(self._sums_at(start), self._sums_at(now), strict=True)
         )
         return Totals(periods, throttled, seconds, usage, now - max(start, self._opened))
+
+    def ratios(self, now: float, slices: int) -> tuple[float | None, ...]:
+        """The window in equal slices, oldest first; None before it was opened."""
+        length = self._length / slices
+        ends = [now - n * length for n in range(slices, -1, -1)]
+        return tuple(
+            None if end <= self._opened else round(Totals(b[0] - a[0], b[1] - a[1]).ratio, 3)
+            for end, (a, b) in zip(ends[1:], pairwise(map(self._sums_at, ends)), strict=True)
+        )
 
     def _advance(self, time: float) -> None:
         times = self._times

@@ -10,7 +10,11 @@ from throttlewatch import __version__
 from throttlewatch.errors import UserError
 from throttlewatch.text import printable
 
-_MODULES = {"serve": "serve", "demo": "demo.command", "record": "record"}
+_MODULES = {
+    **{name: name for name in ("top", "explain", "report", "serve", "record")},
+    "demo": "demo.command",
+    "completion": "completion",
+}
 
 
 class _Commands(click.Group):
@@ -33,9 +37,13 @@ def cli() -> None:
     """Shows which pods their CPU limits hold back, why, and which value ends it."""
 
 
-def main() -> NoReturn:
+def as_plugin() -> NoReturn:
+    main("kubectl throttlewatch")
+
+
+def main(name: str = "throttlewatch") -> NoReturn:
     try:
-        sys.exit(cli.main(prog_name="throttlewatch", standalone_mode=False) or 0)
+        sys.exit(cli.main(prog_name=name, standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(2)

@@ -28,6 +28,7 @@ class ApiError(Exception):
     def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
         super().__init__(f"{status}: {message}" if status else message)
         self.status = status
+        self.message = message
         self.retry_after = retry_after
 
     @classmethod
@@ -41,6 +42,8 @@ def in_cluster() -> bool:
 
 
 class Api:
+    _FIX = "give --kubeconfig a working file, or run with --no-api"
+
     def __init__(self, kubeconfig: str | None) -> None:
         """Without a kubeconfig, use the pod's service account."""
         self._kubeconfig = kubeconfig
@@ -57,11 +60,7 @@ class Api:
             if self._kubeconfig is None:
                 config.load_incluster_config(configuration)
             else:
-                if not os.stat(self._kubeconfig).st_size:  # the loader explains neither case
-                    raise ValueError("the file is empty")
-                await config.load_kube_config(
-                    self._kubeconfig, client_configuration=configuration, persist_config=False
-                )
+                await self._load_kubeconfig(self._kubeconfig, configuration)
             fresh = client.ApiClient(configuration)
         except Exception as error:  # the loader passes on whatever its YAML and TLS layers raise
             source = self._kubeconfig or "the service account"
@@ -69,8 +68,7 @@ class Api:
             mark = getattr(error, "problem_mark", None)
             cause = f"broken YAML in line {mark.line + 1}" if mark else one_line(error)
             raise UserError(
-                f"cannot load credentials from {source}: {cause}; "
-                "give --kubeconfig a working file, or run with --no-api"
+                f"cannot load credentials from {source}: {cause}; {self._FIX}"
             ) from None
         # Another task's request may be under way, and would die with its session.
         if self._client is not None:
@@ -82,6 +80,15 @@ class Api:
     async def _close_retired(self) -> None:
         while self._retired:
             await self._retired.pop().close()
+
+    async def _load_kubeconfig(self, path: str, configuration: Any) -> None:
+        from kubernetes.aio import config
+
+        if not os.stat(path).st_size:  # the loader explains neither case
+            raise ValueError("the file is empty")
+        await config.load_kube_config(
+            path, client_configuration=configuration, persist_config=False
+        )
 
     async def close(self) -> None:
         await self._close_retired()
@@ -95,12 +102,7 @@ class Api:
             self._request(method, path, query, body) as response,
             asyncio.timeout(_REPLY_SECONDS),
         ):
-            data = bytearray()
-            async for chunk in response.content.iter_any():
-                data += chunk
-                if len(data) > MAX_REPLY_BYTES:
-                    raise ApiError(0, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
-            return _object(data)
+            return _object(await read_capped(response))
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -149,6 +151,15 @@ class Api:
                 await self._close_retired()
 
 
+async def read_capped(response: aiohttp.ClientResponse) -> bytes:
+    chunks, size = [], 0
+    async for chunk in response.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+            raise ApiError(0, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+    return b"".join(chunks)
+
+
 async def _events(response: aiohttp.ClientResponse, silence: float) -> AsyncIterator[Json]:
     pending = b""
     while True:
@@ -171,7 +182,8 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     async with asyncio.timeout(_REPLY_SECONDS):
         data = await response.content.read(4096)
     try:
-        message = str(_object(data).get("message"))
+        document = _object(data)
+        message = str(document.get("message") or document.get("error"))
     except ApiError:
         message = data.decode(errors="replace").strip()
     retry_after = response.headers.get("Retry-After", "")

@@ -27,6 +27,11 @@ class Resources(NamedTuple):
         pairs = zip(self.requests, self.limits, strict=True)
         return self._replace(requests=Amounts(*(b if a is None else a for a, b in pairs)))
 
+    def with_cpu(self, request: int | None, limit: int | None) -> "Resources":
+        return Resources(
+            self.requests._replace(millicores=request), self.limits._replace(millicores=limit)
+        )
+
 
 class Workload(NamedTuple):
     kind: str
@@ -66,6 +71,7 @@ class Pod:
     priority: int = 0
     priority_class: str | None = None
     overhead: Amounts = field(default_factory=Amounts)
+    has_deadline: bool = False
     finished: bool = False
     resize_infeasible: bool = False
 
@@ -124,6 +130,7 @@ def _pod(raw: Json) -> Pod:
         priority=int(spec.get("priority") or 0),
         priority_class=spec.get("priorityClassName") and _text(spec["priorityClassName"]),
         overhead=parse_amounts(spec.get("overhead")),
+        has_deadline=spec.get("activeDeadlineSeconds") is not None,
         finished=status.get("phase") in ("Succeeded", "Failed"),
         resize_infeasible=any(
             (condition.get("type"), condition.get("reason")) == ("PodResizePending", "Infeasible")

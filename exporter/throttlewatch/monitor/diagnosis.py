@@ -16,6 +16,7 @@ from throttlewatch.monitor.views import PodSeries
 
 _LATELY_SECONDS = 30.0
 _PRESSURE_MARKS = 5
+_SLICES = 10
 
 
 def throttled_quotas(
@@ -46,6 +47,9 @@ def throttled_quotas(
 
 
 def with_diagnoses(pod: PodView, state: PodSeries, frame: Frame, policy: Policy) -> PodView:
+    if pod.ratio:
+        highest = max(pod.quotas(), key=lambda view: view.ratio or 0)
+        pod = pod._replace(history=state.series_of(highest).window.ratios(frame.time, _SLICES))
     found: dict[str | None, Diagnosis] = {}
     for view, other, totals in throttled_quotas(pod, state, frame.time, policy):
         series = state.series_of(view)

@@ -61,6 +61,12 @@ class Monitor:
                 note_differences(self._pods.values(), names.stale, now)
             return self.tracing.requests
 
+    def conclude(self) -> None:
+        """Advise from what fast sampling has seen so far, without waiting for more."""
+        with self._lock:
+            self.tracing.conclude()
+            self._snapshot = None
+
     def snapshot(self) -> Snapshot | None:
         """Views are built on demand: most samples are never looked at."""
         with self._lock:
@@ -70,7 +76,7 @@ class Monitor:
                     (with_diagnoses(view, state, frame, self.policy), state)
                     for view, state in self._views(states, frame)
                 ]
-                self._snapshot = self._standings.snapshot(frame.time, views, self._names, states)
+                self._snapshot = self._standings.snapshot(frame, views, self._names, states)
             return self._snapshot
 
     def _views(self, pods: Iterable[PodSeries], frame: Frame) -> list[tuple[PodView, PodSeries]]:

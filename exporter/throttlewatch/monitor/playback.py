@@ -18,5 +18,5 @@ def analyse(recording: Recording, policy: Policy) -> Monitor:
     monitor = Monitor(policy, Budget(quotas=10_000, rest=0))
     for frame, names in recording:
         monitor.observe(frame, names)
-    monitor.tracing.conclude()
+    monitor.conclude()
     return monitor

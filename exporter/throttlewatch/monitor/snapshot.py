@@ -53,6 +53,7 @@ class PodView(NamedTuple):
     own_threshold: float | None
     restarting: tuple[CgroupView, ...]  # no cgroup for now, but their windows still count
     standing: Standing = Standing()
+    history: tuple[float | None, ...] = ()  # of its worst quota, while it is throttled
 
     def quotas(self) -> Iterator[CgroupView]:
         views = *self.containers, *self.restarting, self.own
@@ -125,3 +126,4 @@ class Snapshot(NamedTuple):
     pods: tuple[PodView, ...]
     allocation: Allocation = Allocation()
     livelock_risk: bool | None = None  # None where no cgroup has a memory.high
+    unix_time: float = 0.0

@@ -9,7 +9,7 @@ from throttlewatch.analysis.allocation import Allocation, allocation, can_livelo
 from throttlewatch.analysis.eviction import eviction_key, eviction_request
 from throttlewatch.analysis.policy import HOST_NAMESPACE
 from throttlewatch.analysis.sharing import cpu_shares
-from throttlewatch.cgroup.readings import Cgroup
+from throttlewatch.cgroup.readings import Cgroup, Frame
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.monitor.snapshot import PodView, Snapshot, Standing
@@ -27,7 +27,7 @@ class Standings:
 
     def snapshot(
         self,
-        now: float,
+        frame: Frame,
         views: Sequence[tuple[PodView, PodSeries]],
         names: Names,
         states: Collection[PodSeries],
@@ -40,7 +40,7 @@ class Standings:
             pod._replace(standing=Standing(ranks.get(pod.uid or ""), shares.get(state), node))
             for pod, state in views
         )
-        return Snapshot(now, pods, node, self._livelock_risk(pods, names))
+        return Snapshot(frame.time, pods, node, self._livelock_risk(pods, names), frame.unix_time)
 
     def _follow(self, names: Names, views: Sequence[tuple[PodView, PodSeries]]) -> None:
         # A file of pods may hold the whole cluster's.

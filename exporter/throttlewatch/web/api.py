@@ -26,17 +26,20 @@ def add_api(app: web.Application, monitor: Monitor, node: str | None) -> None:
         async with one_at_a_time:
             status, text = await asyncio.to_thread(render)
         headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-        return web.json_response(text=text, status=status, headers=headers)
+        response = web.json_response(text=text, status=status, headers=headers)
+        response.enable_compression()
+        return response
 
-    async def all_pods(_: web.Request) -> web.Response:
-        return await answer(lambda snapshot: node_document(snapshot, monitor.policy, node))
+    async def all_pods(request: web.Request) -> web.Response:
+        only = request.query.get("namespace") or None
+        return await answer(lambda snapshot: node_document(snapshot, monitor.policy, node, only))
 
     async def one_pod(request: web.Request) -> web.Response:
         wanted = request.match_info["namespace"], request.match_info["pod"]
 
         def build(snapshot: Snapshot) -> Json | None:
             pod = next((p for p in snapshot.pods if (p.namespace, p.name) == wanted), None)
-            return pod_document(pod, monitor.policy, node) if pod else None
+            return pod_document(pod, snapshot, monitor.policy, node) if pod else None
 
         return await answer(build)
 

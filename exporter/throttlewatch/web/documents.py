@@ -21,9 +21,12 @@ from throttlewatch.kube.quantities import Amounts
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 
 
-def node_document(snapshot: Snapshot, policy: Policy, node: str | None) -> Json:
+def node_document(
+    snapshot: Snapshot, policy: Policy, node: str | None, namespace: str | None = None
+) -> Json:
     worst_first = sorted(
-        snapshot.pods, key=lambda p: (-(p.significant_ratio or 0), -(p.ratio or 0))
+        (pod for pod in snapshot.pods if namespace in (None, pod.namespace)),
+        key=lambda p: (-(p.significant_ratio or 0), -(p.ratio or 0)),
     )
     return {
         "version": __version__,
@@ -33,7 +36,7 @@ def node_document(snapshot: Snapshot, policy: Policy, node: str | None) -> Json:
         "cpu": _fullness(snapshot.allocation, "cores", lambda amounts: amounts.cores),
         "memory": _fullness(snapshot.allocation, "bytes", lambda amounts: amounts.memory_bytes),
         "memory_high_livelock_risk": snapshot.livelock_risk,
-        "pods": [pod_document(pod, policy, node, detail=False) for pod in worst_first],
+        "pods": [pod_document(pod, snapshot, policy, node, detail=False) for pod in worst_first],
     }
 
 
@@ -42,7 +45,9 @@ def _fullness(node: Allocation, unit: str, pick: Callable[[Amounts], float | Non
     return {f"{name}_{unit}": pick(getattr(node, name)) for name in names}
 
 
-def pod_document(pod: PodView, policy: Policy, node: str | None, detail: bool = True) -> Json:
+def pod_document(
+    pod: PodView, snapshot: Snapshot, policy: Policy, node: str | None, detail: bool = True
+) -> Json:
     kind, workload = pod.spec.workload if pod.spec else (None, None)
     culprit, worst = pod.culprit, pod.worst
     diagnosis = culprit.diagnosis if culprit else None
@@ -62,7 +67,9 @@ def pod_document(pod: PodView, policy: Policy, node: str | None, detail: bool = 
         "eviction_exempt": pod.spec.critical if pod.spec else None,
         "cpu_contention_share": pod.standing.cpu_share,
         "window_seconds": policy.window,
+        "time": snapshot.unix_time,
         "throttle_ratio": pod.ratio,
+        "throttle_history": list(pod.history),
         "significant_throttle_ratio": pod.significant_ratio,
         "threshold": policy.aim(pod.own_threshold),
         "muted": pod.own_threshold == NEVER,
@@ -83,6 +90,7 @@ def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
         "name": view.container,
         "role": view.spec.role if view.spec else None,
         "restarts": view.spec.restarts if view.spec else None,
+        "started_at": view.spec.started_at if view.spec else None,
         "throttle_ratio": view.ratio,
         "periods": round(view.window.periods),
         "throttled_periods": round(view.window.throttled_periods),

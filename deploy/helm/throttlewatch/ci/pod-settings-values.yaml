@@ -32,3 +32,6 @@ affinity:
 podLabels: {team: platform}
 podAnnotations: {example.com/owner: platform}
 daemonsetAnnotations: {example.com/owner: platform}
+viewer:
+  subjects:
+    - {kind: Group, name: sre}

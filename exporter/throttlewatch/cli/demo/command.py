@@ -5,13 +5,16 @@ import socket
 import time
 
 import click
-from rich.console import Console
 from rich.live import Live
+from rich.text import Text
 
 from throttlewatch import daemon
+from throttlewatch.cli import terminal
 from throttlewatch.cli.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
 from throttlewatch.cli.options import ADDRESS, duration, setting
-from throttlewatch.cli.table import pod_table
+from throttlewatch.cli.table import pod_table, worst_first
+from throttlewatch.client.sources import MonitorSource
+from throttlewatch.kube.selectors import Selector
 from throttlewatch.logs import configure_logs
 from throttlewatch.monitor.recording import Recording
 from throttlewatch.settings import DEFAULT_ADDRESS, Settings
@@ -66,9 +69,16 @@ def _free_address() -> Address:
 
 async def _show(settings: Settings, inputs: daemon.Inputs, origin: str, seconds: float) -> None:
     stop = daemon.stop_on_signals()
-    console = Console(markup=False, highlight=False)
+    console = terminal.console()
     async with daemon.serving(settings, inputs) as running:
-        console.print(f"{origin}\nMetrics: http://{running.address}/metrics\n", soft_wrap=True)
+        url = f"http://{running.address}"
+        console.print(f"{origin}\nMetrics: {url}/metrics\nPage:    {url}/", soft_wrap=True)
+        console.print(f"Why:     throttlewatch explain demo/bursty --url {url}\n", soft_wrap=True)
+        source = MonitorSource(running.monitor)
+
+        async def pods() -> Text:
+            return pod_table(console, worst_first((await source.pods(None, Selector())).pods))
+
         started = time.monotonic()
         print_at = started + 2.5
         live = Live(console=console, auto_refresh=False, transient=True)
@@ -76,14 +86,12 @@ async def _show(settings: Settings, inputs: daemon.Inputs, origin: str, seconds:
             while not stop.is_set() and (left := started + seconds - time.monotonic()) > 0:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), min(left, 0.5))
-                if (snapshot := running.monitor.snapshot()) is None:
-                    continue
-                table = pod_table(snapshot, settings.policy)
+                table = await pods()
                 if console.is_terminal:
                     live.update(table, refresh=True)
                 elif print_at <= time.monotonic() < started + seconds - 1:
                     print_at += _PIPE_EVERY_SECONDS
-                    console.print(table, "")
-        if snapshot := running.monitor.snapshot():
-            console.print(pod_table(snapshot, settings.policy))
+                    console.print(table + "\n", soft_wrap=True)
+        console.print(await pods(), soft_wrap=True)
     console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit ran out.")
+    console.print("ADVISED is a limit that ends it; <= where the demand is hidden and less may do.")

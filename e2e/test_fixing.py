@@ -1,0 +1,66 @@
+"""From an alert to the fix, as a user goes: its pod, `explain`, and the command as printed."""
+
+import json
+import re
+
+import pytest
+
+from e2e.node import output
+from e2e.workloads import container, deployment
+from tests.support.alertmanager import render_rules
+from tests.support.programs import eventually
+from tests.support.prometheus import Prometheus
+
+
+@pytest.fixture(scope="module")
+def prometheus(namespace, release, tmp_path_factory):
+    work = container("burst 30 500", cpu="100m", requests={"cpu": "50m"})
+    namespace.apply(deployment("rolled", work), deployment("resized", work))
+    home = tmp_path_factory.mktemp("prometheus")
+    (home / "rules.yaml").write_text(render_rules(alerting__for="5s", alerting__keepFiringFor="3s"))
+    with (
+        release.connect() as daemon,
+        Prometheus(home, daemon.port, interval="3s", rule_files=["rules.yaml"]) as server,
+    ):
+        yield server
+
+
+def alerts(prometheus, workload):
+    query = f'ALERTS{{alertname="PodCPUThrottled",alertstate="firing",workload="{workload}"}}'
+    return [labels for labels, _ in prometheus.query(query)]
+
+
+def test_top_reaches_the_node_by_port_forward(node, namespace, prometheus):
+    eventually(lambda: alerts(prometheus, "rolled") and alerts(prometheus, "resized"), 180, every=1)
+
+    result = node.cli("top", "--once", "-n", namespace.name, "-l", "app=rolled")
+
+    print(result.stdout)
+    assert re.search(r"/rolled-\S+ +[\d.]+% .* 50m +100m ", result.stdout), result.stderr
+
+
+@pytest.mark.parametrize(("workload", "pick"), [("resized", "resize"), ("rolled", "deployment")])
+def test_the_pasted_command_ends_the_alert(node, namespace, prometheus, workload, pick):
+    [alert] = eventually(lambda: alerts(prometheus, workload), 180, every=1)
+    name = f"{alert['namespace']}/{alert['pod']}"
+
+    def story():
+        text = node.cli("explain", name).stdout
+        return "Or in place" in text and text
+
+    text = eventually(story, 240, every=3)
+    print(text)
+    command = next(line for line in text.splitlines() if "kubectl" in line and pick in line)
+
+    output("bash", "-c", command)
+
+    namespace.kubectl("rollout", "status", f"deployment/{workload}", "--timeout=180s")
+    eventually(lambda: not alerts(prometheus, workload), 120, every=1)
+
+    def calm():
+        listing = node.cli("top", "-n", namespace.name, "-l", f"app={workload}", "-o", "json")
+        pods = json.loads(listing.stdout)["pods"]
+        print([(pod["pod"], pod["throttle_ratio"]) for pod in pods])
+        return pods and all((pod["throttle_ratio"] or 0) < 0.05 for pod in pods)
+
+    eventually(calm, 60, every=2)

@@ -1,0 +1,75 @@
+import asyncio
+from typing import Any
+
+import click
+
+from throttlewatch.analysis.policy import Policy
+from throttlewatch.cli.completion import pod_names
+from throttlewatch.cli.reading import Reading, source_options
+from throttlewatch.cli.story import Story
+from throttlewatch.cli.table import worst_first
+from throttlewatch.cli.terminal import console, print_json, progress_bar
+from throttlewatch.client.sources import ClusterSource, MonitorSource
+from throttlewatch.errors import UserError
+from throttlewatch.explain.explanation import Explanation, explanation, surroundings
+from throttlewatch.kube.selectors import Selector
+from throttlewatch.logs import configure_logs
+from throttlewatch.monitor.playback import analyse
+from throttlewatch.monitor.recording import Recording
+
+
+@click.command()
+@click.argument("target", metavar="NAMESPACE/POD", required=False, shell_complete=pod_names)
+@click.option(
+    "--recording",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="Explain a pod in this file from 'record'; without a name, its worst.",
+)
+@source_options
+def explain(
+    target: str | None, recording: str | None, namespace: str | None, output: str, **options: Any
+) -> None:
+    """Tell why a pod is throttled, and give the commands that end it."""
+    configure_logs("warning")
+    reading = Reading(**options)
+    if recording and reading.chosen:
+        raise click.UsageError(f"--recording and {reading.chosen[0]} exclude each other.")
+    name = target or ""
+    if "/" in name:
+        first, name = name.split("/", 1)
+        # kubectl prints pod/NAME, and that with -n is no namespace.
+        namespace = namespace if namespace and first in ("pod", "pods") else first
+    if not name and (target or not recording):
+        raise click.UsageError("Name a pod, as in 'explain shop/web-0'; 'top' lists them.")
+    work = _recorded(recording, namespace, name) if recording else _live(reading, namespace, name)
+    told = asyncio.run(work)
+    if output == "json":
+        print_json(told.model_dump())
+    else:
+        Story(console()).tell(told)
+
+
+async def _live(reading: Reading, namespace: str | None, name: str) -> Explanation:
+    async with reading.open() as source:
+        if not isinstance(source, ClusterSource):
+            return explanation(await source.pod(namespace, name))
+        with progress_bar() as progress:
+            progress.add_task("Asking the pod's node", total=None)
+            namespace = namespace or source.cluster.namespace
+            spec = await source.spec(namespace, name)
+            pod = await source.measured(namespace, name, spec)
+            return explanation(pod, await surroundings(source.cluster, pod, spec))
+
+
+async def _recorded(path: str, namespace: str | None, name: str) -> Explanation:
+    recording = Recording(path)
+    source = MonitorSource(analyse(recording, Policy()))
+    if recording.cut:
+        click.echo("The recording was cut off; this is what it holds.", err=True)
+    if not name:
+        pods = worst_first((await source.pods(namespace, Selector())).pods)
+        if not pods:
+            raise UserError(f"{path} holds no such pods; record on a node that runs them")
+        namespace, name = pods[0].namespace, pods[0].pod
+    return explanation(await source.pod(namespace, name))

@@ -1,0 +1,1 @@
+"""What commands read from afar: the cluster, its daemons and Prometheus. It changes nothing."""

@@ -1,0 +1,1 @@
+"""From a pod's diagnosis to commands, warnings and coincidences."""

@@ -1,0 +1,133 @@
+"""Everything that `explain` says of one pod. docs/commands.md describes it as JSON."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from throttlewatch.client.cluster import Cluster, resource_path
+from throttlewatch.client.documents import Cgroup, Pod, Way
+from throttlewatch.explain import commands
+from throttlewatch.explain.admission import admission_warnings
+from throttlewatch.explain.coincidences import coincidences
+from throttlewatch.kube.client import ApiError
+from throttlewatch.kube.pods import Json, parse_pod
+
+T = TypeVar("T")
+
+_SOURCES = {"meta.helm.sh/release-name": "Helm", "argocd.argoproj.io/tracking-id": "Argo CD"}
+_ON_DELETE = "The running pods keep the old values until you delete them."
+
+
+class Fix(Way):
+    container: str | None
+    workload_command: str | None
+    resize_command: str | None
+    notes: list[str]
+    warnings: list[str]
+
+
+class Explanation(BaseModel):
+    pod: Pod
+    ways_out: list[Fix]
+    coincidences: list[str]
+    not_checked: list[str]
+
+
+@dataclass
+class Surroundings:
+    """What only the cluster knows."""
+
+    spec: Json | None = None
+    workload: Json | None = None
+    events: list[Json] = field(default_factory=list)
+    limit_ranges: list[Json] = field(default_factory=list)
+    quotas: list[Json] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    kubectl_options: Sequence[str] = ()
+
+
+async def surroundings(cluster: Cluster, pod: Pod, spec: Json | None) -> Surroundings:
+    known = Surroundings(spec, kubectl_options=cluster.kubeconfig.kubectl_options)
+
+    async def allowed(what: str, request: Awaitable[T]) -> T | None:
+        try:
+            return await request
+        except ApiError as error:
+            known.not_checked.append(f"{what}: {'no permission' if error.status == 403 else error}")
+            return None
+
+    if spec is None:
+        known.not_checked.append("the pod's spec, and so what admission does: no permission")
+    namespace, mine = pod.namespace, f"involvedObject.uid={pod.uid}"
+    events, ranges, quotas = await asyncio.gather(
+        allowed("Events", cluster.all(resource_path("events", namespace), fieldSelector=mine)),
+        allowed("LimitRanges", cluster.all(resource_path("limitranges", namespace))),
+        allowed("ResourceQuotas", cluster.all(resource_path("resourcequotas", namespace))),
+    )
+    known.events, known.limit_ranges, known.quotas = events or [], ranges or [], quotas or []
+    if pod.workload_kind in commands.PATCHABLE:
+        path = resource_path(commands.PATCHABLE[pod.workload_kind][0], namespace, pod.workload)
+        known.workload = await allowed(f"its {pod.workload_kind}", cluster.get(path))
+    known.not_checked.sort()
+    return known
+
+
+def explanation(pod: Pod, known: Surroundings | None = None) -> Explanation:
+    known = known or Surroundings(
+        not_checked=["Events, LimitRanges and ResourceQuotas: they need the cluster"]
+    )
+    worst_first = sorted(pod.cgroups, key=lambda cgroup: cgroup is not pod.focus)
+    return Explanation(
+        pod=pod,
+        ways_out=[_fix(pod, c, way, known) for c in worst_first for way in c.ways_out],
+        coincidences=coincidences(pod, known.events),
+        not_checked=known.not_checked,
+    )
+
+
+def _fix(pod: Pod, cgroup: Cgroup, way: Way, known: Surroundings) -> Fix:
+    command = commands.workload_command(pod, cgroup, way, known.kubectl_options)
+    notes = [] if command else [commands.instead_of_a_command(pod)]
+    replicas, warnings = 1, []
+    if command and (workload := known.workload):
+        path = commands.PATCHABLE[pod.workload_kind or ""][1]
+        template = functools.reduce(dict.__getitem__, path, workload)
+        declared = (*template["containers"], *(template.get("initContainers") or ()))
+        if cgroup.name and cgroup.name not in {each["name"] for each in declared}:
+            command = None
+            notes.append("This container is not in the template: set this in what injects it.")
+        else:
+            notes += _workload_notes(workload)
+        everywhere = workload.get("status", {}).get("desiredNumberScheduled")
+        replicas = workload["spec"].get("replicas") or everywhere or 1
+    if known.spec:
+        policies = known.limit_ranges, known.quotas
+        warnings = admission_warnings(parse_pod(known.spec), cgroup.name, way, *policies, replicas)
+    if way.fits_on_node is False:
+        warnings.append("That request does not fit on this node: a new pod needs another.")
+    own = {
+        "container": cgroup.name,
+        "workload_command": command,
+        "resize_command": commands.resize_command(pod, cgroup, way, known.kubectl_options),
+        "notes": notes,
+        "warnings": warnings,
+    }
+    return Fix.model_validate(way.model_dump() | own)
+
+
+def _workload_notes(workload: Json) -> Iterator[str]:
+    spec, annotations = workload["spec"], workload["metadata"].get("annotations") or {}
+    if (spec.get("updateStrategy") or {}).get("type") == "OnDelete" or workload["kind"][
+        :7
+    ] == "Replica":
+        yield _ON_DELETE
+    if spec.get("paused"):
+        yield "Its rollout is paused: nothing changes until you resume it."
+    managers = [name for key, name in _SOURCES.items() if key in annotations]
+    managers += [each["kind"] for each in workload["metadata"].get("ownerReferences") or ()]
+    if managers:
+        yield f"{managers[0]} manages it: make the change there too, or it will be undone."

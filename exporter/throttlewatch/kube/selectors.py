@@ -1,0 +1,77 @@
+"""Label selectors, as kubectl's -l writes them and as objects hold them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from throttlewatch.kube.pods import Json
+
+_KEY, _VALUE = r"[\w][\w./-]*", r"[\w.-]*"
+_TERM = re.compile(
+    rf"\s*(?:(?P<absent>!)?\s*(?P<key>{_KEY})\s*"
+    rf"(?:(?P<sign>==?|!=|[<>])\s*(?P<value>{_VALUE})"
+    rf"|\b(?P<word>in|notin)\s*\((?P<values>[\w.\s,-]*)\))?)\s*(?:,(?=.)|$)",
+    re.ASCII,
+)
+_OPERATORS = {
+    **dict.fromkeys(("=", "==", "in"), "In"),
+    **dict.fromkeys(("!=", "notin"), "NotIn"),
+    ">": "Gt",
+    "<": "Lt",
+}
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        if self.operator in ("In", "NotIn"):
+            return (value in self.values) == (self.operator == "In")
+        if self.operator in ("Gt", "Lt"):
+            try:
+                difference = int(value or "") - int(self.values[0])
+            except (ValueError, IndexError):
+                return False
+            return difference > 0 if self.operator == "Gt" else difference < 0
+        return (value is not None) == (self.operator == "Exists")
+
+
+class Selector(NamedTuple):
+    requirements: tuple[Requirement, ...] = ()
+    text: str = ""
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return all(requirement.matches(labels) for requirement in self.requirements)
+
+
+def parse_selector(text: str) -> Selector:
+    requirements, position = [], 0
+    while text[position:].strip():
+        term = _TERM.match(text, position)
+        if not term or (term["absent"] and (term["sign"] or term["word"])):
+            raise ValueError(f"{text!r} is not a selector; write it like app=web,tier in (a,b)")
+        operator = _OPERATORS.get(term["sign"] or term["word"])
+        values = (term["values"] or term["value"] or "").split(",")
+        requirements.append(
+            Requirement(term["key"], operator, tuple(value.strip() for value in values))
+            if operator
+            else Requirement(term["key"], "DoesNotExist" if term["absent"] else "Exists")
+        )
+        position = term.end()
+    return Selector(tuple(requirements), text)
+
+
+def selector_of(raw: Json) -> Selector:
+    """From a LabelSelector."""
+    equal = [Requirement(k, "In", (str(v),)) for k, v in (raw.get("matchLabels") or {}).items()]
+    return Selector((*equal, *expressions(raw.get("matchExpressions") or ())))
+
+
+def expressions(raw: Sequence[Json]) -> tuple[Requirement, ...]:
+    return tuple(
+        Requirement(each["key"], each["operator"], tuple(map(str, each.get("values") or ())))
+        for each in raw
+    )

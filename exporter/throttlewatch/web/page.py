@@ -1,0 +1,27 @@
+"""The node's page: static files that draw the JSON."""
+
+from pathlib import Path
+
+from aiohttp import web
+
+_FILES = {"/": "index.html", **{f"/{name}": name for name in ("page.css", "page.js", "plots.js")}}
+_HEADERS = {
+    # Even if a name became markup, it could run nothing and reach no other host.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+
+
+def add_page(app: web.Application) -> None:
+    paths = {route: Path(__file__).with_name("static") / name for route, name in _FILES.items()}
+    files = {route: (path.read_bytes(), _TYPES[path.suffix]) for route, path in paths.items()}
+
+    async def handle(request: web.Request) -> web.Response:
+        body, kind = files[request.path]
+        return web.Response(body=body, content_type=kind, charset="utf-8", headers=_HEADERS)
+
+    for route in files:
+        app.router.add_get(route, handle)

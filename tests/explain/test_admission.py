@@ -1,0 +1,72 @@
+"""Our warnings against what a real API server does with the changed pod."""
+
+import json
+
+import pytest
+
+from tests.support.pods import raw_pod, resources
+from tests.support.programs import eventually
+from throttlewatch.client.documents import Way
+from throttlewatch.explain.admission import admission_warnings
+from throttlewatch.kube.pods import parse_pod
+
+WAYS = {
+    "remove": (Way(action="remove_limit", request_cores=0.3), resources("300m")),
+    "raise": (
+        Way(action="raise_limit", request_cores=0.3, limit_cores=0.9),
+        resources("300m", "900m"),
+    ),
+}
+HIGH = {"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}
+# The policy, and what it does to a removal and to a rise.
+CASES = {
+    "default": ({"type": "Container", "default": {"cpu": "500m"}}, "back", None),
+    "low-default": ({"type": "Container", "default": {"cpu": "200m"}}, "refused", None),
+    "max": ({"type": "Container", "max": {"cpu": "800m"}}, "back", "refused"),
+    "ratio": ({"type": "Container", "maxLimitRequestRatio": {"cpu": "2"}}, "refused", "refused"),
+    "fair-ratio": ({"type": "Container", "maxLimitRequestRatio": {"cpu": "3"}}, "refused", None),
+    "pod-max": ({"type": "Pod", "max": {"cpu": "1"}}, "refused", None),
+    "min": ({"type": "Pod", "min": {"cpu": "50m"}}, None, None),
+    "limits-quota": ({"hard": {"limits.cpu": "2"}}, "refused", None),
+    "full-quota": ({"hard": {"requests.cpu": "350m"}}, "refused", "refused"),
+    "roomy-quota": ({"hard": {"cpu": "400m"}}, None, None),
+    "other-scope": (
+        {"hard": {"cpu": "0"}, "scopeSelector": {"matchExpressions": [HIGH]}},
+        None,
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_warnings_are_what_admission_does(cluster, case):
+    policy, *outcomes = CASES[case]
+    namespace = f"admission-{case}"
+    cluster.namespace(namespace)
+    ranges, quotas, base = [], [], f"/api/v1/namespaces/{namespace}"
+    if "hard" in policy:
+        cluster.request(
+            "POST", f"{base}/resourcequotas", {"metadata": {"name": "q"}, "spec": policy}
+        )
+        status = {"hard": policy["hard"], "used": dict.fromkeys(policy["hard"], "100m")}
+        quotas = [cluster.request("PATCH", f"{base}/resourcequotas/q/status", {"status": status})]
+    else:
+        made = {"metadata": {"name": "r"}, "spec": {"limits": [policy]}}
+        ranges = [cluster.request("POST", f"{base}/limitranges", made)]
+    before = parse_pod(raw_pod("web", {"app": resources("100m", "100m")}))
+
+    def admitted(amounts):
+        pod = json.dumps(raw_pod("new", {"app": amounts}, namespace=namespace))
+        result = cluster.kubectl(
+            "create", "--dry-run=server", "-ojson", "-f-", stdin=pod, check=False
+        )
+        if result.returncode:
+            return "refused"
+        limits = json.loads(result.stdout)["spec"]["containers"][0]["resources"].get("limits", {})
+        return None if limits == amounts["limits"] else "back"
+
+    for (way, amounts), outcome in zip(WAYS.values(), outcomes, strict=True):
+        said = " ".join(admission_warnings(before, "app", way, ranges, quotas, replicas=1))
+
+        eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome, 10)
+        assert ("refused" if "refuse" in said else "back" if said else None) == outcome

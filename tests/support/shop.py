@@ -1,0 +1,45 @@
+"""A daemon on a made-up node with one pod of each kind, and names that must stay text."""
+
+import contextlib
+import json
+
+from tests.support.daemon import Daemon
+from tests.support.pods import container_path, raw_node, raw_pod, resources, write_pods
+from tests.support.programs import eventually
+from tests.support.trees import FakeTree
+
+ODD = "=<img src=x onerror=alert(1)>[bold]'\"\x1b[31m$(id)"
+
+
+@contextlib.contextmanager
+def shop(directory):
+    tree = FakeTree(directory / "cgroup")
+    owner = {"kind": "ReplicaSet", "name": "web-5d8f", "controller": True}
+    limited = {"app": resources("100m", "200m")}
+    pods = [
+        raw_pod(
+            "web-5d8f-abcde",
+            limited,
+            labels={"app": "web", "pod-template-hash": "5d8f"},
+            ownerReferences=[owner],
+        ),
+        raw_pod("healthy", limited, labels={"app": "api"}),
+        raw_pod("unlimited", {"app": resources("100m")}, namespace="tools"),
+        raw_pod(ODD, limited, ownerReferences=[owner | {"kind": "StatefulSet", "name": ODD}]),
+    ]
+    paths = [container_path(pod["metadata"]["name"]) for pod in pods]
+    for path in paths:
+        tree.add(path, None if path == paths[2] else 200)
+    (directory / "node.json").write_text(json.dumps(raw_node()))
+    options = [
+        *("--path.cgroup", tree.root, "--path.node", directory / "node.json"),
+        *("--path.pods", write_pods(directory / "pods.json", *pods)),
+    ]
+    with Daemon(directory, *options, "--sample.window=30s") as daemon:
+        tree.count(paths[0], 50, 30)
+        tree.count(paths[1], 100, 1)
+        with tree.bursting(paths[0], paths[3]):
+            advice = "container_cpu_recommended_limit_cores"
+            eventually(lambda: len(daemon.scrape().find(advice)) == 2, every=0.5)
+            daemon.node_options = options
+            yield daemon
