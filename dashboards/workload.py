@@ -85,11 +85,11 @@ def _overview() -> list[Panel]:
 
 
 def _blame() -> Panel:
-    quota = SHOWN.value("pod_cpu_worst_quota_cores", f"{POD}, level, name")
+    quota = SHOWN.value("pod_cpu_worst_quota_cores", f"{POD}, level, name, advice")
     return table(
         "Quota to blame",
         "The limit to raise first: a container's, or the pod's own. Only for throttled pods.",
-        f"{POD}, level, name",
+        f"{POD}, level, name, advice",
         Column("Limit", quota, CORES),
         Column("Ratio", SHOWN.value(SIGNIFICANT), RATIO),
         Column("Ratio without floor", SHOWN.value("pod_cpu_throttle_ratio"), RATIO),
@@ -105,7 +105,7 @@ def _advice(level: str) -> Panel:
     return table(
         f"Cause and advice by {level}",
         "Removing the limit is usually best; where policy demands one, the advised limit should"
-        " suffice. For `saturated` it is an upper bound. A pod's is for spec.resources.",
+        " suffice. The table above marks an upper bound. A pod's is for spec.resources.",
         f"{identity}, cause",
         Column("Reported", cause),
         *(Column(t, SHOWN.value(f"{level}_cpu_{name}_cores"), CORES) for t, name in names.items()),

@@ -39,7 +39,9 @@ def test_top_reaches_the_node_by_port_forward(node, namespace, prometheus):
     assert re.search(r"/rolled-\S+ +[\d.]+% .* 50m +100m ", result.stdout), result.stderr
 
 
-@pytest.mark.parametrize(("workload", "pick"), [("resized", "resize"), ("rolled", "deployment")])
+@pytest.mark.parametrize(
+    ("workload", "pick"), [("resized", "patch pod"), ("rolled", "patch deployment")]
+)
 def test_the_pasted_command_ends_the_alert(node, namespace, prometheus, workload, pick):
     [alert] = eventually(lambda: alerts(prometheus, workload), 180, every=1)
     name = f"{alert['namespace']}/{alert['pod']}"
@@ -50,7 +52,7 @@ def test_the_pasted_command_ends_the_alert(node, namespace, prometheus, workload
 
     text = eventually(story, 240, every=3)
     print(text)
-    command = next(line for line in text.splitlines() if "kubectl" in line and pick in line)
+    command = next(line for line in text.splitlines() if pick in line)
 
     output("bash", "-c", command)
 

@@ -56,9 +56,15 @@ groups:
             {{- else }}A CPU limit{{ end }} ran out in {{ humanizePercentage $value }} of its periods over the last 5m.
             {{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
+              {{- $bound := first . | label "advice" }}
               {{- $quota := printf "%s,container=%q" $pod (first . | label "name") }}
               {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $quota | query }} Cause: {{ first . | label "cause" }}.{{ end }}
-              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $quota | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.{{ end }}
+              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $quota | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
+                {{- if $bound }} That is an upper bound: less may do.{{ end }}
+                {{- if eq $level "container" }}
+                  {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
+                {{- end }}
+              {{- end }}
             {{- end }}
           runbook_url: "docs/runbooks/PodCPUThrottled.md"
   - name: throttlewatch.exporter

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.pods import raw_pod, resources
 from throttlewatch.analysis.cause import Advice, Cause, Diagnosis
-from throttlewatch.analysis.ways import Way, ways_out
+from throttlewatch.analysis.ways import Way, pod_advice, ways_out
 from throttlewatch.kube.pods import parse_pod
 
 BURSTY = Diagnosis(Cause.BURSTY, (), Advice(limit_cores=0.67, request_cores=0.15))
@@ -90,3 +90,14 @@ def test_a_higher_request_has_to_fit_on_the_node(room, fits):
 
     assert raised.fits_on_node is fits
     assert ("49m unrequested" in (raised.no_resize_because or "")) is (fits is False)
+
+
+def test_the_pods_limit_makes_room_for_all_its_containers_at_once():
+    amounts = resources("50m", "100m")
+    own = {"resources": resources("100m", "220m")}
+    pod = parse_pod(raw_pod("web", {"a": amounts, "b": amounts}, spec=own))
+    whole = pod_advice(pod, {"a": BURSTY.advice, "b": BURSTY.advice, None: Advice(0.44)})
+
+    found = [w for each in pod.containers for w in ways_out(pod, each, BURSTY, 0.1, None, whole)]
+
+    assert {(w.pod_request_millicores, w.pod_limit_millicores) for w in found} == {(300, 1360)}

@@ -66,6 +66,8 @@ def made_up_node(directory, cluster, alertmanager, stack):
     )
     bursty = container_path("bursty", uid=cluster.create_pod(bursty))
     tree.add(bursty, 200)
+    saturated = "/saturated"
+    tree.add(saturated, 100)
     memory = {f"memory.{name}": "1048576\n" for name in ("current", "min", "low", "high", "max")}
 
     def oom(path, kills):
@@ -85,6 +87,7 @@ def made_up_node(directory, cluster, alertmanager, stack):
         for path in (pod_level, bursty):
             tree.count(path, 500, 100)
         stack.enter_context(tree.bursting(pod_level, bursty))
+        stack.enter_context(tree.bursting(saturated, every=1))
 
     return [
         *("--path.cgroup", tree.root, "--host-cgroups", "always"),

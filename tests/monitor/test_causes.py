@@ -131,3 +131,28 @@ def test_a_removed_pod_gives_up_its_turn():
     run(scene, 10)
 
     assert not scene.monitor.tracing.requests
+
+
+def test_each_throttled_container_is_traced_with_its_pod_and_a_calm_one_is_not():
+    scene = Scene()
+    scene.set_pods(raw_pod("web", dict.fromkeys(("a", "b", "calm"), LIMITED["app"])))
+    own = scene.add("web", None, 600, (10, 5))
+    hot = [scene.add("web", name, 200, (10, 4)) for name in "ab"]
+    scene.add("web", "calm", 200, (10, 0))
+
+    scrape = run(scene, 60)
+
+    assert {request[:2] for request in scene.monitor.tracing.requests} == {(c, own) for c in hot}
+    assert cause(scrape, "web", "calm") is None
+
+
+def test_a_new_limit_is_not_blamed_for_the_old_ones_throttling():
+    scene, app = web((10, 10))
+    assert run(scene, 100)["pod_cpu_worst_quota_cores", "web"] == 0.2
+
+    app.settings = CpuSettings(0.1, 0.1)
+    scene.set_rates(app, (10, 0))
+    scrape = run(scene, 30)
+
+    assert scrape["pod_cpu_throttle_ratio", "web"] > 0.5
+    assert scrape.get("pod_cpu_worst_quota_cores", "web") is None

@@ -178,3 +178,13 @@ def test_a_file_of_the_whole_cluster_counts_this_node_only(tree, pipeline):
 
     assert (scrape["node_cpu_requests_cores"], scrape["node_qos_mismatches"]) == (0.3, 1)
     assert scrape.get("node_cpu_unrequested_cores") is None
+
+
+def test_on_v1_an_old_kill_does_not_arrive_as_a_new_one(tmp_path, pipeline):
+    capture = Capture("v1-cgroupfs", tmp_path)
+    node = pipeline(capture.root, [], links=capture.links)
+    assert node.step().get("pod_oom_kills_total", "oom-once") is None
+
+    node.set_pods(*json.loads(capture.pods.read_text())["items"])
+
+    assert node.step()["pod_oom_kills_total", "oom-once"] == 1

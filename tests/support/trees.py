@@ -44,8 +44,8 @@ class FakeTree:
         self.write(path, {"cpu.stat": text})
 
     @contextlib.contextmanager
-    def bursting(self, *paths):
-        """Meanwhile, every fifth period of these cgroups is throttled."""
+    def bursting(self, *paths, every=5):
+        """Meanwhile, one in `every` periods of these cgroups is throttled."""
         stop = threading.Event()
 
         def count():
@@ -54,7 +54,7 @@ class FakeTree:
                 if stop.wait(0.1):
                     return
                 for path, at in zip(paths, start, strict=True):
-                    self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // 5)
+                    self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // every)
 
         thread = threading.Thread(target=count)
         thread.start()

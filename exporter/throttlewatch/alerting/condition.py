@@ -54,7 +54,7 @@ class Condition(NamedTuple):
     def _annotations(self, pod: PodView) -> dict[str, str]:
         share = f"{(pod.significant_ratio or 0) * 100:.4g}%"
         subject = "A CPU limit"
-        if (worst := pod.worst) and (limit := worst.settings.limit_cores):
+        if (worst := pod.blamed) and (limit := worst.settings.limit_cores):
             owner = f"container {worst.container}" if worst.container else "the pod as a whole"
             subject = f"The {limit * 1000:.0f}m CPU limit of {owner}"
         window = format_duration(self.policy.window)
@@ -63,6 +63,10 @@ class Condition(NamedTuple):
             advice = f" Cause: {worst.diagnosis.cause}."
             if enough := worst.diagnosis.advice.limit_cores:
                 advice += f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
+                if worst.diagnosis.advice.limit_is_upper_bound:
+                    advice += " That is an upper bound: less may do."
+                if worst.container and (whole := pod.recommended_limit_cores):
+                    advice += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
         return {
             "summary": f"Pod {pod.namespace}/{pod.name} is held back by its CPU limit.",
             "description": (

@@ -84,6 +84,7 @@ def _memory(wanted: Expected, memory: Memory) -> Iterator[Difference]:
     known = memory.unlimited or memory.limit_bytes is not None
     if known and not _same_pages(limit, memory.limit_bytes):
         yield Difference("memory.max", str(limit or "max"), _text(memory.limit_bytes))
+    limit = wanted.own_memory_limit_bytes
     # Some factor gives each value above the request, up to the limit.
     if (high := memory.high_bytes) is not None and not request < high <= (limit or high):
         allowed = "max" if request == limit else f"max, or above {request} up to {limit or 'any'}"

@@ -19,6 +19,7 @@ class Expected(NamedTuple):
     limit_millicores: int | None
     memory_request_bytes: int  # with MemoryQoS, in memory.min or memory.low
     memory_limit_bytes: int | None
+    own_memory_limit_bytes: int | None  # memory.high does not follow a limit from the pod
     may_be_pinned: bool  # exclusive CPUs come without a quota
 
 
@@ -38,6 +39,7 @@ def expected(pod: Pod, container: Container | None, pick: Pick = desired) -> Exp
         limits.millicores or None,
         requests.memory_bytes or 0,
         limits.memory_bytes or None,
+        (pick(container).limits if container else limits).memory_bytes or None,
         qos == GUARANTEED and any(each and not each % 1000 for each in cpus),
     )
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from throttlewatch.analysis.cause import Cause, Diagnosis
+from throttlewatch.analysis.cause import Advice, Cause, Diagnosis
 from throttlewatch.analysis.qos import GUARANTEED, qos_class
 from throttlewatch.analysis.totals import effective, reserved
 from throttlewatch.kube.pods import Container, Pod, Resources
@@ -29,6 +30,7 @@ def ways_out(
     diagnosis: Diagnosis,
     limit_cores: float | None,
     room_millicores: int | None = None,
+    for_the_pod: Advice | None = None,
 ) -> list[Way]:
     """The best first. Without a container, they change the pod's spec.resources."""
     cause, advice = diagnosis.cause, diagnosis.advice
@@ -49,7 +51,26 @@ def ways_out(
             # A Guaranteed pod stays so only if its request follows.
             follows = guaranteed and present_request == now.limits.millicores
             ways.append(Way("raise_limit", limit if follows else request or limit, limit))
+    if pod and container:
+        whole = for_the_pod or pod_advice(pod, {container.name: advice})
+        ways = [_with_room_in_the_pod(way, pod, container, whole) for way in ways]
     return [_with_effects(way, pod, container, room_millicores) for way in ways] if pod else ways
+
+
+def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
+    """For spec.resources: room for every container's advice at once. None names the pod's own."""
+    own, more, requests = advice.get(None, Advice()), 0, 0
+    for container in pod.containers:
+        its, (request, limit) = advice.get(container.name, Advice()), container.desired
+        if limit.millicores and (advised := _millicores(its.limit_cores)):
+            more += max(0, advised - limit.millicores)
+        if container.role != "init":
+            requests += max(request.millicores or 0, _millicores(its.request_cores) or 0)
+    present = pod.resources.limits.millicores
+    return Advice(
+        max(own.limit_cores or 0, (present + more) / 1000 if present and more else 0) or None,
+        request_cores=max(own.request_cores or 0, requests / 1000 if more else 0) or None,
+    )
 
 
 def _with_effects(way: Way, pod: Pod, container: Container | None, room: int | None) -> Way:
@@ -59,7 +80,6 @@ def _with_effects(way: Way, pod: Pod, container: Container | None, room: int | N
         changed = dataclasses.replace(container, desired=container.desired.with_cpu(*way[1:3]))
         containers = tuple(changed if each is container else each for each in pod.containers)
         after = dataclasses.replace(pod, containers=containers)
-        way = _with_room_in_the_pod(way, pod, container)
         if way.pod_limit_millicores or way.pod_request_millicores:
             request = way.pod_request_millicores or pod.resources.requests.millicores
             limit = way.pod_limit_millicores or pod.resources.limits.millicores
@@ -73,14 +93,15 @@ def _with_effects(way: Way, pod: Pod, container: Container | None, room: int | N
     return way._replace(qos_after=qos, no_resize_because=obstacle, fits_on_node=fits)
 
 
-def _with_room_in_the_pod(way: Way, pod: Pod, container: Container) -> Way:
+def _with_room_in_the_pod(way: Way, pod: Pod, container: Container, whole: Advice) -> Way:
     """Advice has to clear both levels, and the API refuses containers that exceed the pod."""
     own_request, own_limit = (amounts.millicores for amounts in pod.resources)
-    request = limit = None
-    if own_limit and way.limit_millicores:
-        limit = own_limit + way.limit_millicores - (container.desired.limits.millicores or 0)
+    request, limit = None, _millicores(whole.limit_cores) if own_limit else None
+    if own_limit and way.limit_millicores and way.limit_millicores > (limit or own_limit):
+        limit = way.limit_millicores
     others = (c.desired.requests.millicores or 0 for c in pod.containers if c is not container)
-    if own_request and (needed := sum(others) + way.request_millicores) > own_request:
+    needed = max(sum(others) + way.request_millicores, _millicores(whole.request_cores) or 0)
+    if own_request and needed > own_request:
         request = needed
     if own_limit and own_request == own_limit and limit:
         request = limit = max(limit, request or 0)

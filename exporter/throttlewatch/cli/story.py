@@ -106,6 +106,8 @@ class Story:
         cgroup = next(each for each in pod.cgroups if each.name == fix.container)
         if fix.action == "raise_limit" and cgroup.advice and cgroup.advice.limit_is_upper_bound:
             action += " That is an upper bound: less may do."
+        if fix.pod_limit_cores:
+            action += f" The pod's own limit rises to {cores(fix.pod_limit_cores)} with it."
         if fix.qos_after:
             action += (
                 f" The pod {'stays' if fix.qos_after == pod.qos else 'becomes'} {fix.qos_after}."
@@ -120,7 +122,8 @@ class Story:
         for note in fix.notes:
             self._say(note, 5)
         if fix.resize_command:
-            self._say("Or in place, for this pod only and until it is replaced:", 5)
+            restart = " (its resizePolicy restarts the container)" * fix.in_place_restarts
+            self._say(f"Or in place, for this pod only and until it is replaced{restart}:", 5)
             self._unbroken(plain(f"     {fix.resize_command}", "cyan"))
         elif fix.not_in_place_because:
             self._say(f"Not in place: {fix.not_in_place_because}.", 5, "dim")

@@ -35,6 +35,7 @@ class Way(Document):
     qos_after: str | None = None
     in_place: bool | None = None
     not_in_place_because: str | None = None
+    in_place_restarts: bool = False
     fits_on_node: bool | None = None
 
 

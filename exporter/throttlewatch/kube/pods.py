@@ -49,6 +49,7 @@ class Container:
     started_at: float | None = None  # Unix time
     restarts: int = 0
     oom_killed_ids: tuple[str, ...] = ()
+    resize_restarts: bool = False  # when its CPU changes in place
 
     @property
     def resources(self) -> Resources:
@@ -152,6 +153,8 @@ def _container(spec: Json, role: Role, status: Json) -> Container:
         previous_id=_container_id(last_end),
         started_at=_unix_time((state.get("running") or {}).get("startedAt")),
         restarts=int(status.get("restartCount") or 0),
+        resize_restarts={"resourceName": "cpu", "restartPolicy": "RestartContainer"}
+        in (spec.get("resizePolicy") or ()),
         oom_killed_ids=tuple(
             killed
             for end in ends

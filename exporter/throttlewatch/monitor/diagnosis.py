@@ -8,8 +8,10 @@ from throttlewatch.analysis.cause import (
     diagnose_contention,
 )
 from throttlewatch.analysis.policy import Policy
+from throttlewatch.analysis.ways import pod_advice
 from throttlewatch.analysis.window import Totals
 from throttlewatch.cgroup.readings import Frame
+from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.series import Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 from throttlewatch.monitor.views import PodSeries
@@ -34,12 +36,14 @@ def throttled_quotas(
         other = None
         if view is pod.own:
             other = max(heirs, key=lambda heir: heir.ratio or 0, default=None)
-        elif view is worst and pod.own and pod.own.limited:
+        elif pod.own and pod.own.limited:
             other = pod.own
         series = state.series_of(view)
         series.note_quota(now)
         length = min(policy.window, max(1e-6, now - series.quota_since))
-        levels = [state.series_of(v).window.totals(now, length) for v in (view, other) if v]
+        # The pod's quota stalls a calm sidecar too, which is not the sidecar's doing.
+        counted = (view, other) if view is worst or view is pod.own else (view,)
+        levels = [state.series_of(v).window.totals(now, length) for v in counted if v]
         totals = max(levels, key=lambda level: (policy.above_floor(level), level.ratio))
         if totals.ratio > policy.aim(pod.own_threshold) and view.settings.limit_cores:
             found.append((view, other, totals._replace(usage_seconds=levels[0].usage_seconds)))
@@ -82,6 +86,8 @@ def with_diagnoses(pod: PodView, state: PodSeries, frame: Frame, policy: Policy)
             found[view.container] = contention
     if not found:
         return pod
+    if pod.spec and None in found:
+        found[None] = _with_room_for_containers(pod.spec, found)
 
     def diagnosed(view: CgroupView) -> CgroupView:
         return view._replace(diagnosis=found.get(view.container))
@@ -90,6 +96,17 @@ def with_diagnoses(pod: PodView, state: PodSeries, frame: Frame, policy: Policy)
         own=pod.own and diagnosed(pod.own),
         containers=tuple(map(diagnosed, pod.containers)),
         restarting=tuple(map(diagnosed, pod.restarting)),
+    )
+
+
+def _with_room_for_containers(spec: Pod, found: dict[str | None, Diagnosis]) -> Diagnosis:
+    """The pod's trace shows only the demand that its containers' own limits let through."""
+    own = found[None]
+    needed = pod_advice(spec, {name: each.advice for name, each in found.items()})
+    return own._replace(
+        advice=own.advice._replace(
+            limit_cores=needed.limit_cores, request_cores=needed.request_cores
+        )
     )
 
 

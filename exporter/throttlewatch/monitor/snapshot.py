@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from throttlewatch.analysis.allocation import Allocation
-from throttlewatch.analysis.cause import Diagnosis
+from throttlewatch.analysis.cause import Advice, Diagnosis
 from throttlewatch.analysis.drift import Difference
-from throttlewatch.analysis.ways import Way, ways_out
+from throttlewatch.analysis.ways import Way, pod_advice, ways_out
 from throttlewatch.analysis.window import Totals
 from throttlewatch.cgroup.readings import CpuCounters, CpuSettings, CpuWaits, Memory
 from throttlewatch.kube.pods import Container, Pod
@@ -30,6 +30,7 @@ class CgroupView(NamedTuple):
     oom_kills: int | None
     oom_score_adj: int | None = None
     drift: tuple[Difference, ...] = ()
+    limit_changed: bool = False  # within the window
     diagnosis: Diagnosis | None = None
 
 
@@ -81,6 +82,12 @@ class PodView(NamedTuple):
         return max(containers, key=_severity, default=worst)
 
     @property
+    def blamed(self) -> CgroupView | None:
+        """The worst quota, unless its throttling dates from another limit."""
+        worst = self.worst if self.ratio else None
+        return None if worst and worst.limit_changed and not worst.diagnosis else worst
+
+    @property
     def sets_own_limit(self) -> bool:
         if self.spec:
             return bool(self.spec.resources.limits.millicores)
@@ -105,15 +112,20 @@ class PodView(NamedTuple):
             return []
         spec = self.spec if view.spec or not view.container else None
         room = self.standing.node.unrequested.millicores
-        return ways_out(spec, view.spec, view.diagnosis, view.settings.limit_cores, room)
+        limit = view.settings.limit_cores
+        return ways_out(spec, view.spec, view.diagnosis, limit, room, self._advice_for_the_pod())
 
     @property
     def recommended_limit_cores(self) -> float | None:
         """For spec.resources."""
-        if self.own and self.own.diagnosis:
-            return self.own.diagnosis.advice.limit_cores
-        ways = (way for view in self.containers for way in self.ways_out(view))
-        return max((way.pod_limit_millicores or 0 for way in ways), default=0) / 1000 or None
+        return self._advice_for_the_pod().limit_cores
+
+    def _advice_for_the_pod(self) -> Advice:
+        views = (*self.containers, self.own)
+        advice = {
+            view.container: view.diagnosis.advice for view in views if view and view.diagnosis
+        }
+        return pod_advice(self.spec, advice) if self.spec and advice else advice.get(None, Advice())
 
 
 def _severity(view: CgroupView) -> tuple[bool, float, float]:

@@ -55,6 +55,8 @@ def view_pod(pod: PodSeries, frame: Frame, policy: Policy, expects_spec: bool) -
     if not containers and not named.cgroup_uid:
         return None
     annotations = named.spec.annotations if named.spec else None if expects_spec else {}
+    # On v1 the status may yet tell of an old kill, which after a 0 would look like a new one.
+    awaited = annotations is None and own and own.settings.shares
     return PodView(
         named.namespace,
         named.name,
@@ -63,7 +65,7 @@ def view_pod(pod: PodSeries, frame: Frame, policy: Policy, expects_spec: bool) -
         named.spec,
         own,
         containers,
-        pod.oom_kills,
+        pod.oom_kills or None if awaited else pod.oom_kills,
         policy.own_threshold(named.namespace, annotations),
         tuple(_restarting(pod, frame, policy)),
     )
@@ -113,4 +115,5 @@ def _view(
         oom_kills=series.oom.total if counts_kills else None,
         oom_score_adj=container.oom_score_adj if container else None,
         drift=series.drift.drift(frame.time),
+        limit_changed=frame.time - series.quota_since < policy.window,
     )

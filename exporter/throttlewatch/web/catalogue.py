@@ -43,10 +43,11 @@ def _pod_info(pod: PodView) -> Rows:
 
 
 def _worst_quota(pod: PodView) -> Rows:
-    if not pod.ratio or (worst := pod.worst) is None:
+    if (worst := pod.blamed) is None:
         return ()
     labels = ("container", worst.container) if worst.container else ("pod", "")
-    return [(labels, worst.settings.limit_cores)]
+    bound = worst.diagnosis and worst.diagnosis.advice.limit_is_upper_bound
+    return [((*labels, "upper_bound" if bound else ""), worst.settings.limit_cores)]
 
 
 def _cause(view: CgroupView | None) -> Rows:
@@ -220,7 +221,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
     LabelledMetric(
         "cpu_worst_quota_cores",
         "The limit that holds the pod back most, while it is throttled.",
-        ("level", "name"),
+        ("level", "name", "advice"),
         _worst_quota,
     ),
     LabelledMetric(

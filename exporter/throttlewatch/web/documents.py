@@ -110,7 +110,7 @@ def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
         "cause": diagnosis.cause.value if diagnosis else None,
         "evidence": list(diagnosis.evidence) if diagnosis else [],
         "advice": diagnosis.advice._asdict() if diagnosis else None,
-        "ways_out": [_way(way) for way in pod.ways_out(view)],
+        "ways_out": [_way(way, view) for way in pod.ways_out(view)],
     }
     if detail:
         document["profile"] = (
@@ -126,7 +126,7 @@ def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
 def _expected(pod: Pod, view: CgroupView, node: Allocation) -> Json:
     wanted = expected(pod, view.spec, in_force)
     period = round((view.settings.period_seconds or 0.1) * 1e6)
-    ceiling = view.spec and (wanted.memory_limit_bytes or node.allocatable.memory_bytes)
+    ceiling = view.spec and (wanted.own_memory_limit_bytes or node.allocatable.memory_bytes)
     return {
         "cpu_shares": wanted.shares,
         "cpu_weight_linear": linear_weight(wanted.shares),
@@ -138,7 +138,7 @@ def _expected(pod: Pod, view: CgroupView, node: Allocation) -> Json:
     }
 
 
-def _way(way: Way) -> Json:
+def _way(way: Way, view: CgroupView) -> Json:
     def cores(millicores: int | None) -> float | None:
         return millicores / 1000 if millicores else None
 
@@ -151,6 +151,7 @@ def _way(way: Way) -> Json:
         "qos_after": way.qos_after,
         "in_place": way.no_resize_because is None if way.qos_after else None,
         "not_in_place_because": way.no_resize_because,
+        "in_place_restarts": bool(view.spec and view.spec.resize_restarts),
         "fits_on_node": way.fits_on_node,
     }
 

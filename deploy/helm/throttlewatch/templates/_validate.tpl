@@ -1,6 +1,14 @@
 {{/* Values that are each well formed, which values.schema.json sees to, but contradict each other. */}}
 {{- define "throttlewatch.validate" -}}
 {{- $push := eq .Values.alerting.mode "push" }}
+{{- range $name := list "oomKill" "memoryNearLimit" "memoryHigh" "cpuContention" "drift" }}
+  {{- if and (index $.Values.alerting $name | default dict).enabled (eq $.Values.alerting.mode "none") }}
+    {{- fail (printf "alerting.%s can never fire with alerting.mode=none; choose rules or push" $name) }}
+  {{- end }}
+{{- end }}
+{{- if and (.Values.alerting.drift).enabled (not .Values.api.enabled) }}
+  {{- fail "alerting.drift needs the pods' specs; set api.enabled=true" }}
+{{- end }}
 {{- with .Values.alertmanager }}
   {{- if and $push (not .urls) }}
     {{- fail "alerting.mode=push has nowhere to push; list every Alertmanager replica in alertmanager.urls" }}
