@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test e2e lint format rules dashboards clean
+.PHONY: demo test e2e bench soak fuzz lint format rules dashboards clean
 
 demo: $(VENV)/.run
 	$(BIN)/throttlewatch demo $(ARGS)
@@ -14,6 +14,16 @@ test: $(VENV)/.dev
 
 e2e: $(VENV)/.dev
 	e2e/run $(ARGS)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.cost $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+fuzz: $(VENV)/.dev
+	$(PIP) install atheris
+	$(BIN)/python -m tests.fuzz.run $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ http {{
 def compiled(name: str, directory: Path) -> Path:
     target = directory / name
     subprocess.run(
-        [need("gcc"), "-O2", "-pthread", "-o", target, PROGRAMS / f"{name}.c"], check=True
+        [need("gcc"), "-O2", "-pthread", "-o", target, PROGRAMS / f"{name}.c", "-lm"], check=True
     )
     return target
 

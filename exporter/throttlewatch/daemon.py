@@ -33,10 +33,11 @@ from throttlewatch.monitor.tracing import Budget
 from throttlewatch.settings import Settings
 from throttlewatch.tls import server_tls
 from throttlewatch.web.api import add_api
-from throttlewatch.web.collector import SnapshotCollector
+from throttlewatch.web.encoder import Encoder
 from throttlewatch.web.page import add_page
+from throttlewatch.web.scrapes import Metrics
 from throttlewatch.web.selfmetrics import AlertCollector, ApiCollector, SamplerCollector
-from throttlewatch.web.server import Address, listen, make_app
+from throttlewatch.web.server import Address, listening, make_app
 
 log = structlog.get_logger()
 
@@ -114,7 +115,6 @@ async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
     sampler = Sampler(inputs.source, inputs.names, monitor.observe, settings.sample_interval)
     alerter = _alerter(settings, inputs)
     registry = CollectorRegistry()
-    registry.register(SnapshotCollector(monitor, settings.metrics_disable))
     registry.register(SamplerCollector(sampler, monitor.tracing))
     registry.register(AlertCollector(alerter))
     if inputs.watch:
@@ -122,21 +122,20 @@ async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
     ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
-    app = make_app(registry, monitor, sampler)
+    app = make_app(Metrics(monitor, Encoder(settings.metrics_disable), registry), monitor, sampler)
     if not settings.web_metrics_only:
         add_api(app, monitor, inputs.node_name)
         add_page(app)
-    runner = await listen(app, settings.web_listen_address, tls)
-    sampler.start()
-    try:
-        alerting = alerter.run(
-            monitor, settings.judge_interval, settings.alertmanager_resend_interval
-        )
-        async with _in_background(alerting):
-            yield Running(monitor, Address(*runner.addresses[0][:2]))
-    finally:
-        await runner.cleanup()
-        sampler.stop()
+    async with listening(app, settings.web_listen_address, tls) as address:
+        sampler.start()
+        try:
+            alerting = alerter.run(
+                monitor, settings.judge_interval, settings.alertmanager_resend_interval
+            )
+            async with _in_background(alerting):
+                yield Running(monitor, address)
+        finally:
+            sampler.stop()
 
 
 def _alerter(settings: Settings, inputs: Inputs) -> Alerter:

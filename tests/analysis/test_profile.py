@@ -22,10 +22,10 @@ def test_any_counters_give_a_falling_curve_and_advice_above_the_limit(steps, quo
     trace = Trace(0.1)
     for sums in itertools.accumulate(steps, lambda a, b: tuple(map(sum, zip(a, b, strict=True)))):
         trace.add(Tick(*sums))
-    if len(trace.ticks) < 2:
+    if not trace.seconds:
         return
 
-    profile = build_profile(trace.ticks, quota, 0.1, 0.05)
+    profile = build_profile(trace, quota, 0.1, 0.05)
 
     ratios = [ratio for _, ratio in profile.curve]
     assert ratios == sorted(ratios, reverse=True)
@@ -38,7 +38,7 @@ def test_a_pause_is_cut_out_in_whole_periods():
     for time, usage in ((1.0, 1.0), (1.05, 1.01), (61.08, 9.0), (61.13, 9.01)):
         trace.add(Tick(time, usage, 0, 0, 0.0))
 
-    assert [(round(t.time, 3), round(t.usage_seconds, 3)) for t in trace.ticks] == [
+    assert [(round(t, 3), round(used, 3)) for t, used, *_ in zip(*trace.columns, strict=True)] == [
         (1.0, 1.0),
         (1.05, 1.01),
         (1.13, 1.02),
@@ -50,7 +50,7 @@ def test_a_trace_is_bounded():
     for step in range(MAX_TICKS + 50):
         trace.add(Tick(step * 0.047, 0.0, 0, 0, 0.0))
 
-    assert len(trace.ticks) == MAX_TICKS
+    assert len(trace.columns[0]) == MAX_TICKS
 
 
 def test_advice_moves_only_for_a_real_change():

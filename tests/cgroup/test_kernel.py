@@ -4,6 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from tests.support.pods import container_path, pod_path, raw_pod, write_atomically
+from tests.support.programs import eventually
 from throttlewatch.cgroup import discovery
 from throttlewatch.cgroup.mounts import find_mounts
 from throttlewatch.errors import UserError
@@ -208,11 +209,14 @@ def test_descriptors_are_held_on_the_real_kernel_and_given_back(real_node, pipel
     real_node.container("web", 100)
     node = pipeline(real_node.root, host_cgroups="never")
     node.step()
-    assert len(held()) == 3 * (2 if real_node.sandbox.mounts.version == 1 else 1)
+    counters = [link for link in held() if os.path.realpath(link).endswith("/cpu.stat")]
+    assert len(counters) == 3
 
     real_node.sandbox.remove(pod_path("web"))
     node.step()
-    assert held() == []
+    assert [link for link in held() if os.path.realpath(link).endswith("/cpu.stat")] == []
+    node.close()
+    eventually(lambda: held() == [])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Judges snapshots and hands the alerts on. Runs on the event loop, apart from sampling."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from throttlewatch.analysis.policy import annotation_problems
 from throttlewatch.backoff import Backoff
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.snapshot import Snapshot
+from throttlewatch.worker import off_the_loop
 
 _REMIND_SECONDS = 45 * 60  # the API server forgets an Event after an hour
 
@@ -45,7 +47,9 @@ class Alerter:
             if self.events:
                 group.create_task(self.events.deliver_forever())
             while True:
-                if snapshot := await asyncio.to_thread(monitor.snapshot):
+                labels = (dict(alert.labels) for alert in self.state.firing())
+                firing = {(each.get("namespace", ""), each.get("pod", "")) for each in labels}
+                if snapshot := await off_the_loop(functools.partial(monitor.suspects, firing)):
                     self.judge(snapshot)
                 await asyncio.sleep(every)
 

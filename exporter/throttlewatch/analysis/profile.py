@@ -9,7 +9,7 @@ from typing import NamedTuple
 from throttlewatch.analysis.demand import Demand, estimate_demand
 from throttlewatch.analysis.replay import Replay
 from throttlewatch.analysis.stalls import Backlog, Timeline, quantile
-from throttlewatch.cgroup.readings import Tick
+from throttlewatch.analysis.trace import Trace
 
 MARGIN = 1.1
 _AIM = 0.6  # of the threshold: the next minute will not repeat this one
@@ -53,8 +53,8 @@ def round_up(cores: float) -> float:
     return round(max(1, math.ceil(cores / step - 1e-6)) * step, 3)
 
 
-def build_profile(ticks: Sequence[Tick], quota: float, period: float, threshold: float) -> Profile:
-    timeline = Timeline(ticks, quota, period)
+def build_profile(trace: Trace, quota: float, period: float, threshold: float) -> Profile:
+    timeline = Timeline(trace, quota, period)
     backlogs, present = timeline.backlogs(), quota / period
     profile = Profile(
         timeline.seconds,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from throttlewatch.cgroup.readings import Tick
+from throttlewatch.analysis.trace import Trace
 
 _ACCOUNTING_LAG = 0.004  # usage is charged on scheduler ticks
 
@@ -33,9 +33,9 @@ def quantile(values: Sequence[float], share: float) -> float:
 class Timeline:
     """Needs two ticks or more, with rising times and counters that never fall."""
 
-    def __init__(self, ticks: Sequence[Tick], quota: float, period: float) -> None:
+    def __init__(self, trace: Trace, quota: float, period: float) -> None:
         self.quota, self.period = quota, period
-        self.times, self.usage, *counters = zip(*ticks, strict=True)
+        self.times, self.usage, *counters = trace.columns
         self.seconds: float = self.times[-1] - self.times[0]
         self.mean_cores: float = (self.usage[-1] - self.usage[0]) / self.seconds
         levels = counters[:3], counters[3:]
@@ -55,7 +55,7 @@ class Timeline:
         )
         self._stall_ends = [stall.end for stall in self.stalls]
 
-    def _phase(self, periods: Sequence[int]) -> float:
+    def _phase(self, periods: Sequence[float]) -> float:
         """Where periods begin. Our samples drift against them, so the errors cancel."""
         turn = 2j * math.pi / self.period
         middles = (
@@ -68,14 +68,14 @@ class Timeline:
         return cmath.phase(sum(cmath.exp(turn * middle) for middle in middles)) / turn.imag
 
     def _releases(
-        self, periods: Sequence[int], throttled: Sequence[int], seconds: Sequence[float]
+        self, periods: Sequence[float], throttled: Sequence[float], seconds: Sequence[float]
     ) -> list[tuple[float, float]]:
         """The end of each throttled period, and the time held in it, summed over CPUs."""
         if throttled[-1] == throttled[0]:
             return []
         phase, releases = self._phase(periods), []
         for i in range(1, len(throttled)):
-            if count := throttled[i] - throttled[i - 1]:
+            if count := round(throttled[i] - throttled[i - 1]):
                 before, after = self.times[i - 1], self.times[i]
                 count = min(count, math.ceil((after - before) / self.period))
                 first = (before + after) / 2 - (count - 1) * self.period / 2

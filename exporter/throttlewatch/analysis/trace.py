@@ -1,39 +1,53 @@
 """The fast samples of one quota, without gaps."""
 
 import operator
+from array import array
+from collections.abc import Sequence
 
 from throttlewatch.cgroup.readings import Tick
 
 MAX_TICKS = 4000
 _LONGEST_GAP_PERIODS = 3
+_LARGEST_STEP = 1e4  # seconds or periods, from one sample to the next
+_FIELDS = len(Tick._fields)
 
 
 class Trace:
     def __init__(self, period: float) -> None:
-        self.ticks: list[Tick] = []
+        self._values = array("d")  # a fifth of what tuples would take
         self._period = period
+        self._last: Tick | None = None
         self._cut: Tick | None = None
 
     @property
+    def columns(self) -> list[Sequence[float]]:
+        """One for each field of a Tick."""
+        return [self._values[field::_FIELDS].tolist() for field in range(_FIELDS)]
+
+    @property
     def seconds(self) -> float:
-        return self.ticks[-1].time - self.ticks[0].time if self.ticks else 0.0
+        return self._last.time - self._values[0] if self._last else 0.0
 
     @property
     def full(self) -> bool:
-        return len(self.ticks) >= MAX_TICKS
+        return len(self._values) >= MAX_TICKS * _FIELDS
 
     def add(self, tick: Tick) -> None:
         if self._cut:
             tick = Tick._make(map(operator.sub, tick, self._cut))
-        last = self.ticks[-1] if self.ticks else None
+        last = self._last
         if self.full or (last and tick.time <= last.time):
             return
         gap = tick.time - last.time if last else 0.0
-        if last and (
-            gap > _LONGEST_GAP_PERIODS * self._period or min(map(operator.sub, tick, last)) < -1e-6
-        ):
-            # We were paused, or a counter fell. Cut whole periods out, which keeps their phase.
+        if last and (gap > _LONGEST_GAP_PERIODS * self._period or _jumps(last, tick)):
+            # We were paused, or a counter jumped. Cut whole periods out, which keeps their phase.
             more = Tick._make(map(operator.sub, tick, last))._replace(time=gap - gap % self._period)
             self._cut = Tick._make(map(operator.add, more, self._cut)) if self._cut else more
         else:
-            self.ticks.append(tick)
+            self._values.extend(tick)
+            self._last = tick
+
+
+def _jumps(before: Tick, after: Tick) -> bool:
+    steps = sorted(map(operator.sub, after, before))
+    return steps[0] < -1e-6 or steps[-1] > _LARGEST_STEP

@@ -64,9 +64,13 @@ class Window:
         self._sums = array("d", [0.0] * _FIELDS)
 
     def add(self, since: float, now: float, amounts: Increase) -> None:
-        if self._times[-1] < since:
+        times = self._times
+        if times[-1] < since:
             self._advance(since)  # or the idle time before would get a share
-        self._advance(now)
+        if len(times) > 1 and now - times[-2] <= self._step:
+            times[-1] = now
+        else:
+            self._advance(now)
         sums = self._sums
         sums[-4] += amounts[0]
         sums[-3] += amounts[1]
@@ -81,11 +85,15 @@ class Window:
 
     def totals(self, now: float, length: float | None = None) -> Totals:
         start = now - (length or self._length)
-        periods, throttled, seconds, usage = (
-            max(0.0, round(last - first, 6))
-            for first, last in zip(self._sums_at(start), self._sums_at(now), strict=True)
+        first, last = self._sums_at(start), self._sums_at(now)
+        throttled = last[1] - first[1]
+        return Totals(
+            max(0.0, round(last[0] - first[0], 6)),
+            throttled and max(0.0, round(throttled, 6)),
+            max(0.0, last[2] - first[2]),
+            max(0.0, last[3] - first[3]),
+            now - max(start, self._opened),
         )
-        return Totals(periods, throttled, seconds, usage, now - max(start, self._opened))
 
     def ratios(self, now: float, slices: int) -> tuple[float | None, ...]:
         """The window in equal slices, oldest first; None before it was opened."""
@@ -114,5 +122,5 @@ class Window:
         if after == len(times):
             return sums[-_FIELDS:]
         part = (time - times[after - 1]) / (times[after] - times[after - 1])
-        at = after * _FIELDS
-        return [sums[i - _FIELDS] + (sums[i] - sums[i - _FIELDS]) * part for i in range(at, at + 4)]
+        a, b, c, d, e, f, g, h = sums[(after - 1) * _FIELDS : (after + 1) * _FIELDS]
+        return [a + (e - a) * part, b + (f - b) * part, c + (g - c) * part, d + (h - d) * part]

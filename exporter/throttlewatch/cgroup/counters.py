@@ -31,8 +31,8 @@ class CounterReader:
     def read(self) -> CpuCounters:
         """Return the same object while nothing moves, which lets callers skip idle cgroups."""
         counters = self._read_stat()
-        if counters.usage_seconds is None and (usage := self._read_usage()) is not None:
-            counters = CpuCounters(counters[0], counters[1], counters[2], usage)
+        if counters[3] is None and (usage := self._read_usage()) is not None:
+            counters = tuple.__new__(CpuCounters, (*counters[:3], usage))  # at half the cost
         if counters != self._last:
             self._last = counters
         return self._last

@@ -30,11 +30,14 @@ class Directory:
     children: "dict[str, Directory]" = field(default_factory=dict)
     stamp: tuple[int, int, int] | None = None  # at the last listing; None asks for a new one
     left_out: int = 0
+    descriptor: int = -1
 
 
 class Tree:
-    def __init__(self, mount: str, files: Files) -> None:
+    def __init__(self, mount: str, files: Files, hold_pods: bool = False) -> None:
+        """A held directory is cheaper to check, but only `forget` tells of its removal."""
         self._mount = mount
+        self._hold_pods = hold_pods
         self._files = files
         self._refreshes = 0
         self._changed = False
@@ -61,6 +64,9 @@ class Tree:
         ]
         while due:
             directory = due.pop()
+            stamp = not thorough and directory.descriptor >= 0 and directory.stamp
+            if stamp and os.fstat(directory.descriptor).st_nlink == stamp[1]:
+                continue
             if directory in self._known:
                 due += self._check(directory)
         changed, self._changed = self._changed, False
@@ -73,9 +79,18 @@ class Tree:
         for child in list(directory.children.values()):
             self.forget(child)
         del self._known[directory]
+        self._release(directory)
         del directory.parent.children[os.path.basename(directory.path)]
         directory.parent.stamp = None
         self._changed = True
+
+    def close(self) -> None:
+        for directory in self._known:
+            self._release(directory)
+
+    def _release(self, directory: Directory) -> None:
+        self._files.release(directory.descriptor)
+        directory.descriptor = -1
 
     def _check(self, directory: Directory) -> list[Directory]:
         """Return the directories that need a look because of this one."""
@@ -88,6 +103,9 @@ class Tree:
                 return []
             if directory.parent and status.st_ino != directory.inode:
                 raise FileNotFoundError
+            wanted = self._hold_pods and directory.place.kind is Kind.POD and not status.st_size
+            if wanted and directory.descriptor < 0:
+                directory.descriptor = self._files.hold_directory(path)
             found = self._list(directory, path)
         except (FileNotFoundError, NotADirectoryError):
             self.forget(directory)

@@ -6,6 +6,7 @@ import resource
 import threading
 from collections import Counter
 from collections.abc import Callable
+from stat import S_ISREG
 from typing import TypeVar
 
 import structlog
@@ -13,6 +14,7 @@ import structlog
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 65536  # memory.stat, the largest, has under 3 KiB
+_COUNTER_FILE_BYTES = 4096
 _SPARE_DESCRIPTORS = 256  # for sockets and for files that are opened anew
 _MAX_LOGGED = 1024
 # ENODEV: the cgroup was removed. EOPNOTSUPP: pressure files on a kernel booted with psi=0.
@@ -27,7 +29,8 @@ class Files:
         self._logged: dict[str, None] = {}
         self._lock = threading.Lock()
         allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self.may_hold = (2**20 if allowed < 0 else allowed) - _SPARE_DESCRIPTORS
+        self._most_held = (2**20 if allowed < 0 else allowed) - _SPARE_DESCRIPTORS
+        self._held = 0
 
     def read(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:
         if directory is None:
@@ -39,10 +42,47 @@ class Files:
                 data = os.read(descriptor, MAX_FILE_BYTES)
             finally:
                 os.close(descriptor)
-            return parser(_whole(data))
+            return parser(whole(data))
         except (OSError, ValueError) as error:
             self.failed(path, error)
             return None
+
+    def first_read(self, path: str, spare: bool = False) -> tuple[bytes, int]:
+        """Return the content, and a descriptor to `release`, or -1 if it cannot be kept.
+
+        A `spare` one leaves half of all descriptors to the counters, which are read more often.
+        """
+        descriptor, kept = os.open(path, os.O_RDONLY), False
+        try:
+            data = os.read(descriptor, MAX_FILE_BYTES)
+            # Only the kernel's files have content and no size. A file in a copied tree may be
+            # replaced, which a held descriptor would never notice.
+            if data and not (status := os.fstat(descriptor)).st_size and S_ISREG(status.st_mode):
+                kept = self._reserve(spare)
+        finally:
+            if not kept:
+                os.close(descriptor)
+        return data, descriptor if kept else -1
+
+    def hold_directory(self, path: str) -> int:
+        """A spare descriptor to `release`, or -1."""
+        descriptor = os.open(path, os.O_RDONLY)
+        if self._reserve(spare=True):
+            return descriptor
+        os.close(descriptor)
+        return -1
+
+    def _reserve(self, spare: bool) -> bool:
+        with self._lock:
+            room = self._held < self._most_held // (2 if spare else 1)
+            self._held += room
+        return room
+
+    def release(self, descriptor: int) -> None:
+        if descriptor >= 0:
+            os.close(descriptor)
+            with self._lock:
+                self._held -= 1
 
     def failed(self, path: str, error: OSError | ValueError, name: str | None = None) -> None:
         """Count and log a failure, unless it only says that the file is not there."""
@@ -77,28 +117,16 @@ class HeldFile:
     def read(self) -> bytes:
         """Raises ENODEV once the cgroup is removed, even if its path exists again."""
         if self._descriptor >= 0:
-            return os.pread(self._descriptor, 4096, 0)
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            data = os.read(descriptor, MAX_FILE_BYTES)
-            # Only the kernel's files have content and no size. A file in a copied tree may be
-            # replaced, which a held descriptor would never notice.
-            if data and self._files.may_hold > 0 and not os.fstat(descriptor).st_size:
-                self._files.may_hold -= 1
-                self._descriptor = descriptor
-        finally:
-            if self._descriptor < 0:
-                os.close(descriptor)
-        return _whole(data)
+            return os.pread(self._descriptor, _COUNTER_FILE_BYTES, 0)
+        data, self._descriptor = self._files.first_read(self.path)
+        return whole(data)
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
-            self._files.may_hold += 1
+        self._files.release(self._descriptor)
+        self._descriptor = -1
 
 
-def _whole(data: bytes) -> bytes:
+def whole(data: bytes) -> bytes:
     if len(data) >= MAX_FILE_BYTES:
         raise ValueError(f"larger than {MAX_FILE_BYTES} bytes")
     return data

@@ -11,12 +11,14 @@ from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
+from throttlewatch.cgroup.shelf import Shelf
 from throttlewatch.cgroup.slow import Pass, SlowLoop
 from throttlewatch.cgroup.tracer import Tracer
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
 
 HostCgroups = Literal["auto", "always", "never"]
+_Tracked = dict[Directory, tuple[Cgroup, CounterReader]]
 
 _OF_PODS = (Kind.POD, Kind.CONTAINER, Kind.INNER)
 _SETTLING_SECONDS = 3.0  # a runtime makes the cgroup first and writes its limits after
@@ -54,22 +56,22 @@ class Kernel:
         self._mount = mounts.cpu
         self._host_cgroups = host_cgroups
         self._files = Files()
-        self._version = (V2 if mounts.version == 2 else V1)(mounts, self._files)
-        self._tree = Tree(mounts.cpu, self._files)
+        self._version = V2(mounts) if mounts.version == 2 else V1(mounts, self._files)
+        self._tree = Tree(mounts.cpu, self._files, hold_pods=True)
         self._tracer = Tracer(mounts.cpu, self._version, self._files)
-        self._tracked: dict[Directory, tuple[Cgroup, CounterReader]] = {}
+        self._tracked: _Tracked = {}
         self._cgroups: tuple[Cgroup, ...] = ()
         self._seen: set[Directory] | None = None
         self._serials = itertools.count(1)
         self._left_out = 0
-        self._loops = [SlowLoop("limits", self._read_limits, slow_interval)]
+        self._loops = [SlowLoop("limits", self._read_limits, self._files, slow_interval)]
         if memory:
-            self._loops.append(SlowLoop("memory", self._read_memory, slow_interval))
+            self._loops.append(SlowLoop("memory", self._read_memory, self._files, slow_interval))
 
     def sample(self) -> Frame:
         first = self._seen is None
         now = time.monotonic()
-        unsettled = self._sweep(list(self._tracked), now)
+        unsettled = self._sweep(self._tracked, now)
         if self._tree.refresh() or first:
             unsettled += self._sweep(self._follow_tree(now), now)
         if unsettled:
@@ -92,28 +94,25 @@ class Kernel:
             loop.stop()
         for _, reader in self._tracked.values():
             reader.close()
+        self._tree.close()
 
-    def _sweep(self, directories: list[Directory], now: float) -> list[Cgroup]:
+    def _sweep(self, tracked: _Tracked, now: float) -> list[Cgroup]:
         """Read counters, and return the cgroups whose limits should not wait for their turn."""
-        unsettled = []
-        for directory in directories:
-            cgroup, reader = self._tracked[directory]
+        unsettled, young = [], now - _SETTLING_SECONDS
+        for directory, (cgroup, reader) in tracked.items():
             before = cgroup.counters
             try:
                 cgroup.counters = after = reader.read()
             except RemovedError:
                 self._tree.forget(directory)
                 continue
-            settings = cgroup.settings
-            gained_quota = (
-                after[0] != before[0] and settings.period_seconds and not settings.quota_seconds
-            )
-            age = now - cgroup.found_at
-            if gained_quota or not age or (cgroup.born_watched and age < _SETTLING_SECONDS):
+            if cgroup.found_at > young and (cgroup.born_watched or cgroup.found_at == now):
                 unsettled.append(cgroup)
+            elif not cgroup.settings.quota_seconds and after[0] != before[0]:
+                unsettled += [cgroup] if cgroup.settings.period_seconds else []  # it gained a quota
         return unsettled
 
-    def _follow_tree(self, now: float) -> list[Directory]:
+    def _follow_tree(self, now: float) -> _Tracked:
         """Track what the tree holds now, and return what is new."""
         present = list(self._tree)
         wanted = {directory for directory in present if directory.place.kind in _OF_PODS}
@@ -138,16 +137,17 @@ class Kernel:
         self._cgroups = tuple(cgroup for cgroup, _ in self._tracked.values())
         for loop in self._loops:
             loop.cgroups = self._cgroups
-        return new
+        return {directory: self._tracked[directory] for directory in new}
 
-    def _read_limits(self, cgroup: Cgroup) -> None:
-        cgroup.settings = self._version.settings(cgroup)
+    def _read_limits(self, shelf: Shelf) -> None:
+        cgroup = shelf.cgroup
+        cgroup.settings = self._version.settings(shelf)
         if _exported(cgroup):
-            cgroup.waits = self._version.waits(cgroup)
+            cgroup.waits = self._version.waits(shelf)
 
-    def _read_memory(self, cgroup: Cgroup) -> None:
-        if _exported(cgroup):
-            cgroup.memory = self._version.memory(cgroup)
+    def _read_memory(self, shelf: Shelf) -> None:
+        if _exported(shelf.cgroup):
+            shelf.cgroup.memory = self._version.memory(shelf)
 
 
 def _exported(cgroup: Cgroup) -> bool:

@@ -8,7 +8,11 @@ from typing import NamedTuple
 
 import structlog
 
+from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.readings import Cgroup
+from throttlewatch.cgroup.shelf import Shelf
+
+THOROUGH_EVERY = 3  # passes
 
 log = structlog.get_logger()
 
@@ -21,11 +25,15 @@ class Pass(NamedTuple):
 
 
 class SlowLoop:
-    def __init__(self, name: str, read: Callable[[Cgroup], None], interval: float) -> None:
+    def __init__(
+        self, name: str, read: Callable[[Shelf], None], files: Files, interval: float
+    ) -> None:
         self.name = name
         self.cgroups: Sequence[Cgroup] = ()
         self.last_pass = Pass(time.monotonic(), 0.0)
         self._read = read
+        self._files = files
+        self._shelves: dict[Cgroup, Shelf] = {}
         self._interval = interval
         self._urgent: queue.SimpleQueue[Sequence[Cgroup] | None] = queue.SimpleQueue()
         self._idle = threading.Event()
@@ -49,18 +57,25 @@ class SlowLoop:
         self._urgent.put(None)
 
     def _run(self) -> None:
-        due = time.monotonic() + self._interval
+        due, passes = time.monotonic() + self._interval, 0
         while not self._stopped:
             if (started := time.monotonic()) < due:
                 self._serve_urgent(due - started)
                 continue
+            passes += 1
             for cgroup in self.cgroups:
                 if not self._urgent.empty():
                     self._serve_urgent(0)
-                self._read_guarded(cgroup)
+                self._read_guarded(cgroup, not (passes + cgroup.serial) % THOROUGH_EVERY)
+            self._keep_only(self.cgroups)
             ended = time.monotonic()
             self.last_pass = Pass(ended, ended - started)
             due = ended + self._interval
+        self._keep_only(())
+
+    def _keep_only(self, cgroups: Sequence[Cgroup]) -> None:
+        for cgroup in self._shelves.keys() - cgroups:
+            self._shelves.pop(cgroup).close()
 
     def _serve_urgent(self, timeout: float) -> None:
         try:
@@ -68,11 +83,15 @@ class SlowLoop:
         except queue.Empty:
             return
         for cgroup in cgroups or ():
-            self._read_guarded(cgroup)
+            self._read_guarded(cgroup, thorough=True)
         self._idle.set()
 
-    def _read_guarded(self, cgroup: Cgroup) -> None:
+    def _read_guarded(self, cgroup: Cgroup, thorough: bool) -> None:
+        if shelf := self._shelves.get(cgroup):
+            shelf.thorough = thorough
+        else:
+            shelf = self._shelves[cgroup] = Shelf(cgroup, self._files)
         try:
-            self._read(cgroup)
+            self._read(shelf)
         except Exception:
             log.exception("reading failed", loop=self.name, path=cgroup.path)

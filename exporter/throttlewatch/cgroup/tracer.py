@@ -1,5 +1,6 @@
 """Samples a few quotas about twice a period. Its thread only reads; parsing waits for `drain`."""
 
+import functools
 import threading
 import time
 from collections import deque
@@ -15,12 +16,29 @@ _MAX_UNDRAINED = 8192
 
 
 class _Target:
-    def __init__(self, interval: float, files: list[HeldFile], usage_apart: bool) -> None:
-        self.interval = interval
+    def __init__(self, request: TraceRequest, files: list[HeldFile], usage_apart: bool) -> None:
+        self.interval = request.interval
         self.files = files  # cpu.stat, then perhaps the other quota's, then perhaps usage
         self.usage_apart = usage_apart
         self.due = 0.0
         self.unparsed: deque[tuple[float, list[bytes]]] = deque(maxlen=_MAX_UNDRAINED)
+        self._period = request.cgroup.settings.period_seconds or 0.0
+        self._with_usage = len(files) - 1 if usage_apart else 0
+        self._texts = [b""] * len(files)
+        self._still_until = [0.0] * len(files)
+        self._read_at = 0.0
+
+    def read(self, now: float) -> None:
+        """Throttle counters move only as a period ends, so after a change one read is spared."""
+        texts = self._texts.copy()
+        for index, until in enumerate(self._still_until):
+            if now >= until:
+                text = self.files[index].read()
+                if index != self._with_usage and _periods(text) != _periods(texts[index]):
+                    self._still_until[index] = self._read_at + 0.98 * self._period
+                texts[index] = text
+        self._texts, self._read_at = texts, now
+        self.unparsed.append((time.monotonic(), texts))
 
 
 class Tracer:
@@ -54,16 +72,17 @@ class Tracer:
         if usage := self._version.usage_file(request.cgroup):
             paths.append(usage)
         files = [HeldFile(self._files, path) for path in paths]
-        return _Target(request.interval, files, bool(usage))
+        return _Target(request, files, bool(usage))
 
     def _parsed(self, target: _Target) -> list[Tick]:
-        ticks = []
+        ticks, counters = [], functools.cache(self._version.counters)  # they move once a period
+        paired = len(target.files) - target.usage_apart > 1
         for _ in range(len(target.unparsed)):
             moment, texts = target.unparsed.popleft()
             try:
-                usage = parse.number(texts.pop()) / 1e9 if target.usage_apart else None
-                own = self._version.counters(texts[0])
-                other = self._version.counters(texts[1])[:3] if len(texts) > 1 else (0, 0, 0.0)
+                usage = parse.number(texts[-1]) / 1e9 if target.usage_apart else None
+                own = counters(texts[0])
+                other = counters(texts[1])[:3] if paired else (0, 0, 0.0)
             except ValueError:
                 continue  # the sampler reads the same files, and reports them
             values = (moment, own[3] if usage is None else usage, *own[:3], *other)
@@ -86,13 +105,16 @@ class Tracer:
                 if target.due <= now:
                     target.due = now + target.interval - 0.75 * step
                     try:
-                        texts = [file.read() for file in target.files]
+                        target.read(now)
                     except (OSError, ValueError):
                         continue
-                    target.unparsed.append((time.monotonic(), texts))
             due = due + step if due > now - step else now + step
             time.sleep(max(0.0, due - time.monotonic()))
         _replaced(following, [])
+
+
+def _periods(cpu_stat: bytes) -> bytes:
+    return cpu_stat.partition(b"nr_periods")[2].partition(b"\n")[0]
 
 
 def _replaced(old: list[_Target], new: list[_Target]) -> list[_Target]:

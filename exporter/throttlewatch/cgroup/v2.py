@@ -1,18 +1,28 @@
 """cgroup v2: Documentation/admin-guide/cgroup-v2.rst in the kernel's source."""
 
+import re
+
 from throttlewatch.cgroup import parse
-from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, CpuWaits, Memory
+from throttlewatch.cgroup.shelf import Shelf
+
+# A shortcut for the hottest parser. Anything else takes the general way.
+_USUAL_STAT = re.compile(
+    rb"usage_usec (\d{1,19})\n(?:[a-z_.]+_usec \d+\n){2,4}"
+    rb"nr_periods (\d{1,10})\nnr_throttled (\d{1,10})\nthrottled_usec (\d{1,19})\n"
+)
 
 
 class V2:
-    def __init__(self, mounts: Mounts, files: Files) -> None:
+    def __init__(self, mounts: Mounts) -> None:
         self._root = mounts.cpu
-        self._read = files.read
 
     @staticmethod
     def counters(cpu_stat: bytes) -> CpuCounters:
+        if usual := _USUAL_STAT.match(cpu_stat):
+            used, periods, throttled, held = map(int, usual.groups())
+            return tuple.__new__(CpuCounters, (periods, throttled, held / 1e6, used / 1e6))
         fields = parse.keyed(cpu_stat)
         usage = parse.field(fields, b"usage_usec") / 1e6
         if b"nr_periods" not in fields:  # the cpu controller is off for this cgroup
@@ -22,31 +32,34 @@ class V2:
     def usage_file(self, cgroup: Cgroup) -> str | None:
         return None  # usage is in cpu.stat
 
-    def settings(self, cgroup: Cgroup) -> CpuSettings:
-        directory = self._root + cgroup.path
-        quota, period = self._read(directory, "cpu.max", parse.cpu_max) or (None, None)
-        burst = self._read(directory, "cpu.max.burst", parse.number) if quota else None
-        weight = self._read(directory, "cpu.weight", parse.number)
+    def settings(self, shelf: Shelf) -> CpuSettings:
+        directory = self._root + shelf.cgroup.path
+        quota, period = shelf.leading(directory, "cpu.max", parse.cpu_max) or (None, None)
+        burst = shelf.seldom(directory, "cpu.max.burst", parse.number) if quota else None
+        weight = shelf.seldom(directory, "cpu.weight", parse.number)
         return CpuSettings(quota, period, None if burst is None else burst / 1e6, weight)
 
-    def waits(self, cgroup: Cgroup) -> CpuWaits:
-        directory = self._root + cgroup.path
-        held = self._read(directory, "cpu.stat.local", parse.held_seconds)
-        return CpuWaits(held, *self._read(directory, "cpu.pressure", parse.pressure) or ())
+    def waits(self, shelf: Shelf) -> CpuWaits:
+        directory = self._root + shelf.cgroup.path
+        held = shelf.detail(directory, "cpu.stat.local", parse.held_seconds)
+        return CpuWaits(held, *shelf.detail(directory, "cpu.pressure", parse.pressure) or ())
 
-    def memory(self, cgroup: Cgroup) -> Memory:
-        directory, read = self._root + cgroup.path, self._read
-        usage = read(directory, "memory.current", parse.number)
-        oom_incidents, high_events = read(directory, "memory.events", _events) or (None, None)
-        limit, unlimited = read(directory, "memory.max", parse.memory_max) or (None, False)
-        some, full = read(directory, "memory.pressure", parse.pressure) or (None, None)
+    def memory(self, shelf: Shelf) -> Memory:
+        directory = self._root + shelf.cgroup.path
+        limit, unlimited = shelf.leading(directory, "memory.max", parse.memory_max) or (None, False)
+        usage = shelf.often(directory, "memory.current", parse.number)
+        oom_incidents, high_events = shelf.often(directory, "memory.events", _events) or (
+            None,
+            None,
+        )
+        some, full = shelf.detail(directory, "memory.pressure", parse.pressure) or (None, None)
         return Memory(
             usage,
-            parse.working_set(usage, read(directory, "memory.stat", _inactive_file)),
+            parse.working_set(usage, shelf.often(directory, "memory.stat", _inactive_file)),
             limit,
-            read(directory, "memory.high", parse.byte_limit),
-            read(directory, "memory.min", parse.byte_limit),
-            read(directory, "memory.low", parse.byte_limit),
+            shelf.seldom(directory, "memory.high", parse.byte_limit),
+            shelf.seldom(directory, "memory.min", parse.byte_limit),
+            shelf.seldom(directory, "memory.low", parse.byte_limit),
             oom_incidents,
             high_events,
             some,

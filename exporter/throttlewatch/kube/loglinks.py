@@ -5,6 +5,7 @@
 
 import os
 import re
+import time
 from typing import NamedTuple
 
 import structlog
@@ -41,10 +42,15 @@ class LogLinks:
         self.links: tuple[LogLink, ...] = ()
         self._directory = directory
         self._parsed: dict[str, LogLink | None] = {}
+        self._settled: tuple[int, int] | None = None
         self._warned = False
 
     def refresh(self) -> None:
         try:
+            status = os.stat(self._directory)
+            stamp = status.st_ino, status.st_mtime_ns
+            if stamp == self._settled:
+                return
             names = os.listdir(self._directory)
         except OSError as error:
             # A machine outside Kubernetes has no such folder.
@@ -53,6 +59,8 @@ class LogLinks:
                 self._warned = True
                 log.warning("cannot list log links", path=self._directory, cause=error.strerror)
             return
+        # A change within the file system's tick would leave the time as it is.
+        self._settled = stamp if abs(time.time() - status.st_mtime) > 2 else None
         if self._parsed.keys() != set(names):
             self._parsed = {name: self._parsed.get(name) or self._read(name) for name in names}
             self.links = tuple(filter(None, self._parsed.values()))

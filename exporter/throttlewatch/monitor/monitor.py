@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
@@ -78,6 +78,24 @@ class Monitor:
                 ]
                 self._snapshot = self._standings.snapshot(frame, views, self._names, states)
             return self._snapshot
+
+    def suspects(self, also: Collection[tuple[str, str]]) -> Snapshot | None:
+        """Only the pods that were throttled or have our annotations, and those named."""
+        with self._lock:
+            if (frame := self._frame) is None:
+                return None
+            since = frame.time - 2 * self.policy.window
+            chosen = [
+                pod
+                for key, pod in self._pods.items()
+                if key in also
+                or (pod.named.spec and pod.named.spec.annotations)
+                or any(series.throttled_at >= since for series in pod.all_series())
+            ]
+            views = self._views(chosen, frame)
+            return Snapshot(
+                frame.time, tuple(with_diagnoses(*v, frame, self.policy) for v in views)
+            )
 
     def _views(self, pods: Iterable[PodSeries], frame: Frame) -> list[tuple[PodView, PodSeries]]:
         expects_spec = self._names.pods is not None

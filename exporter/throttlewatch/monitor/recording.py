@@ -56,6 +56,20 @@ class _Changes:
 _CHANGES = TypeAdapter(_Changes)
 
 
+def _impossible(changes: _Changes) -> str | None:
+    """What no kernel gives, and the analysis would choke on."""
+    readings = (reading for kind in _READINGS for reading in getattr(changes, kind).values())
+    ticks = (tick for each in changes.ticks.values() for tick in each)
+    if not all(0 <= (value or 0) < 2**64 for each in (*readings, *ticks) for value in each):
+        return "a reading is out of range"
+    if not (0 <= changes.time < 2**34 and 0 <= changes.unix_time < 2**34):
+        return "a time is out of range"
+    for quota, period, *_ in changes.settings.values():
+        if not (period is None or 0.001 <= period <= 1) or not (quota is None or quota >= 0.001):
+            return "a quota or a period is out of range"
+    return None
+
+
 class Recorder:
     def __init__(self, file: IO[bytes], cgroup_version: int) -> None:
         self._file = file
@@ -155,6 +169,8 @@ class Recording:
                 raise self._damaged(number, cause) from None
             if changes.time <= last:
                 raise self._damaged(number, "time runs backwards")
+            if problem_text := _impossible(changes):
+                raise self._damaged(number, problem_text)
             last = changes.time
             yield changes
 

@@ -25,11 +25,11 @@ class Meter:
 
     def advance(self, since: float, now: float) -> None:
         self.counters = counters = self.cgroup.counters
-        if self.series and self.series.meter is self:
+        if (series := self.series) and series.meter is self:
             amounts = increase(self.known, counters)
-            self.series.window.add(since, now, amounts)
+            series.window.add(since, now, amounts)
             if amounts[1]:
-                self.series.throttled_at = now
+                series.throttled_at = now
         # After an unreadable sample the increase is taken from the last good one.
         if counters.periods is None:
             counters = self.known._replace(usage_seconds=counters.usage_seconds)

@@ -113,7 +113,8 @@ class Tracing:
             series, period = state.series_of(view), view.settings.period_seconds or 0.0
             busy = totals.throttled_periods >= self._policy.min_rate * totals.seconds
             if series.meter and busy and period >= _SHORTEST_INTERVAL:
-                partner = state.series_of(other).meter if other else None
+                stalls_it = other and other.window.throttled_periods
+                partner = state.series_of(other).meter if other and stalls_it else None
                 interval = max(_SHORTEST_INTERVAL, period * _PERIODS_PER_TICK)
                 request = TraceRequest(
                     series.meter.cgroup, partner.cgroup if partner else None, interval
@@ -132,7 +133,7 @@ class Tracing:
         series = turn.candidate.series
         current = series.quota == (turn.quota, turn.period)
         if current and turn.trace.seconds >= min(_FIRST_LOOKS_SECONDS[0], 20 * turn.period):
-            new = build_profile(turn.trace.ticks, turn.quota, turn.period, turn.candidate.threshold)
+            new = build_profile(turn.trace, turn.quota, turn.period, turn.candidate.threshold)
             series.profile = steadied(series.profile, new)
 
 

@@ -1,7 +1,7 @@
 """Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
 
-from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from throttlewatch.analysis.allocation import Allocation
 from throttlewatch.kube.quantities import Amounts
@@ -28,6 +28,29 @@ class LabelledMetric(NamedTuple, Generic[View]):
     labels: tuple[str, ...]
     rows: Callable[[View], Rows]
     group: str = "throttling"
+
+
+class Level(NamedTuple, Generic[View]):
+    name: str
+    labels: tuple[str, ...]
+    metrics: Sequence[Metric[View] | LabelledMetric[View]]
+    keys: Sequence[tuple[str, ...]]  # each view's values of the labels
+    views: Sequence[View]
+
+
+def levels(snapshot: Snapshot) -> list[Level[Any]]:
+    pods = snapshot.pods
+    return [
+        Level("node", (), NODE_METRICS, [()], [snapshot]),
+        Level("pod", ("namespace", "pod"), POD_METRICS, [pod[:2] for pod in pods], pods),
+        Level(
+            "container",
+            ("namespace", "pod", "container"),
+            CONTAINER_METRICS,
+            [(p.namespace, p.name, c.container or "") for p in pods for c in p.containers],
+            [container for pod in pods for container in pod.containers],
+        ),
+    ]
 
 
 def _of_own_cgroup(metric: Metric[CgroupView]) -> Metric[PodView]:
@@ -292,7 +315,7 @@ NODE_METRICS: tuple[Metric[Snapshot] | LabelledMetric[Snapshot], ...] = (
     Metric[Snapshot](
         "memory_high_livelock_risk",
         "1 where memory.high is in use on a kernel before 5.9.",
-        lambda s: s.livelock_risk,
+        lambda s: None if s.livelock_risk is None else int(s.livelock_risk),
         "memory",
     ),
 )

@@ -1,4 +1,4 @@
-"""A prometheus-client collector over the latest snapshot."""
+"""The latest snapshot as prometheus-client families. Scrapes take the shortcut in encoder.py."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -6,15 +6,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.web.catalogue import (
-    CONTAINER_METRICS,
-    NODE_METRICS,
-    POD_METRICS,
-    LabelledMetric,
-    Metric,
-    Rows,
-    View,
-)
+from throttlewatch.web.catalogue import Metric, Rows, levels
 
 
 def family(name: str, documentation: str, labels: Sequence[str], rows: Rows) -> Family:
@@ -32,32 +24,18 @@ class SnapshotCollector:
         self._disabled = disabled_groups
 
     def collect(self) -> Iterator[Family]:
-        if (snapshot := self._monitor.snapshot()) is None:
-            return
-        pods = [((pod.namespace, pod.name), pod) for pod in snapshot.pods]
-        containers = [((*key, c.container or ""), c) for key, pod in pods for c in pod.containers]
-        yield from self._level("node", (), NODE_METRICS, [((), snapshot)])
-        yield from self._level("pod", ("namespace", "pod"), POD_METRICS, pods)
-        yield from self._level(
-            "container", ("namespace", "pod", "container"), CONTAINER_METRICS, containers
-        )
-
-    def _level(
-        self,
-        level: str,
-        labels: tuple[str, ...],
-        metrics: Sequence[Metric[View] | LabelledMetric[View]],
-        views: Sequence[tuple[tuple[str, ...], View]],
-    ) -> Iterator[Family]:
-        for metric in metrics:
-            if metric.group in self._disabled:
-                continue
-            if isinstance(metric, Metric):
-                extra: tuple[str, ...] = ()
-                rows = [(key, metric.value(view)) for key, view in views]
-            else:
-                extra = metric.labels
-                rows = [(key + more, v) for key, view in views for more, v in metric.rows(view)]
-            result = family(f"{level}_{metric.name}", metric.help, labels + extra, rows)
-            if result.samples:
-                yield result
+        snapshot = self._monitor.snapshot()
+        for level in levels(snapshot) if snapshot else ():
+            views = list(zip(level.keys, level.views, strict=True))
+            for metric in level.metrics:
+                if metric.group in self._disabled:
+                    continue
+                if isinstance(metric, Metric):
+                    extra: tuple[str, ...] = ()
+                    rows = [(key, metric.value(view)) for key, view in views]
+                else:
+                    extra = metric.labels
+                    rows = [(key + more, v) for key, view in views for more, v in metric.rows(view)]
+                name = f"{level.name}_{metric.name}"
+                if (result := family(name, metric.help, level.labels + extra, rows)).samples:
+                    yield result

@@ -1,22 +1,26 @@
 """The HTTP server: metrics and health."""
 
 import asyncio
+import contextlib
 import errno
-import gzip
+import logging
 import os
 import ssl
 import time
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from aiohttp import hdrs, web
-from prometheus_client import CollectorRegistry
-from prometheus_client.exposition import choose_encoder, gzip_accepted
+from aiohttp import web
 
 from throttlewatch.errors import UserError
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.web.connections import bounded, is_our_fault
+from throttlewatch.web.scrapes import Metrics
 
 _STUCK_SECONDS = 120.0
+_IDLE_SECONDS = 330.0  # Prometheus closes its idle connections after five minutes
+_HANDSHAKE_SECONDS = 10.0
 
 
 class Address(NamedTuple):
@@ -27,32 +31,7 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Metrics:
-    """Encodes off the event loop, and once for all scrapers that ask at the same time."""
-
-    def __init__(self, registry: CollectorRegistry) -> None:
-        self._registry = registry
-        self._under_way: dict[tuple[str, bool], asyncio.Future[bytes]] = {}
-
-    async def handle(self, request: web.Request) -> web.Response:
-        encode, content_type = choose_encoder(",".join(request.headers.getall(hdrs.ACCEPT, [])))
-        compress = gzip_accepted(request.headers.get(hdrs.ACCEPT_ENCODING, ""))
-
-        def render() -> bytes:
-            body = encode(self._registry)
-            return gzip.compress(body, 1, mtime=0) if compress else body
-
-        key = content_type, compress
-        if (work := self._under_way.get(key)) is None:
-            work = self._under_way[key] = asyncio.ensure_future(asyncio.to_thread(render))
-            work.add_done_callback(lambda _: self._under_way.pop(key))
-        headers = {hdrs.CONTENT_TYPE: content_type, hdrs.VARY: "Accept, Accept-Encoding"}
-        if compress:
-            headers[hdrs.CONTENT_ENCODING] = "gzip"
-        return web.Response(body=await asyncio.shield(work), headers=headers)
-
-
-def make_app(registry: CollectorRegistry, monitor: Monitor, sampler: Sampler) -> web.Application:
+def make_app(metrics: Metrics, monitor: Monitor, sampler: Sampler) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         # The API and Alertmanager have no say here: a restart would not bring them back.
         age = time.monotonic() - sampler.last_pass.ended_at
@@ -66,19 +45,34 @@ def make_app(registry: CollectorRegistry, monitor: Monitor, sampler: Sampler) ->
         return web.Response(text="ok\n")
 
     app = web.Application(client_max_size=1024)
-    app.router.add_get("/metrics", Metrics(registry).handle)
+    app.router.add_get("/metrics", metrics.handle)
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
     return app
 
 
-async def listen(
+@contextlib.asynccontextmanager
+async def listening(
     app: web.Application, address: Address, tls: ssl.SSLContext | None = None
-) -> web.AppRunner:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)
+) -> AsyncIterator[Address]:
+    logging.getLogger("aiohttp.server").addFilter(is_our_fault)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        shutdown_timeout=1.0,
+        keepalive_timeout=_IDLE_SECONDS,
+        handler_cancellation=True,
+    )
     await runner.setup()
+    assert runner.server
     try:
-        await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
+        server = await asyncio.get_running_loop().create_server(
+            bounded(runner.server),
+            address.host or None,
+            address.port,
+            ssl=tls,
+            ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
+        )
     except (OSError, UnicodeError) as error:
         await runner.cleanup()
         code = getattr(error, "errno", 0)
@@ -86,4 +80,8 @@ async def listen(
         raise UserError(
             f"cannot listen on {address}: {cause}; choose another --web.listen-address"
         ) from None
-    return runner
+    try:
+        yield Address(*server.sockets[0].getsockname()[:2])
+    finally:
+        server.close()
+        await runner.cleanup()
