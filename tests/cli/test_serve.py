@@ -1,6 +1,8 @@
 import gzip
 import os
 import socket
+import subprocess
+import sys
 
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -131,3 +133,15 @@ def test_a_taken_port_gets_one_line_even_with_the_api_configured(tmp_path, tree)
         f"throttlewatch: cannot listen on {address}: Address already in use; "
         "choose another --web.listen-address\n"
     )
+
+
+def test_the_daemon_imports_nothing_that_only_commands_need():
+    code = (
+        "import sys; from throttlewatch.cli.main import cli; "
+        "cli.get_command(None, 'serve'); print(*sys.modules)"
+    )
+
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+    assert "throttlewatch.daemon" in loaded
+    assert not loaded & {"rich", "throttlewatch.audit", "throttlewatch.client"}

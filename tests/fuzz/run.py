@@ -1,12 +1,17 @@
 """`make fuzz ARGS=SECONDS` runs atheris on each target, and leaves findings in build/fuzz."""
 
+import contextlib
+import io
 import subprocess
 import sys
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["throttlewatch"]):
+with (
+    atheris.instrument_imports(include=["throttlewatch"]),
+    contextlib.redirect_stderr(io.StringIO()),
+):
     from tests.fuzz.targets import SEEDS
 
 

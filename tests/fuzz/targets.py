@@ -9,7 +9,12 @@ import os
 import re
 import tempfile
 
+import yaml
+
+from tests.support import manifests as make
 from throttlewatch.analysis.policy import Policy
+from throttlewatch.audit.manifests import read_manifests
+from throttlewatch.audit.run import run_checks
 from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.layout import Kind, classify
 from throttlewatch.cgroup.v1 import V1
@@ -60,6 +65,13 @@ def selectors(data):
         assert parse_selector(os.fsdecode(data)).matches({"a": "1"}) in (True, False)
 
 
+def manifests(data):
+    with tempfile.NamedTemporaryFile() as file, contextlib.suppress(UserError):
+        file.write(data)
+        file.flush()
+        assert all(each.message for each in run_checks(read_manifests([file.name], "a")).findings)
+
+
 def recording_bytes(data):
     with tempfile.NamedTemporaryFile() as file:
         file.write(data)
@@ -103,6 +115,17 @@ SEEDS = {
     ],
     durations: [b"1y2w3d4h5m6s7ms"],
     selectors: [b"a=1,b in (x,y),!c,a>0"],
+    manifests: [
+        yaml.safe_dump_all(
+            [
+                make.deployment(app=make.container("3"), topologySpreadConstraints=[make.spread()]),
+                make.service(),
+                make.budget(minAvailable="50%"),
+                make.node("a", "a"),
+                make.running("p", "a", ready=False),
+            ]
+        ).encode()
+    ],
     recording_bytes: [_real_recording(4)],
     recording_numbers: [bytes(range(1, 7))],
 }

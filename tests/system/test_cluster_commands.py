@@ -172,3 +172,29 @@ def test_a_limit_range_of_the_namespace_is_heeded(cluster, stack):
         ["LimitRange small puts a limit of 210m back."],
         ["LimitRange small refuses a container limit above 210m."],
     ]
+
+
+def test_explain_and_audit_tell_when_the_advice_will_not_roll_out(cluster, stack):
+    def resize_nodes(cpu):
+        for name in ("node-1", "dead", "bare"):
+            status = {"status": {"allocatable": {"cpu": cpu}}}
+            cluster.request("PATCH", f"/api/v1/nodes/{name}/status", status)
+
+    def messages(document):
+        return [
+            each["message"] for each in document["findings"] if each["id"] == "request-fits-no-node"
+        ]
+
+    def audit(*options):
+        return json.loads(cli(cluster.kubeconfig, "audit", "-n", "shop", "-ojson", *options).stdout)
+
+    assert explain(cluster)["findings"] == []
+    resize_nodes("105m")
+    stack.callback(resize_nodes, "2")
+    patch = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
+    cluster.request("PATCH", "/apis/apps/v1/namespaces/shop/deployments/web", patch)
+
+    assert messages(audit()) == []
+    for document in (explain(cluster), audit("--advised")):
+        assert messages(document)[0].startswith("The advised request of")
+    assert "Before you roll it out" in cli(cluster.kubeconfig, "explain", f"shop/{POD}").stdout

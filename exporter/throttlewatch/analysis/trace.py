@@ -49,5 +49,5 @@ class Trace:
 
 
 def _jumps(before: Tick, after: Tick) -> bool:
-    steps = sorted(map(operator.sub, after, before))
+    steps: list[float] = sorted(map(operator.sub, after, before))
     return steps[0] < -1e-6 or steps[-1] > _LARGEST_STEP

@@ -11,7 +11,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.text import printable
 
 _MODULES = {
-    **{name: name for name in ("top", "explain", "report", "serve", "record")},
+    **{name: name for name in ("top", "explain", "report", "audit", "serve", "record")},
     "demo": "demo.command",
     "completion": "completion",
 }
@@ -26,9 +26,20 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
+        _import_structlog_alone()
         module = importlib.import_module(f"throttlewatch.cli.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
         return command
+
+
+def _import_structlog_alone() -> None:
+    """It would load rich, 3 MiB, for tracebacks that we print plainly."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("structlog")
+        finally:
+            del sys.modules["rich"]
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -29,17 +29,19 @@ cluster_options = combined(
     click.option("--kubeconfig", metavar="FILE", help="[default: as for kubectl]"),
 )
 
+daemon_option = click.option(
+    "--daemon-namespace",
+    metavar="NAME",
+    envvar="THROTTLEWATCH_DAEMON_NAMESPACE",
+    help="Where the daemons run.  [default: looked up]",
+)
+
 source_options = combined(
     click.option(
         "-n", "--namespace", metavar="NAME", help="[default: the context's; all on one node]"
     ),
     cluster_options,
-    click.option(
-        "--daemon-namespace",
-        metavar="NAME",
-        envvar="THROTTLEWATCH_DAEMON_NAMESPACE",
-        help="Where the daemons run.  [default: looked up]",
-    ),
+    daemon_option,
     click.option(
         "--timeout", type=duration(0.1), default="20s", show_default=True, help="For each daemon."
     ),
@@ -86,7 +88,7 @@ class Reading:
         given = {
             "--url": self.url,
             "--local": self.local or any(paths),
-            "a cluster's options": self.context or self.kubeconfig or self.daemon_namespace,
+            "a cluster's options": self.context or self.kubeconfig,
         }
         return [name for name, value in given.items() if value]
 

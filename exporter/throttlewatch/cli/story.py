@@ -2,27 +2,25 @@
 
 import itertools
 import math
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from throttlewatch.cli.terminal import bars, cores, plain
+from throttlewatch.cli.prose import Prose
+from throttlewatch.cli.terminal import bars, cores
 from throttlewatch.client.documents import Advice, Cgroup, Period, Pod, Profile
 from throttlewatch.durations import format_duration
 from throttlewatch.explain.explanation import Explanation, Fix
-from throttlewatch.text import memory_quantity, milliseconds, percent, printable
+from throttlewatch.text import memory_quantity, milliseconds, percent
 
-_WIDEST = 100
 _PICTURE_ROWS = 4
 _CURVE_ROWS = 6
 
 
-class Story:
+class Story(Prose):
     def __init__(self, out: Console) -> None:
-        self._out = out
-        self._width = min(out.width, _WIDEST) if out.is_terminal else _WIDEST
+        super().__init__(out)
         self._bars = bars(out)
 
     def tell(self, told: Explanation) -> None:
@@ -30,39 +28,43 @@ class Story:
         owned = pod.workload and pod.workload_kind != "Pod"
         owner = f"{pod.workload_kind} {pod.workload}" if owned else None
         where = ", ".join(filter(None, [owner, pod.node and f"node {pod.node}"]))
-        self._say(f"{pod.name} ({where})" if where else pod.name, 0, "bold")
-        self._say(_verdict(pod), 0, "red" if pod.held_back else "")
+        self.say(f"{pod.name} ({where})" if where else pod.name, 0, "bold")
+        self.say(_verdict(pod), 0, "red" if pod.held_back else "")
         for cgroup in sorted(pod.cgroups, key=lambda each: each is not pod.focus):
             if cgroup.cause and not (cgroup.name and cgroup.cause == "pod_quota"):
                 self._diagnosis(cgroup, pod)
-        self._section("At the same time", told.coincidences)
-        self._section("On its node", [*_standing(pod), *map(_line, pod.containers), *_drift(pod)])
+        self.section("At the same time", told.coincidences)
+        self.section("On its node", [*_standing(pod), *map(_line, pod.containers), *_drift(pod)])
         if told.ways_out:
-            self._heading("Ways out")
+            self.heading("Ways out")
         for number, fix in enumerate(told.ways_out, 1):
             self._way(number, fix, pod)
+        if told.findings:
+            self.heading("Before you roll it out")
+        for finding in told.findings:
+            self.finding(finding, "", indent=2)
         if told.ways_out:
-            self._section("Not checked", told.not_checked)
+            self.section("Not checked", told.not_checked)
 
     def _diagnosis(self, cgroup: Cgroup, pod: Pod) -> None:
-        self._section(f"Why {_subject(cgroup.name)} is held back: {cgroup.cause}", cgroup.evidence)
+        self.section(f"Why {_subject(cgroup.name)} is held back: {cgroup.cause}", cgroup.evidence)
         profile, advice = cgroup.profile or Profile(), cgroup.advice or Advice()
         if profile.periods and cgroup.limit_cores and cgroup.period_seconds:
-            self._heading(
+            self.heading(
                 f"Usage in each {milliseconds(cgroup.period_seconds)} period (^ throttled)"
             )
             self._picture(profile.periods, cgroup.limit_cores)
         if profile.curve:
-            self._heading("What if the limit were")
+            self.heading("What if the limit were")
             self._curve(profile, advice, pod.threshold)
         elif advice.limit_above_cores and not advice.limit_cores:
-            self._say(
+            self.say(
                 f"It needs more than {cores(advice.limit_above_cores)}. A number takes up to a "
                 "minute of fast sampling, or longer while other pods have their turn."
             )
 
     def _picture(self, periods: Sequence[Period], limit: float) -> None:
-        periods = periods[-max(8, self._width - 10) :]
+        periods = periods[-max(8, self.width - 10) :]
         # The limit is the top of a row, and one row above it shows carried-over quota.
         rows = _PICTURE_ROWS + any(period.usage_cores > 1.2 * limit for period in periods)
         for row in range(rows, 0, -1):
@@ -75,9 +77,9 @@ class Story:
                     line.append(bar, "red" if period.throttled else "blue")
                 else:
                     line.append(empty, "dim")
-            self._unbroken(line)
+            self.unbroken(line)
         marks = "".join("^" if period.throttled else " " for period in periods)
-        self._unbroken(Text(" " * 9 + marks, "red"))
+        self.unbroken(Text(" " * 9 + marks, "red"))
 
     def _curve(self, profile: Profile, advice: Advice, threshold: float) -> None:
         enough = advice.limit_cores or math.inf
@@ -86,11 +88,11 @@ class Story:
         shown = below[:: max(1, math.ceil(len(below) / _CURVE_ROWS))]
         if advice.limit_cores:
             shown.append((enough, _predicted(points, enough)))
-        scale = max(5, min(40, self._width - 30)) / max(0.01, points[0][1])
+        scale = max(5, min(40, self.width - 30)) / max(0.01, points[0][1])
         for limit, ratio in shown:
             tag = " advised" if limit == enough else " now" if limit == points[0][0] else ""
             bar = self._bars[-2] * round(ratio * scale), "red" if ratio > threshold else "green"
-            self._unbroken(
+            self.unbroken(
                 Text.assemble(f"{cores(limit):>7} {percent(ratio):>7} ", bar, (tag, "bold"))
             )
 
@@ -113,46 +115,20 @@ class Story:
                 f" The pod {'stays' if fix.qos_after == pod.qos else 'becomes'} {fix.qos_after}."
             )
         if number > 1:
-            self._out.print()
-        self._say(f"{number}. {action}", hang=3)
+            self.gap()
+        self.say(f"{number}. {action}", hang=3)
         for warning in fix.warnings:
-            self._say(f"Warning: {warning}", 5, "yellow")
+            self.say(f"Warning: {warning}", 5, "yellow")
         if fix.workload_command:
-            self._unbroken(plain(f"     {fix.workload_command}", "cyan"))
+            self.command(fix.workload_command, 5)
         for note in fix.notes:
-            self._say(note, 5)
+            self.say(note, 5)
         if fix.resize_command:
             restart = " (its resizePolicy restarts the container)" * fix.in_place_restarts
-            self._say(f"Or in place, for this pod only and until it is replaced{restart}:", 5)
-            self._unbroken(plain(f"     {fix.resize_command}", "cyan"))
+            self.say(f"Or in place, for this pod only and until it is replaced{restart}:", 5)
+            self.command(fix.resize_command, 5)
         elif fix.not_in_place_because:
-            self._say(f"Not in place: {fix.not_in_place_because}.", 5, "dim")
-
-    def _section(self, title: str, lines: Sequence[str]) -> None:
-        if lines:
-            self._heading(title)
-        for line in lines:
-            self._say(f"- {line}", hang=2)
-
-    def _heading(self, title: str) -> None:
-        self._out.print()
-        self._say(title, 0, "bold")
-
-    def _say(self, text: str, indent: int = 2, style: str = "", hang: int = 0) -> None:
-        lines = textwrap.wrap(
-            printable(text),
-            max(20, self._width),
-            initial_indent=" " * indent,
-            subsequent_indent=" " * (indent + hang),
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        self._unbroken(Text("\n".join(lines), style))
-
-    def _unbroken(self, line: Text) -> None:
-        """A command with a line break in it could not be pasted."""
-        line.rstrip()
-        self._out.print(line, soft_wrap=True)
+            self.say(f"Not in place: {fix.not_in_place_because}.", 5, "dim")
 
 
 def _subject(container: str | None) -> str:

@@ -28,7 +28,7 @@ class Daemon(NamedTuple):
 
 
 class Daemons:
-    def __init__(self, cluster: Cluster, namespace: str | None, timeout: float) -> None:
+    def __init__(self, cluster: Cluster, namespace: str | None, timeout: float = 20.0) -> None:
         self._cluster = cluster
         self._namespace = namespace
         self._timeout = timeout

@@ -109,7 +109,7 @@ class UrlSource(_OneNode):
 
 
 class ClusterSource:
-    def __init__(self, cluster: Cluster, daemons: Daemons, concurrency: int) -> None:
+    def __init__(self, cluster: Cluster, daemons: Daemons, concurrency: int = 16) -> None:
         self.cluster = cluster
         self._daemons = daemons
         self._turns = asyncio.Semaphore(concurrency)

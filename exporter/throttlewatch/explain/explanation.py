@@ -6,10 +6,14 @@ from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_serializer
 
+from throttlewatch.audit.finding import Finding
+from throttlewatch.audit.live import read_cluster
+from throttlewatch.audit.run import advised_requests, run_checks
 from throttlewatch.client.cluster import Cluster, resource_path
 from throttlewatch.client.documents import Cgroup, Pod, Way
+from throttlewatch.client.kubectl import PATCHABLE
 from throttlewatch.explain import commands
 from throttlewatch.explain.admission import admission_warnings
 from throttlewatch.explain.coincidences import coincidences
@@ -19,6 +23,7 @@ from throttlewatch.kube.pods import Json, parse_pod
 T = TypeVar("T")
 
 _SOURCES = {"meta.helm.sh/release-name": "Helm", "argocd.argoproj.io/tracking-id": "Argo CD"}
+_MOST_NODES = 100  # beyond that, reading every pod would keep the user waiting
 _ON_DELETE = "The running pods keep the old values until you delete them."
 
 
@@ -34,7 +39,12 @@ class Explanation(BaseModel):
     pod: Pod
     ways_out: list[Fix]
     coincidences: list[str]
+    findings: list[Finding]
     not_checked: list[str]
+
+    @field_serializer("findings")
+    def _with_names(self, findings: list[Finding]) -> list[Json]:
+        return [finding._asdict() for finding in findings]
 
 
 @dataclass
@@ -47,6 +57,7 @@ class Surroundings:
     limit_ranges: list[Json] = field(default_factory=list)
     quotas: list[Json] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     kubectl_options: Sequence[str] = ()
 
 
@@ -69,22 +80,35 @@ async def surroundings(cluster: Cluster, pod: Pod, spec: Json | None) -> Surroun
         allowed("ResourceQuotas", cluster.all(resource_path("resourcequotas", namespace))),
     )
     known.events, known.limit_ranges, known.quotas = events or [], ranges or [], quotas or []
-    if pod.workload_kind in commands.PATCHABLE:
-        path = resource_path(commands.PATCHABLE[pod.workload_kind][0], namespace, pod.workload)
+    if pod.workload_kind in PATCHABLE:
+        path = resource_path(PATCHABLE[pod.workload_kind][0], namespace, pod.workload)
         known.workload = await allowed(f"its {pod.workload_kind}", cluster.get(path))
     known.not_checked.sort()
+    advised = advised_requests([pod])
+    if advised and (
+        inventory := await allowed(
+            "the rollout", read_cluster(cluster, namespace, most_nodes=_MOST_NODES)
+        )
+    ):
+        [key] = advised
+        result = run_checks(inventory, (), known.kubectl_options, advised, only=key)
+        known.findings = result.findings
+        if result.not_checked:
+            checks = ", ".join(dict.fromkeys(check for check, _ in result.not_checked))
+            known.not_checked.append(f"the rollout ({checks}): {result.not_checked[0].reason}")
     return known
 
 
 def explanation(pod: Pod, known: Surroundings | None = None) -> Explanation:
     known = known or Surroundings(
-        not_checked=["Events, LimitRanges and ResourceQuotas: they need the cluster"]
+        not_checked=["Events, admission and the rollout: they need the cluster"]
     )
     worst_first = sorted(pod.cgroups, key=lambda cgroup: cgroup is not pod.focus)
     return Explanation(
         pod=pod,
         ways_out=[_fix(pod, c, way, known) for c in worst_first for way in c.ways_out],
         coincidences=coincidences(pod, known.events),
+        findings=known.findings,
         not_checked=known.not_checked,
     )
 
@@ -94,7 +118,7 @@ def _fix(pod: Pod, cgroup: Cgroup, way: Way, known: Surroundings) -> Fix:
     notes = [] if command else [commands.instead_of_a_command(pod)]
     replicas, warnings = 1, []
     if command and (workload := known.workload):
-        path = commands.PATCHABLE[pod.workload_kind or ""][1]
+        path = PATCHABLE[pod.workload_kind or ""][1]
         template = functools.reduce(dict.__getitem__, path, workload)
         declared = (*template["containers"], *(template.get("initContainers") or ()))
         if cgroup.name and cgroup.name not in {each["name"] for each in declared}:

@@ -172,18 +172,24 @@ def _workload(metadata: Json, spec: Json, *, static: bool) -> Workload:
     owner = next((owner for owner in owners if owner.get("controller")), None)
     if owner is None:
         return Workload("Pod", name)
-    kind, name = _text(owner["kind"]), _text(owner["name"])
-    labels = metadata.get("labels") or {}
-    if kind == "ReplicaSet":
-        for label, owner_kind in _TEMPLATE_HASH_OWNERS.items():
-            if label in labels and name.endswith(suffix := f"-{labels[label]}"):
-                return Workload(owner_kind, name.removesuffix(suffix))
+    kind, name = owning_workload(
+        _text(owner["kind"]), _text(owner["name"]), metadata.get("labels") or {}
+    )
     # A CronJob names each Job after its scheduled minute. A date such as 20260131 is decades off.
     if kind == "Job" and (match := _SCHEDULED_JOB.fullmatch(name)):
         scheduled = int(match[2]) * 60
         created = _unix_time(metadata.get("creationTimestamp")) or scheduled
         if abs(created - scheduled) < _PLAUSIBLE_JOB_AGE_SECONDS:
             return Workload("CronJob", match[1])
+    return Workload(kind, name)
+
+
+def owning_workload(kind: str, name: str, labels: Mapping[str, str]) -> Workload:
+    """A ReplicaSet that is named after its pods' template hash stands for its own owner."""
+    if kind == "ReplicaSet":
+        for label, owner_kind in _TEMPLATE_HASH_OWNERS.items():
+            if label in labels and name.endswith(suffix := f"-{labels[label]}"):
+                return Workload(owner_kind, name.removesuffix(suffix))
     return Workload(kind, name)
 
 

@@ -1,10 +1,8 @@
 """Label selectors, as kubectl's -l writes them and as objects hold them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
-
-from throttlewatch.kube.pods import Json
 
 _KEY, _VALUE = r"[\w][\w./-]*", r"[\w.-]*"
 _TERM = re.compile(
@@ -64,14 +62,5 @@ def parse_selector(text: str) -> Selector:
     return Selector(tuple(requirements), text)
 
 
-def selector_of(raw: Json) -> Selector:
-    """From a LabelSelector."""
-    equal = [Requirement(k, "In", (str(v),)) for k, v in (raw.get("matchLabels") or {}).items()]
-    return Selector((*equal, *expressions(raw.get("matchExpressions") or ())))
-
-
-def expressions(raw: Sequence[Json]) -> tuple[Requirement, ...]:
-    return tuple(
-        Requirement(each["key"], each["operator"], tuple(map(str, each.get("values") or ())))
-        for each in raw
-    )
+def equal_to(labels: Mapping[str, str]) -> Selector:
+    return Selector(tuple(Requirement(key, "In", (value,)) for key, value in labels.items()))

@@ -1,0 +1,165 @@
+"""How a pod starts to get requests, and how it stops."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from throttlewatch.audit.finding import Problem, Subject
+from throttlewatch.audit.objects import Container, Hook, Service
+from throttlewatch.audit.workload import Workload
+from throttlewatch.kube.pods import Json
+
+_SHELLS = ("sh", "ash", "dash", "bash", "zsh", "ksh")
+_SLEEP = re.compile(r"(?<![\w-])sleep\s+([0-9]{1,9}(?:\.[0-9]+)?)([smh]?)\b")
+_ONLY_SLEEP = re.compile(rf"\s*(?:exec\s+)?(?:\S*/)?{_SLEEP.pattern}[\s;]*")
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_EXEC = re.compile(r"(?:^|[;&|({\n]|\b(?:then|else|do))\s*(?:\w+=\S*\s+)*exec\s+(?![0-9]*[<>]|&>)")
+_TRAP = re.compile(r"\btrap\b.*\b(?:(?:SIG)?TERM|15)\b", re.DOTALL | re.IGNORECASE)
+_NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
+_WITHDRAWAL_SECONDS = 5
+_SHUTDOWN_SECONDS = 30
+
+
+def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
+    if subject.workload.spec.readiness_gates:
+        return
+    for service, port, serving in _served(subject):
+        # A startup probe also keeps the pod out until it listens.
+        probed = any(each.readiness_probe or each.startup_probe for each in serving)
+        if not probed and not service.spec.publish_not_ready_addresses:
+            probe = {"readinessProbe": {"tcpSocket": {"port": port}}}
+            yield Problem(
+                "warning",
+                f"Container {serving[0].name} has no readiness probe, so Service "
+                f"{service.metadata.name} sends it requests before it listens.",
+                "Add one. An HTTP check tells more than this one of the port.",
+                _patch(subject, serving[0], probe) if port else None,
+            )
+            return
+
+
+def no_prestop(subject: Subject) -> Iterator[Problem]:
+    for service, _, serving in _served(subject):
+        # No proxy routes to a headless Service's pods.
+        if service.spec.cluster_ip != "None" and not any(c.lifecycle.pre_stop for c in serving):
+            patch = _container_patch(subject.workload, serving[0], _sleeping(_WITHDRAWAL_SECONDS))
+            if (
+                grace := subject.workload.spec.termination_grace_period_seconds
+            ) < 2 * _WITHDRAWAL_SECONDS:
+                patch["terminationGracePeriodSeconds"] = max(1, grace) + _WITHDRAWAL_SECONDS
+            yield Problem(
+                "warning",
+                f"Container {serving[0].name} has no preStop hook, so it gets SIGTERM while "
+                f"Service "
+                f"{service.metadata.name} still sends it requests.",
+                "Let it wait until its endpoint is withdrawn, unless the program does so itself.",
+                subject.patch(patch),
+            )
+            return
+
+
+def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
+    grace = subject.workload.spec.termination_grace_period_seconds
+    hooks = [(_seconds(hook), container.name) for container, hook in _hooks(subject.workload)]
+    seconds, name = max(hooks, default=(0, ""))
+    if seconds and seconds >= grace:
+        yield Problem(
+            "error",
+            f"The preStop hook of container {name} sleeps {seconds} s, which counts within the "
+            f"grace period of {grace} s, so the program is killed before it can shut down.",
+            "Lengthen the grace period, or shorten the hook.",
+            subject.patch({"terminationGracePeriodSeconds": seconds + _SHUTDOWN_SECONDS}),
+        )
+
+
+def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
+    for container, hook in _hooks(subject.workload):
+        if not hook.exec or _script([*container.command, *container.args]):  # then it has a shell
+            continue
+        bare, only_sleeps = (
+            _NO_SHELL.search(container.image),
+            _ONLY_SLEEP.fullmatch(_hook_text(hook)),
+        )
+        if only_sleeps or (bare and _seconds(hook)):
+            change = _sleeping(_seconds(hook))
+            change["lifecycle"]["preStop"]["exec"] = None
+            grace = subject.workload.spec.termination_grace_period_seconds
+            usable = only_sleeps and 0 < _seconds(hook) <= grace  # or the API refuses it
+            image = f"an image like {container.image}" if bare else "an image without a shell"
+            yield Problem(
+                "warning" if bare else "info",
+                f"The preStop hook of container {container.name} runs sleep, which fails in "
+                f"{image}.",
+                "The sleep action needs nothing from the image (Kubernetes 1.30 and later).",
+                _patch(subject, container, change) if usable else None,
+            )
+
+
+def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
+    workload = subject.workload
+    for container in () if workload.is_batch else _lasting(workload):
+        words = [*container.command, *container.args]
+        script = re.sub(r"(?m)(^|\s)#.*$", "", _script(words) or "").strip()
+        # bash replaces itself with a lone command; whether sh does depends on the image.
+        lone = script and words[0].endswith("bash") and not re.search(r"[;&|<>\n]", script)
+        if script and not lone and not _EXEC.search(script) and not _TRAP.search(script):
+            yield Problem(
+                "warning",
+                f"Container {container.name} runs its program under a shell, which does not pass "
+                f"SIGTERM on, so it is killed after "
+                f"{workload.spec.termination_grace_period_seconds} s.",
+                "Put exec before the script's last command, or run the program without the shell.",
+            )
+
+
+def _served(subject: Subject) -> Iterator[tuple[Service, int | str | None, list[Container]]]:
+    """Each port of each Service, with the containers that may listen there."""
+    lasting = _lasting(subject.workload)
+    for service in subject.inventory.services.get(subject.workload, ()) if lasting else ():
+        for port in service.spec.ports:
+            target = port.target_port or port.port
+            declaring = [c for c in lasting if any(target in (p.name, p.port) for p in c.ports)]
+            if declaring or isinstance(target, int):  # a name that no container has gets no traffic
+                yield service, target if port.protocol == "TCP" else None, declaring or lasting
+
+
+def _lasting(workload: Workload) -> list[Container]:
+    sidecars = (each for each in workload.spec.init_containers if each.restart_policy == "Always")
+    return [*workload.spec.containers, *sidecars]
+
+
+def _hooks(workload: Workload) -> list[tuple[Container, Hook]]:
+    return [(each, hook) for each in _lasting(workload) if (hook := each.lifecycle.pre_stop)]
+
+
+def _script(words: Sequence[str]) -> str | None:
+    """What follows `sh -c`."""
+    if words and os.path.basename(words[0]) in _SHELLS:
+        for index, word in enumerate(words[1:], 1):
+            if re.fullmatch("-[a-z]*c[a-z]*", word):
+                return next((w for w in words[index + 1 :] if not w.startswith("-")), None)
+    return None
+
+
+def _hook_text(hook: Hook) -> str:
+    return (_script(hook.exec.command) or " ".join(hook.exec.command)) if hook.exec else ""
+
+
+def _seconds(hook: Hook) -> int:
+    if hook.sleep:
+        return hook.sleep.seconds
+    return math.ceil(sum(float(n) * _UNITS[unit] for n, unit in _SLEEP.findall(_hook_text(hook))))
+
+
+def _sleeping(seconds: int) -> Json:
+    return {"lifecycle": {"preStop": {"sleep": {"seconds": seconds}}}}
+
+
+def _container_patch(workload: Workload, container: Container, change: Json) -> Json:
+    key = "initContainers" if container in workload.spec.init_containers else "containers"
+    return {key: [{"name": container.name, **change}]}
+
+
+def _patch(subject: Subject, container: Container, change: Json) -> str | None:
+    return subject.patch(_container_patch(subject.workload, container, change))

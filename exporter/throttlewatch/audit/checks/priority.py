@@ -1,0 +1,69 @@
+"""Priority classes that are missing, or that nothing holds in check."""
+
+import difflib
+from collections.abc import Iterator
+
+from throttlewatch.audit.finding import Problem, Subject
+from throttlewatch.audit.objects import Quota
+
+
+def class_missing(subject: Subject) -> Iterator[Problem]:
+    inventory, name = subject.inventory, subject.workload.spec.priority_class_name
+    if not name or name in inventory.classes:
+        return
+    if similar := difflib.get_close_matches(name, inventory.classes, 1, 0.8):
+        advice = f"Did you mean {similar[0]}?"
+        command = subject.patch({"priorityClassName": similar[0]})
+    else:
+        advice = "Remove the name, or create the class; this value is the default's."
+        value = f"--value={inventory.default_class.value}"
+        command = subject.kubectl.line("create priorityclass", name, more=[value])
+    if inventory.live:
+        message = f"PriorityClass {name} does not exist, so new pods are refused at admission."
+    else:
+        message = (
+            f"PriorityClass {name} is not in these files. Unless the cluster has it, pods are "
+            f"refused."
+        )
+    yield Problem("error" if inventory.live else "warning", message, advice, command)
+
+
+def unfenced(subject: Subject) -> Iterator[Problem]:
+    workload, inventory = subject.workload, subject.inventory
+    name = workload.spec.priority_class_name
+    own = inventory.classes.get(name)
+    # The cluster's own pods are meant to preempt, and one pod a node cannot multiply.
+    bounded = workload.namespace == "kube-system" or workload.kind in ("DaemonSet", "StaticPod")
+    if (
+        not own
+        or bounded
+        or own.preemption_policy == "Never"
+        or own.value <= inventory.default_class.value
+    ):
+        return
+    if any(_fences(quota, name) for quota in inventory.quotas(workload.namespace)):
+        return
+    pods = inventory.most_pods_by_class[workload.namespace, name]
+    scope = {"scopeName": "PriorityClass", "operator": "In", "values": [name]}
+    quota = {
+        "apiVersion": "v1",
+        "kind": "ResourceQuota",
+        "metadata": {"name": f"priority-{name}"},
+        "spec": {"hard": {"pods": str(pods)}, "scopeSelector": {"matchExpressions": [scope]}},
+    }
+    yield Problem(
+        "warning",
+        f"Its class {name} ({own.value}) can preempt, and no ResourceQuota in "
+        f"{workload.namespace} is "
+        "scoped to it. Scaling it up evicts other pods, whatever their QoS class and even "
+        "against a budget.",
+        "Cap the class. This allows today's pods and their surge; add what an autoscaler may need.",
+        subject.kubectl.apply(quota),
+    )
+
+
+def _fences(quota: Quota, name: str) -> bool:
+    terms = [t for t in quota.spec.scope_selector.match_expressions if t.key == "PriorityClass"]
+    return bool(quota.spec.hard and terms) and all(
+        t.requirement.matches({t.key: name}) for t in terms
+    )

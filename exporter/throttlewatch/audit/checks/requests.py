@@ -1,0 +1,162 @@
+"""Requests that are missing, implied, or too large."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+from throttlewatch.analysis.qos import BEST_EFFORT, qos_class
+from throttlewatch.audit.finding import Problem, Subject, counted, some
+from throttlewatch.audit.workload import request_with
+from throttlewatch.kube.pods import Json, Pod
+from throttlewatch.kube.quantities import Amounts
+from throttlewatch.text import cpu_quantity, memory_quantity
+
+_STEPS = 100  # in which a request is lowered until it fits
+
+
+def no_requests(subject: Subject) -> Iterator[Problem]:
+    pod = subject.inventory.admitted(subject.workload)
+    if pod.containers and qos_class(pod) == BEST_EFFORT:
+        yield Problem(
+            "warning",
+            "It has no requests, so it is BestEffort: among the first to be evicted and killed, "
+            "and the last to get CPU.",
+            "Set resources.requests to the CPU and memory that it usually uses.",
+        )
+
+
+def limit_without_request(subject: Subject) -> Iterator[Problem]:
+    spec = subject.workload.spec
+    implied = [
+        f"{limit} of {resource} for container {container.name}"
+        for container in (*spec.init_containers, *spec.containers)
+        for resource, limit in container.resources.limits.items()
+        if resource in ("cpu", "memory") and resource not in container.resources.requests
+    ]
+    if implied:
+        yield Problem(
+            "warning",
+            f"A limit without a request becomes the request, and reserves all of it: "
+            f"{some(implied)}.",
+            "Set resources.requests to what it usually uses, or to the limit if you mean that.",
+        )
+
+
+def fits_no_node(subject: Subject) -> Iterator[Problem]:
+    workload = subject.workload
+    placed = workload.spec.node_name and not subject.advised
+    if placed or not workload.replicas:
+        return
+    if not subject.placement.eligible(workload, even_if_cordoned=True):
+        if workload.kind != "DaemonSet":  # which may well wait for its kind of node
+            yield Problem(
+                "error",
+                "No node matches its nodeSelector and affinity and has only taints that it "
+                "tolerates.",
+                "Correct those, or add such a node. Ignore this if an autoscaler adds one on "
+                "demand.",
+            )
+        return
+    pod = subject.inventory.admitted(workload)
+    present = _misfit(subject, pod, request_with(pod, {}), "Its")
+    if present:
+        yield present
+    elif subject.advised and (
+        later := _misfit(subject, pod, request_with(pod, subject.advised), "The advised")
+    ):
+        yield later
+
+
+def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem | None:
+    workload, placement = subject.workload, subject.placement
+    wanted = f"{whose} request of {_text(request)}"
+    replicas, (surge, unavailable) = workload.replicas, workload.surge_and_unavailable
+    # Jobs wait for room as a matter of course, and a DaemonSet has a pod for each node.
+    needs_room = not workload.is_batch and workload.kind != "DaemonSet"
+    needed = replicas + (not unavailable)
+
+    def fits_empty(amounts: Amounts) -> bool:
+        return any(size.slots(amounts) for size in placement.sizes(workload))
+
+    def slots(amounts: Amounts) -> int:
+        return (
+            placement.slots(workload, amounts, needed, beside_own=False) if needs_room else needed
+        )
+
+    def lowered() -> str | None:
+        if whose != "Its":
+            return None
+        return _lowered(
+            subject, pod, request, lambda less: fits_empty(less) and slots(less) >= needed
+        )
+
+    if not fits_empty(request):
+        largest = Amounts(*max(placement.sizes(workload))[:2])
+        message = (
+            f"{wanted} is more than any eligible node has; the one with most CPU has "
+            f"{_text(largest)}."
+        )
+        return Problem(
+            "error", message, "Add a larger node, or lower the request if it uses less.", lowered()
+        )
+    if (room := slots(request)) < replicas:
+        message = (
+            f"{wanted} fits {counted(room, 'time')} on the eligible nodes, and it has "
+            f"{counted(replicas, 'replica')}."
+        )
+        return Problem(
+            "error", message, "Add a node, or lower the request if it uses less.", lowered()
+        )
+    if unavailable or not needs_room:
+        return None
+    if any(each.spec.node_name for each in workload.pods):
+        stuck = not placement.slots(workload, request, 1, beside_own=True)
+    else:
+        stuck = room < needed
+    if not stuck:
+        return None
+    change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
+    return Problem(
+        "warning",
+        f"{wanted} fits no node beside the old pods. With {counted(replicas, 'replica')} a "
+        f"rollout has "
+        f"a surge of {surge} and 0 unavailable, so its first new pod stays Pending.",
+        "Add a node, or let the rollout remove an old pod first.",
+        subject.kubectl.patch(workload.kind, workload.name, change),
+    )
+
+
+def _lowered(
+    subject: Subject, pod: Pod, request: Amounts, fits: Callable[[Amounts], bool]
+) -> str | None:
+    """Scale every container's request alike, in as few resources as will do."""
+
+    def scaled(amounts: Amounts, kinds: tuple[int, ...], step: int) -> Amounts:
+        return Amounts(
+            *(v and v * step // _STEPS if k in kinds else v for k, v in enumerate(amounts))
+        )
+
+    if any(pod.resources.requests) or any(pod.resources.limits) or any(pod.overhead):
+        return None
+    for kinds in ((0,), (1,), (0, 1)):
+        if not fits(scaled(request, kinds, 1)):
+            continue
+        step = bisect_left(
+            range(1, _STEPS), True, key=lambda n: not fits(scaled(request, kinds, n))
+        )
+        patch: Json = {}
+        for container in pod.containers:
+            cpu, memory = scaled(container.desired.requests, kinds, step)
+            values = {"cpu": cpu and f"{cpu}m", "memory": memory and f"{memory >> 20}Mi"}
+            if changed := {n: v for k, (n, v) in enumerate(values.items()) if v and k in kinds}:
+                key = "containers" if container.role == "app" else "initContainers"
+                patch.setdefault(key, []).append(
+                    {"name": container.name, "resources": {"requests": changed}}
+                )
+        return subject.patch(patch)
+    return None
+
+
+def _text(amounts: Amounts) -> str:
+    cpu = amounts.cores and f"{cpu_quantity(amounts.cores)} CPU"
+    memory = amounts.memory_bytes and memory_quantity(amounts.memory_bytes)
+    return " and ".join(str(each) for each in (cpu, memory) if each) or "nothing"

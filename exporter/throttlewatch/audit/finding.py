@@ -1,0 +1,69 @@
+"""What a check is, what it is given and what it gives."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from throttlewatch.audit.inventory import Inventory, Key
+from throttlewatch.audit.placement import Placement
+from throttlewatch.audit.workload import Workload
+from throttlewatch.client.kubectl import Kubectl
+from throttlewatch.kube.pods import Json
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+class Problem(NamedTuple):
+    severity: Severity
+    message: str
+    advice: str
+    command: str | None = None
+
+
+class Subject(NamedTuple):
+    workload: Workload
+    inventory: Inventory
+    placement: Placement
+    kubectl: Kubectl
+    advised: Mapping[str | None, int]  # CPU requests, by container
+
+    def patch(self, spec: Json) -> str | None:
+        return self.kubectl.patch_template(self.workload.kind, self.workload.name, spec)
+
+    def set(self, values: Json) -> str | None:
+        return self.kubectl.set_in_template(self.workload.kind, self.workload.name, values)
+
+
+class Check(NamedTuple):
+    id: str
+    run: Callable[[Subject], Iterable[Problem]]
+    needs: Sequence[str] = ()  # kinds without which it cannot run
+    uses: Sequence[str] = ()  # kinds without which it does only a part
+
+
+class Finding(NamedTuple):
+    id: str
+    severity: Severity
+    namespace: str
+    kind: str
+    name: str
+    message: str
+    fix: str  # a sentence, and on a second line a command where there is one
+    file: str | None
+
+
+class NotChecked(NamedTuple):
+    id: str
+    reason: str
+
+
+Advised = Mapping[Key, Mapping[str | None, int]]
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,72 @@
+"""Objects from a cluster, a page at a time."""
+
+import asyncio
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object, complaint
+from throttlewatch.client.cluster import Cluster, resource_path
+from throttlewatch.kube.client import ApiError
+
+_FIELDS = {"Pod": "status.phase!=Succeeded,status.phase!=Failed", "Event": "reason=FailedCreate"}
+_AT_ONCE = 4
+
+
+async def read_cluster(
+    cluster: Cluster,
+    namespace: str | None,
+    progress: Callable[[int], None] | None = None,
+    most_nodes: float = float("inf"),
+) -> Inventory:
+    """Other namespaces' pods tell how full the nodes are. Past `most_nodes` they are not read."""
+    lacking: dict[str, str] = {}
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def listed(kind: str, scope: str | None, label: str = "") -> list[Object]:
+        resource, model = KINDS[kind]
+        found = []
+        try:
+            async with turns:
+                path = resource_path(resource, scope)
+                async for raw in cluster.each(path, progress, fieldSelector=_FIELDS.get(kind)):
+                    owners = raw["metadata"].get("ownerReferences")
+                    if not (kind == "ReplicaSet" and owners):  # a Deployment keeps ten of them
+                        found.append(model.model_validate(raw | {"kind": kind}))
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            plural = resource.rpartition("/")[2]
+            where = f"in {scope}" if scope else "in the whole cluster"
+            why = (
+                f"you may not list {plural} {where}"
+                if error.status == 403
+                else f"the server has no {resource}"
+            )
+            lacking[label or kind] = why
+        except ValidationError as error:
+            lacking[label or kind] = f"a {kind} cannot be read ({complaint(error)})"
+            found.clear()
+        return found
+
+    nodes = await listed("Node", None)
+    kinds = [kind for kind in KINDS if kind != "Node"]
+    pods: list[Object] = []
+    if namespace and len(nodes) > most_nodes:
+        lacking["room"] = (
+            f"the cluster is large; 'throttlewatch audit -n {namespace}' reads all its pods"
+        )
+    elif namespace and nodes and (pods := await listed("Pod", None, "room")):
+        kinds.remove("Pod")
+    tasks = [
+        asyncio.create_task(listed(k, None if k in CLUSTER_WIDE else namespace)) for k in kinds
+    ]
+    try:
+        groups = await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    objects = [each for group in (nodes, pods, *groups) for each in group]
+    return Inventory(objects, lacking, live=True, namespace=namespace)

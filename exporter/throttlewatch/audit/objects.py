@@ -1,0 +1,373 @@
+"""The fields of Kubernetes objects that the checks use, with Kubernetes' defaults."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+from throttlewatch.kube.pods import Resources
+from throttlewatch.kube.quantities import Amounts, parse_amounts
+from throttlewatch.kube.selectors import Requirement, Selector, equal_to
+
+_QUANTITY = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?")
+
+
+def _quantity(value: object) -> str:
+    text = str(value).strip()
+    if not _QUANTITY.fullmatch(text):
+        raise ValueError(f"{text[:40]!r} is not a quantity such as 250m or 512Mi")
+    parse_amounts({"memory": text})  # which refuses what is too large
+    return text
+
+
+def _count_or_share(value: object) -> int | str:
+    if type(value) is int and value >= 0:
+        return value
+    if isinstance(value, str) and re.fullmatch("[0-9]{1,4}%", value):
+        return value
+    raise ValueError(f"{str(value)[:40]!r} is neither a count nor a share such as 25%")
+
+
+Quantities = dict[str, Annotated[str, BeforeValidator(_quantity)]]
+CountOrShare = Annotated[int | str, BeforeValidator(_count_or_share)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+def complaint(error: ValidationError) -> str:
+    first = error.errors()[0]
+    cause = first["msg"].removeprefix("Value error, ")
+    cause = "it should be a mapping" if first["type"] == "model_type" else cause
+    return f"{'.'.join(map(str, first['loc']))}: {cause[0].lower()}{cause[1:]}"
+
+
+def amounts(quantities: Quantities) -> Amounts:
+    try:
+        return parse_amounts(quantities)
+    except ValueError:  # a CPU count that only overflows in millicores
+        return Amounts(2**62, parse_amounts({"memory": quantities.get("memory")}).memory_bytes)
+
+
+def scaled(value: int | str, total: int, round_up: bool) -> int:
+    if isinstance(value, int):
+        return value
+    return (int(value[:-1]) * total + 99 * round_up) // 100
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, raw: Any) -> Any:
+        """Templates leave keys without a value."""
+        if not isinstance(raw, dict):
+            return raw
+        return {key: _without_nulls(value) for key, value in raw.items() if value is not None}
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict) and None in value.values():
+        return {key: each for key, each in value.items() if each is not None}
+    return value
+
+
+class Expression(Part):
+    key: str = Field(validation_alias=AliasChoices("key", "scopeName"))
+    operator: str
+    values: list[str] = []
+
+    @property
+    def requirement(self) -> Requirement:
+        return Requirement(self.key, self.operator, tuple(self.values))
+
+
+class Selection(Part):
+    match_labels: dict[str, str] = {}
+    match_expressions: list[Expression] = []
+    match_fields: list[Expression] = []
+
+    @property
+    def selector(self) -> Selector:
+        others = (each.requirement for each in self.match_expressions)
+        return Selector((*equal_to(self.match_labels).requirements, *others))
+
+
+class Owner(Part):
+    kind: str
+    name: str
+    controller: bool = False
+
+
+class Metadata(Part):
+    name: str = Field(default="", validation_alias=AliasChoices("name", "generateName"))
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, Any] = {}
+    owner_references: list[Owner] = []
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+
+class Condition(Part):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+
+
+class Status(Part):
+    phase: str = ""
+    conditions: list[Condition] = []
+    allocatable: Quantities = {}
+    desired_number_scheduled: Count = 0
+
+    def condition(self, kind: str, status: str = "True") -> Condition | None:
+        return next((c for c in self.conditions if (c.type, c.status) == (kind, status)), None)
+
+
+class Demands(Part):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+    @property
+    def parsed(self) -> Resources:
+        return Resources(amounts(self.requests), amounts(self.limits))
+
+
+class Action(Part):
+    command: list[str] = []
+    seconds: Count = 0
+
+
+class Hook(Part):
+    exec: Action | None = None
+    sleep: Action | None = None
+
+
+class Lifecycle(Part):
+    pre_stop: Hook | None = None
+
+
+class Port(Part):
+    name: str = ""
+    port: int = Field(default=0, validation_alias=AliasChoices("containerPort", "port"))
+    target_port: int | str | None = None
+    protocol: str = "TCP"
+
+
+class Container(Part):
+    name: str
+    image: str = ""
+    command: list[str] = []
+    args: list[str] = []
+    ports: list[Port] = []
+    resources: Demands = Demands()
+    restart_policy: str = ""
+    readiness_probe: Part | None = None
+    startup_probe: Part | None = None
+    lifecycle: Lifecycle = Lifecycle()
+
+
+class Taint(Part):
+    """Or a toleration."""
+
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class NodeTerms(Part):
+    node_selector_terms: list[Selection] = []
+
+
+class NodeAffinity(Part):
+    required: NodeTerms | None = Field(
+        default=None, alias="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class Affinity(Part):
+    node_affinity: NodeAffinity = NodeAffinity()
+
+
+class Spread(Part):
+    topology_key: str
+    max_skew: Count = 1
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
+    label_selector: Selection | None = None
+    match_label_keys: list[str] = []
+    min_domains: Count = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+
+    @property
+    def strict(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
+
+class Named(Part):
+    name: str = ""
+
+
+class PodSpec(Part):
+    containers: list[Container] = []
+    init_containers: list[Container] = []
+    resources: Demands = Demands()
+    overhead: Quantities = {}
+    termination_grace_period_seconds: int = 30
+    readiness_gates: list[Part] = []
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: list[Taint] = []
+    topology_spread_constraints: list[Spread] = []
+    priority_class_name: str = ""
+    priority: int = 0
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: list[Named] = []
+
+
+class Object(Part):
+    kind: str = ""
+    metadata: Metadata = Metadata()
+    status: Status = Status()
+    file: str | None = Field(default=None, alias="throttlewatch/file")
+
+
+class Pod(Object):
+    spec: PodSpec = PodSpec()
+
+
+class RollingUpdate(Part):
+    max_surge: CountOrShare = "25%"
+    max_unavailable: CountOrShare = "25%"
+
+
+class Strategy(Part):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class ControllerSpec(Part):
+    replicas: Count | None = Field(
+        default=None, validation_alias=AliasChoices("replicas", "parallelism")
+    )
+    strategy: Strategy = Strategy()
+    template: Pod = Pod()
+    job_template: "Controller | None" = None
+
+
+class Controller(Object):
+    spec: ControllerSpec = Field(default_factory=lambda: ControllerSpec())
+
+
+class ServiceSpec(Part):
+    type: str = "ClusterIP"
+    cluster_ip: str = Field(default="", alias="clusterIP")
+    selector: dict[str, str] = {}
+    ports: list[Port] = []
+    publish_not_ready_addresses: bool = False
+
+
+class Service(Object):
+    spec: ServiceSpec = ServiceSpec()
+
+
+class BudgetSpec(Part):
+    selector: Selection | None = None
+    min_available: CountOrShare | None = None
+    max_unavailable: CountOrShare | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
+
+
+class Budget(Object):
+    spec: BudgetSpec = BudgetSpec()
+
+
+class NodeSpec(Part):
+    unschedulable: bool = False
+    taints: list[Taint] = []
+
+
+class Node(Object):
+    spec: NodeSpec = NodeSpec()
+
+
+class PriorityClass(Object):
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
+
+
+class QuotaSpec(Part):
+    hard: Quantities = {}
+    scope_selector: Selection = Selection()
+
+
+class Quota(Object):
+    spec: QuotaSpec = QuotaSpec()
+
+
+class Range(Part):
+    type: str = ""
+    default: Quantities = {}
+    default_request: Quantities = {}
+    max: Quantities = {}
+    min: Quantities = {}
+
+
+class LimitRangeSpec(Part):
+    limits: list[Range] = []
+
+
+class LimitRange(Object):
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+
+class AutoscalerSpec(Part):
+    scale_target_ref: Owner
+    min_replicas: Count = 1
+
+
+class Autoscaler(Object):
+    spec: AutoscalerSpec
+
+
+class Event(Object):
+    involved_object: Owner | None = None
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None
+
+
+# By kind: its resource in the API, and its model.
+KINDS: dict[str, tuple[str, type[Object]]] = {
+    "Deployment": ("apps/v1/deployments", Controller),
+    "StatefulSet": ("apps/v1/statefulsets", Controller),
+    "DaemonSet": ("apps/v1/daemonsets", Controller),
+    "ReplicaSet": ("apps/v1/replicasets", Controller),
+    "ReplicationController": ("replicationcontrollers", Controller),
+    "CronJob": ("batch/v1/cronjobs", Controller),
+    "Job": ("batch/v1/jobs", Controller),
+    "Pod": ("pods", Pod),
+    "Service": ("services", Service),
+    "PodDisruptionBudget": ("policy/v1/poddisruptionbudgets", Budget),
+    "ResourceQuota": ("resourcequotas", Quota),
+    "LimitRange": ("limitranges", LimitRange),
+    "HorizontalPodAutoscaler": ("autoscaling/v2/horizontalpodautoscalers", Autoscaler),
+    "Event": ("events", Event),
+    "Node": ("nodes", Node),
+    "PriorityClass": ("scheduling.k8s.io/v1/priorityclasses", PriorityClass),
+}
+CLUSTER_WIDE = ("Node", "PriorityClass")

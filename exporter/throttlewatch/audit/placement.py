@@ -1,0 +1,202 @@
+"""Where the scheduler may put a pod. Workloads with the same constraints share each answer."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from throttlewatch.analysis.totals import effective
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import Node, Pod, PodSpec, Spread, Taint, amounts
+from throttlewatch.audit.workload import Workload, admitted
+from throttlewatch.kube.quantities import Amounts, parse_amounts
+from throttlewatch.kube.selectors import equal_to
+
+T = TypeVar("T")
+
+_CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+_OF_THE_NODES_STATE = "node.kubernetes.io/"
+_NO_BOUND = 2**62
+
+
+class Room(NamedTuple):
+    millicores: int
+    memory_bytes: int
+    pods: int
+
+    def less(self, request: Amounts, count: int = 1) -> "Room":
+        cpu, memory = (count * (each or 0) for each in request)
+        return Room(self.millicores - cpu, self.memory_bytes - memory, self.pods - count)
+
+    def slots(self, request: Amounts) -> int:
+        fitting = (have // want for have, want in zip(self, request, strict=False) if want)
+        return max(0, min([self.pods, *fitting]))
+
+
+class Domains(NamedTuple):
+    """Those that count in one spread."""
+
+    of_node: dict[str, str]
+    open_nodes: dict[str, list[str]]  # for each domain, those that take the pod now
+    cordoned: list[str]  # nodes whose domain has no open one
+    open_count: int
+
+
+class Placement:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._answers: dict[Hashable, Any] = {}
+
+    def eligible(self, workload: Workload, even_if_cordoned: bool = False) -> list[Node]:
+        spec = workload.spec
+        # A DaemonSet's pods tolerate what Kubernetes itself taints a node for.
+        lenient = even_if_cordoned or workload.kind == "DaemonSet"
+        return self._once(
+            ("eligible", _signature(spec), lenient),
+            lambda: [
+                n
+                for n in self._inventory.nodes
+                if _selects(spec, n) and _tolerates(spec, n, lenient)
+            ],
+        )
+
+    def without_label(self, workload: Workload, key: str) -> list[str]:
+        nodes = self.eligible(workload, even_if_cordoned=True)
+        return self._once(
+            ("without", id(nodes), key),
+            lambda: [node.metadata.name for node in nodes if key not in node.metadata.labels],
+        )
+
+    def sizes(self, workload: Workload) -> set[Room]:
+        """Of the eligible nodes when empty."""
+        nodes = self.eligible(workload, even_if_cordoned=True)
+        return self._once(("sizes", id(nodes)), lambda: set(map(_allocatable, nodes)))
+
+    def slots(self, workload: Workload, request: Amounts, enough: int, beside_own: bool) -> int:
+        """How many such pods fit, counted up to `enough`."""
+        rooms, total = self._rooms(workload), 0
+        changed: dict[str, Room] = {}
+        if not beside_own:
+            for pod in workload.pods:
+                if (node := pod.spec.node_name) in rooms and self._stays(pod, workload):
+                    changed[node] = changed.get(node, rooms[node]).less(self._requests[id(pod)], -1)
+        for room in _own_first(changed, rooms):
+            if (total := total + room.slots(request)) >= enough:
+                break
+        return total
+
+    def domains(self, workload: Workload, spread: Spread) -> Domains:
+        spec = workload.spec
+        others = spec.topology_spread_constraints
+        keys = tuple(each.topology_key for each in others if each.strict == spread.strict)
+
+        def find() -> Domains:
+            of_node: dict[str, str] = {}
+            open_nodes: dict[str, list[str]] = defaultdict(list)
+            usable = {id(node) for node in self.eligible(workload)}
+            for node in self._inventory.nodes:
+                if (
+                    all(key in node.metadata.labels for key in keys)
+                    and (spread.node_affinity_policy == "Ignore" or _selects(spec, node))
+                    and (spread.node_taints_policy == "Ignore" or _tolerates(spec, node, False))
+                ):
+                    domain = of_node[node.metadata.name] = node.metadata.labels[spread.topology_key]
+                    open_nodes[domain] += [node.metadata.name] if id(node) in usable else []
+            closed = (
+                node.metadata.name for node in self._inventory.nodes if node.spec.unschedulable
+            )
+            cordoned = [
+                name for name in closed if name in of_node and not open_nodes[of_node[name]]
+            ]
+            return Domains(of_node, dict(open_nodes), cordoned, sum(map(bool, open_nodes.values())))
+
+        policies = spread.topology_key, spread.node_affinity_policy, spread.node_taints_policy
+        return self._once(("domains", _signature(spec), keys, policies), find)
+
+    def _rooms(self, workload: Workload) -> dict[str, Room]:
+        """Roomiest first, so that counting can mostly stop early."""
+        nodes = self.eligible(workload)
+
+        def find() -> dict[str, Room]:
+            rooms = {node.metadata.name: _allocatable(node) for node in nodes}
+            for node in rooms:
+                for pod in self._on_node[node]:
+                    if self._stays(pod, workload):
+                        rooms[node] = rooms[node].less(self._requests[id(pod)])
+            return dict(sorted(rooms.items(), key=lambda pair: pair[1], reverse=True))
+
+        return self._once(("rooms", id(nodes), self._preempts_below(workload)), find)
+
+    def _stays(self, pod: Pod, workload: Workload) -> bool:
+        return pod.spec.priority >= self._preempts_below(workload)
+
+    def _preempts_below(self, workload: Workload) -> int:
+        inventory = self._inventory
+        own = inventory.classes.get(workload.spec.priority_class_name, inventory.default_class)
+        return -_NO_BOUND if own.preemption_policy == "Never" else own.value
+
+    @cached_property
+    def _on_node(self) -> dict[str, list[Pod]]:
+        found = defaultdict(list)
+        for pod in self._inventory.pods:
+            found[pod.spec.node_name].append(pod)
+        return found
+
+    @cached_property
+    def _requests(self) -> dict[int, Amounts]:
+        return {id(pod): effective(admitted(pod.spec)).requests for pod in self._inventory.pods}
+
+    def _once(self, key: Hashable, find: Callable[[], T]) -> T:
+        if key not in self._answers:
+            self._answers[key] = find()
+        answer: T = self._answers[key]
+        return answer
+
+
+def _own_first(changed: dict[str, Room], rooms: dict[str, Room]) -> Iterator[Room]:
+    yield from changed.values()
+    yield from (room for node, room in rooms.items() if node not in changed)
+
+
+def _allocatable(node: Node) -> Room:
+    """What a manifest of a node leaves out is no bound."""
+    stated = node.status.allocatable
+    count = parse_amounts({"memory": stated.get("pods")}).memory_bytes
+    return Room(*(_NO_BOUND if each is None else each for each in (*amounts(stated), count)))
+
+
+def _signature(spec: PodSpec) -> str:
+    return repr((spec.node_selector, spec.affinity.node_affinity.required, spec.tolerations))
+
+
+def _selects(spec: PodSpec, node: Node) -> bool:
+    labels, fields = node.metadata.labels, {"metadata.name": node.metadata.name}
+    required = spec.affinity.node_affinity.required
+    return equal_to(spec.node_selector).matches(labels) and (
+        required is None
+        or any(
+            (term.match_expressions or term.match_fields)
+            and term.selector.matches(labels)
+            and all(each.requirement.matches(fields) for each in term.match_fields)
+            for term in required.node_selector_terms
+        )
+    )
+
+
+def _tolerates(spec: PodSpec, node: Node, lenient: bool) -> bool:
+    taints = [*node.spec.taints, *[_CORDON] * node.spec.unschedulable]
+    return all(
+        taint.effect == "PreferNoSchedule"
+        or (lenient and taint.key.startswith(_OF_THE_NODES_STATE))
+        or _tolerated(taint, spec.tolerations)
+        for taint in taints
+    )
+
+
+def _tolerated(taint: Taint, tolerations: Sequence[Taint]) -> bool:
+    return any(
+        each.effect in ("", taint.effect)
+        and each.key in ("", taint.key)
+        and (each.operator == "Exists" or each.value == taint.value)
+        for each in tolerations
+    )

@@ -1,0 +1,78 @@
+"""Runs the checks on an inventory."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from throttlewatch.audit.checks import CHECKS
+from throttlewatch.audit.finding import SEVERITIES, Advised, Finding, NotChecked, Subject
+from throttlewatch.audit.inventory import Inventory, Key
+from throttlewatch.audit.objects import KINDS, Controller
+from throttlewatch.audit.placement import Placement
+from throttlewatch.client import documents
+from throttlewatch.client.kubectl import Kubectl
+from throttlewatch.text import printable
+
+
+class Result(NamedTuple):
+    findings: list[Finding]
+    not_checked: list[NotChecked]
+    workloads: int
+
+
+def run_checks(
+    inventory: Inventory,
+    ignored: Collection[str] = (),
+    kubectl_options: Sequence[str] = (),
+    advised: Advised | None = None,
+    only: Key | None = None,
+) -> Result:
+    lacking, checks, not_checked = inventory.lacking, [], []
+    for kind, (_, model) in KINDS.items():
+        if model is Controller and kind in lacking:
+            not_checked.append(NotChecked("all", f"for each {kind} without pods: {lacking[kind]}"))
+    for check in (check for check in CHECKS if check.id not in ignored):
+        if reasons := [lacking[kind] for kind in check.needs if kind in lacking]:
+            not_checked.append(NotChecked(check.id, reasons[0]))
+            continue
+        checks.append(check)
+        if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
+            not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
+    placement, findings = Placement(inventory), []
+    for workload in inventory.workloads:
+        key = workload.namespace, workload.kind, workload.name
+        if only not in (None, key):
+            continue
+        kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
+        subject = Subject(workload, inventory, placement, kubectl, (advised or {}).get(key, {}))
+        findings += [
+            Finding(
+                check.id,
+                severity,
+                *key,
+                message,
+                "\n".join(map(printable, filter(None, fix))),
+                workload.source.file,
+            )
+            for check in checks
+            if check.id not in muted
+            for severity, message, *fix in check.run(subject)
+        ]
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return Result(findings, not_checked, len(inventory.workloads))
+
+
+def advised_requests(pods: Iterable[documents.Pod]) -> Advised:
+    """The highest request that any way out asks for."""
+    found: dict[Key, dict[str | None, int]] = {}
+    for pod in pods:
+        key = pod.namespace, pod.workload_kind or "", pod.workload or ""
+        for cgroup in pod.cgroups:
+            for way in cgroup.ways_out:
+                own = found.setdefault(key, {})
+                for name, cores in (
+                    (cgroup.name, way.request_cores),
+                    (None, way.pod_request_cores),
+                ):
+                    if cores:
+                        own[name] = max(own.get(name, 0), round(cores * 1000))
+    return found

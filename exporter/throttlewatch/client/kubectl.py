@@ -1,0 +1,62 @@
+"""kubectl command lines. They are printed, never run."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from throttlewatch.kube.pods import Json
+
+_TEMPLATE = ("spec", "template", "spec")
+# The kinds whose pod template takes a strategic merge patch: the resource, and where the spec is.
+PATCHABLE = {
+    "Deployment": ("apps/v1/deployments", _TEMPLATE),
+    "StatefulSet": ("apps/v1/statefulsets", _TEMPLATE),
+    "DaemonSet": ("apps/v1/daemonsets", _TEMPLATE),
+    "ReplicaSet": ("apps/v1/replicasets", _TEMPLATE),
+    "ReplicationController": ("replicationcontrollers", _TEMPLATE),
+    "CronJob": ("batch/v1/cronjobs", ("spec", "jobTemplate", *_TEMPLATE)),
+}
+_NAME = re.compile(r"[A-Za-z0-9][\w.:-]*", re.ASCII)
+
+
+class Kubectl(NamedTuple):
+    """Each method gives None where there can be no such command."""
+
+    namespace: str
+    options: Sequence[str] = ()
+
+    def line(self, verb: str, *names: str, more: Sequence[str] = ()) -> str | None:
+        # The API allows no other names, and quoting would not keep one from being an option.
+        if not all(map(_NAME.fullmatch, (self.namespace, *names))):
+            return None
+        return shlex.join(
+            ["kubectl", "-n", self.namespace, *verb.split(), *names, *self.options, *more]
+        )
+
+    def patch(self, kind: str, name: str, patch: Any, *more: str) -> str | None:
+        return self.line("patch", kind.lower(), name, more=[*more, "-p", _compact(patch)])
+
+    def patch_template(self, kind: str, name: str, spec: Json) -> str | None:
+        if kind not in PATCHABLE:
+            return None
+        for key in reversed(PATCHABLE[kind][1]):
+            spec = {key: spec}
+        return self.patch(kind, name, spec)
+
+    def set_in_template(self, kind: str, name: str, values: Json) -> str | None:
+        """By paths below the pod's spec, for lists whose items a merge patch cannot tell apart."""
+        if kind not in PATCHABLE:
+            return None
+        base = "/".join(PATCHABLE[kind][1])
+        steps = [{"op": "add", "path": f"/{base}/{path}", "value": v} for path, v in values.items()]
+        return self.patch(kind, name, steps, "--type=json")
+
+    def apply(self, manifest: Json) -> str | None:
+        line = self.line("apply", more=["-f", "-"])
+        return line and f"echo {shlex.quote(_compact(manifest))} | {line}"
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,0 +1,340 @@
+"""Each failure happens on a real control plane, is found, and ends with our fix, run as printed."""
+
+import json
+import os
+import subprocess
+from collections import Counter
+
+import pytest
+
+from tests.support import manifests as make
+from tests.support.controlplane import ControlPlane
+from tests.support.daemon import clean_environment, run
+from tests.support.manifests import ZONE, budget, container, deployment, spread
+from tests.support.programs import eventually, need
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as plane:
+        yield plane
+
+
+class World:
+    """A namespace, with nodes that only its pods select."""
+
+    def __init__(self, plane, name):
+        self.plane, self.name = plane, name
+        self._env = {
+            "KUBECONFIG": str(plane.kubeconfig),
+            "KUBECACHEDIR": str(plane.directory / "cache"),
+        }
+        plane.namespace(name)
+
+    def kubectl(self, *arguments, **more):
+        return self.plane.kubectl("-n", self.name, *arguments, **more)
+
+    def nodes(self, **zones):
+        names = [f"{self.name}-{name}" for name in zones]
+        for name, zone in zip(names, zones.values(), strict=True):
+            self.plane.request(
+                "POST", "/api/v1/nodes", make.node(name, zone, labels={"pool": self.name})
+            )
+            eventually(
+                lambda n=name: (
+                    not self.plane.request("GET", f"/api/v1/nodes/{n}")["spec"].get("taints")
+                ),
+                60,
+            )
+        return names
+
+    def apply(self, *objects):
+        for each in objects:
+            if each["kind"] == "Deployment":
+                each["spec"]["template"]["spec"]["nodeSelector"] = {"pool": self.name}
+        self.kubectl("apply", "-f-", stdin=make.as_list(*objects))
+
+    def pods(self, app="web"):
+        path = f"/api/v1/namespaces/{self.name}/pods?labelSelector=app={app}"
+        return self.plane.request("GET", path)["items"]
+
+    def placed(self, app="web"):
+        """Pods by the last part of their node's name, and the Pending ones under None."""
+        nodes = (pod["spec"].get("nodeName", "").rpartition("-")[2] for pod in self.pods(app))
+        return Counter(name or None for name in nodes)
+
+    def rolled_out(self, app="web"):
+        self.kubectl("rollout", "status", f"deployment/{app}", "--timeout=90s")
+        eventually(
+            lambda: all("deletionTimestamp" not in pod["metadata"] for pod in self.pods(app))
+        )
+
+    def drains(self, node, seconds):
+        return not self.kubectl("drain", node, f"--timeout={seconds}s", check=False).returncode
+
+    def findings(self, check):
+        result = run("audit", "-n", self.name, "-o", "json", env=self._env)
+        document = json.loads(result.stdout or pytest.fail(result.stderr))
+        assert document["not_checked"] == []
+        return [finding for finding in document["findings"] if finding["id"] == check]
+
+    def finding(self, check):
+        [finding] = eventually(lambda: self.findings(check))
+        print(finding["message"], finding["fix"], sep="\n")
+        return finding
+
+    def fix(self, finding):
+        path = f"{os.path.dirname(need('kubectl'))}:{os.environ['PATH']}"
+        command = finding["fix"].splitlines()[1]
+        subprocess.run(
+            command, shell=True, check=True, env=clean_environment(PATH=path, **self._env)
+        )
+
+    def is_gone(self, *checks):
+        return eventually(lambda: not any(map(self.findings, checks)))
+
+
+@pytest.fixture
+def world(plane, request):
+    return World(plane, request.node.name.removeprefix("test_").replace("_", "-")[:40].strip("-"))
+
+
+def test_a_request_too_large(world):
+    world.nodes(a="a", b="b")
+    world.apply(deployment(app=container("3")))
+
+    pending = world.finding("pod-pending")
+    assert "Insufficient cpu (2 nodes)" in pending["message"]
+    assert world.placed() == {None: 2}
+    assert pending["fix"] == world.finding("request-fits-no-node")["fix"]
+
+    world.fix(pending)
+    world.rolled_out()
+    assert world.is_gone("request-fits-no-node", "pod-pending")
+
+
+def test_no_room_for_the_surge(world):
+    world.nodes(a="a", b="b", c="c")
+    world.apply(deployment(replicas=3, app=container("1200m")))
+    world.rolled_out()
+    finding = world.finding("request-fits-no-node")
+    assert "a surge of 1 and 0 unavailable" in finding["message"]
+
+    world.kubectl("rollout", "restart", "deployment/web")
+    assert "Insufficient cpu (3 nodes)" in world.finding("pod-pending")["message"]
+
+    world.fix(finding)
+    world.rolled_out()
+    assert world.is_gone("request-fits-no-node", "pod-pending")
+
+
+def test_a_budget_that_allows_nothing(world):
+    first, _ = world.nodes(a="a", b="b")
+    world.apply(deployment(app=container("600m")), budget(minAvailable="51%"))
+    world.rolled_out()
+    assert not world.drains(first, 2)
+
+    world.fix(world.finding("pdb-blocks-eviction"))
+
+    assert world.drains(first, 60)
+    assert world.is_gone("pdb-blocks-eviction")
+
+
+def test_unready_pods_use_a_budget_up(world):
+    [only] = world.nodes(a="a")
+    world.apply(deployment(app=container(image="broken")), budget(maxUnavailable=1))
+    finding = world.finding("pdb-blocks-eviction")
+    assert not world.drains(only, 2)
+
+    world.fix(finding)
+
+    assert world.is_gone("pdb-blocks-eviction")
+    assert world.drains(only, 60)
+
+
+def test_a_label_that_no_node_has(world):
+    world.nodes(a=None, b=None)
+    world.apply(deployment(topologySpreadConstraints=[spread()]))
+    assert "missing required label) (2 nodes)" in world.finding("pod-pending")["message"]
+
+    world.fix(world.finding("topology-label-missing"))
+
+    world.rolled_out()
+    assert world.is_gone("topology-label-missing", "pod-pending")
+
+
+def test_a_label_that_some_nodes_lack(world):
+    world.nodes(a="a", b=None)
+    world.apply(deployment(replicas=3, app=container("900m"), topologySpreadConstraints=[spread()]))
+    eventually(lambda: world.placed() == {"a": 2, None: 1})
+
+    world.fix(world.finding("topology-label-missing"))
+
+    world.rolled_out()
+    assert world.is_gone("topology-label-missing", "pod-pending")
+
+
+def test_the_drain_deadlock(world):
+    first, _ = world.nodes(a="a", b="b")
+    world.apply(
+        deployment(replicas=4, topologySpreadConstraints=[spread()]), budget(maxUnavailable=1)
+    )
+    world.rolled_out()
+    assert world.finding("drain-deadlock")["severity"] == "warning"
+
+    assert not world.drains(first, 7)
+    assert world.placed() == {"a": 1, "b": 2, None: 1}
+    finding = world.finding("drain-deadlock")
+    assert finding["severity"] == "error"
+
+    world.fix(finding)
+    assert world.drains(first, 90)
+    world.rolled_out()
+    assert world.placed() == {"b": 4}
+    assert world.is_gone("drain-deadlock", "pod-pending")
+
+
+def test_a_rollout_that_counts_old_pods(world):
+    world.nodes(a="a", b="b")
+    # Ties go to one zone, as they can by chance.
+    term = {
+        "weight": 100,
+        "preference": {"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["a"]}]},
+    }
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}
+    world.apply(
+        deployment(affinity=affinity, topologySpreadConstraints=[spread(by_revision=False)])
+    )
+    world.rolled_out()
+    assert world.placed() == {"a": 1, "b": 1}
+    finding = world.finding("spread-counts-old-pods")
+
+    world.kubectl("rollout", "restart", "deployment/web")
+    world.rolled_out()
+    assert world.placed() == {"a": 2}
+
+    world.fix(finding)
+    world.rolled_out()
+    assert world.placed() == {"a": 1, "b": 1}
+    assert world.is_gone("spread-counts-old-pods", "spread-skewed")
+
+
+def test_zones_labelled_one_by_one(world):
+    _, second = world.nodes(a="a", b=None)
+    world.apply(deployment(replicas=4, topologySpreadConstraints=[spread()]))
+    world.rolled_out()
+    world.kubectl("label", "node", second, f"{ZONE}=b")
+    finding = world.finding("spread-skewed")
+    assert world.placed() == {"a": 4}
+
+    world.fix(finding)
+
+    world.rolled_out()
+    assert world.placed() == {"a": 2, "b": 2}
+    assert world.is_gone("spread-skewed")
+
+
+def test_a_class_that_does_not_exist(world):
+    world.nodes(a="a")
+    world.apply(deployment(priorityClassName="gold"))
+    assert (
+        "never created: no PriorityClass with name gold" in world.finding("pod-pending")["message"]
+    )
+    assert world.pods() == []
+
+    world.fix(world.finding("priority-class-missing"))
+
+    world.rolled_out()
+    assert world.is_gone("priority-class-missing", "pod-pending", "priority-unfenced")
+
+
+def test_a_high_class_preempts_a_guaranteed_pod(world):
+    world.nodes(a="a")
+    guaranteed = container(resources={"limits": {"cpu": "500m", "memory": "64Mi"}})
+    world.apply(
+        make.priority_class("urgent", 1_000_000),
+        deployment("victim", replicas=1, app=guaranteed),
+        budget("victim", minAvailable=1),
+        deployment(replicas=1, app=container("500m"), priorityClassName="urgent"),
+    )
+    world.rolled_out("victim")
+    finding = world.finding("priority-unfenced")
+    world.kubectl("scale", "deployment/web", "--replicas=4")
+    eventually(lambda: world.placed("victim") == {None: 1})
+    world.kubectl("scale", "deployment/web", "--replicas=1")
+    world.rolled_out("victim")
+
+    world.fix(finding)
+    eventually(lambda: world.kubectl("get", "quota", "-o=jsonpath={..used.pods}") == "1")
+    world.kubectl("scale", "deployment/web", "--replicas=4")
+
+    eventually(
+        lambda: any("exceeded quota" in each["message"] for each in world.findings("pod-pending"))
+    )
+    assert (world.placed("victim"), world.placed()) == ({"a": 1}, {"a": 2})
+    assert world.is_gone("priority-unfenced")
+
+
+def test_a_scheduler_that_does_not_run(world):
+    world.nodes(a="a")
+    world.apply(deployment(schedulerName="nobody"))
+    finding = world.finding("pod-pending")
+    assert "No scheduler has looked at 2 pods" in finding["message"]
+
+    world.fix(finding)
+
+    world.rolled_out()
+    assert world.is_gone("pod-pending")
+
+
+def test_a_quota_that_is_used_up(world):
+    world.nodes(a="a")
+    world.apply(make.quota(hard={"requests.cpu": "250m"}))
+    eventually(lambda: world.kubectl("get", "quota", "-o=jsonpath={..used}"))
+    world.apply(deployment(replicas=4))
+    eventually(lambda: len(world.pods()) == 2)
+    finding = world.finding("pod-pending")
+    assert "never created: exceeded quota: cap" in finding["message"]
+
+    world.fix(finding)
+
+    world.rolled_out()
+    assert world.is_gone("pod-pending")
+
+
+def test_a_missing_permission_is_not_a_pass(world, plane):
+    world.apply(deployment(replicas=0, app=container(resources={})))
+    world.kubectl("create", "serviceaccount", "dev")
+    world.kubectl("create", "role", "dev", "--verb=list", "--resource=pods,deployments")
+    world.kubectl(
+        "create", "rolebinding", "dev", "--role=dev", f"--serviceaccount={world.name}:dev"
+    )
+    kubeconfig = plane.kubeconfig_for(
+        "dev", {"token": world.kubectl("create", "token", "dev").strip()}
+    )
+
+    assert "name a namespace with -n" in run("audit", "--kubeconfig", kubeconfig).stderr
+    document = json.loads(
+        run("audit", "--kubeconfig", kubeconfig, "-n", world.name, "-ojson").stdout
+    )
+
+    assert [finding["id"] for finding in document["findings"]] == ["no-requests"]
+    reason = "you may not list nodes in the whole cluster"
+    assert {"id": "drain-deadlock", "reason": reason} in document["not_checked"]
+
+
+def test_the_server_takes_the_lifecycle_fixes(world):
+    slow = {"preStop": {"exec": {"command": ["sleep", "40"]}}}
+    world.apply(
+        deployment(replicas=0), make.service(), deployment("slow", 0, container(lifecycle=slow))
+    )
+
+    for check in (
+        "no-readiness-probe",
+        "no-prestop",
+        "prestop-exceeds-grace",
+        "prestop-needs-shell",
+    ):
+        world.fix(world.finding(check))
+
+        assert world.findings(check) == []
