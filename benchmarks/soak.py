@@ -32,7 +32,8 @@ def _state(moment: str, daemon: Any) -> list[object]:
     for _ in range(5):
         counts.append(len(os.listdir(f"/proc/{pid}/fd")))
         time.sleep(0.03)
-    return [moment, min(counts), len(daemon.scrape().samples), f"{resident_mib(pid):.1f}"]
+    series = sum("pod" in sample.labels for sample in daemon.scrape().samples)
+    return [moment, min(counts), series, f"{resident_mib(pid):.1f}"]
 
 
 def main() -> None:
@@ -71,7 +72,7 @@ def main() -> None:
         rows.append(_state("End", daemon))
         failures = daemon.scrape()["exporter_sample_failures_total"]
     print(f"{machine()}. Scrapes saw {len(seen)} of {pods} pods; {failures:.0f} samples failed.\n")
-    print_table(["", "Descriptors", "Series", "Resident MiB"], rows)
+    print_table(["", "Descriptors", "Series of pods", "Resident MiB"], rows)
 
 
 if __name__ == "__main__":

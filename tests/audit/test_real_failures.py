@@ -104,7 +104,7 @@ def test_a_request_too_large(world):
     world.apply(deployment(app=container("3")))
 
     pending = world.finding("pod-pending")
-    assert "Insufficient cpu (2 nodes)" in pending["message"]
+    assert "2 nodes: Insufficient cpu" in pending["message"]
     assert world.placed() == {None: 2}
     assert pending["fix"] == world.finding("request-fits-no-node")["fix"]
 
@@ -121,7 +121,7 @@ def test_no_room_for_the_surge(world):
     assert "a surge of 1 and 0 unavailable" in finding["message"]
 
     world.kubectl("rollout", "restart", "deployment/web")
-    assert "Insufficient cpu (3 nodes)" in world.finding("pod-pending")["message"]
+    assert "3 nodes: Insufficient cpu" in world.finding("pod-pending")["message"]
 
     world.fix(finding)
     world.rolled_out()
@@ -155,7 +155,7 @@ def test_unready_pods_use_a_budget_up(world):
 def test_a_label_that_no_node_has(world):
     world.nodes(a=None, b=None)
     world.apply(deployment(topologySpreadConstraints=[spread()]))
-    assert "missing required label) (2 nodes)" in world.finding("pod-pending")["message"]
+    assert "2 nodes: didn't match pod topology spread" in world.finding("pod-pending")["message"]
 
     world.fix(world.finding("topology-label-missing"))
 

@@ -42,10 +42,10 @@ def _refused(subject: Subject, pods: list[Pod], message: str) -> Problem:
     verdict = message.partition(" preemption:")[0].partition("nodes are available: ")[2] or message
     first, *rest = _REASON.split(verdict.partition(". ")[0].rstrip("."))
     reasons = [
-        f"{text.removeprefix('node(s) ')} ({counted(int(count), 'node')})"
+        f"{counted(int(count), 'node')}: {text.removeprefix('node(s) ')}"
         for count, text in zip(rest[::2], rest[1::2], strict=True)
     ]
-    said = f"The scheduler refused {_names(pods)}: {'; '.join(filter(None, [first, *reasons]))}."
+    said = f"The scheduler refused {_names(pods)}. {'; '.join(filter(None, [first, *reasons]))}."
     hint = next((hint for word, hint in _HINTS.items() if word in verdict), "Remove that obstacle.")
     causes = [*requests.fits_no_node(subject)] if "Insufficient" in verdict else []
     if "topology spread" in verdict:
