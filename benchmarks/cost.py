@@ -108,7 +108,7 @@ def _measure(home: Path, cluster: Any, scale: int, times: Any) -> tuple[dict[str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=120, help="one turn of fast sampling")
-    parser.add_argument("--warm-up", type=int, default=300, help="until the windows are full")
+    parser.add_argument("--warm-up", type=int, default=120, help="the first turn is not typical")
     parser.add_argument("--standard-only", action="store_true")
     arguments = parser.parse_args()
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import resource
 import signal
@@ -65,6 +66,7 @@ async def serve(settings: Settings) -> None:
             cgroup_version=inputs.source.cgroup_version,
             names_from="api" if inputs.watch else "file" if settings.path_pods else "log links",
         )
+        gc.freeze()  # what the imports made stays for good, and no collection need walk it
         await stop.wait()
     log.info("stopped")
 

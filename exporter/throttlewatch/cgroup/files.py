@@ -50,15 +50,16 @@ class Files:
     def first_read(self, path: str, spare: bool = False) -> tuple[bytes, int]:
         """Return the content, and a descriptor to `release`, or -1 if it cannot be kept.
 
-        A `spare` one leaves half of all descriptors to the counters, which are read more often.
+        A `spare` one leaves an eighth of all descriptors to the counters, which are read more often.
         """
         descriptor, kept = os.open(path, os.O_RDONLY), False
         try:
             data = os.read(descriptor, MAX_FILE_BYTES)
             # Only the kernel's files have content and no size. A file in a copied tree may be
             # replaced, which a held descriptor would never notice.
-            if data and not (status := os.fstat(descriptor)).st_size and S_ISREG(status.st_mode):
-                kept = self._reserve(spare)
+            if data and self._has_room(spare):
+                status = os.fstat(descriptor)
+                kept = not status.st_size and S_ISREG(status.st_mode) and self._reserve(spare)
         finally:
             if not kept:
                 os.close(descriptor)
@@ -72,9 +73,12 @@ class Files:
         os.close(descriptor)
         return -1
 
+    def _has_room(self, spare: bool) -> bool:
+        return self._held < self._most_held * (0.875 if spare else 1)
+
     def _reserve(self, spare: bool) -> bool:
         with self._lock:
-            room = self._held < self._most_held // (2 if spare else 1)
+            room = self._has_room(spare)
             self._held += room
         return room
 
