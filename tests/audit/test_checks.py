@@ -33,6 +33,11 @@ def fence(*names):
     return make.quota(hard={"pods": 5}, scopeSelector={"matchExpressions": [scope]})
 
 
+def bare(name, **spec):
+    metadata = {"name": name, "labels": {"app": "web"}}
+    return {"kind": "Pod", "metadata": metadata, "spec": {"containers": [container()], **spec}}
+
+
 def waiting(created="2020-01-01T00:00:00Z", **spec):
     pod = running("p", None, **spec) | {"status": {"phase": "Pending"}}
     pod["metadata"]["creationTimestamp"] = created
@@ -75,6 +80,7 @@ CASES = {
             [deployment(app=container("2001m")), *ZONES],
             [deployment(replicas=3, app=container("1001m")), *ZONES],
             [deployment(), node("a", taints=[TAINT])],
+            [deployment() | {"kind": "DaemonSet"}, node("a"), node("b", cpu="50m")],
             [
                 deployment(replicas=1, app=container("1")),
                 node("a"),
@@ -120,6 +126,7 @@ CASES = {
         ],
         [
             [deployment(app=hook("sh", "-c", "nginx -s quit; sleep 29"))],
+            [deployment(app=hook("sh", "-c", "if busy; then sleep 20; else sleep 10; fi"))],
             [
                 deployment(
                     app=hook("sh", "-c", "drain && sleep 1m"), terminationGracePeriodSeconds=61
@@ -141,18 +148,30 @@ CASES = {
             shell("migrate && app", "bash"),
             shell("exec 2>&1; app # exec app"),
             shell("kubectl exec x"),
+            shell("exec app | tee log"),
+            shell("trap cleanup EXIT\nsleep 15\napp"),
+            [deployment(app=container(command=["/usr/bin/env", "A=1", "sh", "-c", "app"]))],
         ],
         [
             shell("migrate &&\n exec app"),
             shell("trap 'kill $!' TERM; app & wait"),
             shell("app", "bash"),
             shell("app", "tini"),
+            shell("nginx -g 'daemon off;' \\\n -q", "bash"),
         ],
     ),
     "pdb-blocks-eviction": (
         [
             [deployment(replicas=3), budget(minAvailable="67%")],
             [deployment(), budget(maxUnavailable=0)],
+            [deployment(replicas=1), budget(minAvailable=1), bare("test", restartPolicy="Never")],
+            [bare("web"), budget(maxUnavailable=1)],
+            [
+                deployment(),
+                budget(minAvailable=1, selector={"matchLabels": {"pod-template-hash": "1"}}),
+                running("p", "a"),
+            ],
+            [deployment(), budget(minAvailable=1), running("q", "a"), waiting(nodeName="a")],
             [deployment(), budget(maxUnavailable=1), budget("all", selector={}, maxUnavailable=1)],
             [
                 deployment(),
@@ -265,3 +284,48 @@ def test_the_advised_request_has_to_fit_too(tmp_path):
 
     assert messages(1000) == []
     assert messages(1100)[0].startswith("The advised request of 1100m CPU fits no node beside")
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [deployment(containers=[container(name="log"), container()]), service()],
+        [running("p", "a"), service()],
+        [deployment(replicas=1, app=container("1500m")), node("a")],
+        [deployment(app=container("100")), node("a")],
+    ],
+    ids=["which-container", "no-template", "downtime", "deep-cut"],
+)
+def test_a_doubtful_fix_has_no_command(tmp_path, objects):
+    findings = audit(tmp_path, objects).findings
+
+    assert findings
+    assert [each.fix for each in findings if "kubectl" in each.fix] == []
+
+
+def test_an_object_that_another_replaces_is_not_passed(tmp_path):
+    result = audit(tmp_path, [deployment(replicas=1), deployment(), service("x"), service("x")])
+
+    assert [reason[:14] for check, reason in result.not_checked if check == "all"] == [
+        "Deployment web"
+    ]
+
+
+def test_a_cron_jobs_pod_that_is_never_created(tmp_path):
+    job = {"spec": {"template": {"spec": {"containers": [container()]}}}}
+    owners = [{"kind": "CronJob", "name": "web", "controller": True}]
+    event = {
+        "reason": "FailedCreate",
+        "message": "denied",
+        "involvedObject": {"kind": "Job", "name": "j"},
+    }
+    objects = [
+        {"kind": "CronJob", "metadata": {"name": "web"}, "spec": {"jobTemplate": job}},
+        {"kind": "Job", "metadata": {"name": "j", "ownerReferences": owners}, **job},
+        {"kind": "Event", "metadata": {"name": "e"}, **event},
+        running("p", "a", "other"),
+    ]
+
+    [finding] = audit(tmp_path, objects).findings
+
+    assert (finding.kind, finding.message) == ("CronJob", "A pod was never created: denied.")

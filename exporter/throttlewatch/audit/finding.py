@@ -27,11 +27,16 @@ class Subject(NamedTuple):
     kubectl: Kubectl
     advised: Mapping[str | None, int]  # CPU requests, by container
 
+    @property
+    def _owner(self) -> tuple[str, str]:
+        """No kind where only a pod was seen: it may hold containers that its template lacks."""
+        return "" if self.workload.source.kind == "Pod" else self.workload.kind, self.workload.name
+
     def patch(self, spec: Json) -> str | None:
-        return self.kubectl.patch_template(self.workload.kind, self.workload.name, spec)
+        return self.kubectl.patch_template(*self._owner, spec)
 
     def set(self, values: Json) -> str | None:
-        return self.kubectl.set_in_template(self.workload.kind, self.workload.name, values)
+        return self.kubectl.set_in_template(*self._owner, values)
 
 
 class Check(NamedTuple):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from throttlewatch.audit import objects
+from throttlewatch.audit.coverage import Coverage, coverage
 from throttlewatch.audit.objects import Controller, Object, Pod
 from throttlewatch.audit.workload import Workload, admitted
 from throttlewatch.kube import pods
@@ -48,7 +49,14 @@ class Inventory:
         self._namespace = namespace
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
-        for each in {_key(each): each for each in found}.values():  # the last one wins
+        self.replaced: list[tuple[Object, Object]] = []  # by a later, different one of its name
+        unique: dict[Key, Object] = {}
+        for each in found:
+            known = unique.get(_key(each))
+            if known and known.model_copy(update={"file": each.file}) != each:
+                self.replaced.append((known, each))
+            unique[_key(each)] = each
+        for each in unique.values():
             self._by_kind[each.kind].append(each)
             self._by_place[each.kind, each.metadata.namespace].append(each)
         self.nodes: list[objects.Node] = self._by_kind["Node"]
@@ -76,12 +84,12 @@ class Inventory:
 
     @cached_property
     def workloads(self) -> list[Workload]:
-        floors = {
+        scalers = {
             (
                 each.metadata.namespace,
                 each.spec.scale_target_ref.kind,
                 each.spec.scale_target_ref.name,
-            ): each.spec.min_replicas
+            ): each.spec
             for each in self._by_kind["HorizontalPodAutoscaler"]
         }
         controllers = (
@@ -97,7 +105,7 @@ class Inventory:
             if owner and owner.kind in ("Deployment", "CronJob"):
                 parents[_key(each)] = each.metadata.namespace, owner.kind, owner.name
             elif not (each.status.condition("Complete") or each.status.condition("Failed")):
-                found[_key(each)] = _of_controller(each, floors.get(_key(each), 1))
+                found[_key(each)] = _of_controller(each, scalers.get(_key(each)))
         for pod in self.pods:
             if pod.metadata.deletion_timestamp or self._namespace not in (
                 None,
@@ -116,7 +124,7 @@ class Inventory:
     def most_pods_by_class(self) -> Counter[tuple[str, str]]:
         counts: Counter[tuple[str, str]] = Counter()
         for each in self.workloads:
-            pods = each.replicas + each.surge_and_unavailable[0]
+            pods = max(1, each.replicas, each.most_replicas) + each.surge_and_unavailable[0]
             counts[each.namespace, each.spec.priority_class_name] += pods
         return counts
 
@@ -136,17 +144,18 @@ class Inventory:
         return found
 
     @cached_property
-    def budgets(self) -> Mapping[Workload, list[tuple[objects.Budget, list[Workload]]]]:
-        """Each budget of a workload, with all the workloads that share it."""
+    def budgets(self) -> Mapping[Workload, list[Coverage]]:
         found = defaultdict(list)
+        pods = LabelIndex(
+            (w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.pods
+        )
         for budget in self._by_kind["PodDisruptionBudget"]:
-            covered = (
-                self._selected(budget, budget.spec.selector.selector)
-                if budget.spec.selector
-                else []
-            )
-            for workload in covered:
-                found[workload].append((budget, covered))
+            if budget.spec.selector:
+                selector = budget.spec.selector.selector
+                matching = pods.find(budget.metadata.namespace, selector)
+                covering = coverage(budget, self._selected(budget, selector), matching)
+                for workload in covering.pods:
+                    found[workload].append(covering)
         return found
 
     @cached_property
@@ -155,14 +164,16 @@ class Inventory:
         events = (
             e for e in self._by_kind["Event"] if e.reason == "FailedCreate" and e.involved_object
         )
-        return {
-            (
-                each.metadata.namespace,
-                each.involved_object.kind,
-                each.involved_object.name,
-            ): each.message
-            for each in sorted(events, key=lambda each: str(each.last_timestamp))
+        cron_jobs = {
+            _key(job): (job.metadata.namespace, owner.kind, owner.name)
+            for job in self._by_kind["Job"]
+            if (owner := _controller(job)) and owner.kind == "CronJob" and not job.status.conditions
         }
+        found = {}
+        for each in sorted(events, key=lambda each: str(each.last_timestamp)):
+            key = each.metadata.namespace, each.involved_object.kind, each.involved_object.name
+            found[cron_jobs.get(key, key)] = each.message
+        return found
 
     def _selected(self, by: Object, selector: Selector) -> list[Workload]:
         return self._workload_index.find(by.metadata.namespace, selector)
@@ -189,10 +200,11 @@ def _owner_of(pod: Pod) -> Key:
     return namespace, *pods.owning_workload(owner.kind, owner.name, pod.metadata.labels)
 
 
-def _of_controller(each: Controller, unless_set: int) -> Workload:
+def _of_controller(each: Controller, scaler: objects.AutoscalerSpec | None) -> Workload:
     spec = each.spec.job_template.spec if each.spec.job_template else each.spec
-    replicas = unless_set if spec.replicas is None else spec.replicas
+    least, most = (scaler.min_replicas, scaler.max_replicas) if scaler else (1, 0)
+    replicas = least if spec.replicas is None else spec.replicas
     if each.kind == "DaemonSet":
         replicas = each.status.desired_number_scheduled or 1
     strategy = spec.strategy if each.kind == "Deployment" else None
-    return Workload(each.kind, each.metadata.name, each, spec.template, replicas, strategy)
+    return Workload(each.kind, each.metadata.name, each, spec.template, replicas, strategy, most)

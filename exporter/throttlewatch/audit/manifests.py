@@ -16,7 +16,7 @@ from throttlewatch.errors import UserError
 MAX_FILE_BYTES = 256 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json")
 # Without any of a kind, files say nothing of it. Having no quota or LimitRange is an answer.
-_UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "PriorityClass")
+_UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "PriorityClass", "Event")
 
 
 def read_manifests(sources: Sequence[str], namespace: str) -> Inventory:
@@ -32,7 +32,8 @@ def read_manifests(sources: Sequence[str], namespace: str) -> Inventory:
             recognised += len(found)
             objects += filter(None, (_object(*pair, name, text) for pair in found))
         except TextError as error:
-            hint = "; render it with 'helm template' first" if "{{" in text else ""
+            near = "".join(text.split("\n")[max(0, error.line - 2) : error.line])
+            hint = "; render it with 'helm template' first" if "{{" in near else ""
             raise UserError(f"{name}, line {error.line}: {error}{hint}") from None
     if not recognised:
         where = ", ".join("standard input" if each == "-" else each for each in sources)

@@ -1,6 +1,7 @@
 """The fields of Kubernetes objects that the checks use, with Kubernetes' defaults."""
 
 import re
+import time
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -234,6 +235,7 @@ class PodSpec(Part):
     topology_spread_constraints: list[Spread] = []
     priority_class_name: str = ""
     priority: int = 0
+    restart_policy: str = "Always"
     scheduler_name: str = "default-scheduler"
     scheduling_gates: list[Named] = []
 
@@ -247,6 +249,10 @@ class Object(Part):
 
 class Pod(Object):
     spec: PodSpec = PodSpec()
+
+    def older_than(self, seconds: float) -> bool:
+        created = self.metadata.creation_timestamp
+        return not created or time.time() - created.timestamp() > seconds
 
 
 class RollingUpdate(Part):
@@ -338,6 +344,7 @@ class LimitRange(Object):
 class AutoscalerSpec(Part):
     scale_target_ref: Owner
     min_replicas: Count = 1
+    max_replicas: Count = 0
 
 
 class Autoscaler(Object):

@@ -1,6 +1,6 @@
 """Where the scheduler may put a pod. Workloads with the same constraints share each answer."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +10,7 @@ from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Node, Pod, PodSpec, Spread, Taint, amounts
 from throttlewatch.audit.workload import Workload, admitted
 from throttlewatch.kube.quantities import Amounts, parse_amounts
-from throttlewatch.kube.selectors import equal_to
+from throttlewatch.kube.selectors import Selector, equal_to
 
 T = TypeVar("T")
 
@@ -75,11 +75,7 @@ class Placement:
     def slots(self, workload: Workload, request: Amounts, enough: int, beside_own: bool) -> int:
         """How many such pods fit, counted up to `enough`."""
         rooms, total = self._rooms(workload), 0
-        changed: dict[str, Room] = {}
-        if not beside_own:
-            for pod in workload.pods:
-                if (node := pod.spec.node_name) in rooms and self._stays(pod, workload):
-                    changed[node] = changed.get(node, rooms[node]).less(self._requests[id(pod)], -1)
+        changed = {} if beside_own else self._without_own(workload, rooms)
         for room in _own_first(changed, rooms):
             if (total := total + room.slots(request)) >= enough:
                 break
@@ -112,6 +108,27 @@ class Placement:
 
         policies = spread.topology_key, spread.node_affinity_policy, spread.node_taints_policy
         return self._once(("domains", _signature(spec), keys, policies), find)
+
+    def counts(self, namespace: str, selector: Selector, domains: Domains) -> Counter[str]:
+        def find() -> Counter[str]:
+            nodes = (
+                pod.spec.node_name for pod in self._inventory.running.find(namespace, selector)
+            )
+            return Counter(domains.of_node[node] for node in nodes if node in domains.of_node)
+
+        return self._once(("counts", namespace, selector, id(domains)), find)
+
+    def nodes_without_room(self, workload: Workload, request: Amounts) -> list[str]:
+        rooms = self._rooms(workload)
+        rooms = rooms | self._without_own(workload, rooms)
+        return sorted(node for node, room in rooms.items() if not room.slots(request))
+
+    def _without_own(self, workload: Workload, rooms: dict[str, Room]) -> dict[str, Room]:
+        changed: dict[str, Room] = {}
+        for pod in workload.pods:
+            if (node := pod.spec.node_name) in rooms and self._stays(pod, workload):
+                changed[node] = changed.get(node, rooms[node]).less(self._requests[id(pod)], -1)
+        return changed
 
     def _rooms(self, workload: Workload) -> dict[str, Room]:
         """Roomiest first, so that counting can mostly stop early."""

@@ -30,6 +30,12 @@ def run_checks(
     for kind, (_, model) in KINDS.items():
         if model is Controller and kind in lacking:
             not_checked.append(NotChecked("all", f"for each {kind} without pods: {lacking[kind]}"))
+    for old, new in inventory.replaced:
+        reason = (
+            f"{old.kind} {old.metadata.name} of {old.file} is replaced by that of {new.file}; "
+            "audit one environment at a time, as 'kustomize build' prints it"
+        )
+        not_checked.append(NotChecked("all", reason))
     for check in (check for check in CHECKS if check.id not in ignored):
         if reasons := [lacking[kind] for kind in check.needs if kind in lacking]:
             not_checked.append(NotChecked(check.id, reasons[0]))

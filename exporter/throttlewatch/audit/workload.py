@@ -20,6 +20,7 @@ class Workload:
     template: objects.Pod
     replicas: int
     strategy: objects.Strategy | None = None  # a Deployment's
+    most_replicas: int = 0  # its autoscaler's
     pods: list[objects.Pod] = field(default_factory=list)  # those that exist and are not ending
 
     @property
@@ -37,6 +38,11 @@ class Workload:
     @property
     def is_batch(self) -> bool:
         return self.kind in ("Job", "CronJob")
+
+    @property
+    def runs_once(self) -> bool:
+        """Also a pod such as a chart's test."""
+        return self.is_batch or self.spec.restart_policy != "Always"
 
     @property
     def ignored(self) -> set[str]:

@@ -50,7 +50,7 @@ class Files:
     def first_read(self, path: str, spare: bool = False) -> tuple[bytes, int]:
         """Return the content, and a descriptor to `release`, or -1 if it cannot be kept.
 
-        A `spare` one leaves an eighth of all descriptors to the counters, which are read more often.
+        A `spare` one leaves an eighth of all descriptors to the counters.
         """
         descriptor, kept = os.open(path, os.O_RDONLY), False
         try:

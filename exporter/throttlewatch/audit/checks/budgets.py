@@ -1,13 +1,14 @@
 """Disruption budgets that stop a drain."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from throttlewatch.audit.checks.spread import counts_by_domain, path_of
+from throttlewatch.audit.coverage import Coverage
 from throttlewatch.audit.finding import Problem, Subject, counted, some
-from throttlewatch.audit.objects import Budget, Spread, scaled
-from throttlewatch.audit.workload import Workload
+from throttlewatch.audit.objects import Spread
 
+_STARTING_SECONDS = 120
 _NOT_DRAINED = ("DaemonSet", "StaticPod", "CronJob")
 
 
@@ -19,51 +20,53 @@ def blocks_eviction(subject: Subject) -> Iterator[Problem]:
     if len(budgets) > 1:
         yield Problem(
             "error",
-            f"Its pods have several budgets ({some([each.metadata.name for each, _ in budgets])}), "
+            f"Its pods have several budgets "
+            f"({some([each.budget.metadata.name for each in budgets])}), "
             "and the API evicts no pod that has more than one.",
             "Delete all but one, or narrow their selectors.",
         )
         return
-    [(budget, covered)] = budgets
-    name, expected = budget.metadata.name, sum(each.replicas for each in covered)
-    needed = _needed(budget, covered)
-    if needed >= expected:
-        # Only a controller with a scale tells the budget how many pods to expect.
-        scalable = all(each.kind not in ("Pod", "Job") for each in covered)
-        values = (None, 1) if scalable else (expected - 1, None)
-        change = dict(zip(("minAvailable", "maxUnavailable"), values, strict=True))
+    [covering] = budgets
+    if covering.needed >= covering.available:
+        yield _allows_nothing(subject, covering)
+    elif covering.ready <= covering.needed:
+        yield from _used_up(subject, covering)
+
+
+def _allows_nothing(subject: Subject, covering: Coverage) -> Problem:
+    name = covering.budget.metadata.name
+    values = (None, 1) if covering.scalable else (covering.available - 1, None)
+    change = dict(zip(("minAvailable", "maxUnavailable"), values, strict=True))
+    advice = "Add a replica, or let" if covering.scalable else "With minAvailable as a count, let"
+    return Problem(
+        "error",
+        f"Budget {name} needs {covering.needed} of {counted(covering.available, 'pod')} available, "
+        "so it allows no eviction and a drain hangs.",
+        f"{advice} one pod be unavailable.",
+        subject.kubectl.patch("pdb", name, {"spec": change}, "--type=merge"),
+    )
+
+
+def _used_up(subject: Subject, covering: Coverage) -> Iterator[Problem]:
+    name, own = covering.budget.metadata.name, covering.pods[subject.workload]
+    unready = [pod for pod in own if pod.spec.node_name and not pod.status.condition("Ready")]
+    running = [pod for pod in unready if pod.status.phase == "Running"]
+    names = some([pod.metadata.name for pod in unready])
+    said = (
+        f"Unready pods ({names}) use up budget {name}: it needs {covering.needed} ready and has "
+        f"{covering.ready}, so no ready pod can be evicted."
+    )
+    if running and covering.budget.spec.unhealthy_pod_eviction_policy != "AlwaysAllow":
+        stuck = covering.ready < covering.needed
+        change = {"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}}
         yield Problem(
-            "error",
-            f"Budget {name} needs {needed} of {counted(expected, 'pod')} available, so it allows "
-            f"no "
-            "eviction and a drain hangs.",
-            "Add a replica, or let one pod be unavailable."
-            if scalable
-            else "Let one pod be unavailable.",
-            subject.kubectl.patch("pdb", name, {"spec": change}, "--type=merge"),
-        )
-        return
-    unready = [
-        p for p in workload.pods if p.status.phase == "Running" and not p.status.condition("Ready")
-    ]
-    if not unready or budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow":
-        return
-    ready = sum(bool(pod.status.condition("Ready")) for each in covered for pod in each.pods)
-    if ready <= needed:
-        which = (
-            "not even an unready one"
-            if ready < needed
-            else "and if one more fails, not even an unready one"
-        )
-        change_policy = {"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}}
-        yield Problem(
-            "error" if ready < needed else "warning",
-            f"Unready pods use up budget {name}: it needs {needed} ready and has {ready}. No "
-            f"ready pod "
-            f"can be evicted, {which} ({some([pod.metadata.name for pod in unready])}).",
+            "error" if stuck else "warning",
+            f"{said} {'Nor can' if stuck else 'If one more fails, nor can'} an unready one.",
             "Mend those pods, and let unready pods always be evicted.",
-            subject.kubectl.patch("pdb", name, change_policy, "--type=merge"),
+            subject.kubectl.patch("pdb", name, change, "--type=merge"),
         )
+    elif any(pod not in running and pod.older_than(_STARTING_SECONDS) for pod in unready):
+        yield Problem("warning", said, "See why they do not start, with kubectl describe pod.")
 
 
 def drain_deadlock(subject: Subject) -> Iterator[Problem]:
@@ -71,12 +74,11 @@ def drain_deadlock(subject: Subject) -> Iterator[Problem]:
     budgets = subject.inventory.budgets.get(workload)
     if not budgets or workload.kind in (*_NOT_DRAINED, "Pod"):
         return
-    budget, covered = budgets[0]
+    budget, allowed = budgets[0].budget, max(1, budgets[0].available - budgets[0].needed)
     for spread in workload.spec.topology_spread_constraints:
         selector = spread.label_selector
         if not (spread.strict and selector and selector.selector.matches(workload.labels)):
             continue
-        allowed = max(1, sum(each.replicas for each in covered) - _needed(budget, covered))
         for node, cordoned, homeless in _drains(subject, spread):
             if homeless >= allowed:
                 change: dict[str, object] = {path_of(workload, spread, "nodeTaintsPolicy"): "Honor"}
@@ -121,11 +123,3 @@ def _drains(subject: Subject, spread: Spread) -> Iterator[tuple[str, bool, int]]
         domain = domains.of_node.get(node, "")
         if domains.open_nodes.get(domain) == [node]:
             yield node, False, own - free + max(0, spread.max_skew - counts[domain])
-
-
-def _needed(budget: Budget, covered: Sequence[Workload]) -> int:
-    """Both shares round up."""
-    expected, spec = sum(each.replicas for each in covered), budget.spec
-    if spec.max_unavailable is not None:
-        return max(0, expected - scaled(spec.max_unavailable, expected, round_up=True))
-    return scaled(spec.min_available or 0, expected, round_up=True)

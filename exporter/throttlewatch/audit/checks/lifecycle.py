@@ -1,21 +1,14 @@
 """How a pod starts to get requests, and how it stops."""
 
-import math
-import os
 import re
 from collections.abc import Iterator, Sequence
 
 from throttlewatch.audit.finding import Problem, Subject
 from throttlewatch.audit.objects import Container, Hook, Service
+from throttlewatch.audit.shell import parse_script
 from throttlewatch.audit.workload import Workload
 from throttlewatch.kube.pods import Json
 
-_SHELLS = ("sh", "ash", "dash", "bash", "zsh", "ksh")
-_SLEEP = re.compile(r"(?<![\w-])sleep\s+([0-9]{1,9}(?:\.[0-9]+)?)([smh]?)\b")
-_ONLY_SLEEP = re.compile(rf"\s*(?:exec\s+)?(?:\S*/)?{_SLEEP.pattern}[\s;]*")
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
-_EXEC = re.compile(r"(?:^|[;&|({\n]|\b(?:then|else|do))\s*(?:\w+=\S*\s+)*exec\s+(?![0-9]*[<>]|&>)")
-_TRAP = re.compile(r"\btrap\b.*\b(?:(?:SIG)?TERM|15)\b", re.DOTALL | re.IGNORECASE)
 _NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
 _WITHDRAWAL_SECONDS = 5
 _SHUTDOWN_SECONDS = 30
@@ -31,10 +24,10 @@ def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
             probe = {"readinessProbe": {"tcpSocket": {"port": port}}}
             yield Problem(
                 "warning",
-                f"Container {serving[0].name} has no readiness probe, so Service "
+                f"{_who(serving)} has no readiness probe, so Service "
                 f"{service.metadata.name} sends it requests before it listens.",
                 "Add one. An HTTP check tells more than this one of the port.",
-                _patch(subject, serving[0], probe) if port else None,
+                _patch(subject, serving[0], probe) if port and len(serving) == 1 else None,
             )
             return
 
@@ -50,11 +43,11 @@ def no_prestop(subject: Subject) -> Iterator[Problem]:
                 patch["terminationGracePeriodSeconds"] = max(1, grace) + _WITHDRAWAL_SECONDS
             yield Problem(
                 "warning",
-                f"Container {serving[0].name} has no preStop hook, so it gets SIGTERM while "
+                f"{_who(serving)} has no preStop hook, so it gets SIGTERM while "
                 f"Service "
                 f"{service.metadata.name} still sends it requests.",
                 "Let it wait until its endpoint is withdrawn, unless the program does so itself.",
-                subject.patch(patch),
+                subject.patch(patch) if len(serving) == 1 else None,
             )
             return
 
@@ -75,11 +68,11 @@ def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
 
 def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
     for container, hook in _hooks(subject.workload):
-        if not hook.exec or _script([*container.command, *container.args]):  # then it has a shell
-            continue
+        if not hook.exec or parse_script([*container.command, *container.args]).shell:
+            continue  # its image has a shell
         bare, only_sleeps = (
             _NO_SHELL.search(container.image),
-            _ONLY_SLEEP.fullmatch(_hook_text(hook)),
+            parse_script(hook.exec.command).only_sleeps,
         )
         if only_sleeps or (bare and _seconds(hook)):
             change = _sleeping(_seconds(hook))
@@ -98,12 +91,9 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
 
 def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
     workload = subject.workload
-    for container in () if workload.is_batch else _lasting(workload):
-        words = [*container.command, *container.args]
-        script = re.sub(r"(?m)(^|\s)#.*$", "", _script(words) or "").strip()
-        # bash replaces itself with a lone command; whether sh does depends on the image.
-        lone = script and words[0].endswith("bash") and not re.search(r"[;&|<>\n]", script)
-        if script and not lone and not _EXEC.search(script) and not _TRAP.search(script):
+    for container in () if workload.runs_once else _lasting(workload):
+        script = parse_script([*container.command, *container.args])
+        if script.shell and script.commands and not script.passes_sigterm:
             yield Problem(
                 "warning",
                 f"Container {container.name} runs its program under a shell, which does not pass "
@@ -115,7 +105,7 @@ def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
 
 def _served(subject: Subject) -> Iterator[tuple[Service, int | str | None, list[Container]]]:
     """Each port of each Service, with the containers that may listen there."""
-    lasting = _lasting(subject.workload)
+    lasting = [] if subject.workload.runs_once else _lasting(subject.workload)
     for service in subject.inventory.services.get(subject.workload, ()) if lasting else ():
         for port in service.spec.ports:
             target = port.target_port or port.port
@@ -133,23 +123,14 @@ def _hooks(workload: Workload) -> list[tuple[Container, Hook]]:
     return [(each, hook) for each in _lasting(workload) if (hook := each.lifecycle.pre_stop)]
 
 
-def _script(words: Sequence[str]) -> str | None:
-    """What follows `sh -c`."""
-    if words and os.path.basename(words[0]) in _SHELLS:
-        for index, word in enumerate(words[1:], 1):
-            if re.fullmatch("-[a-z]*c[a-z]*", word):
-                return next((w for w in words[index + 1 :] if not w.startswith("-")), None)
-    return None
-
-
-def _hook_text(hook: Hook) -> str:
-    return (_script(hook.exec.command) or " ".join(hook.exec.command)) if hook.exec else ""
-
-
 def _seconds(hook: Hook) -> int:
     if hook.sleep:
         return hook.sleep.seconds
-    return math.ceil(sum(float(n) * _UNITS[unit] for n, unit in _SLEEP.findall(_hook_text(hook))))
+    return parse_script(hook.exec.command).sleep_seconds if hook.exec else 0
+
+
+def _who(serving: Sequence[Container]) -> str:
+    return f"Container {serving[0].name}" if len(serving) == 1 else "The pod"
 
 
 def _sleeping(seconds: int) -> Json:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator
 
 from throttlewatch.audit.checks import budgets, priority, requests, spread
@@ -15,6 +14,7 @@ _REASON = re.compile(r"(?:^|, )([0-9]+) (?=[A-Za-z])")
 _QUOTA = re.compile(r"exceeded quota: (\S+), requested: (\S+), used: (\S+), limited")
 _HINTS = {
     "Insufficient": "Add a node, or lower the request.",
+    "volume node affinity": "Its volume is in another zone: add a node there.",
     "topology spread": "Add room in the emptiest domain, or make the spread a preference.",
     "unschedulable": "Uncordon a node.",
     "PersistentVolumeClaim": "See why its claim is unbound, with kubectl describe pvc.",
@@ -30,7 +30,9 @@ def pod_pending(subject: Subject) -> Iterator[Problem]:
     if refused:
         yield _refused(subject, [pod for pod, _ in refused], refused[-1][1])
     overlooked = [
-        pod for pod, c in verdicts if (not c or c.reason == "SchedulingGated") and _is_old(pod)
+        pod
+        for pod, c in verdicts
+        if (not c or c.reason == "SchedulingGated") and pod.older_than(_PATIENCE_SECONDS)
     ]
     if overlooked:
         yield _overlooked(subject, overlooked)
@@ -78,7 +80,7 @@ def _refusal(subject: Subject) -> str | None:
     if failure := workload.source.status.condition("ReplicaFailure"):
         return failure.message
     if (
-        workload.kind in ("StatefulSet", "DaemonSet", "Job")
+        workload.kind in ("StatefulSet", "DaemonSet", "Job", "CronJob")
         and len(workload.pods) < workload.replicas
     ):
         return subject.inventory.refusals.get((workload.namespace, workload.kind, workload.name))
@@ -120,11 +122,6 @@ def _sum(key: str, used: str, each: str, times: int) -> str:
     if kind == "cpu":
         return f"{total}m"
     return f"{math.ceil(total / 2**20)}Mi" if key.endswith(("memory", "storage")) else str(total)
-
-
-def _is_old(pod: Pod) -> bool:
-    created = pod.metadata.creation_timestamp
-    return not created or time.time() - created.timestamp() > _PATIENCE_SECONDS
 
 
 def _names(pods: list[Pod]) -> str:

@@ -51,13 +51,12 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
         "metadata": {"name": f"priority-{name}"},
         "spec": {"hard": {"pods": str(pods)}, "scopeSelector": {"matchExpressions": [scope]}},
     }
+    where = f"in {workload.namespace}" if inventory.live else "in these files"
     yield Problem(
         "warning",
-        f"Its class {name} ({own.value}) can preempt, and no ResourceQuota in "
-        f"{workload.namespace} is "
-        "scoped to it. Scaling it up evicts other pods, whatever their QoS class and even "
-        "against a budget.",
-        "Cap the class. This allows today's pods and their surge; add what an autoscaler may need.",
+        f"Its class {name} ({own.value}) can preempt, and no ResourceQuota {where} is scoped to "
+        "it. Scaling it up evicts other pods, whatever their QoS class and even against a budget.",
+        "Cap the class. This allows today's pods, or their autoscalers' most, and their surge.",
         subject.kubectl.apply(quota),
     )
 

@@ -11,6 +11,7 @@ from throttlewatch.kube.quantities import Amounts
 from throttlewatch.text import cpu_quantity, memory_quantity
 
 _STEPS = 100  # in which a request is lowered until it fits
+_LEAST_STEP = 30  # a deeper cut is no fix to paste
 
 
 def no_requests(subject: Subject) -> Iterator[Problem]:
@@ -98,6 +99,10 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         return Problem(
             "error", message, "Add a larger node, or lower the request if it uses less.", lowered()
         )
+    if workload.kind == "DaemonSet" and (full := placement.nodes_without_room(workload, request)):
+        message = f"{wanted} does not fit on {counted(len(full), 'node')} ({some(full)})."
+        advice = "Lower the request, or give it a priority class that can preempt."
+        return Problem("warning", message, advice)
     if (room := slots(request)) < replicas:
         message = (
             f"{wanted} fits {counted(room, 'time')} on the eligible nodes, and it has "
@@ -120,8 +125,9 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         f"{wanted} fits no node beside the old pods. With {counted(replicas, 'replica')} a "
         f"rollout has "
         f"a surge of {surge} and 0 unavailable, so its first new pod stays Pending.",
-        "Add a node, or let the rollout remove an old pod first.",
-        subject.kubectl.patch(workload.kind, workload.name, change),
+        "Add a node, or let the rollout remove an old pod first."
+        + " With one replica, that means downtime." * (replicas == 1),
+        subject.kubectl.patch(workload.kind, workload.name, change) if replicas > 1 else None,
     )
 
 
@@ -138,7 +144,7 @@ def _lowered(
     if any(pod.resources.requests) or any(pod.resources.limits) or any(pod.overhead):
         return None
     for kinds in ((0,), (1,), (0, 1)):
-        if not fits(scaled(request, kinds, 1)):
+        if not fits(scaled(request, kinds, _LEAST_STEP)):
             continue
         step = bisect_left(
             range(1, _STEPS), True, key=lambda n: not fits(scaled(request, kinds, n))

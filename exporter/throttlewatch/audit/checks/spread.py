@@ -88,10 +88,7 @@ def counts_by_domain(subject: Subject, spread: Spread, domains: Domains) -> Coun
     labels = workload.pods[-1].metadata.labels if workload.pods else workload.labels
     same = equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
     selector = Selector(spread.label_selector.selector.requirements + same.requirements)
-    nodes = (
-        pod.spec.node_name for pod in subject.inventory.running.find(workload.namespace, selector)
-    )
-    return Counter(domains.of_node[node] for node in nodes if node in domains.of_node)
+    return subject.placement.counts(workload.namespace, selector, domains)
 
 
 def path_of(workload: Workload, spread: Spread, field: str) -> str:
