@@ -15,7 +15,7 @@ from prometheus_client.openmetrics.exposition import generate_latest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from benchmarks import rivals
-from benchmarks.report import machine, print_table
+from benchmarks.report import machine, print_table, require
 from benchmarks.standard_node import (
     AS_PROMETHEUS,
     PODS,
@@ -135,6 +135,12 @@ def main() -> None:
             [n, f"{1000 * t:.1f}", f"{t / scrapes.library_seconds:.2f}"] for n, t in timings.items()
         )
         print_table([f"{scrapes.series} series", "Median ms", "Of the library's"], rows)
+        ours = costs["throttlewatch"]
+        targets = {
+            "CPU at most 0.75 of Netdata's": ours.millicores <= 0.75 * costs["Netdata"].millicores,
+            "at most 80 MiB": ours.mib <= 80,
+            "a scrape in a fifth of the time": scrapes.seconds <= scrapes.library_seconds / 5,
+        }
         if not arguments.standard_only:
             large, _ = _measure(Path(home), cluster, 10, arguments)
             above = [
@@ -146,6 +152,8 @@ def main() -> None:
                 for n, a, b in zip(("Millicores", "MiB"), *above, strict=True)
             )
             print_table(["Above the idle daemon", "110 pods", "1,100 pods", "Growth"], rows)
+            targets["at most twelvefold"] = all(b <= 12 * a for a, b in zip(*above, strict=True))
+    require(targets)
 
 
 if __name__ == "__main__":

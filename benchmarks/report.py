@@ -1,5 +1,6 @@
 import os
 import platform
+import sys
 from collections.abc import Iterable, Sequence
 
 
@@ -12,3 +13,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def machine() -> str:
     return f"Linux {platform.release().partition('-')[0]}, {os.cpu_count()} cores"
+
+
+def require(targets: dict[str, bool]) -> None:
+    if missed := [name for name, met in targets.items() if not met]:
+        sys.exit(f"Missed: {'; '.join(missed)}")

@@ -10,7 +10,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from benchmarks.report import machine, print_table
+from benchmarks.report import machine, print_table, require
 from benchmarks.standard_node import (
     AS_PROMETHEUS,
     CONTAINERS,
@@ -24,16 +24,25 @@ from tests.support.programs import get
 
 _LIFE_SECONDS = 20  # so that a scrape sees each
 _SETTLE_SECONDS = 30
+_THROTTLED_EVERY = 20
+# So that passing pods are also traced, alerted on and given Events.
+_EAGER = (
+    "--trace.budget=12",
+    "--alert.min-rate=0.03",
+    "--alert.for=0s",
+    "--alert.keep-firing-for=0s",
+)
 
 
-def _state(moment: str, daemon: Any) -> list[object]:
+def _state(moment: str, daemon: Any) -> list[Any]:
     """The least of a few counts: a slow pass holds a descriptor for an instant."""
     pid, counts = daemon.process.pid, []
     for _ in range(5):
         counts.append(len(os.listdir(f"/proc/{pid}/fd")))
         time.sleep(0.03)
-    series = sum("pod" in sample.labels for sample in daemon.scrape().samples)
-    return [moment, min(counts), series, f"{resident_mib(pid):.1f}"]
+    samples = daemon.scrape().samples
+    of_pods = sum("pod" in sample.labels for sample in samples)
+    return [moment, min(counts), of_pods, len(samples) - of_pods, round(resident_mib(pid), 1)]
 
 
 def main() -> None:
@@ -47,7 +56,7 @@ def main() -> None:
         private_network(),
         Cluster(Path(home)) as cluster,
         StandardNode(Path(home), cluster, "soak").running(1) as node,
-        node.daemon() as daemon,
+        node.daemon(*_EAGER) as daemon,
     ):
         time.sleep(2 * _SETTLE_SECONDS)
         rows = [_state("Start", daemon)]
@@ -57,7 +66,7 @@ def main() -> None:
         for number in range(pods):
             time.sleep(max(0, started + number * seconds / pods - time.monotonic()))
             alive.append((now := time.monotonic(), f"passing-{number}"))
-            node.add(alive[-1][1])
+            node.add(alive[-1][1], throttled=not number % _THROTTLED_EVERY)
             while now - alive[0][0] > _LIFE_SECONDS:
                 node.remove(alive.popleft()[1])
             if now - scraped >= SCRAPE_SECONDS:
@@ -70,9 +79,21 @@ def main() -> None:
             node.remove(name)
         time.sleep(_SETTLE_SECONDS)
         rows.append(_state("End", daemon))
+        alerts = sum(line["event"] == "alert firing" for line in daemon.logs())
         failures = daemon.scrape()["exporter_sample_failures_total"]
-    print(f"{machine()}. Scrapes saw {len(seen)} of {pods} pods; {failures:.0f} samples failed.\n")
-    print_table(["", "Descriptors", "Series of pods", "Resident MiB"], rows)
+    print(
+        f"{machine()}. Scrapes saw {len(seen)} of {pods} pods; "
+        f"{alerts} alerts fired; {failures:.0f} samples failed.\n"
+    )
+    print_table(["", "Descriptors", "Series of pods", "Other series", "Resident MiB"], rows)
+    start, early, *_, end = rows
+    require(
+        {
+            "descriptors are back": end[1] <= start[1],
+            "series are back": end[2] == start[2],
+            "memory is within 10%": abs(end[4] / early[4] - 1) <= 0.1,
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -84,11 +84,11 @@ class StandardNode:
             link.unlink()
         self._cluster.request("DELETE", f"/api/v1/namespaces/shop/pods/{name}?gracePeriodSeconds=0")
 
-    def daemon(self) -> Any:
+    def daemon(self, *options: str) -> Any:
         """At its defaults, but that fast sampling never rests."""
         api = "--kubeconfig", self._cluster.kubeconfig, "--node-name", self.name
         timing = "--sample.interval=1s", "--trace.rest=0"
-        return Daemon(self._home, *self.real.options, *api, *timing)
+        return Daemon(self._home, *self.real.options, *api, *timing, *options)
 
     def _remove_cgroups(self, name: str) -> None:
         for process in self._processes.pop(name):

@@ -66,6 +66,8 @@ groups:
                 {{- end }}
               {{- end }}
             {{- end }}
+          command: |-
+            throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'
           runbook_url: "docs/runbooks/PodCPUThrottled.md"
   - name: throttlewatch.exporter
     rules:

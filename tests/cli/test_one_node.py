@@ -10,7 +10,8 @@ import pytest
 
 from tests.support.cgroups import SATURATED
 from tests.support.daemon import COMMAND, clean_environment, run
-from tests.support.programs import free_port, need
+from tests.support.pods import container_path, raw_pod, write_pods
+from tests.support.programs import eventually, free_port, need
 from tests.support.shop import ODD
 from tests.support.terminal import Terminal
 from throttlewatch.cli.demo.inputs import RECORDING
@@ -159,3 +160,19 @@ def test_bash_completes():
     result = subprocess.run([need("bash"), "-c", script], capture_output=True, text=True, env=env)
 
     assert result.stdout == "--all-namespaces\n"
+
+
+def test_an_unreadable_limit_is_no_all_clear(tree, serve, tmp_path):
+    path = container_path("web")
+    tree.add(path, 100, 1, 0)
+    tree.write(path, {"cpu.max": ""})
+    daemon = serve(
+        "--path.cgroup", tree.root, "--path.pods", write_pods(tmp_path / "p", raw_pod("web"))
+    )
+    tree.count(path, 500, 500)
+    eventually(lambda: daemon.scrape()["pod_cpu_throttle_ratio", "web"])
+
+    text = prose(run("explain", "pod/web", "--url", daemon.url))
+
+    assert "Its limit cannot be read" in text
+    assert "(limit unknown)" in text

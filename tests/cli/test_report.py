@@ -42,7 +42,12 @@ def backfill(directory):
         series("container_cpu_request_cores", app, 0.1, *hours)
         if advised:
             series("pod_cpu_throttle_cause", own | {"cause": "bursty"}, 1, *hours)
-            series("pod_cpu_worst_quota_cores", own | {"name": "app"}, limit, *hours)
+            series(
+                "pod_cpu_worst_quota_cores",
+                own | {"name": "app", "advice": "upper_bound" * (name == "odd")},
+                limit,
+                *hours,
+            )
             series("container_cpu_recommended_limit_cores", app, advised, *hours)
             series("container_cpu_recommended_request_cores", app, 0.15, *hours)
 
@@ -101,9 +106,11 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "limit_cores": 0.3,
         "advised_request_cores": 0.15,
         "advised_limit_cores": 0.6,
+        "advised_limit_is_upper_bound": False,
     }
     assert (rows["fixed"]["present_ratio"], rows["fixed"]["limit_cores"]) == (0, 0.8)
     assert (rows["nameless"]["present_ratio"], rows["nameless"]["limit_cores"]) == (None, 0.2)
+    assert rows["fixed"]["advised_limit_cores"] is None
     assert rows[ODD]["most_pods"] == 1
 
 
@@ -111,7 +118,7 @@ def test_names_stay_text_in_queries_and_every_format(prometheus):
     only = "-n", ODD_NAMESPACE
 
     assert list(workloads(prometheus.url, *only)) == [ODD]
-    assert "no pods of that namespace" in report(prometheus.url, "-n", "sh.*").stderr
+    assert "no pods of namespace sh.*" in report(prometheus.url, "-n", "shop", "-n", "sh.*").stderr
     [row] = csv.DictReader(io.StringIO(report(prometheus.url, *only, "-o", "csv").stdout))
     assert row["workload"] == "'" + ODD.replace("\x1b", "\\x1b")
     assert (
@@ -119,7 +126,7 @@ def test_names_stay_text_in_queries_and_every_format(prometheus):
     )
     table = report(prometheus.url, *only).stdout
     assert '<b>"x"\\x1b[31m' in table
-    assert "200m->400m" in table
+    assert "200m -> <=400m" in table
 
 
 def test_no_throttling_is_told_from_no_data(prometheus, tmp_path):

@@ -41,6 +41,8 @@ def test_the_cause_follows_the_counters(rates, expected):
 
     assert cause(scrape, "web") == cause(scrape, "web", "app") == expected
     assert not scrape.find("container_cpu_recommended_limit_cores")  # nothing was traced
+    if expected == "bursty":  # it uses 130m
+        assert scrape["container_cpu_recommended_request_cores", "web", "app"] == 0.16
 
 
 @pytest.mark.parametrize(("goes_on", "expected"), [(False, "startup"), (True, "saturated")])

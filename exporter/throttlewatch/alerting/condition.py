@@ -58,6 +58,7 @@ class Condition(NamedTuple):
             owner = f"container {worst.container}" if worst.container else "the pod as a whole"
             subject = f"The {limit * 1000:.0f}m CPU limit of {owner}"
         window = format_duration(self.policy.window)
+        quoted = f"{pod.namespace}/{pod.name}".replace("'", "'\\''")
         advice = ""
         if worst and worst.diagnosis:
             advice = f" Cause: {worst.diagnosis.cause}."
@@ -72,5 +73,6 @@ class Condition(NamedTuple):
             "description": (
                 f"{subject} ran out in {share} of its periods over the last {window}.{advice}"
             ),
+            "command": f"throttlewatch explain '{quoted}'",
             "runbook_url": f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md",
         }

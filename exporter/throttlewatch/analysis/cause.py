@@ -1,5 +1,6 @@
 """Why a quota is throttled, with the evidence, and the numbers that follow from it."""
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -74,7 +75,10 @@ def diagnose(facts: Throttling) -> Diagnosis:
         evidence.insert(
             1, "It is the pod's own limit, in spec.resources, shared by its containers."
         )
-    return Diagnosis(cause, tuple(evidence), _advice(facts), facts.profile)
+    advice = _advice(facts)
+    if advice.request_cores is None and used < _SATURATED_FROM * facts.limit_cores:
+        advice = advice._replace(request_cores=_request_from_usage(totals, facts.limit_cores))
+    return Diagnosis(cause, tuple(evidence), advice, facts.profile)
 
 
 def diagnose_contention(
@@ -103,6 +107,12 @@ def _advice(facts: Throttling) -> Advice:
         stalled = profile.stalled_share > 0  # or we never saw how many threads it runs
         return Advice(profile.ceiling_cores if stalled else None, stalled, floor)
     return Advice(limit_above_cores=floor)
+
+
+def _request_from_usage(totals: Totals, limit_cores: float) -> float | None:
+    """Until fast sampling knows better. In coarse steps, so that it does not jitter."""
+    step = limit_cores / 5
+    return round_up(min(5, math.ceil(MARGIN * (totals.mean_cores or 0) / step)) * step)
 
 
 def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:

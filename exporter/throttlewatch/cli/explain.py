@@ -38,8 +38,8 @@ def explain(
     name = target or ""
     if "/" in name:
         first, name = name.split("/", 1)
-        # kubectl prints pod/NAME, and that with -n is no namespace.
-        namespace = namespace if namespace and first in ("pod", "pods") else first
+        # kubectl prints pod/NAME. A namespace that is called pod needs -n.
+        namespace = namespace if first in ("pod", "pods") else first
     if not name and (target or not recording):
         raise click.UsageError("Name a pod, as in 'explain shop/web-0'; 'top' lists them.")
     work = _recorded(recording, namespace, name) if recording else _live(reading, namespace, name)

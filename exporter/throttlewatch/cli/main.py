@@ -1,6 +1,8 @@
 """The entry point. Exit status: 0 done, 1 failed, 2 wrong usage, 3 findings."""
 
+import errno
 import importlib
+import os
 import sys
 from typing import NoReturn
 
@@ -65,6 +67,11 @@ def main(name: str = "throttlewatch") -> NoReturn:
         _fail(f"{message}{stop} See '{command} --help'.", 2)
     except UserError as error:
         _fail(str(error), 1)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the exit would try to write it again
+        _fail(f"cannot write the output: {error.strerror}; free some space", 1)
     except click.Abort:
         sys.exit(130)
 

@@ -80,7 +80,7 @@ class Reading:
     path_container_logs: str | None
     path_pods: str | None
     path_node: str | None
-    concurrency: int = 1
+    concurrency: int = 16
 
     @property
     def chosen(self) -> list[str]:

@@ -65,6 +65,8 @@ def report(
 ) -> None:
     """List the workloads that were throttled over the last days, and what to set."""
     seconds = round(step or min(300, max(1, since / 60)))
+    if step and step > since / 10:
+        raise click.UsageError("--step is over a tenth of --since, too coarse to tell durations.")
     credentials = Credentials(ca_file, bearer_token_file=bearer_token_file)
 
     async def run() -> list[Row]:
@@ -96,9 +98,9 @@ def report(
 
 
 def _cells(row: Row) -> list[str]:
-    def change(present: float | None, advised: float | None) -> str:
+    def change(present: float | None, advised: float | None, bound: bool = False) -> str:
         higher = advised and present and advised > present
-        return f"{cores(present)}->{cores(advised)}" if higher else cores(present)
+        return f"{cores(present)} -> {'<=' * bound}{cores(advised)}" if higher else cores(present)
 
     return [
         "/".join(filter(None, [row.cluster, row.namespace, row.workload])),
@@ -110,7 +112,7 @@ def _cells(row: Row) -> list[str]:
         "gone" if row.present_ratio is None else percent(row.present_ratio),
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
-        change(row.limit_cores, row.advised_limit_cores),
+        change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound),
     ]
 
 

@@ -144,8 +144,11 @@ def _verdict(pod: Pod) -> str:
     share = f"{percent(ratio or 0)} of its periods over the last {window}"
     if pod.held_back:
         muted = " It is muted, so no alert fires." if pod.muted else ""
+        if pod.focus.limit_cores is None:
+            return f"It was throttled in {share}. Its limit cannot be read: see the daemon's log."
         if not pod.cause:
-            return f"It was throttled in {share}, but not since its limit changed.{muted}"
+            since = ", but not since its limit changed" * pod.focus.limit_changed
+            return f"It was throttled in {share}{since}.{muted}"
         limit = f"The {cores(pod.focus.limit_cores)} CPU limit of {_subject(pod.focus.name)}"
         return f"{limit} ran out in {share}. Each time, all its threads stood still.{muted}"
     if pod.throttle_ratio > pod.threshold:
@@ -173,6 +176,8 @@ def _line(cgroup: Cgroup) -> str:
         return f"request {request}, " * bool(request) + (f"limit {limit}" if limit else "no limit")
 
     cpu = [cores(value) if value else None for value in (cgroup.request_cores, cgroup.limit_cores)]
+    if cgroup.throttle_ratio is not None:
+        cpu[1] = cpu[1] or "unknown"
     line = f"Container {cgroup.name} uses {cores(cgroup.usage_cores or 0)} of CPU ({bounds(*cpu)})"
     if (used := cgroup.memory_working_set_bytes) is None:
         return f"{line}."

@@ -46,7 +46,7 @@ class Daemons:
         return {pod["spec"]["nodeName"]: _daemon(pod) for pod in placed}
 
     async def _pods(self, fields: str | None) -> list[Json]:
-        refused = None
+        allowed = False
         for namespace in [self._namespace] if self._namespace else [None, *_USUAL_NAMESPACES]:
             try:
                 path = resource_path("pods", namespace)
@@ -54,18 +54,16 @@ class Daemons:
             except ApiError as error:
                 if error.status != 403:
                     raise
-                refused = error
                 continue
-            if pods or not refused:
+            if pods or namespace == self._namespace:  # that was all there is to look through
                 return pods
-            if fields:  # it may be listed, and only lacks a pod on this node
-                refused = None
-        if refused:
-            raise UserError(
-                f"you may not list the daemons' pods; name their namespace with "
-                f"--daemon-namespace, and {_GRANT}"
-            )
-        return []
+            allowed = True
+        if allowed and fields:
+            return []
+        raise UserError(
+            "you may not list the daemons' pods; name their namespace with "
+            f"--daemon-namespace, and {_GRANT}"
+        )
 
     async def get(self, daemon: Daemon, path: str, query: Mapping[str, str]) -> Json:
         """By proxy, and by port-forward too once that is late or has failed. The first wins."""

@@ -70,6 +70,7 @@ class Cgroup(Document):
     usage_cores: float | None = None
     request_cores: float | None = None
     limit_cores: float | None = None
+    limit_changed: bool = False
     period_seconds: float | None = None
     memory_working_set_bytes: int | None = None
     memory_request_bytes: int | None = None

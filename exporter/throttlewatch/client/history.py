@@ -36,12 +36,14 @@ class Row(NamedTuple):
     limit_cores: float | None
     advised_request_cores: float | None
     advised_limit_cores: float | None
+    advised_limit_is_upper_bound: bool
 
 
 @dataclass
 class _Tally:
     steps: float = 0
     last_seen: float = 0
+    upper_bound: bool = False
     highest: dict[tuple[str, str], float] = field(default_factory=dict)
     causes: Counter[str] = field(default_factory=Counter)
     blamed: Counter[str] = field(default_factory=Counter)
@@ -54,6 +56,7 @@ class History:
         self._prometheus = prometheus
         self._threshold = threshold
         self._step = step
+        self._namespaces = namespaces
         self._scope = _among(namespaces)
         self._tallies: dict[Key, _Tally] = defaultdict(_Tally)
 
@@ -78,8 +81,8 @@ class History:
         except* UserError as failures:
             raise failures.exceptions[0] from None
         await self._add(clock, 0)  # what began after the last step
+        await self._require_data(since)
         if not self._tallies:
-            await self._require_data(since)
             return []
         rows = await self._with_settings(clock)
         return sorted(
@@ -104,10 +107,12 @@ class History:
                     tally.last_seen = max(tally.last_seen, value)
                 elif name == "cause":
                     tally.causes[labels.get("cause", "")] += round(value)
+                elif name == "bound":
+                    tally.upper_bound |= "advice" in labels
                 elif name == "blamed":
                     tally.blamed[labels.get("name", "")] += round(value)
                 else:
-                    key = name, labels.get("container", "")
+                    key = name, labels.get("container") or labels.get("name", "")
                     tally.highest[key] = max(value, tally.highest.get(key, 0))
 
     async def _slice(self, end: float, steps: int) -> dict[str, Rows]:
@@ -138,6 +143,8 @@ class History:
             "pods": ("max", _by_workload("count", throttled, scope)),
             "cause": ("sum", while_throttled("count", "pod_cpu_throttle_cause", "cause")),
             "blamed": ("sum", while_throttled("count", "pod_cpu_worst_quota_cores", "name")),
+            "bound": ("max", while_throttled("max", "pod_cpu_worst_quota_cores", "advice")),
+            "throttled_at": ("max", while_throttled("max", "pod_cpu_worst_quota_cores", "name")),
             "limit": ("max", " or ".join(limits)),
             "request": ("max", advised("container_cpu_recommended_request_cores")),
         }
@@ -176,6 +183,11 @@ class History:
     ) -> Row:
         tally = self._tallies[key]
         container = _commonest(tally.blamed)
+        limit = settings.get((key, "limit", container))
+        # Advice for a limit that has since been raised or removed, with success, is spent.
+        then = tally.highest.get(("throttled_at", container), math.inf)
+        spent = ratio is not None and ratio <= self._threshold and (limit or math.inf) > then
+        advice = {} if spent else tally.highest
         return Row(
             key[0] or None,
             key[1],
@@ -188,21 +200,26 @@ class History:
             ratio,
             _commonest(tally.causes) or None,
             settings.get((key, "request", container)),
-            settings.get((key, "limit", container)),
-            tally.highest.get(("request", container)),
-            tally.highest.get(("limit", container)),
+            limit,
+            advice.get(("request", container)),
+            advice.get(("limit", container)),
+            tally.upper_bound and ("limit", container) in advice,
         )
 
     async def _require_data(self, since: float) -> None:
         """No data must not read as no throttling."""
-        if await self._prometheus.has_series(f"throttlewatch_pod_info{{{self._scope}}}", since):
-            return
-        if self._scope and await self._prometheus.has_series("throttlewatch_pod_info", since):
-            raise UserError("Prometheus has no pods of that namespace in this time; check -n")
-        raise UserError(
-            f"{self._prometheus.url} has no throttlewatch pods in this time; check on its "
-            "Targets page that it scrapes the daemons, as docs/install.md describes"
-        )
+        seen = {key[1] for key in self._tallies}
+        if not seen and not await self._prometheus.has_series("throttlewatch_pod_info", since):
+            raise UserError(
+                f"{self._prometheus.url} has no throttlewatch pods in this time; check on its "
+                "Targets page that it scrapes the daemons, as docs/install.md describes"
+            )
+        for name in self._namespaces:
+            pods = f"throttlewatch_pod_info{{{_among([name])}}}"
+            if name not in seen and not await self._prometheus.has_series(pods, since):
+                raise UserError(
+                    f"Prometheus has no pods of namespace {name} in this time; check -n"
+                )
 
 
 def _by_workload(aggregate: str, pods: str, scope: str, label: str = "") -> str:

@@ -194,9 +194,15 @@ class ClusterSource:
         if spec:
             node, phase = spec["spec"].get("nodeName"), spec["status"].get("phase")
         else:
-            nodes = {p.pod: p.node for p in (await self.pods(namespace, Selector())).pods}
+            listing = await self.pods(namespace, Selector())
+            nodes = {pod.pod: pod.node for pod in listing.pods}
             if name not in nodes:
-                raise unknown_pod(namespace, name, [(namespace, each) for each in nodes])
+                unknown = unknown_pod(namespace, name, [(namespace, each) for each in nodes])
+                if silent := ", ".join(list(listing.silent)[:5]):
+                    raise UserError(
+                        f"{unknown} (it may be on a node that does not answer: {silent})"
+                    )
+                raise unknown
             node, phase = nodes[name], "gone"
         idle = UserError(
             f"{namespace}/{name} is {phase} and has no cgroups to measure; "

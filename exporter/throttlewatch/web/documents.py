@@ -97,6 +97,7 @@ def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
         "usage_cores": view.window.mean_cores,
         "request_cores": resources.requests.cores if resources else None,
         "limit_cores": view.settings.limit_cores,
+        "limit_changed": view.limit_changed,
         "period_seconds": view.settings.period_seconds,
         "memory_working_set_bytes": view.memory.working_set_bytes,
         "memory_request_bytes": resources.requests.memory_bytes if resources else None,

@@ -78,6 +78,8 @@ groups:
                 {{- end }}
               {{- end }}
             {{- end }}` }}
+          command: |-
+            {{ `throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'` }}
           runbook_url: {{ printf "%s/PodCPUThrottled.md" $runbooks | toJson }}
 {{- end }}
 {{- if ne $alerting.mode "none" }}

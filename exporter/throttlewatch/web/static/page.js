@@ -93,6 +93,8 @@ function plots(cgroup, pod) {
 
 function cgroupView(cgroup, pod) {
   const state = cgroup.throttle_ratio == null ? "no CPU limit" : `throttled in ${percent(cgroup.throttle_ratio)} of periods`;
+  const outer = cgroup.name && cgroup.cause && pod.pod_cgroup?.throttle_ratio;
+  const byPod = outer > cgroup.throttle_ratio + 0.01 && `, and in ${percent(outer)} by its pod's quota`;
   const facts = [
     `usage ${cpu(cgroup.usage_cores)}`,
     cgroup.request_cores && `request ${cpu(cgroup.request_cores)}`,
@@ -104,7 +106,7 @@ function cgroupView(cgroup, pod) {
   return element(
     "section",
     {},
-    element("h3", {}, `${cgroup.name ? `Container ${cgroup.name}` : "The pod as a whole"}: ${state}`, cgroup.cause && ` (${cgroup.cause})`),
+    element("h3", {}, `${cgroup.name ? `Container ${cgroup.name}` : "The pod as a whole"}: ${state}`, byPod, cgroup.cause && ` (${cgroup.cause})`),
     faint(facts.filter((fact) => fact).join(" · ")),
     plots(cgroup, pod),
     list([...cgroup.evidence, ...cgroup.drift.map((each) => `Drift: ${each.setting} is ${each.actual}, not ${each.expected}.`)]),
