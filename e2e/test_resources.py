@@ -14,7 +14,8 @@ from tests.support.programs import eventually, get
 def started(node, namespace, release):
     """When the pods were ready."""
     priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1000}
-    killed = container("once /data/ran hold 100", memory="32Mi")
+    # On v1, containerd misses a kill that comes before its start of the container has returned.
+    killed = container("once /data/ran sleep 6 hold 100", memory="32Mi")
     killed["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
     namespace.apply(
         priority | {"metadata": {"name": "important"}},
