@@ -6,12 +6,12 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from throttlewatch.web.connections import MAX_CONNECTIONS
 
 from tests.support.daemon import Daemon
 from tests.support.pods import container_path
 from tests.support.programs import eventually, get
 from tests.support.trees import FakeTree
+from throttlewatch.web.connections import MAX_CONNECTIONS
 
 PODS = 150
 
