@@ -87,6 +87,7 @@ def made_up_node(directory, cluster, alertmanager, stack):
         for path in (pod_level, bursty):
             tree.count(path, 500, 100)
         stack.enter_context(tree.bursting(pod_level, bursty))
+        tree.count(saturated, 500, 500)
         stack.enter_context(tree.bursting(saturated, every=1))
 
     return [
@@ -146,4 +147,6 @@ def viewer(tmp_path_factory, cluster):
             eventually(
                 lambda n=f"throttlewatch_{level}_cpu_recommended_limit_cores": prometheus.query(n)
             )
+        bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'
+        eventually(lambda: len(prometheus.query(bounded)) >= 2)
         yield Viewer(prometheus, time.time())

@@ -42,6 +42,7 @@ def cluster(tmp_path_factory):
         cluster.without_daemons = cli(cluster.kubeconfig, "top", "-A")
         for name in ("node-1", "dead", "bare"):
             cluster.request("POST", "/api/v1/nodes", raw_node(name))
+            cluster.request("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d8f", "uid": "1"}
         pod = raw_pod(POD, LIMITED, labels=LABELS, ownerReferences=[owner | {"controller": True}])
         cluster.uid = cluster.create_pod(pod)
