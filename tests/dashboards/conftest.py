@@ -67,7 +67,7 @@ def made_up_node(directory, cluster, alertmanager, stack):
     bursty = container_path("bursty", uid=cluster.create_pod(bursty))
     tree.add(bursty, 200)
     saturated = "/saturated"
-    tree.add(saturated, 100)
+    tree.add(saturated, 500)  # it stalls for the other half of each period
     memory = {f"memory.{name}": "1048576\n" for name in ("current", "min", "low", "high", "max")}
 
     def oom(path, kills):
