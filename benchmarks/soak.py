@@ -38,11 +38,20 @@ def _state(moment: str, daemon: Any) -> list[Any]:
     """The least of a few counts: a slow pass holds a descriptor for an instant."""
     pid, counts = daemon.process.pid, []
     for _ in range(5):
-        counts.append(len(os.listdir(f"/proc/{pid}/fd")))
+        links = [os.path.realpath(entry) for entry in Path(f"/proc/{pid}/fd").iterdir()]
+        counts.append((len(links), sum("socket:" in link for link in links)))
         time.sleep(0.03)
+    descriptors, sockets = min(counts)
     samples = daemon.scrape().samples
     of_pods = sum("pod" in sample.labels for sample in samples)
-    return [moment, min(counts), of_pods, len(samples) - of_pods, round(resident_mib(pid), 1)]
+    return [
+        moment,
+        descriptors - sockets,
+        sockets,
+        of_pods,
+        len(samples) - of_pods,
+        round(resident_mib(pid), 1),
+    ]
 
 
 def main() -> None:
@@ -85,13 +94,14 @@ def main() -> None:
         f"{machine()}. Scrapes saw {len(seen)} of {pods} pods; "
         f"{alerts} alerts fired; {failures:.0f} samples failed.\n"
     )
-    print_table(["", "Descriptors", "Series of pods", "Other series", "Resident MiB"], rows)
+    print_table(["", "Files", "Sockets", "Series of pods", "Other series", "Resident MiB"], rows)
     start, early, *_, end = rows
     require(
         {
-            "descriptors are back": end[1] <= start[1],
-            "series are back": end[2] == start[2],
-            "memory is within 10%": abs(end[4] / early[4] - 1) <= 0.1,
+            "files are back": end[1] <= start[1],
+            "sockets are back": end[2] <= start[2],
+            "series are back": end[3:5] == start[3:5],
+            "memory is within 10%": abs(end[5] / early[5] - 1) <= 0.1,
         }
     )
 

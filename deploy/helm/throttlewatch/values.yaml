@@ -155,7 +155,7 @@ env: {}
 # No CPU limit: a throttled sampler would be late exactly when it matters.
 resources:
   requests:
-    cpu: 20m
+    cpu: 25m
     memory: 96Mi
   limits:
     memory: 192Mi
