@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support import shop as made_up
 from tests.support.cgroups import RealNode
 from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon
@@ -57,3 +58,9 @@ def cluster(tmp_path_factory):
     """Shared, so each test uses namespaces and node names of its own."""
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    with made_up.shop(tmp_path_factory.mktemp("shop")) as daemon:
+        yield daemon

@@ -8,12 +8,6 @@ from tests.support.programs import need
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    with made_up.shop(tmp_path_factory.mktemp("shop")) as daemon:
-        yield daemon
-
-
-@pytest.fixture(scope="module")
 def browser():
     chromium = need("chromium")
     with sync_playwright() as playwright:

@@ -1,6 +1,5 @@
 """The ways out of a diagnosis, and what each does to the pod."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -74,16 +73,11 @@ def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
 
 
 def _with_effects(way: Way, pod: Pod, container: Container | None, room: int | None) -> Way:
-    if container is None:
-        after = dataclasses.replace(pod, resources=pod.resources.with_cpu(*way[1:3]))
-    else:
-        changed = dataclasses.replace(container, desired=container.desired.with_cpu(*way[1:3]))
-        containers = tuple(changed if each is container else each for each in pod.containers)
-        after = dataclasses.replace(pod, containers=containers)
-        if way.pod_limit_millicores or way.pod_request_millicores:
-            request = way.pod_request_millicores or pod.resources.requests.millicores
-            limit = way.pod_limit_millicores or pod.resources.limits.millicores
-            after = dataclasses.replace(after, resources=pod.resources.with_cpu(request, limit))
+    after = pod.with_cpu(
+        None,
+        way.pod_request_millicores or pod.resources.requests.millicores,
+        way.pod_limit_millicores or pod.resources.limits.millicores,
+    ).with_cpu(container.name if container else None, way.request_millicores, way.limit_millicores)
     qos = qos_class(after)
     obstacle = _obstacle(way, pod, container, qos)
     more = (effective(after).requests.millicores or 0) - (reserved(pod).requests.millicores or 0)

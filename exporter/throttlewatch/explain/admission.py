@@ -1,6 +1,5 @@
 """Whether a LimitRange or a ResourceQuota would refuse a change, or put a limit back."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 
 from throttlewatch.analysis.qos import BEST_EFFORT, qos_class
@@ -98,17 +97,11 @@ def _in_scope(spec: Json, pod: Pod) -> bool:
 
 
 def _changed(pod: Pod, name: str | None, request: int | None, limit: int | None, way: Way) -> Pod:
-    if name is None:
-        return dataclasses.replace(pod, resources=pod.resources.with_cpu(request, limit))
-    containers = tuple(
-        dataclasses.replace(c, desired=c.desired.with_cpu(request, limit)) if c.name == name else c
-        for c in pod.containers
-    )
-    own = pod.resources.with_cpu(
+    return pod.with_cpu(
+        None,
         _millicores(way.pod_request_cores) or pod.resources.requests.millicores,
         _millicores(way.pod_limit_cores) or pod.resources.limits.millicores,
-    )
-    return dataclasses.replace(pod, containers=containers, resources=own)
+    ).with_cpu(name, request, limit)
 
 
 def _cpu(rule: Json, key: str) -> int | None:

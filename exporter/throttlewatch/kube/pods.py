@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -75,6 +75,16 @@ class Pod:
     has_deadline: bool = False
     finished: bool = False
     resize_infeasible: bool = False
+
+    def with_cpu(self, container: str | None, request: int | None, limit: int | None) -> "Pod":
+        """Changes a container's CPU values, or for None those of spec.resources."""
+        if container is None:
+            return replace(self, resources=self.resources.with_cpu(request, limit))
+        containers = tuple(
+            replace(c, desired=c.desired.with_cpu(request, limit)) if c.name == container else c
+            for c in self.containers
+        )
+        return replace(self, containers=containers)
 
     @property
     def critical(self) -> bool:
