@@ -1,0 +1,30 @@
+import contextlib
+import json
+
+import pytest
+
+from tests.released.names import RELEASED, gone, json_fields, metrics
+from tests.released.node import PODS, busy_node
+from tests.support.programs import eventually, get
+
+
+@pytest.fixture(scope="package")
+def node(tmp_path_factory):
+    """The busy node once it has advice, with the scrape and the pods' JSON of that moment."""
+    with busy_node(tmp_path_factory.mktemp("released")) as node:
+
+        def complete():
+            routes = f"{node.daemon.url}/api/v1/pods"
+            names = (pod["metadata"]["name"] for pod in PODS)
+            node.scrape = node.daemon.scrape()
+            node.listing = json.loads(get(routes)[2])
+            node.pods = {name: json.loads(get(f"{routes}/shop/{name}")[2]) for name in names}
+            fields = RELEASED["json"]["/api/v1/pods/{namespace}/{pod}"]
+            lacking = gone(RELEASED["metrics"], metrics(node.scrape.text))
+            on_v2 = [name for name in lacking if not name.endswith("_cpu_shares")]
+            return not (on_v2 or gone(fields, json_fields(*node.pods.values())))
+
+        # What never comes is for the tests to name.
+        with contextlib.suppress(AssertionError):
+            eventually(complete, seconds=30, every=0.5)
+        yield node
