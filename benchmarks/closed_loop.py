@@ -23,7 +23,7 @@ from tests.support.cgroups import RealNode
 from tests.support.daemon import COMMAND, Daemon
 from tests.support.pods import pod_path, raw_pod, resources, write_pods
 from tests.support.programs import get
-from throttlewatch.analysis.stalls import quantile
+from throttlewatch.demand.stalls import quantile
 
 OBSERVE_SECONDS = 60
 SWEEP_STEPS = 3

@@ -29,10 +29,10 @@ from throttlewatch.kube.node import NodePoll
 from throttlewatch.kube.podfile import PodFile, load_node
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.monitor.monitor import Monitor
+from throttlewatch.monitor.profiling import Budget
 from throttlewatch.monitor.sampler import Sampler
-from throttlewatch.monitor.tracing import Budget
+from throttlewatch.runtime.tls import server_tls
 from throttlewatch.settings import Settings
-from throttlewatch.tls import server_tls
 from throttlewatch.web.api import add_api
 from throttlewatch.web.encoder import Encoder
 from throttlewatch.web.page import add_page

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.kernel import HostCgroups
-from throttlewatch.credentials import Credentials
+from throttlewatch.demand.policy import Policy
+from throttlewatch.runtime.credentials import Credentials
 from throttlewatch.web.server import Address
 
 DEFAULT_ADDRESS = Address("127.0.0.1", 19847)

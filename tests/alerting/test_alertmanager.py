@@ -13,7 +13,7 @@ from throttlewatch.alerting import alertmanager
 from throttlewatch.alerting.alertmanager import DeliveryError, Replica
 from throttlewatch.alerting.condition import identity
 from throttlewatch.alerting.state import Alert
-from throttlewatch.credentials import Credentials
+from throttlewatch.runtime.credentials import Credentials
 
 
 def alert(pod, resolved=False, node="n1"):

@@ -9,7 +9,7 @@ from throttlewatch.alerting.alerter import Alerter
 from throttlewatch.alerting.condition import Condition
 from throttlewatch.alerting.events import Events
 from throttlewatch.alerting.state import AlertState
-from throttlewatch.analysis.policy import Policy
+from throttlewatch.demand.policy import Policy
 
 
 @pytest.mark.parametrize("wanted", [True, False])

@@ -12,7 +12,7 @@ from tests.support.programs import ROOT, need
 from tests.support.scene import Scene
 from throttlewatch.alerting.condition import Condition
 from throttlewatch.alerting.state import AlertState
-from throttlewatch.analysis.policy import Policy
+from throttlewatch.demand.policy import Policy
 from throttlewatch.monitor.monitor import Monitor
 
 RULES = ROOT / "deploy/prometheus/rules.yaml"

@@ -8,14 +8,14 @@ import pytest
 
 from tests.support.daemon import COMMAND, Scrape
 from tests.support.programs import eventually, get
-from throttlewatch.cli.demo.inputs import RECORDING, Playback
-from throttlewatch.monitor.recording import Recording
+from throttlewatch.demo.inputs import RECORDING, Playback
+from throttlewatch.recording.files import Recording
 
 ANY_PORT = ["--web.listen-address", "127.0.0.1:0"]
 WITHOUT_CGROUPS = """
 from throttlewatch.cli import main
-from throttlewatch.cli.demo import keeper
-keeper.CGROUP_ROOT = "/nowhere"
+from throttlewatch.demo import workloads
+workloads.CGROUP_ROOT = "/nowhere"
 main.main()
 """
 

@@ -14,7 +14,7 @@ from tests.support.pods import container_path, raw_pod, write_pods
 from tests.support.programs import eventually, free_port, need
 from tests.support.shop import ODD
 from tests.support.terminal import Terminal
-from throttlewatch.cli.demo.inputs import RECORDING
+from throttlewatch.demo.inputs import RECORDING
 
 WEB = "shop/web-5d8f-abcde"
 ESCAPED = ODD.replace("\x1b", "\\x1b")

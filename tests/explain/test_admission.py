@@ -6,14 +6,14 @@ import pytest
 
 from tests.support.pods import raw_pod, resources
 from tests.support.programs import eventually
-from throttlewatch.client.documents import Way
+from throttlewatch.api.schema import Fix
 from throttlewatch.explain.admission import admission_warnings
 from throttlewatch.kube.pods import parse_pod
 
 WAYS = {
-    "remove": (Way(action="remove_limit", request_cores=0.3), resources("300m")),
+    "remove": (Fix(action="remove_limit", request_cores=0.3), resources("300m")),
     "raise": (
-        Way(action="raise_limit", request_cores=0.3, limit_cores=0.9),
+        Fix(action="raise_limit", request_cores=0.3, limit_cores=0.9),
         resources("300m", "900m"),
     ),
 }

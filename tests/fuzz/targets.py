@@ -12,21 +12,21 @@ import tempfile
 import yaml
 
 from tests.support import manifests as make
-from throttlewatch.analysis.policy import Policy
+from throttlewatch.api.builder import pod_document
 from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
 from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.layout import Kind, classify
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
-from throttlewatch.cli.demo.inputs import RECORDING
+from throttlewatch.demand.policy import Policy
+from throttlewatch.demo.inputs import RECORDING
 from throttlewatch.durations import format_duration, parse_duration
 from throttlewatch.errors import UserError
 from throttlewatch.kube.loglinks import parse_link
 from throttlewatch.kube.selectors import parse_selector
-from throttlewatch.monitor.playback import analyse
-from throttlewatch.monitor.recording import Recording
-from throttlewatch.web.documents import pod_document
+from throttlewatch.recording.files import Recording
+from throttlewatch.recording.playback import analyse
 
 UID, ID = "0f0e6a3c_8f2d_4b7a_9c1e_5d2b7a6c4e10", "ab" * 32
 _ODD_NUMBERS = (b"0", b"-1", b"1e308", b"1e-300", b"null", b"9" * 30, b"1e9", b"0.5", b'""', b"[]")

@@ -9,10 +9,10 @@ from aiohttp import web
 
 from tests.support.cluster import write_kubeconfig
 from tests.support.pods import raw_pod
-from throttlewatch.backoff import Backoff
 from throttlewatch.kube import client
 from throttlewatch.kube.client import Api
 from throttlewatch.kube.watch import PodWatch
+from throttlewatch.runtime.backoff import Backoff
 
 
 def listing(version, *names):

@@ -9,7 +9,7 @@ import pytest
 from tests.support.pods import container_path, link_log, pod_path
 from tests.support.trees import keyed
 from throttlewatch.cgroup.mounts import find_mounts
-from throttlewatch.cli.demo.sandbox import Sandbox
+from throttlewatch.demo.sandbox import Sandbox
 from throttlewatch.errors import UserError
 
 _LOAD = """

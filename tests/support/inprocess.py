@@ -3,9 +3,9 @@
 from prometheus_client import CollectorRegistry, generate_latest
 
 from tests.support.daemon import Scrape
-from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.kernel import Kernel
 from throttlewatch.cgroup.mounts import find_mounts
+from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.loglinks import LogLinks
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.node import parse_node

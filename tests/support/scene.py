@@ -6,9 +6,9 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from tests.support.daemon import Scrape
 from tests.support.pods import container_path, pod_path
-from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.layout import classify
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, Frame
+from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor

@@ -9,9 +9,9 @@ from tests.support.daemon import run
 from tests.support.pods import pod_path, raw_pod, resources, write_pods
 from tests.support.programs import eventually, get
 from tests.support.prometheus import Prometheus
-from throttlewatch.analysis.policy import Policy
-from throttlewatch.monitor.playback import analyse
-from throttlewatch.monitor.recording import Recording
+from throttlewatch.demand.policy import Policy
+from throttlewatch.recording.files import Recording
+from throttlewatch.recording.playback import analyse
 
 
 def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stack, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client import CollectorRegistry
 
-from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.slow import Pass
+from throttlewatch.demand.policy import Policy
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.web.encoder import Encoder
 from throttlewatch.web.scrapes import Metrics

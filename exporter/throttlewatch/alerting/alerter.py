@@ -11,11 +11,11 @@ from throttlewatch.alerting.alertmanager import DeliveryError, Replica
 from throttlewatch.alerting.condition import ALERT_NAME, Condition, Labels
 from throttlewatch.alerting.events import Events
 from throttlewatch.alerting.state import Alert, AlertState
-from throttlewatch.analysis.policy import annotation_problems
-from throttlewatch.backoff import Backoff
+from throttlewatch.demand.policy import annotation_problems
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.snapshot import Snapshot
-from throttlewatch.worker import off_the_loop
+from throttlewatch.runtime.backoff import Backoff
+from throttlewatch.runtime.worker import off_the_loop
 
 _REMIND_SECONDS = 45 * 60  # the API server forgets an Event after an hour
 

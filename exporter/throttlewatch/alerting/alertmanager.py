@@ -14,9 +14,9 @@ import structlog
 
 from throttlewatch.alerting.condition import Labels, identity
 from throttlewatch.alerting.state import Alert
-from throttlewatch.backoff import Backoff
-from throttlewatch.credentials import Credentials
 from throttlewatch.errors import UserError
+from throttlewatch.runtime.backoff import Backoff
+from throttlewatch.runtime.credentials import Credentials
 from throttlewatch.text import one_line
 
 MAX_QUEUED = 2000

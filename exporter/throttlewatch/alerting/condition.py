@@ -6,7 +6,7 @@ The chart's _rules.tpl says the same in PromQL, and a test holds the two equal.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from throttlewatch.analysis.policy import Policy
+from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import PodView, Snapshot
 

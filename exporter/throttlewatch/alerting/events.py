@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 import structlog
 
-from throttlewatch.backoff import Backoff
 from throttlewatch.kube.client import Api, ApiError
 from throttlewatch.kube.pods import Json, Pod
+from throttlewatch.runtime.backoff import Backoff
 
 _TRIES = 4
 _MAX_NOTE_BYTES = 1024

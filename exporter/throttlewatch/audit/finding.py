@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from throttlewatch.audit.inventory import Inventory, Key
 from throttlewatch.audit.placement import Placement
 from throttlewatch.audit.workload import Workload
-from throttlewatch.client.kubectl import Kubectl
+from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.kube.pods import Json
 
 Severity = Literal["error", "warning", "info"]

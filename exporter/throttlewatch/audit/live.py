@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object, complaint
-from throttlewatch.client.cluster import Cluster, resource_path
 from throttlewatch.kube.client import ApiError
+from throttlewatch.kube.cluster import Cluster, resource_path
 
 _FIELDS = {"Pod": "status.phase!=Succeeded,status.phase!=Failed", "Event": "reason=FailedCreate"}
 _AT_ONCE = 4

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from throttlewatch.analysis.totals import effective
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Node, Pod, PodSpec, Spread, Taint, amounts
 from throttlewatch.audit.workload import Workload, admitted
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Selector, equal_to
+from throttlewatch.resources.totals import effective
 
 T = TypeVar("T")
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from throttlewatch.api import schema
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.finding import SEVERITIES, Advised, Finding, NotChecked, Subject
 from throttlewatch.audit.inventory import Inventory, Key
 from throttlewatch.audit.objects import KINDS, Controller
 from throttlewatch.audit.placement import Placement
-from throttlewatch.client import documents
-from throttlewatch.client.kubectl import Kubectl
+from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.text import printable
 
 
@@ -67,7 +67,7 @@ def run_checks(
     return Result(findings, not_checked, len(inventory.workloads))
 
 
-def advised_requests(pods: Iterable[documents.Pod]) -> Advised:
+def advised_requests(pods: Iterable[schema.Pod]) -> Advised:
     """The highest request that any way out asks for."""
     found: dict[Key, dict[str | None, int]] = {}
     for pod in pods:

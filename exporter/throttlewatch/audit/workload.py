@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from throttlewatch.analysis.totals import effective
 from throttlewatch.audit import objects
 from throttlewatch.audit.objects import Range, amounts, scaled
 from throttlewatch.kube import pods
 from throttlewatch.kube.quantities import Amounts
+from throttlewatch.resources.totals import effective
 
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
 

@@ -147,7 +147,7 @@ class Tree:
         return found
 
 
-class Twins:
+class ControllerPaths:
     """Finds a cgroup in another v1 controller, where its path may differ. For one thread."""
 
     def __init__(self, mount: str | None, files: Files) -> None:

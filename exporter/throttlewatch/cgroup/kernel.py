@@ -11,8 +11,8 @@ from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
-from throttlewatch.cgroup.shelf import Shelf
 from throttlewatch.cgroup.slow import Pass, SlowLoop
+from throttlewatch.cgroup.slowfiles import SlowFiles
 from throttlewatch.cgroup.tracer import Tracer
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
@@ -139,13 +139,13 @@ class Kernel:
             loop.cgroups = self._cgroups
         return {directory: self._tracked[directory] for directory in new}
 
-    def _read_limits(self, shelf: Shelf) -> None:
+    def _read_limits(self, shelf: SlowFiles) -> None:
         cgroup = shelf.cgroup
         cgroup.settings = self._version.settings(shelf)
         if _exported(cgroup):
             cgroup.waits = self._version.waits(shelf)
 
-    def _read_memory(self, shelf: Shelf) -> None:
+    def _read_memory(self, shelf: SlowFiles) -> None:
         if _exported(shelf.cgroup):
             shelf.cgroup.memory = self._version.memory(shelf)
 

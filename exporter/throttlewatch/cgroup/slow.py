@@ -10,7 +10,7 @@ import structlog
 
 from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.readings import Cgroup
-from throttlewatch.cgroup.shelf import Shelf
+from throttlewatch.cgroup.slowfiles import SlowFiles
 
 THOROUGH_EVERY = 3  # passes
 
@@ -26,14 +26,14 @@ class Pass(NamedTuple):
 
 class SlowLoop:
     def __init__(
-        self, name: str, read: Callable[[Shelf], None], files: Files, interval: float
+        self, name: str, read: Callable[[SlowFiles], None], files: Files, interval: float
     ) -> None:
         self.name = name
         self.cgroups: Sequence[Cgroup] = ()
         self.last_pass = Pass(time.monotonic(), 0.0)
         self._read = read
         self._files = files
-        self._shelves: dict[Cgroup, Shelf] = {}
+        self._shelves: dict[Cgroup, SlowFiles] = {}
         self._interval = interval
         self._urgent: queue.SimpleQueue[Sequence[Cgroup] | None] = queue.SimpleQueue()
         self._idle = threading.Event()
@@ -90,7 +90,7 @@ class SlowLoop:
         if shelf := self._shelves.get(cgroup):
             shelf.thorough = thorough
         else:
-            shelf = self._shelves[cgroup] = Shelf(cgroup, self._files)
+            shelf = self._shelves[cgroup] = SlowFiles(cgroup, self._files)
         try:
             self._read(shelf)
         except Exception:

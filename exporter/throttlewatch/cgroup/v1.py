@@ -3,11 +3,11 @@
 import re
 
 from throttlewatch.cgroup import parse
-from throttlewatch.cgroup.discovery import Twins
+from throttlewatch.cgroup.discovery import ControllerPaths
 from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, CpuWaits, Memory
-from throttlewatch.cgroup.shelf import Shelf
+from throttlewatch.cgroup.slowfiles import SlowFiles
 
 # A shortcut for the hottest parser. Anything else takes the general way.
 _USUAL_STAT = re.compile(
@@ -18,11 +18,11 @@ _USUAL_STAT = re.compile(
 class V1:
     def __init__(self, mounts: Mounts, files: Files) -> None:
         self._cpu = mounts.cpu
-        self._cpuacct = Twins(mounts.cpuacct, files)
-        self._memory = Twins(mounts.memory, files)
+        self._cpuacct = ControllerPaths(mounts.cpuacct, files)
+        self._memory = ControllerPaths(mounts.memory, files)
         # CPU and memory are read by different threads.
-        self._cpu_pressure = Twins(mounts.unified, files)
-        self._memory_pressure = Twins(mounts.unified, files)
+        self._cpu_pressure = ControllerPaths(mounts.unified, files)
+        self._memory_pressure = ControllerPaths(mounts.unified, files)
 
     @staticmethod
     def counters(cpu_stat: bytes) -> CpuCounters:
@@ -35,7 +35,7 @@ class V1:
         directory = self._cpuacct.find(cgroup.path, cgroup.place)
         return directory and f"{directory}/cpuacct.usage"
 
-    def settings(self, shelf: Shelf) -> CpuSettings:
+    def settings(self, shelf: SlowFiles) -> CpuSettings:
         directory = self._cpu + shelf.cgroup.path
         quota = shelf.leading(directory, "cpu.cfs_quota_us", parse.cfs_quota)
         period = shelf.seldom(directory, "cpu.cfs_period_us", parse.positive)
@@ -48,12 +48,12 @@ class V1:
         burst_seconds = None if burst is None else burst / 1e6
         return CpuSettings(quota / 1e6, period / 1e6, burst_seconds, shares=shares)
 
-    def waits(self, shelf: Shelf) -> CpuWaits:
+    def waits(self, shelf: SlowFiles) -> CpuWaits:
         held = shelf.detail(self._cpu + shelf.cgroup.path, "cpu.stat.local", parse.held_seconds)
         unified = shelf.twin(self._cpu_pressure)
         return CpuWaits(held, *shelf.detail(unified, "cpu.pressure", parse.pressure) or ())
 
-    def memory(self, shelf: Shelf) -> Memory:
+    def memory(self, shelf: SlowFiles) -> Memory:
         directory, unified = shelf.twin(self._memory), shelf.twin(self._memory_pressure)
         usage = shelf.often(directory, "memory.usage_in_bytes", parse.number)
         some, full = shelf.detail(unified, "memory.pressure", parse.pressure) or (None, None)

@@ -5,7 +5,7 @@ import re
 from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, CpuWaits, Memory
-from throttlewatch.cgroup.shelf import Shelf
+from throttlewatch.cgroup.slowfiles import SlowFiles
 
 # A shortcut for the hottest parser. Anything else takes the general way.
 _USUAL_STAT = re.compile(
@@ -32,19 +32,19 @@ class V2:
     def usage_file(self, cgroup: Cgroup) -> str | None:
         return None  # usage is in cpu.stat
 
-    def settings(self, shelf: Shelf) -> CpuSettings:
+    def settings(self, shelf: SlowFiles) -> CpuSettings:
         directory = self._root + shelf.cgroup.path
         quota, period = shelf.leading(directory, "cpu.max", parse.cpu_max) or (None, None)
         burst = shelf.seldom(directory, "cpu.max.burst", parse.number) if quota else None
         weight = shelf.seldom(directory, "cpu.weight", parse.number)
         return CpuSettings(quota, period, None if burst is None else burst / 1e6, weight)
 
-    def waits(self, shelf: Shelf) -> CpuWaits:
+    def waits(self, shelf: SlowFiles) -> CpuWaits:
         directory = self._root + shelf.cgroup.path
         held = shelf.detail(directory, "cpu.stat.local", parse.held_seconds)
         return CpuWaits(held, *shelf.detail(directory, "cpu.pressure", parse.pressure) or ())
 
-    def memory(self, shelf: Shelf) -> Memory:
+    def memory(self, shelf: SlowFiles) -> Memory:
         directory = self._root + shelf.cgroup.path
         limit, unlimited = shelf.leading(directory, "memory.max", parse.memory_max) or (None, False)
         usage = shelf.often(directory, "memory.current", parse.number)

@@ -6,7 +6,7 @@ import click
 
 from throttlewatch.alerting.condition import OWN_LABELS
 from throttlewatch.cli.options import Parsed, combined, duration, number, setting
-from throttlewatch.credentials import base_url
+from throttlewatch.runtime.credentials import base_url
 from throttlewatch.settings import Settings
 
 

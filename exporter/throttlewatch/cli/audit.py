@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 
 import click
 
+from throttlewatch.api.daemons import Daemons
+from throttlewatch.api.sources import ClusterSource, Listing
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.finding import SEVERITIES, NotChecked, counted
 from throttlewatch.audit.live import read_cluster
@@ -14,12 +16,10 @@ from throttlewatch.cli.options import Parsed
 from throttlewatch.cli.prose import Prose
 from throttlewatch.cli.reading import cluster_options, daemon_option
 from throttlewatch.cli.terminal import console, print_json, progress_bar
-from throttlewatch.client.cluster import Cluster, Kubeconfig
-from throttlewatch.client.daemons import Daemons
-from throttlewatch.client.sources import ClusterSource, Listing
 from throttlewatch.errors import UserError
+from throttlewatch.kube.cluster import Cluster, Kubeconfig
 from throttlewatch.kube.selectors import Selector
-from throttlewatch.logs import configure_logs
+from throttlewatch.runtime.logs import configure_logs
 
 _FINDINGS_STATUS = 3
 

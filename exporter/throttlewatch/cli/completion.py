@@ -36,7 +36,7 @@ def for_kubectl() -> None:
 
 
 def pod_names(context: click.Context, _: click.Parameter, partial: str) -> list[str]:
-    from throttlewatch.client.cluster import Cluster, Kubeconfig, resource_path
+    from throttlewatch.kube.cluster import Cluster, Kubeconfig, resource_path
 
     given = context.params
 

@@ -3,19 +3,19 @@ from typing import Any
 
 import click
 
-from throttlewatch.analysis.policy import Policy
+from throttlewatch.api.sources import ClusterSource, MonitorSource
 from throttlewatch.cli.completion import pod_names
+from throttlewatch.cli.explanation_text import ExplanationText
 from throttlewatch.cli.reading import Reading, source_options
-from throttlewatch.cli.story import Story
 from throttlewatch.cli.table import worst_first
 from throttlewatch.cli.terminal import console, print_json, progress_bar
-from throttlewatch.client.sources import ClusterSource, MonitorSource
+from throttlewatch.demand.policy import Policy
 from throttlewatch.errors import UserError
 from throttlewatch.explain.explanation import Explanation, explanation, surroundings
 from throttlewatch.kube.selectors import Selector
-from throttlewatch.logs import configure_logs
-from throttlewatch.monitor.playback import analyse
-from throttlewatch.monitor.recording import Recording
+from throttlewatch.recording.files import Recording
+from throttlewatch.recording.playback import analyse
+from throttlewatch.runtime.logs import configure_logs
 
 
 @click.command()
@@ -47,7 +47,7 @@ def explain(
     if output == "json":
         print_json(told.model_dump())
     else:
-        Story(console()).tell(told)
+        ExplanationText(console()).tell(told)
 
 
 async def _live(reading: Reading, namespace: str | None, name: str) -> Explanation:

@@ -12,24 +12,20 @@ from throttlewatch import __version__
 from throttlewatch.errors import UserError
 from throttlewatch.text import printable
 
-_MODULES = {
-    **{name: name for name in ("top", "explain", "report", "audit", "serve", "record")},
-    "demo": "demo.command",
-    "completion": "completion",
-}
+_COMMANDS = ("top", "explain", "report", "audit", "serve", "record", "demo", "completion")
 
 
 class _Commands(click.Group):
     """Imports a command only to run it: the daemon's memory is paid on every node."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _COMMANDS:
             return None
         _import_structlog_alone()
-        module = importlib.import_module(f"throttlewatch.cli.{_MODULES[cmd_name]}")
+        module = importlib.import_module(f"throttlewatch.cli.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
 

@@ -9,15 +9,15 @@ import aiohttp
 import click
 
 from throttlewatch import daemon
+from throttlewatch.api.daemons import Daemons
+from throttlewatch.api.sources import ClusterSource, MonitorSource, Source, UrlSource
 from throttlewatch.cli.options import Parsed, combined, duration
 from throttlewatch.cli.terminal import progress_bar
-from throttlewatch.client.cluster import Cluster, Kubeconfig
-from throttlewatch.client.daemons import Daemons
-from throttlewatch.client.sources import ClusterSource, MonitorSource, Source, UrlSource
-from throttlewatch.credentials import Credentials, base_url
 from throttlewatch.durations import format_duration
+from throttlewatch.kube.cluster import Cluster, Kubeconfig
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.runtime.credentials import Credentials, base_url
 from throttlewatch.settings import Settings
 
 _LIVE_WINDOW_SECONDS = 30.0

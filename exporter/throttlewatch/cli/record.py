@@ -15,11 +15,11 @@ from throttlewatch.cli.serve import node_options
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
 from throttlewatch.kube.names import Names
-from throttlewatch.logs import configure_logs
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.monitor.recording import Recorder
+from throttlewatch.monitor.profiling import Budget
 from throttlewatch.monitor.sampler import Sampler
-from throttlewatch.monitor.tracing import Budget
+from throttlewatch.recording.files import Recorder
+from throttlewatch.runtime.logs import configure_logs
 from throttlewatch.settings import Settings
 from throttlewatch.text import printable
 

@@ -10,10 +10,10 @@ import click
 from throttlewatch.cli.options import duration, number
 from throttlewatch.cli.reading import URL
 from throttlewatch.cli.terminal import Column, console, cores, print_json, progress_bar, table
-from throttlewatch.client.history import History, Row
-from throttlewatch.client.prometheus import Prometheus
-from throttlewatch.credentials import Credentials
 from throttlewatch.durations import format_duration
+from throttlewatch.history.prometheus import Prometheus
+from throttlewatch.history.workloads import History, Row
+from throttlewatch.runtime.credentials import Credentials
 from throttlewatch.text import percent, printable
 
 _COLUMNS = (

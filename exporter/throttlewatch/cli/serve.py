@@ -6,7 +6,7 @@ import click
 from throttlewatch import daemon
 from throttlewatch.cli.alert_options import alert_options, check_alert_options, policy_options
 from throttlewatch.cli.options import ADDRESS, combined, duration, setting
-from throttlewatch.logs import configure_logs
+from throttlewatch.runtime.logs import configure_logs
 from throttlewatch.settings import DEFAULT_ADDRESS, Settings
 from throttlewatch.web.catalogue import OPTIONAL_GROUPS
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
+from throttlewatch.api.schema import Advice, Pod
 from throttlewatch.cli.terminal import Column, bars, cores, table
-from throttlewatch.client.documents import Advice, Pod
 from throttlewatch.text import percent
 
 _COLUMNS = (

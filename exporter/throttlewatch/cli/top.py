@@ -8,16 +8,16 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from throttlewatch.api.sources import ClusterSource, Listing, MonitorSource, Source
 from throttlewatch.cli.options import Parsed, duration
 from throttlewatch.cli.reading import Reading, source_options
 from throttlewatch.cli.table import pod_table, worst_first
 from throttlewatch.cli.terminal import console, plain, print_json, progress_bar
-from throttlewatch.client.cluster import explained
-from throttlewatch.client.sources import ClusterSource, Listing, MonitorSource, Source
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import ApiError
+from throttlewatch.kube.cluster import explained
 from throttlewatch.kube.selectors import Selector, parse_selector
-from throttlewatch.logs import configure_logs
+from throttlewatch.runtime.logs import configure_logs
 
 _SILENT_LINES = 3
 

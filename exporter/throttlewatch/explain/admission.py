@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from throttlewatch.analysis.qos import BEST_EFFORT, qos_class
-from throttlewatch.analysis.totals import effective
-from throttlewatch.client.documents import Way
+from throttlewatch.api.schema import Fix
 from throttlewatch.kube.pods import Json, Pod, Resources
 from throttlewatch.kube.quantities import parse_amounts
 from throttlewatch.kube.selectors import Requirement
+from throttlewatch.resources.qos import BEST_EFFORT, qos_class
+from throttlewatch.resources.totals import effective
 from throttlewatch.text import cpu_quantity
 
 
 def admission_warnings(
     pod: Pod,
     container: str | None,
-    way: Way,
+    way: Fix,
     limit_ranges: Sequence[Json],
     quotas: Sequence[Json],
     replicas: int,
@@ -96,7 +96,7 @@ def _in_scope(spec: Json, pod: Pod) -> bool:
     )
 
 
-def _changed(pod: Pod, name: str | None, request: int | None, limit: int | None, way: Way) -> Pod:
+def _changed(pod: Pod, name: str | None, request: int | None, limit: int | None, way: Fix) -> Pod:
     return pod.with_cpu(
         None,
         _millicores(way.pod_request_cores) or pod.resources.requests.millicores,

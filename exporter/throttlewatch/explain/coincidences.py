@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from throttlewatch.client.documents import Pod
+from throttlewatch.api.schema import Pod
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.pods import Json
 

@@ -8,16 +8,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel, field_serializer
 
+from throttlewatch.api.schema import Cgroup, Fix, Pod
 from throttlewatch.audit.finding import Finding
 from throttlewatch.audit.live import read_cluster
 from throttlewatch.audit.run import advised_requests, run_checks
-from throttlewatch.client.cluster import Cluster, resource_path
-from throttlewatch.client.documents import Cgroup, Pod, Way
-from throttlewatch.client.kubectl import PATCHABLE
-from throttlewatch.explain import commands
+from throttlewatch.edit import commands
+from throttlewatch.edit.kubectl import PATCHABLE
 from throttlewatch.explain.admission import admission_warnings
 from throttlewatch.explain.coincidences import coincidences
 from throttlewatch.kube.client import ApiError
+from throttlewatch.kube.cluster import Cluster, resource_path
 from throttlewatch.kube.pods import Json, parse_pod
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ _MOST_NODES = 100  # beyond that, reading every pod would keep the user waiting
 _ON_DELETE = "The running pods keep the old values until you delete them."
 
 
-class Fix(Way):
+class ExplainedFix(Fix):
     container: str | None
     workload_command: str | None
     resize_command: str | None
@@ -37,7 +37,7 @@ class Fix(Way):
 
 class Explanation(BaseModel):
     pod: Pod
-    ways_out: list[Fix]
+    ways_out: list[ExplainedFix]
     coincidences: list[str]
     findings: list[Finding]
     not_checked: list[str]
@@ -113,7 +113,7 @@ def explanation(pod: Pod, known: Surroundings | None = None) -> Explanation:
     )
 
 
-def _fix(pod: Pod, cgroup: Cgroup, way: Way, known: Surroundings) -> Fix:
+def _fix(pod: Pod, cgroup: Cgroup, way: Fix, known: Surroundings) -> ExplainedFix:
     command = commands.workload_command(pod, cgroup, way, known.kubectl_options)
     notes = [] if command else [commands.instead_of_a_command(pod)]
     replicas, warnings = 1, []
@@ -140,7 +140,7 @@ def _fix(pod: Pod, cgroup: Cgroup, way: Way, known: Surroundings) -> Fix:
         "notes": notes,
         "warnings": warnings,
     }
-    return Fix.model_validate(way.model_dump() | own)
+    return ExplainedFix.model_validate(way.model_dump() | own)
 
 
 def _workload_notes(workload: Json) -> Iterator[str]:

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 import structlog
 
-from throttlewatch.backoff import Backoff
 from throttlewatch.kube.client import Api, ApiError
 from throttlewatch.kube.pods import Json
 from throttlewatch.kube.quantities import Amounts, parse_amounts
+from throttlewatch.runtime.backoff import Backoff
 
 # Allocatable changes only when the kubelet restarts. A watch would carry every heartbeat.
 _POLL_SECONDS = 600.0

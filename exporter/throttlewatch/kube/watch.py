@@ -7,10 +7,10 @@ from collections import Counter
 
 import structlog
 
-from throttlewatch.backoff import Backoff
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import Api, ApiError
 from throttlewatch.kube.pods import Json, Pod, parse_pod
+from throttlewatch.runtime.backoff import Backoff
 
 _PATH = "/api/v1/pods"
 _LONGEST_RETRY_AFTER = 300.0

@@ -1,20 +1,20 @@
 """Gathers the facts for each view's diagnosis from the series behind it."""
 
-from throttlewatch.analysis.cause import (
+from throttlewatch.cgroup.readings import Frame
+from throttlewatch.demand.cause import (
     STARTUP_SECONDS,
     Diagnosis,
     Throttling,
     diagnose,
     diagnose_contention,
 )
-from throttlewatch.analysis.policy import Policy
-from throttlewatch.analysis.ways import pod_advice
-from throttlewatch.analysis.window import Totals
-from throttlewatch.cgroup.readings import Frame
+from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.window import Totals
 from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.series import Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 from throttlewatch.monitor.views import PodSeries
+from throttlewatch.remedy.fixes import pod_advice
 
 _LATELY_SECONDS = 30.0
 _PRESSURE_MARKS = 5

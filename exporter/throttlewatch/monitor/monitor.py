@@ -4,16 +4,16 @@ import operator
 import threading
 from collections.abc import Collection, Iterable, Sequence
 
-from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
+from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
-from throttlewatch.monitor.comparing import note_differences
 from throttlewatch.monitor.diagnosis import with_diagnoses
+from throttlewatch.monitor.drift import note_differences
 from throttlewatch.monitor.naming import NamedPod, name_cgroups
+from throttlewatch.monitor.node import Standings
+from throttlewatch.monitor.profiling import Budget, Tracing
 from throttlewatch.monitor.series import Meter, Series
 from throttlewatch.monitor.snapshot import PodView, Snapshot
-from throttlewatch.monitor.standings import Standings
-from throttlewatch.monitor.tracing import Budget, Tracing
 from throttlewatch.monitor.views import PodSeries, view_pod
 
 _PLAN_EVERY_SECONDS = 5.0

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from throttlewatch.analysis.policy import HOST_NAMESPACE, UNKNOWN_NAMESPACE
-from throttlewatch.analysis.qos import oom_score_adj
 from throttlewatch.cgroup.layout import Kind
 from throttlewatch.cgroup.readings import Cgroup
+from throttlewatch.demand.policy import HOST_NAMESPACE, UNKNOWN_NAMESPACE
 from throttlewatch.kube.loglinks import LogLink
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.pods import Container, Pod
+from throttlewatch.resources.qos import oom_score_adj
 from throttlewatch.text import printable
 
 

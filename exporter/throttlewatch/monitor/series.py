@@ -2,11 +2,11 @@
 
 import math
 
-from throttlewatch.analysis.drift import DriftClock
-from throttlewatch.analysis.oom import OomLedger
-from throttlewatch.analysis.profile import Profile
-from throttlewatch.analysis.window import Window, increase
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters
+from throttlewatch.demand.profile import Profile
+from throttlewatch.demand.window import Window, increase
+from throttlewatch.monitor.oom import OomLedger
+from throttlewatch.resources.drift import DriftClock
 
 _ZERO = CpuCounters(0, 0, 0.0, 0.0)
 

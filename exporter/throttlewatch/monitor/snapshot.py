@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from throttlewatch.analysis.allocation import Allocation
-from throttlewatch.analysis.cause import Advice, Diagnosis
-from throttlewatch.analysis.drift import Difference
-from throttlewatch.analysis.ways import Way, pod_advice, ways_out
-from throttlewatch.analysis.window import Totals
 from throttlewatch.cgroup.readings import CpuCounters, CpuSettings, CpuWaits, Memory
+from throttlewatch.demand.cause import Advice, Diagnosis
+from throttlewatch.demand.window import Totals
 from throttlewatch.kube.pods import Container, Pod
+from throttlewatch.remedy.fixes import Fix, pod_advice, ways_out
+from throttlewatch.resources.allocation import Allocation
+from throttlewatch.resources.drift import Difference
 
 
 class CgroupView(NamedTuple):
@@ -107,7 +107,7 @@ class PodView(NamedTuple):
             return worst
         return next((view for view in self.containers if view.diagnosis), None)
 
-    def ways_out(self, view: CgroupView) -> list[Way]:
+    def ways_out(self, view: CgroupView) -> list[Fix]:
         if not view.diagnosis or (view.container and view.diagnosis.cause == "pod_quota"):
             return []
         spec = self.spec if view.spec or not view.container else None

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.analysis.oom import OomLedger
-from throttlewatch.analysis.policy import Policy
 from throttlewatch.cgroup.readings import Frame
+from throttlewatch.demand.policy import Policy
 from throttlewatch.monitor.naming import NamedContainer, NamedPod
+from throttlewatch.monitor.oom import OomLedger
 from throttlewatch.monitor.series import Meter, Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from aiohttp import web
 from prometheus_client.exposition import gzip_accepted
 
+from throttlewatch.api.builder import node_document, pod_document
 from throttlewatch.kube.pods import Json
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.snapshot import Snapshot
+from throttlewatch.runtime.worker import off_the_loop
 from throttlewatch.web.connections import send
-from throttlewatch.web.documents import node_document, pod_document
-from throttlewatch.worker import off_the_loop
 
 _HEADERS = {
     "Content-Type": "application/json; charset=utf-8",

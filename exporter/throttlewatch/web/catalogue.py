@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from throttlewatch.analysis.allocation import Allocation
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
+from throttlewatch.resources.allocation import Allocation
 
 View = TypeVar("View")
 Rows = Iterable[tuple[tuple[str, ...], float | None]]

@@ -12,9 +12,9 @@ from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.snapshot import Snapshot
+from throttlewatch.runtime.worker import off_the_loop
 from throttlewatch.web.connections import send
 from throttlewatch.web.encoder import Encoder
-from throttlewatch.worker import off_the_loop
 
 _LONGEST_LEAD_SECONDS = 0.5
 _MOST_SCRAPERS = 8

@@ -9,8 +9,8 @@ from prometheus_client.core import Metric as Family
 from throttlewatch import __version__
 from throttlewatch.alerting.alerter import Alerter
 from throttlewatch.kube.watch import PodWatch
+from throttlewatch.monitor.profiling import Tracing
 from throttlewatch.monitor.sampler import Sampler
-from throttlewatch.monitor.tracing import Tracing
 from throttlewatch.web.collector import family
 
 

@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
-from throttlewatch.analysis.qos import BEST_EFFORT, qos_class
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.workload import request_with
 from throttlewatch.kube.pods import Json, Pod
 from throttlewatch.kube.quantities import Amounts
+from throttlewatch.resources.qos import BEST_EFFORT, qos_class
 from throttlewatch.text import cpu_quantity, memory_quantity
 
 _STEPS = 100  # in which a request is lowered until it fits

@@ -1,1 +1,0 @@
-"""Computation without I/O."""

@@ -1,0 +1,1 @@
+"""The daemon's JSON: one schema, its builder and its clients."""

@@ -1,0 +1,75 @@
+"""One cgroup's files, for one slow loop. Opening a file costs four times as much as reading it."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from throttlewatch.cgroup.discovery import ControllerPaths
+from throttlewatch.cgroup.files import Files, whole
+from throttlewatch.cgroup.layout import Kind
+from throttlewatch.cgroup.readings import Cgroup
+
+T = TypeVar("T")
+
+_ABSENT = -1
+_KERNEL_FILE_BYTES = 8192
+
+
+class SlowFiles:
+    __slots__ = ("_descriptors", "_files", "_known", "cgroup", "thorough")
+
+    def __init__(self, cgroup: Cgroup, files: Files) -> None:
+        self.cgroup = cgroup
+        self.thorough = True  # also read what seldom changes, and look for what was absent
+        self._files = files
+        self._descriptors: dict[str, int] = {}
+        self._known: dict[object, Any] = {}
+
+    def twin(self, twins: ControllerPaths) -> str | None:
+        if self.thorough or not self._known.get(twins):
+            self._known[twins] = twins.find(self.cgroup.path, self.cgroup.place)
+        directory: str | None = self._known[twins]
+        return directory
+
+    def often(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:
+        descriptor = self._descriptors.get(name)
+        if directory is None or (descriptor == _ABSENT and not self.thorough):
+            return None
+        try:
+            if descriptor is not None and descriptor >= 0:
+                return parser(os.pread(descriptor, _KERNEL_FILE_BYTES, 0))
+            data, descriptor = self._files.first_read(f"{directory}/{name}", spare=True)
+            if descriptor >= 0:
+                self._descriptors[name] = descriptor
+            else:
+                self._descriptors.pop(name, None)
+            return parser(whole(data))
+        except (OSError, ValueError) as error:
+            if isinstance(error, OSError):
+                self._files.release(self._descriptors.pop(name, _ABSENT))
+                if isinstance(error, FileNotFoundError):
+                    self._descriptors[name] = _ABSENT
+            self._files.failed(f"{directory}/{name}", error)
+            return None
+
+    def leading(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:
+        """A limit: when it changes, the settings that go with it are read too."""
+        value = self.often(directory, name, parser)
+        if value != self._known.get(name):
+            self._known[name], self.thorough = value, True
+        return value
+
+    def seldom(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:
+        if self.thorough:
+            self._known[name] = self._files.read(directory, name, parser)
+        value: T | None = self._known.get(name)
+        return value
+
+    def detail(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:
+        """What is a series for a container, and for a pod only in the JSON and in recordings."""
+        read = self.seldom if self.cgroup.place.kind is Kind.POD else self.often
+        return read(directory, name, parser)
+
+    def close(self) -> None:
+        while self._descriptors:
+            self._files.release(self._descriptors.popitem()[1])

@@ -1,0 +1,97 @@
+import asyncio
+import contextlib
+import math
+import socket
+import time
+
+import click
+from rich.live import Live
+from rich.text import Text
+
+from throttlewatch import daemon
+from throttlewatch.api.sources import MonitorSource
+from throttlewatch.cli import terminal
+from throttlewatch.cli.options import ADDRESS, duration, setting
+from throttlewatch.cli.table import pod_table, worst_first
+from throttlewatch.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
+from throttlewatch.kube.selectors import Selector
+from throttlewatch.recording.files import Recording
+from throttlewatch.runtime.logs import configure_logs
+from throttlewatch.settings import DEFAULT_ADDRESS, Settings
+from throttlewatch.web.server import Address
+
+_WINDOW_SECONDS = 30.0
+_PIPE_EVERY_SECONDS = 5.0
+
+
+@click.command()
+@click.option(
+    "--duration",
+    "seconds",
+    type=duration(),
+    default="30s",
+    show_default=True,
+    help="How long to run; 0 is until Ctrl-C.",
+)
+@setting(
+    "--web.listen-address",
+    type=ADDRESS,
+    help=f"Where to serve.  [default: {DEFAULT_ADDRESS}, or a free port]",
+)
+def demo(seconds: float, web_listen_address: Address | None) -> None:
+    """Watch three workloads under real CPU limits. Needs no cluster."""
+    configure_logs("warning")
+    settings = Settings(
+        web_listen_address=web_listen_address or _free_address(), sample_window=_WINDOW_SECONDS
+    )
+    with contextlib.ExitStack() as stack:
+        try:
+            inputs = stack.enter_context(live_workloads())
+            origin = "Three workloads are running under real CPU quotas on this machine."
+        except NoCgroupsError as reason:
+            recording = Recording(RECORDING)
+            playback = Playback(recording)
+            inputs = daemon.Inputs(playback, playback.names)
+            origin = (
+                f"Cannot create cgroups here ({reason}).\nPlaying a recording of a real kernel "
+                f"(Linux {recording.kernel}); root on Linux gets live workloads."
+            )
+        asyncio.run(_show(settings, inputs, origin, seconds or math.inf))
+
+
+def _free_address() -> Address:
+    try:
+        socket.create_server(DEFAULT_ADDRESS).close()
+    except OSError:
+        return DEFAULT_ADDRESS._replace(port=0)
+    return DEFAULT_ADDRESS
+
+
+async def _show(settings: Settings, inputs: daemon.Inputs, origin: str, seconds: float) -> None:
+    stop = daemon.stop_on_signals()
+    console = terminal.console()
+    async with daemon.serving(settings, inputs) as running:
+        url = f"http://{running.address}"
+        console.print(f"{origin}\nMetrics: {url}/metrics\nPage:    {url}/", soft_wrap=True)
+        console.print(f"Why:     throttlewatch explain demo/bursty --url {url}\n", soft_wrap=True)
+        source = MonitorSource(running.monitor)
+
+        async def pods() -> Text:
+            return pod_table(console, worst_first((await source.pods(None, Selector())).pods))
+
+        started = time.monotonic()
+        print_at = started + 2.5
+        live = Live(console=console, auto_refresh=False, transient=True)
+        with live if console.is_terminal else contextlib.nullcontext():
+            while not stop.is_set() and (left := started + seconds - time.monotonic()) > 0:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), min(left, 0.5))
+                table = await pods()
+                if console.is_terminal:
+                    live.update(table, refresh=True)
+                elif print_at <= time.monotonic() < started + seconds - 1:
+                    print_at += _PIPE_EVERY_SECONDS
+                    console.print(table + "\n", soft_wrap=True)
+        console.print(await pods(), soft_wrap=True)
+    console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit ran out.")
+    console.print("ADVISED is a limit that ends it; <= where the demand is hidden and less may do.")

@@ -1,0 +1,202 @@
+"""An explanation in plain words."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from throttlewatch.api.schema import Advice, Cgroup, Period, Pod, Profile
+from throttlewatch.cli.prose import Prose
+from throttlewatch.cli.terminal import bars, cores
+from throttlewatch.durations import format_duration
+from throttlewatch.explain.explanation import ExplainedFix, Explanation
+from throttlewatch.text import memory_quantity, milliseconds, percent
+
+_PICTURE_ROWS = 4
+_CURVE_ROWS = 6
+
+
+class ExplanationText(Prose):
+    def __init__(self, out: Console) -> None:
+        super().__init__(out)
+        self._bars = bars(out)
+
+    def tell(self, told: Explanation) -> None:
+        pod = told.pod
+        owned = pod.workload and pod.workload_kind != "Pod"
+        owner = f"{pod.workload_kind} {pod.workload}" if owned else None
+        where = ", ".join(filter(None, [owner, pod.node and f"node {pod.node}"]))
+        self.say(f"{pod.name} ({where})" if where else pod.name, 0, "bold")
+        self.say(_verdict(pod), 0, "red" if pod.held_back else "")
+        for cgroup in sorted(pod.cgroups, key=lambda each: each is not pod.focus):
+            if cgroup.cause and not (cgroup.name and cgroup.cause == "pod_quota"):
+                self._diagnosis(cgroup, pod)
+        self.section("At the same time", told.coincidences)
+        self.section("On its node", [*_standing(pod), *map(_line, pod.containers), *_drift(pod)])
+        if told.ways_out:
+            self.heading("Ways out")
+        for number, fix in enumerate(told.ways_out, 1):
+            self._way(number, fix, pod)
+        if told.findings:
+            self.heading("Before you roll it out")
+        for finding in told.findings:
+            self.finding(finding, "", indent=2)
+        if told.ways_out:
+            self.section("Not checked", told.not_checked)
+
+    def _diagnosis(self, cgroup: Cgroup, pod: Pod) -> None:
+        self.section(f"Why {_subject(cgroup.name)} is held back: {cgroup.cause}", cgroup.evidence)
+        profile, advice = cgroup.profile or Profile(), cgroup.advice or Advice()
+        if profile.periods and cgroup.limit_cores and cgroup.period_seconds:
+            self.heading(
+                f"Usage in each {milliseconds(cgroup.period_seconds)} period (^ throttled)"
+            )
+            self._picture(profile.periods, cgroup.limit_cores)
+        if profile.curve:
+            self.heading("What if the limit were")
+            self._curve(profile, advice, pod.threshold)
+        elif advice.limit_above_cores and not advice.limit_cores:
+            self.say(
+                f"It needs more than {cores(advice.limit_above_cores)}. A number takes up to a "
+                "minute of fast sampling, or longer while other pods have their turn."
+            )
+
+    def _picture(self, periods: Sequence[Period], limit: float) -> None:
+        periods = periods[-max(8, self.width - 10) :]
+        # The limit is the top of a row, and one row above it shows carried-over quota.
+        rows = _PICTURE_ROWS + any(period.usage_cores > 1.2 * limit for period in periods)
+        for row in range(rows, 0, -1):
+            line = Text(f"{cores(limit) if row == _PICTURE_ROWS else '0' * (row == 1):>7} |")
+            for period in periods:
+                fill = period.usage_cores / limit * _PICTURE_ROWS - (row - 1)
+                empty = "-" if row == _PICTURE_ROWS else " "
+                if fill > 0.02:
+                    bar = self._bars[min(7, math.ceil(fill * 8) - 1)]
+                    line.append(bar, "red" if period.throttled else "blue")
+                else:
+                    line.append(empty, "dim")
+            self.unbroken(line)
+        marks = "".join("^" if period.throttled else " " for period in periods)
+        self.unbroken(Text(" " * 9 + marks, "red"))
+
+    def _curve(self, profile: Profile, advice: Advice, threshold: float) -> None:
+        enough = advice.limit_cores or math.inf
+        points = [(p.limit_cores, p.throttle_ratio) for p in profile.curve]
+        below = [point for point in points if point[0] < enough]
+        shown = below[:: max(1, math.ceil(len(below) / _CURVE_ROWS))]
+        if advice.limit_cores:
+            shown.append((enough, _predicted(points, enough)))
+        scale = max(5, min(40, self.width - 30)) / max(0.01, points[0][1])
+        for limit, ratio in shown:
+            tag = " advised" if limit == enough else " now" if limit == points[0][0] else ""
+            bar = self._bars[-2] * round(ratio * scale), "red" if ratio > threshold else "green"
+            self.unbroken(
+                Text.assemble(f"{cores(limit):>7} {percent(ratio):>7} ", bar, (tag, "bold"))
+            )
+
+    def _way(self, number: int, fix: ExplainedFix, pod: Pod) -> None:
+        subject, request = _subject(fix.container), cores(fix.request_cores)
+        action = {
+            "remove_limit": f"Remove the CPU limit of {subject} and request {request}. "
+            "This is usually best.",
+            "raise_limit": f"Where a limit is required, raise it to {cores(fix.limit_cores)} "
+            f"and request {request}.",
+            "raise_request": f"Raise the CPU request of {subject} to {request}.",
+        }.get(fix.action, fix.action)
+        cgroup = next(each for each in pod.cgroups if each.name == fix.container)
+        if fix.action == "raise_limit" and cgroup.advice and cgroup.advice.limit_is_upper_bound:
+            action += " That is an upper bound: less may do."
+        if fix.pod_limit_cores:
+            action += f" The pod's own limit rises to {cores(fix.pod_limit_cores)} with it."
+        if fix.qos_after:
+            action += (
+                f" The pod {'stays' if fix.qos_after == pod.qos else 'becomes'} {fix.qos_after}."
+            )
+        if number > 1:
+            self.gap()
+        self.say(f"{number}. {action}", hang=3)
+        for warning in fix.warnings:
+            self.say(f"Warning: {warning}", 5, "yellow")
+        if fix.workload_command:
+            self.command(fix.workload_command, 5)
+        for note in fix.notes:
+            self.say(note, 5)
+        if fix.resize_command:
+            restart = " (its resizePolicy restarts the container)" * fix.in_place_restarts
+            self.say(f"Or in place, for this pod only and until it is replaced{restart}:", 5)
+            self.command(fix.resize_command, 5)
+        elif fix.not_in_place_because:
+            self.say(f"Not in place: {fix.not_in_place_because}.", 5, "dim")
+
+
+def _subject(container: str | None) -> str:
+    return f"container {container}" if container else "the pod"
+
+
+def _verdict(pod: Pod) -> str:
+    window = format_duration(round(pod.window_seconds))
+    waits = " It does wait for a CPU behind its neighbours." if pod.cause == "contention" else ""
+    if pod.throttle_ratio is None:
+        return f"It has no CPU limit, so it cannot be throttled.{waits}"
+    ratio = pod.significant_throttle_ratio if pod.held_back else pod.throttle_ratio
+    share = f"{percent(ratio or 0)} of its periods over the last {window}"
+    if pod.held_back:
+        muted = " It is muted, so no alert fires." if pod.muted else ""
+        if pod.focus.limit_cores is None:
+            return f"It was throttled in {share}. Its limit cannot be read: see the daemon's log."
+        if not pod.cause:
+            since = ", but not since its limit changed" * pod.focus.limit_changed
+            return f"It was throttled in {share}{since}.{muted}"
+        limit = f"The {cores(pod.focus.limit_cores)} CPU limit of {_subject(pod.focus.name)}"
+        return f"{limit} ran out in {share}. Each time, all its threads stood still.{muted}"
+    if pod.throttle_ratio > pod.threshold:
+        return f"It was throttled in {share}, but is nearly idle. Nothing needs changing.{waits}"
+    fine = waits or " Nothing needs changing."
+    return f"It was throttled in {share}, within the threshold of {percent(pod.threshold)}.{fine}"
+
+
+def _standing(pod: Pod) -> Iterator[str]:
+    facts = [f"Its QoS class is {pod.qos}."] if pod.qos else []
+    if pod.eviction_exempt:
+        facts.append("It is never evicted.")
+    elif pod.eviction_rank:
+        facts.append(f"Under memory pressure it is number {pod.eviction_rank} to be evicted.")
+    if pod.cpu_contention_share is not None:
+        facts.append(f"If all pods want CPU, it gets {percent(pod.cpu_contention_share)}.")
+    if pod.oom_kills:
+        facts.append(f"OOM kills: {pod.oom_kills}.")
+    if facts:
+        yield " ".join(facts)
+
+
+def _line(cgroup: Cgroup) -> str:
+    def bounds(request: str | None, limit: str | None) -> str:
+        return f"request {request}, " * bool(request) + (f"limit {limit}" if limit else "no limit")
+
+    cpu = [cores(value) if value else None for value in (cgroup.request_cores, cgroup.limit_cores)]
+    if cgroup.throttle_ratio is not None:
+        cpu[1] = cpu[1] or "unknown"
+    line = f"Container {cgroup.name} uses {cores(cgroup.usage_cores or 0)} of CPU ({bounds(*cpu)})"
+    if (used := cgroup.memory_working_set_bytes) is None:
+        return f"{line}."
+    amounts = cgroup.memory_request_bytes, cgroup.memory_limit_bytes
+    memory = [memory_quantity(value) if value else None for value in amounts]
+    return f"{line} and {memory_quantity(used)} of memory ({bounds(*memory)})."
+
+
+def _drift(pod: Pod) -> Iterator[str]:
+    for cgroup in pod.cgroups:
+        for each in cgroup.drift:
+            yield (
+                f"Drift: {each.setting} of {_subject(cgroup.name)} is {each.actual}, "
+                f"and its spec gives {each.expected}."
+            )
+
+
+def _predicted(points: Sequence[tuple[float, float]], limit: float) -> float:
+    for (low, left), (high, right) in itertools.pairwise(points):
+        if low < limit <= high:
+            return left + (right - left) * (limit - low) / (high - low)
+    return points[-1][1]

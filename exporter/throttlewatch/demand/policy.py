@@ -1,0 +1,62 @@
+"""When throttling is worth someone's attention."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from throttlewatch.demand.window import Totals
+
+UNKNOWN_NAMESPACE = "_unknown"
+HOST_NAMESPACE = "_host"
+ALERT_ANNOTATION = "throttlewatch/alert"
+THRESHOLD_ANNOTATION = "throttlewatch/threshold"
+NEVER = 1.0  # no ratio is above it
+
+_OFF, _ON = ("off", "false"), ("on", "true")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    window: float = 300.0
+    threshold: float = 0.05
+    min_rate: float = 0.3
+    excluded_namespaces: frozenset[str] = frozenset()
+    alert_on_host: bool = False
+
+    def above_floor(self, totals: Totals) -> bool:
+        """The kernel counts no idle periods, so a pod that only answers probes can read 33%."""
+        return totals.throttled_periods >= round(self.min_rate * self.window, 6)
+
+    def aim(self, own_threshold: float | None) -> float:
+        """What advice must get under. A muted pod is still explained."""
+        return self.threshold if own_threshold in (None, NEVER) else own_threshold or 0.0
+
+    def own_threshold(self, namespace: str, annotations: Mapping[str, str] | None) -> float | None:
+        """Where a pod departs from `threshold`. Annotations are None while they are awaited."""
+        if namespace == UNKNOWN_NAMESPACE or namespace in self.excluded_namespaces:
+            return NEVER
+        if namespace == HOST_NAMESPACE:
+            return None if self.alert_on_host else NEVER
+        if annotations is None or annotations.get(ALERT_ANNOTATION, "").strip().lower() in _OFF:
+            return NEVER
+        return _ratio(annotations.get(THRESHOLD_ANNOTATION, ""))
+
+
+def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
+    """What is ignored, and why. A typo must never mute a pod, nor go unexplained."""
+    problems = []
+    for key, value in annotations.items():
+        if key == ALERT_ANNOTATION and value.strip().lower() not in _OFF + _ON:
+            problems.append(f'{key}: {value!r} is ignored; write "off" to mute the pod')
+        elif key == THRESHOLD_ANNOTATION and _ratio(value) is None:
+            problems.append(f'{key}: {value!r} is ignored; write a ratio from 0 to 1, like "0.25"')
+    return problems
+
+
+def _ratio(text: str) -> float | None:
+    text = text.strip()
+    try:
+        value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        value = math.nan
+    return value if 0 <= value <= 1 else None

@@ -1,0 +1,1 @@
+"""A change as something to paste. Nothing here runs it."""

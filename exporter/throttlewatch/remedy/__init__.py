@@ -1,0 +1,1 @@
+"""From a diagnosis and the pod's spec to the changes that fix it. No I/O."""

@@ -1,0 +1,1 @@
+"""What requests and limits do: QoS, totals, cgroup values, drift and eviction. No I/O."""

@@ -1,0 +1,1 @@
+"""Supervised loops, backoff, TLS and logs."""

@@ -1,0 +1,64 @@
+"""How to reach an HTTP server that wants TLS or a password. Files are read anew as they rotate."""
+
+import base64
+import functools
+import ssl
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from throttlewatch.errors import UserError
+from throttlewatch.runtime.tls import Following, client_tls
+
+_MAX_SECRET_BYTES = 65536
+
+
+def base_url(text: str) -> str:
+    """Raises ValueError, and never quotes a URL that holds a password."""
+    if "@" in text:
+        raise ValueError("a URL must not hold credentials; give them in a file")
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not text.isprintable() or set(text) & set(" ?#"):
+        raise ValueError(f"{text!r} is not a URL; write it like http://HOST:PORT")
+    return text.rstrip("/")
+
+
+@dataclass(frozen=True)
+class Credentials:
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    bearer_token_file: str | None = None
+    username: str | None = None
+    password_file: str | None = None
+
+    def headers(self) -> dict[str, str]:
+        if self.bearer_token_file:
+            return {"Authorization": f"Bearer {_secret(self.bearer_token_file)}"}
+        if self.username and self.password_file:
+            pair = f"{self.username}:{_secret(self.password_file)}".encode()
+            return {"Authorization": f"Basic {base64.b64encode(pair).decode()}"}
+        return {}
+
+    def tls_for(self, url: str) -> ssl.SSLContext | bool:
+        return self._tls.current() if urlsplit(url).scheme == "https" else True
+
+    @functools.cached_property
+    def _tls(self) -> Following:
+        return client_tls(self.ca_file, self.cert_file, self.key_file)
+
+
+def _secret(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            secret = file.read(_MAX_SECRET_BYTES).decode("utf-8-sig").strip()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; check the path and mode") from None
+    except UnicodeError:
+        secret = ""
+    if not secret or not secret.isprintable():
+        raise UserError(f"{path} holds no usable secret; it must be one line of UTF-8 text")
+    return secret
