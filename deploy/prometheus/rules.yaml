@@ -28,6 +28,7 @@ groups:
       - alert: PodCPUThrottled
         expr: |-
           (
+            # Above its threshold.
             max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_significant_throttle_ratio{namespace!~"_unknown|_host"} > 0)
             >
             (
@@ -35,10 +36,59 @@ groups:
               or
               group by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_significant_throttle_ratio > 0) * 0.05
             )
+            or
+            # Firing and still throttled, while the API has not delivered its annotations.
+            max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_significant_throttle_ratio{namespace!~"_unknown|_host"} > 0)
+            and on (cluster, namespace, pod, node) ALERTS{alertname="PodCPUThrottled", alertstate="firing"}
+            and on (cluster, namespace, pod, node) (throttlewatch_pod_info{workload=""} and on (cluster, node) throttlewatch_exporter_api_up)
+            or
+            # An alert does not end for lack of data. Its value is 0 meanwhile.
+            0 * group by (cluster, namespace, pod, node) (
+              # The daemon has just started, or is restarting.
+              ALERTS{alertname="PodCPUThrottled"}
+              and on (cluster, namespace, pod, node) last_over_time(throttlewatch_pod_cpu_worst_quota_cores[7m])
+              and on (cluster, node) (
+                throttlewatch_exporter_measured_seconds < 0.2 * throttlewatch_exporter_window_seconds
+                or
+                last_over_time(throttlewatch_exporter_measured_seconds[6m])
+                and on (cluster, node) last_over_time(up{job=~".*throttlewatch.*"}[1m])
+                unless on (cluster, node) throttlewatch_exporter_measured_seconds
+              )
+              or
+              # Its window is not full, and the part that it has measured is throttled.
+              ALERTS{alertname="PodCPUThrottled"}
+              and on (cluster, node) throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds
+              and on (cluster, namespace, pod, node) (
+                max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_throttle_ratio > 0)
+                >
+                (
+                  0 * group by (cluster, namespace, pod, node) ((throttlewatch_pod_info{workload=""} and on (cluster, node) throttlewatch_exporter_api_up))
+                  or
+                  max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_throttle_threshold_ratio)
+                  or
+                  group by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_throttle_ratio > 0) * 0.05
+                )
+              )
+              or
+              # The daemon is blind, and has lost sight of the pod or cannot read it.
+              ALERTS{alertname="PodCPUThrottled", alertstate="firing"}
+              and on (cluster, node) throttlewatch_exporter_blind{reason!="unreadable"} == 1
+              unless on (cluster, namespace, pod, node) throttlewatch_pod_cpu_throttle_ratio
+              or
+              ALERTS{alertname="PodCPUThrottled", alertstate="firing"}
+              and on (cluster, node) throttlewatch_exporter_blind == 1
+              and on (cluster, namespace, pod, node) throttlewatch_pod_info
+              unless on (cluster, namespace, pod, node) throttlewatch_pod_cpu_throttle_ratio
+            )
           )
+          # A firing alert keeps its labels, since other labels would make it another alert.
           * on (cluster, namespace, pod, node) group_left (workload, workload_kind)
           (
+            topk by (cluster, namespace, pod, node) (1, ALERTS{alertname="PodCPUThrottled", alertstate="firing"})
+            or on (cluster, namespace, pod, node)
             topk by (cluster, namespace, pod, node) (1, throttlewatch_pod_info{workload!=""})
+            or on (cluster, namespace, pod, node)
+            topk by (cluster, namespace, pod, node) (1, ALERTS{alertname="PodCPUThrottled"})
             or on (cluster, namespace, pod, node)
             group by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_significant_throttle_ratio > 0)
           )
@@ -47,13 +97,19 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is held back by its CPU limit.
+          summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.
           description: |-
             {{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
+            {{ $node := printf "cluster=%q,node=%q" $labels.cluster $labels.node -}}
+            {{ if eq $value 0.0 -}}
+              It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
+            {{- else -}}
             {{ with printf "throttlewatch_pod_cpu_worst_quota_cores{%s} * 1000" $pod | query -}}
               The {{ first . | value | printf "%.0f" }}m CPU limit of
               {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
-            {{- else }}A CPU limit{{ end }} ran out in {{ humanizePercentage $value }} of its periods over the last 5m.
+            {{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
+            {{- with printf "min(throttlewatch_exporter_measured_seconds{%s} < throttlewatch_exporter_window_seconds)" $node | query }} {{ first . | value | printf "%.0f" }}s measured so far
+            {{- else }} last 5m{{ end }}.
             {{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
               {{- $bound := first . | label "advice" }}
@@ -65,6 +121,7 @@ groups:
                   {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
                 {{- end }}
               {{- end }}
+            {{- end }}
             {{- end }}
           command: |-
             throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'
@@ -94,14 +151,52 @@ groups:
           max by (cluster, node, instance, loop) (
             throttlewatch_exporter_sample_age_seconds{loop="cpu"} > 90
             or throttlewatch_exporter_sample_age_seconds > 900
+            or throttlewatch_exporter_loop_heartbeat_overdue_seconds > 90
           )
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: throttlewatch at {{ $labels.instance }} serves old readings.
-          description: Its {{ $labels.loop }} loop last finished {{ humanizeDuration $value }} ago.
+          summary: throttlewatch at {{ $labels.instance }} has a loop that is stuck.
+          description: Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.
           runbook_url: "docs/runbooks/ThrottlewatchStale.md"
+      - alert: ThrottlewatchFailing
+        expr: max by (cluster, node, instance, loop) (increase(throttlewatch_exporter_loop_failures_total[10m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: throttlewatch at {{ $labels.instance }} has a loop that keeps failing.
+          description: Part of the work of its {{ $labels.loop }} loop is not done. The other loops go on.
+          runbook_url: "docs/runbooks/ThrottlewatchFailing.md"
+      - alert: ThrottlewatchBlind
+        expr: max by (cluster, node, instance, reason) (throttlewatch_exporter_blind) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: throttlewatch at {{ $labels.instance }} runs, but can miss throttling.
+          description: |-
+            {{ if eq $labels.reason "no_pod_cgroups" }}It does not see the cgroups of the node's pods. Check its cgroup mount.
+            {{- else if eq $labels.reason "wrong_node" }}The pods that it measures are not those listed for its node. Check --node-name.
+            {{- else if eq $labels.reason "no_pod_names" }}No pod has a name. Check its access to the API server, and its mount of the log links.
+            {{- else }}It cannot read the CPU counters or limits of some pods. Its log names the files.{{ end }}
+          runbook_url: "docs/runbooks/ThrottlewatchBlind.md"
+      - alert: ThrottlewatchRestarting
+        expr: |-
+          max by (cluster, node, instance) (changes(process_start_time_seconds{job=~".*throttlewatch.*"}[1h])) >= 3
+          or on (cluster, node)
+          # A pod that is replaced comes back as another instance. A few upgrades are no fault.
+          count by (cluster, node) (
+            group by (cluster, node, instance) (last_over_time(process_start_time_seconds{job=~".*throttlewatch.*", node!=""}[1h]))
+          ) - 1 >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: throttlewatch on {{ or $labels.node $labels.instance }} keeps restarting.
+          description: It restarted {{ $value }} times in the last hour. Each restart loses its window, its advice and the alerts that it was about to push.
+          runbook_url: "docs/runbooks/ThrottlewatchRestarting.md"
       - alert: ThrottlewatchAPIUnreachable
         expr: max by (cluster, node, instance) (throttlewatch_exporter_api_up) == 0
         for: 15m
@@ -109,7 +204,7 @@ groups:
           severity: warning
         annotations:
           summary: throttlewatch at {{ $labels.instance }} cannot watch pods.
-          description: New pods on this node are measured, but raise no alert until their annotations arrive.
+          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15 minutes for them.
           runbook_url: "docs/runbooks/ThrottlewatchAPIUnreachable.md"
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0

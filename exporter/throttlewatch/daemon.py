@@ -7,8 +7,8 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
 
 import structlog
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -28,22 +28,33 @@ from throttlewatch.kube.names import Names, NameSources
 from throttlewatch.kube.node import NodePoll
 from throttlewatch.kube.podfile import PodFile, load_node
 from throttlewatch.kube.watch import PodWatch
+from throttlewatch.monitor.fitting import BackgroundFitter
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.monitor.profiling import Budget
-from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.monitor.profiling import ProfilingBudget
+from throttlewatch.monitor.sampler import sampling
+from throttlewatch.runtime.logs import LogOutput
+from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.tls import server_tls
+from throttlewatch.runtime.worker import Worker
 from throttlewatch.settings import Settings
 from throttlewatch.web.api import add_api
 from throttlewatch.web.encoder import Encoder
 from throttlewatch.web.page import add_page
 from throttlewatch.web.scrapes import Metrics
-from throttlewatch.web.selfmetrics import AlertCollector, ApiCollector, SamplerCollector
+from throttlewatch.web.selfmetrics import (
+    AlertCollector,
+    ApiCollector,
+    LoopCollector,
+    SamplerCollector,
+)
 from throttlewatch.web.server import Address, listening, make_app
 
 log = structlog.get_logger()
 
 
 class Inputs(NamedTuple):
+    """Where a daemon's frames and names come from."""
+
     source: Source
     names: Callable[[], Names]
     watch: PodWatch | None = None
@@ -52,23 +63,31 @@ class Inputs(NamedTuple):
 
 
 class Running(NamedTuple):
+    """A daemon that is serving."""
+
     monitor: Monitor
     address: Address
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, log_output: LogOutput) -> None:
     stop = stop_on_signals()
-    async with node_inputs(settings) as inputs, serving(settings, inputs) as running:
-        log.info(
-            "serving",
-            version=__version__,
-            address=str(running.address),
-            cgroup_version=inputs.source.cgroup_version,
-            names_from="api" if inputs.watch else "file" if settings.path_pods else "log links",
-        )
-        gc.freeze()  # what the imports made stays for good, and no collection need walk it
-        await stop.wait()
-    log.info("stopped")
+    async with Supervisor() as supervisor:
+        with log_output.in_background(supervisor):
+            async with (
+                node_inputs(settings, supervisor) as inputs,
+                serving(settings, inputs, supervisor, log_output) as running,
+            ):
+                names = "api" if inputs.watch else "file" if settings.path_pods else "log links"
+                log.info(
+                    "serving",
+                    version=__version__,
+                    address=str(running.address),
+                    cgroup_version=inputs.source.cgroup_version,
+                    names_from=names,
+                )
+                gc.freeze()  # what the imports made stays for good, and no collection need walk it
+                await stop.wait()
+            log.info("stopped")
 
 
 def stop_on_signals() -> asyncio.Event:
@@ -79,7 +98,7 @@ def stop_on_signals() -> asyncio.Event:
 
 
 @contextlib.asynccontextmanager
-async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
+async def node_inputs(settings: Settings, supervisor: Supervisor) -> AsyncIterator[Inputs]:
     """This machine's cgroups, and the names for them."""
     mounts = find_mounts(settings.path_cgroup)
     node = load_node(settings.path_node) if settings.path_node else None
@@ -91,19 +110,19 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
             api = Api(settings.kubeconfig)
             await api.load_credentials()
             stack.push_async_callback(api.close)
+            stack.push_async_callback(supervisor.stop_tasks)  # before their connections close
             if not node_name:
                 raise UserError("cannot tell which node's pods to watch; set --node-name")
-            watch = PodWatch(api, node_name)
-            await stack.enter_async_context(_in_background(watch.run()))
+            watch = PodWatch(supervisor.task("pods"), api, node_name)
             if node is None:
-                poll = NodePoll(api, node_name)
-                await stack.enter_async_context(_in_background(poll.run()))
+                poll = NodePoll(supervisor.task("node"), api, node_name)
         names = NameSources(pod_file or watch, LogLinks(settings.path_container_logs), node or poll)
-        names.start(min(settings.sample_interval, 1.0))
-        stack.callback(names.stop)
+        interval = min(settings.sample_interval, 1.0)
+        names.follow(supervisor.thread("names", retry=interval), interval)
         _raise_descriptor_limit()
         kernel = Kernel(
             mounts,
+            supervisor,
             slow_interval=settings.sample_slow_interval or 10 * settings.sample_interval,
             host_cgroups=settings.host_cgroups,
             memory=not {"memory", "pressure"} <= set(settings.metrics_disable),
@@ -112,32 +131,31 @@ async def node_inputs(settings: Settings) -> AsyncIterator[Inputs]:
 
 
 @contextlib.asynccontextmanager
-async def serving(settings: Settings, inputs: Inputs) -> AsyncIterator[Running]:
-    monitor = Monitor(settings.policy, Budget(settings.trace_budget, settings.trace_rest))
-    sampler = Sampler(inputs.source, inputs.names, monitor.observe, settings.sample_interval)
-    alerter = _alerter(settings, inputs)
+async def serving(
+    settings: Settings, inputs: Inputs, supervisor: Supervisor, log_output: LogOutput | None = None
+) -> AsyncIterator[Running]:
+    budget = ProfilingBudget(settings.trace_budget, settings.trace_rest)
+    monitor = Monitor(settings.policy, budget, BackgroundFitter(supervisor.thread("profiles")))
+    alerter, worker = _alerter(settings, inputs), Worker(supervisor)
     registry = CollectorRegistry()
-    registry.register(SamplerCollector(sampler, monitor.tracing))
+    registry.register(LoopCollector(supervisor, log_output))
+    registry.register(SamplerCollector(inputs.source, monitor))
     registry.register(AlertCollector(alerter))
     if inputs.watch:
         registry.register(ApiCollector(inputs.watch))
     ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
-    app = make_app(Metrics(monitor, Encoder(settings.metrics_disable), registry), monitor, sampler)
+    metrics = Metrics(monitor, Encoder(settings.metrics_disable), registry, worker)
+    app = make_app(metrics, monitor, supervisor)
     if not settings.web_metrics_only:
-        add_api(app, monitor, inputs.node_name)
+        add_api(app, monitor, inputs.node_name, supervisor, worker)
         add_page(app)
     async with listening(app, settings.web_listen_address, tls) as address:
-        sampler.start()
-        try:
-            alerting = alerter.run(
-                monitor, settings.judge_interval, settings.alertmanager_resend_interval
-            )
-            async with _in_background(alerting):
-                yield Running(monitor, address)
-        finally:
-            sampler.stop()
+        interval = settings.sample_interval
+        with sampling(supervisor, inputs.source, inputs.names, monitor.observe, interval):
+            alerter.start(supervisor, lambda: worker.run(monitor.snapshot), settings.judge_interval)
+            yield Running(monitor, address)
 
 
 def _alerter(settings: Settings, inputs: Inputs) -> Alerter:
@@ -153,21 +171,6 @@ def _alerter(settings: Settings, inputs: Inputs) -> Alerter:
         ],
         Events(inputs.api, node) if inputs.api and settings.events else None,
     )
-
-
-@contextlib.asynccontextmanager
-async def _in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """If the work dies, so does the daemon: better restarted than silently incomplete."""
-    failure: BaseException | None = None
-    async with asyncio.TaskGroup() as group:
-        task = group.create_task(work)
-        try:
-            yield
-        except UserError as error:  # the group would wrap it
-            failure = error
-        task.cancel()
-    if failure:
-        raise failure
 
 
 def _raise_descriptor_limit() -> None:

@@ -35,6 +35,7 @@ class Settings:
     alert_min_rate: float = 0.3
     alert_for: float = 600.0
     alert_keep_firing_for: float = 300.0
+    alert_annotation_wait: float = 900.0
     alert_exclude_namespace: tuple[str, ...] = ()
     alert_host_cgroups: bool = False
     alert_runbook_url: str = "docs/runbooks"
@@ -51,11 +52,12 @@ class Settings:
     @property
     def policy(self) -> Policy:
         return Policy(
-            self.sample_window,
-            self.alert_threshold,
-            self.alert_min_rate,
-            frozenset(self.alert_exclude_namespace),
-            self.alert_host_cgroups,
+            window=self.sample_window,
+            threshold=self.alert_threshold,
+            min_rate=self.alert_min_rate,
+            excluded_namespaces=frozenset(self.alert_exclude_namespace),
+            alert_on_host=self.alert_host_cgroups,
+            annotation_wait=self.alert_annotation_wait,
         )
 
     @property

@@ -14,6 +14,7 @@ from throttlewatch.alerting.alertmanager import DeliveryError, Replica
 from throttlewatch.alerting.condition import identity
 from throttlewatch.alerting.state import Alert
 from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.runtime.loops import Supervisor
 
 
 def alert(pod, resolved=False, node="n1"):
@@ -30,17 +31,14 @@ async def until(check, seconds=20):
 
 @pytest.fixture
 async def replica():
-    tasks = []
-
     def start(url, resend=1.0, timeout=10.0, **credentials):
         replica = Replica(url, Credentials(**credentials), resend, timeout)
-        tasks.append(asyncio.create_task(replica.deliver_forever()))
+        replica.start(supervisor.task("alertmanager"))
         return replica
 
-    yield start
-    for task in tasks:
-        assert not task.done()
-        task.cancel()
+    async with Supervisor() as supervisor:
+        yield start
+        assert not any(loop.failures for loop in supervisor.health())
 
 
 async def test_alerts_wait_while_the_real_server_is_down(replica, stack, tmp_path):

@@ -53,7 +53,7 @@ def push_options(*urls):
 def fires_and_resolves(node, webhook, labels):
     alert = eventually(lambda: webhook.told("db-0"))[0]
     assert alert["labels"] == labels
-    assert "The 50m CPU limit of container app ran out in" in alert["annotations"]["description"]
+    assert "The 50m CPU limit of container app was hit in" in alert["annotations"]["description"]
 
     node.load_of_db.kill()
 

@@ -32,7 +32,7 @@ def test_kubectl_describe_shows_start_and_end(cluster, tree, serve, wanted):
         eventually(lambda: daemon.scrape().get("exporter_events_total", result="sent") == 2)
     described = " ".join(cluster.kubectl("describe", "pod", "-n", name, "web").split())
     assert ("Warning CPUThrottled" in described) is wanted
-    assert ("The 100m CPU limit of container app ran out in 60%" in described) is wanted
+    assert ("The 100m CPU limit of container app was hit in 60%" in described) is wanted
     assert ("Normal CPUThrottlingEnded" in described) is wanted
 
 
@@ -42,7 +42,7 @@ def offered(scene, minutes, each_minute=lambda: None):
     for _ in range(minutes):
         each_minute()
         alerter.judge(scene.step(60))
-    return events._queue.qsize(), events.results["suppressed"]
+    return len(events._queue), events.results["suppressed"]
 
 
 def test_a_flapping_pod_is_rate_limited():

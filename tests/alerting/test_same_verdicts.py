@@ -44,7 +44,7 @@ def just_below(scene):
     one_container(scene, (10, 0.49))
 
 
-@case([(14, 45)], "The 250m CPU limit of container app ran out in 5.1% of its periods")
+@case([(14, 45)], "The 250m CPU limit of container app was hit in 5.1% of its periods")
 def just_above(scene):
     one_container(scene, (10, 0.51), ownerReferences=OWNER)
 
@@ -61,14 +61,14 @@ def near_idle_sidecar_beside_a_busy_healthy_container(scene):
     scene.add("web", "side", 10, (0.6, 0.2))  # the other way round
 
 
-@case(ALWAYS, "limit of container app ran out in 8%")
+@case(ALWAYS, "limit of container app was hit in 8%")
 def throttled_beside_a_calm_sidecar(scene):
     scene.set_pods(raw_pod("web", {"app": resources(limits="1"), "side": resources(limits="1")}))
     scene.add("web", "app", 1000, (10, 0.8))
     scene.add("web", "side", 1000, (10, 0))
 
 
-@case(ALWAYS, "The 300m CPU limit of the pod as a whole ran out in 90%")
+@case(ALWAYS, "The 300m CPU limit of the pod as a whole was hit in 90%")
 def pod_quota_alone(scene):
     scene.set_pods(raw_pod("web", {"a": {}, "b": {}}, spec={"resources": resources(limits="300m")}))
     scene.add("web", None, 300, (10, 9))
@@ -76,7 +76,7 @@ def pod_quota_alone(scene):
     scene.add("web", "b", 300, (10, 0.1))
 
 
-@case(ALWAYS, "The 250m CPU limit of container app ran out in 60%")
+@case(ALWAYS, "The 250m CPU limit of container app was hit in 60%")
 def ordinary_pod_quota_points_at_its_container(scene):
     one_container(scene, HEAVY)
     scene.add("web", None, 250, (10, 6))

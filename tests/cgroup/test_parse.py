@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from throttlewatch.cgroup import parse
+from throttlewatch.cgroup.readings import CpuCounters
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
 
@@ -11,12 +12,14 @@ def test_both_versions_give_seconds():
     v1 = b"nr_periods 10\nnr_throttled 4\nwait_sum 7\nthrottled_time 1500000000\n"
     v2 = b"usage_usec 250000\nnice_usec 0\nnr_periods 10\nnr_throttled 4\nthrottled_usec 1500000\n"
 
-    assert V1.counters(v1) == (10, 4, 1.5, None)
-    assert V2.counters(v2) == (10, 4, 1.5, 0.25)
+    assert V1.counters(v1) == CpuCounters(10, 4, 1.5, None)
+    assert V2.counters(v2) == CpuCounters(10, 4, 1.5, 0.25)
 
 
 def test_without_the_cpu_controller_only_usage_is_known():
-    assert V2.counters(b"usage_usec 1000000\nuser_usec 1\n") == (None, None, None, 1.0)
+    assert V2.counters(b"usage_usec 1000000\nuser_usec 1\n") == CpuCounters(
+        usage_seconds=1.0, controller_off=True
+    )
 
 
 def test_period_counts_go_on_past_the_sign_bit():

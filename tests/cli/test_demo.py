@@ -35,7 +35,7 @@ def test_real_workloads_are_served_and_removed_however_it_stops(stack, ending):
     command = [*COMMAND, "demo", "--duration", "0", *ANY_PORT]
     process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
     stack.callback(process.kill)
-    assert "real CPU quotas" in process.stdout.readline()
+    assert "real CPU limits" in process.stdout.readline()
     url = process.stdout.readline().split()[-1]
     eventually(lambda: Scrape(get(url)[2].decode())["pod_cpu_throttle_ratio", "saturated"] > 0.5)
     assert cgroups_of(process)

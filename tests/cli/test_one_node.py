@@ -50,7 +50,7 @@ def test_namespaces_and_selectors(shop):
 def test_top_follows_a_real_terminal(shop, tmp_path):
     command = [*COMMAND, "top", "--url", shop.url, "--interval", "200ms"]
     with Terminal(tmp_path, command, columns=140) as terminal:
-        assert ESCAPED in terminal.showing("2 of 4 pods held back")
+        assert ESCAPED in terminal.showing("2 of 4 pods throttled")
         assert "\x1b[31m" in terminal.screen("-e")
 
         terminal.tmux("resize-window", "-x", 50, "-y", 7)
@@ -76,7 +76,7 @@ def test_explain_tells_the_whole_story(shop):
     text = prose(run("explain", WEB, "--url", shop.url))
 
     for part in (
-        "The 200m CPU limit of container app ran out in",
+        "The 200m CPU limit of container app was hit in",
         "Usage in each 100 ms period",
         "What if the limit were",
         "Its QoS class is Burstable",

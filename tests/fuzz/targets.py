@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gzip
-import json
 import math
 import os
 import re
@@ -12,7 +11,8 @@ import tempfile
 import yaml
 
 from tests.support import manifests as make
-from throttlewatch.api.builder import pod_document
+from throttlewatch.api.builder import Builder
+from throttlewatch.api.schema import to_json
 from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
 from throttlewatch.cgroup import parse
@@ -83,7 +83,7 @@ def recording_bytes(data):
     snapshot = monitor.snapshot()
     for pod in snapshot.pods:
         assert 0 <= (pod.ratio or 0) <= 1
-        json.dumps(pod_document(pod, snapshot, monitor.policy, None), allow_nan=False)
+        to_json(Builder(snapshot, monitor.policy).pod(pod.namespace, pod.name), allow_nan=False)
 
 
 def recording_numbers(data):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.pods import id_of, raw_pod, resources, uid_of, write_pods
+from throttlewatch.errors import UserError
 from throttlewatch.kube.loglinks import parse_link
 from throttlewatch.kube.podfile import PodFile
 from throttlewatch.kube.pods import parse_pod
@@ -111,7 +112,9 @@ def test_one_odd_pod_or_a_broken_edit_loses_nothing_else(tmp_path):
     file = PodFile(str(path))
 
     path.write_text("{")
-    file.refresh()
+    for _ in range(2):  # for as long as it is broken
+        with pytest.raises(UserError, match="keeping the pods read before"):
+            file.refresh()
     assert [pod.name for pod in file.pods] == ["web"]
 
     write_pods(path, raw_pod("db"))

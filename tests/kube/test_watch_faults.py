@@ -13,6 +13,7 @@ from throttlewatch.kube import client
 from throttlewatch.kube.client import Api
 from throttlewatch.kube.watch import PodWatch
 from throttlewatch.runtime.backoff import Backoff
+from throttlewatch.runtime.loops import TaskLoop
 
 
 def listing(version, *names):
@@ -65,12 +66,12 @@ def play(tmp_path):
         url = f"http://127.0.0.1:{runner.addresses[0][1]}"
         api = Api(str(write_kubeconfig(tmp_path / "config", url, {"token": "t"})))
         await api.load_credentials()
-        watch = PodWatch(api, "node-1", silence=1.0, backoff=Backoff(0.01, 0.02))
-        task = asyncio.create_task(watch.run())
+        loop = TaskLoop("pods")
+        watch = PodWatch(loop, api, "node-1", silence=1.0, backoff=Backoff(0.01, 0.02))
         try:
             await asyncio.wait_for(done.wait(), 20)
         finally:
-            task.cancel()
+            loop.stop()
             await api.close()
             await runner.cleanup()
         return watch, requests
@@ -89,12 +90,22 @@ async def test_a_watch_resumes_from_the_last_bookmark(play):
     watch, requests = await play(listing("5", "a"), events(added, bookmark))
 
     assert [request["resourceVersion"] for request in requests] == ["0", "5", "9"]
-    assert {request["fieldSelector"] for request in requests} == {"spec.nodeName=node-1"}
+    assert {r["fieldSelector"].partition(",")[0] for r in requests} == {"spec.nodeName=node-1"}
     assert names(watch) == ["a", "b"]
 
 
-@pytest.mark.parametrize("gone", [refusal(410), events(("ERROR", {"code": 410, "message": "old"}))])
-async def test_410_replaces_the_cache(play, gone):
+FROM_THE_FUTURE = {"code": 504, "details": {"causes": [{"reason": "ResourceVersionTooLarge"}]}}
+
+
+@pytest.mark.parametrize(
+    "gone",
+    [
+        refusal(410),
+        events(("ERROR", {"code": 410, "message": "old"})),
+        events(("ERROR", FROM_THE_FUTURE)),
+    ],
+)
+async def test_a_version_that_is_gone_replaces_the_cache(play, gone):
     watch, requests = await play(listing("5", "a"), gone, listing("8", "b"))
 
     assert [request.get("resourceVersion") for request in requests] == ["0", "5", None, "8"]
@@ -116,13 +127,26 @@ async def test_a_silent_watch_is_opened_again_and_a_silent_server_is_down(play):
 
 
 async def test_nonsense_and_oversized_replies_are_survived(play, monkeypatch):
-    monkeypatch.setattr(client, "MAX_REPLY_BYTES", 2000)
+    monkeypatch.setattr(client, "MAX_EVENT_BYTES", 2000)
 
     watch, _ = await play(
-        refusal(200), listing("4", *"abcdefgh"), listing("5", "a"), events(("ADDED", None))
+        refusal(200), listing("4", "a" * 500_000), listing("5", "a"), events(("ADDED", None))
     )
 
     assert (names(watch), watch.errors) == (["a"], {"connection": 3})
+
+
+async def test_finished_pods_are_left_out_but_a_known_ones_last_status_arrives(play, monkeypatch):
+    def finished(name):
+        return "MODIFIED", raw_pod(name, resourceVersion="6", status={"phase": "Failed"})
+
+    watch, requests = await play(listing("5", "a"), events(finished("a"), finished("old")))
+    assert "status.phase!=Succeeded,status.phase!=Failed" in requests[0]["fieldSelector"]
+    assert [(pod.name, pod.finished) for pod in watch.pods] == [("a", True)]
+
+    monkeypatch.setattr("throttlewatch.kube.watch._KEEP_FINISHED_SECONDS", 0)
+    watch, _ = await play(listing("5", "a"), events(finished("a"), finished("old")))
+    assert names(watch) == []
 
 
 def test_backoff_doubles_with_jitter_up_to_its_bound():

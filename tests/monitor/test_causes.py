@@ -114,25 +114,25 @@ def test_the_budget_goes_to_the_worst_first_and_to_all_in_time():
     turns = []
 
     def watch():
-        if traced := {request.cgroup for request in scene.monitor.tracing.requests}:
+        if traced := {request.cgroup for request in scene.monitor.profiler.requests}:
             turns.append(traced)
 
     run(scene, 200, watch)
 
-    assert turns[0] == set(throttled[-8:])
+    assert turns[0] == {each.cgroup for each in throttled[-8:]}
     assert max(map(len, turns)) == 8
-    assert set().union(*turns) == set(throttled)
+    assert set().union(*turns) == {each.cgroup for each in throttled}
 
 
 def test_a_removed_pod_gives_up_its_turn():
     scene, app = web((10, 5))
     run(scene, 20)
-    assert scene.monitor.tracing.requests
+    assert scene.monitor.profiler.requests
 
     scene.remove(app)
     run(scene, 10)
 
-    assert not scene.monitor.tracing.requests
+    assert not scene.monitor.profiler.requests
 
 
 def test_each_throttled_container_is_traced_with_its_pod_and_a_calm_one_is_not():
@@ -144,7 +144,9 @@ def test_each_throttled_container_is_traced_with_its_pod_and_a_calm_one_is_not()
 
     scrape = run(scene, 60)
 
-    assert {request[:2] for request in scene.monitor.tracing.requests} == {(c, own) for c in hot}
+    assert {(r.cgroup, r.other) for r in scene.monitor.profiler.requests} == {
+        (c.cgroup, own.cgroup) for c in hot
+    }
     assert cause(scrape, "web", "calm") is None
 
 

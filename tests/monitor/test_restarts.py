@@ -18,7 +18,7 @@ def test_the_pods_ratio_holds_while_its_container_waits_to_restart():
     scene.remove(app)
 
     (waiting,) = scene.step(30).pods
-    assert (waiting.significant_ratio, waiting.worst.container) == (0.9, "app")
+    assert (waiting.significant_ratio, waiting.bottleneck.container) == (0.9, "app")
     assert [view.container for view in waiting.containers] == ["side"]
     assert scene.step(300).pods[0].ratio == 0
 

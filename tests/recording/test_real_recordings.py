@@ -34,7 +34,7 @@ MEASURED = {
 def diagnoses():
     recordings = (Recording(str(path)) for path in FIXTURES.glob("recordings/*.gz"))
     pods = (pod for each in recordings for pod in analyse(each, Policy()).snapshot().pods)
-    return {pod.name: pod.culprit.diagnosis for pod in pods}
+    return {pod.name: pod.bottleneck.diagnosis for pod in pods}
 
 
 @pytest.mark.parametrize("name", MEASURED)

@@ -3,19 +3,19 @@ import pytest
 from tests.support.pods import raw_pod, resources
 from throttlewatch.demand.cause import Advice, Cause, Diagnosis
 from throttlewatch.kube.pods import parse_pod
-from throttlewatch.remedy.fixes import Fix, pod_advice, ways_out
+from throttlewatch.remedy.fixes import Fix, fixes_for, pod_advice
 
 BURSTY = Diagnosis(Cause.BURSTY, (), Advice(limit_cores=0.67, request_cores=0.15))
 CANNOT_REMOVE = "a resize cannot remove a limit"
 
 
-def ways(app, diagnosis=BURSTY, of_pod=False, **details):
+def fixes(app, diagnosis=BURSTY, of_pod=False, **details):
     pod = parse_pod(raw_pod("web", {"app": app}, **details))
-    return ways_out(pod, None if of_pod else pod.containers[-1], diagnosis, 0.2)
+    return fixes_for(pod, None if of_pod else pod.containers[-1], diagnosis, 0.2)
 
 
 def test_a_burstable_pod_gets_both_ways_and_a_request_from_demand():
-    assert ways(resources("100m", "200m")) == [
+    assert fixes(resources("100m", "200m")) == [
         Fix("remove_limit", 150, None, qos_after="Burstable", no_resize_because=CANNOT_REMOVE),
         Fix("raise_limit", 150, 670, qos_after="Burstable"),
     ]
@@ -24,7 +24,7 @@ def test_a_burstable_pod_gets_both_ways_and_a_request_from_demand():
 def test_a_guaranteed_pod_stays_so_only_with_a_limit():
     both = "200m", "1Gi"
 
-    assert ways(resources(both, both)) == [
+    assert fixes(resources(both, both)) == [
         Fix("remove_limit", 200, None, qos_after="Burstable", no_resize_because=CANNOT_REMOVE),
         Fix("raise_limit", 670, 670, qos_after="Guaranteed"),
     ]
@@ -33,31 +33,31 @@ def test_a_guaranteed_pod_stays_so_only_with_a_limit():
 def test_without_a_number_only_removal_is_offered_with_the_limit_as_request():
     hidden = Diagnosis(Cause.SATURATED, (), Advice(limit_above_cores=0.2))
 
-    assert [way[:3] for way in ways(resources("50m", "200m"), hidden)] == [
+    assert [fix[:3] for fix in fixes(resources("50m", "200m"), hidden)] == [
         ("remove_limit", 200, None)
     ]
 
 
 def test_a_containers_advice_clears_the_pods_own_limit_too():
-    raised = ways(resources("100m", "200m"), spec={"resources": resources("100m", "300m")})[1]
+    raised = fixes(resources("100m", "200m"), spec={"resources": resources("100m", "300m")})[1]
 
     assert (raised.pod_limit_millicores, raised.pod_request_millicores) == (770, 150)
     assert "spec.resources" in raised.no_resize_because
 
 
 def test_a_pod_level_limit_is_changed_at_the_pod():
-    found = ways({}, of_pod=True, spec={"resources": resources("100m", "200m")})
+    found = fixes({}, of_pod=True, spec={"resources": resources("100m", "200m")})
 
-    assert [way[:3] for way in found] == [("remove_limit", 150, None), ("raise_limit", 150, 670)]
+    assert [fix[:3] for fix in found] == [("remove_limit", 150, None), ("raise_limit", 150, 670)]
 
 
 def test_a_request_for_a_best_effort_pod_changes_its_class():
     contended = Diagnosis(Cause.CONTENTION, (), Advice(request_cores=0.4))
 
-    (way,) = ways({}, contended)
+    (fix,) = fixes({}, contended)
 
-    assert way[:3] == ("raise_request", 400, None)
-    assert (way.qos_after, way.no_resize_because) == (
+    assert fix[:3] == ("raise_request", 400, None)
+    assert (fix.qos_after, fix.no_resize_because) == (
         "Burstable",
         "a resize cannot change the QoS class",
     )
@@ -73,20 +73,20 @@ def test_the_real_api_server_agrees_on_what_can_be_resized(cluster, both):
     }
     cluster.create_pod(raw)
 
-    for way in ways(resources(both, both)):
-        limit = way.limit_millicores and f"{way.limit_millicores}m"
-        wanted = {"requests": {"cpu": f"{way.request_millicores}m"}, "limits": {"cpu": limit}}
+    for fix in fixes(resources(both, both)):
+        limit = fix.limit_millicores and f"{fix.limit_millicores}m"
+        wanted = {"requests": {"cpu": f"{fix.request_millicores}m"}, "limits": {"cpu": limit}}
         patch = {"spec": {"containers": [{"name": "app", "resources": wanted}]}}
         path = f"/api/v1/namespaces/ways/pods/{name}/resize?dryRun=All"
         status, reply = cluster._send("PATCH", path, patch)
-        assert (status == 200) is (way.no_resize_because is None), reply
+        assert (status == 200) is (fix.no_resize_because is None), reply
 
 
 @pytest.mark.parametrize(("room", "fits"), [(50, True), (49, False), (None, None)])
 def test_a_higher_request_has_to_fit_on_the_node(room, fits):
     pod = parse_pod(raw_pod("web", {"app": resources("100m", "200m")}))
 
-    _, raised = ways_out(pod, pod.containers[0], BURSTY, 0.2, room)
+    _, raised = fixes_for(pod, pod.containers[0], BURSTY, 0.2, room)
 
     assert raised.fits_on_node is fits
     assert ("49m unrequested" in (raised.no_resize_because or "")) is (fits is False)
@@ -98,6 +98,6 @@ def test_the_pods_limit_makes_room_for_all_its_containers_at_once():
     pod = parse_pod(raw_pod("web", {"a": amounts, "b": amounts}, spec=own))
     whole = pod_advice(pod, {"a": BURSTY.advice, "b": BURSTY.advice, None: Advice(0.44)})
 
-    found = [w for each in pod.containers for w in ways_out(pod, each, BURSTY, 0.1, None, whole)]
+    found = [w for each in pod.containers for w in fixes_for(pod, each, BURSTY, 0.1, None, whole)]
 
     assert {(w.pod_request_millicores, w.pod_limit_millicores) for w in found} == {(300, 1360)}

@@ -1,7 +1,5 @@
 """The pipeline without its sampling thread, on a clock that the test drives."""
 
-from prometheus_client import CollectorRegistry, generate_latest
-
 from tests.support.daemon import Scrape
 from throttlewatch.cgroup.kernel import Kernel
 from throttlewatch.cgroup.mounts import find_mounts
@@ -11,14 +9,20 @@ from throttlewatch.kube.names import Names
 from throttlewatch.kube.node import parse_node
 from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.web.collector import SnapshotCollector
+from throttlewatch.runtime.loops import Supervisor
+from throttlewatch.web.encoder import Encoder
+
+
+def scrape(monitor, more=b""):
+    """Through the encoder that the daemon uses."""
+    return Scrape((b"".join(Encoder().encode(monitor.snapshot(), False)) + more).decode())
 
 
 class Pipeline:
     def __init__(
         self, root, pods=None, links=None, policy=None, unix_time=2e9, node=None, **options
     ):
-        self.kernel = Kernel(find_mounts(str(root)), slow_interval=600, **options)
+        self.kernel = Kernel(find_mounts(str(root)), Supervisor(), slow_interval=600, **options)
         self.monitor = Monitor(policy or Policy())
         self.links = LogLinks(str(links or root))
         self.pods = None
@@ -35,15 +39,14 @@ class Pipeline:
     def step(self, seconds=1.0):
         self.now += seconds
         self.links.refresh()
+        found = self.kernel.sample().cgroups
+        for reader in self.kernel._slow:
+            reader.wait(10)
+            reader.read_soon(found)
+            reader.wait(10)
         frame = self.kernel.sample()._replace(time=self.now, unix_time=self._epoch + self.now)
-        for loop in self.kernel._loops:
-            loop.wait(10)
-            loop.read_soon(frame.cgroups)
-            loop.wait(10)
         self.monitor.observe(frame, Names(self.pods, self.links.links, self.node, self.stale))
-        registry = CollectorRegistry()
-        registry.register(SnapshotCollector(self.monitor))
-        return Scrape(generate_latest(registry).decode())
+        return scrape(self.monitor)
 
     def close(self):
         self.kernel.close()

@@ -1,29 +1,59 @@
 """A node in memory, for hours of made-up throttling in a moment."""
 
 import itertools
+from dataclasses import dataclass, field
 
 from prometheus_client import CollectorRegistry, generate_latest
 
-from tests.support.daemon import Scrape
+from tests.support.inprocess import scrape
 from tests.support.pods import container_path, pod_path
+from throttlewatch.cgroup.kernel import SourceHealth
 from throttlewatch.cgroup.layout import classify
-from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, Frame
+from throttlewatch.cgroup.readings import (
+    Cgroup,
+    CpuCounters,
+    CpuSettings,
+    CpuWaits,
+    Frame,
+    Memory,
+    Readings,
+)
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.web.collector import SnapshotCollector
+from throttlewatch.web.selfmetrics import SamplerCollector
 
 EPOCH = 2e9
 
 
+@dataclass(eq=False)
+class MadeUp:
+    """A cgroup whose readings the test sets."""
+
+    cgroup: Cgroup
+    settings: CpuSettings
+    counters: CpuCounters = field(default_factory=lambda: CpuCounters(0, 0, 0.0, 0.0))
+    waits: CpuWaits = field(default_factory=CpuWaits)
+    memory: Memory = field(default_factory=Memory)
+    readable: bool = True
+
+    @property
+    def readings(self):
+        counters = self.counters if self.readable else CpuCounters()
+        return Readings(counters, self.settings, self.waits, self.memory)
+
+
 class Scene:
+    cgroup_version = 2
+
     def __init__(self, policy=None):
         self.now = 0.0
         self.monitor = Monitor(policy or Policy())
         self.names = Names(())
-        self.cgroups = ()
+        self._cgroups = ()
         self._rates = {}
+        self._readings = {}
         self._serials = itertools.count(1)
 
     def set_pods(self, *pods):
@@ -33,30 +63,48 @@ class Scene:
         """`rates` are periods and throttled periods a second. No container is the pod's own."""
         path = container_path(pod, container, run) if container else pod_path(pod)
         cgroup = Cgroup(path, classify(path), next(self._serials), self.now, self.now > 0)
-        cgroup.settings = CpuSettings(millicores and millicores / 10_000, 0.1)
-        cgroup.counters = CpuCounters(0, 0, 0.0, 0.0)
-        self.cgroups += (cgroup,)
-        self.set_rates(cgroup, rates)
-        return cgroup
+        made = MadeUp(cgroup, CpuSettings(millicores and millicores / 10_000, 0.1))
+        self._cgroups += (cgroup,)
+        self.set_rates(made, rates)
+        return made
 
-    def set_rates(self, cgroup, rates):
-        self._rates[cgroup] = rates, self.now, cgroup.counters
+    def set_rates(self, made, rates):
+        self._rates[made] = rates, self.now, made.counters
 
-    def remove(self, *cgroups):
-        self.cgroups = tuple(cgroup for cgroup in self.cgroups if cgroup not in cgroups)
+    def remove(self, *gone):
+        for made in gone:
+            del self._rates[made]
+        self._cgroups = tuple(made.cgroup for made in self._rates)
+
+    def restart_daemon(self):
+        """To the next daemon, all that runs now was there before it."""
+        self.monitor = Monitor(self.monitor.policy)
+        for made in self._rates:
+            old = made.cgroup
+            made.cgroup = Cgroup(old.path, old.place, old.serial, self.now, born_watched=False)
+        self.remove()
+
+    def frame(self, seconds=1.0):
+        self.now += seconds
+        before, self._readings = self._readings, {}
+        for made, (rates, since, start) in self._rates.items():
+            periods, throttled = (round(rate * (self.now - since)) for rate in rates)
+            usage = (periods + throttled) / 2 * (made.settings.quota_seconds or 0)
+            more = periods, throttled, throttled * 0.05, usage
+            made.counters = CpuCounters(*(a + b for a, b in zip(start, more, strict=False)))
+            old = before.get(made.cgroup, Readings())
+            kept = (a if a == b else b for a, b in zip(old, made.readings, strict=True))
+            self._readings[made.cgroup] = Readings(*kept)  # as the kernel's source does
+        return Frame(self.now, EPOCH + self.now, self._cgroups, self._readings)
 
     def step(self, seconds=1.0):
-        self.now += seconds
-        for cgroup in self.cgroups:
-            rates, since, start = self._rates[cgroup]
-            periods, throttled = (round(rate * (self.now - since)) for rate in rates)
-            usage = (periods + throttled) / 2 * (cgroup.settings.quota_seconds or 0)
-            more = periods, throttled, throttled * 0.05, usage
-            cgroup.counters = CpuCounters(*(a + b for a, b in zip(start, more, strict=True)))
-        self.monitor.observe(Frame(self.now, EPOCH + self.now, self.cgroups), self.names)
+        self.monitor.observe(self.frame(seconds), self.names)
         return self.monitor.snapshot()
+
+    def health(self):
+        return SourceHealth({}, 0)
 
     def scrape(self):
         registry = CollectorRegistry()
-        registry.register(SnapshotCollector(self.monitor))
-        return Scrape(generate_latest(registry).decode())
+        registry.register(SamplerCollector(self, self.monitor))
+        return scrape(self.monitor, generate_latest(registry))

@@ -68,8 +68,8 @@ def test_a_recording_gives_the_same_diagnosis_later(real_node, tmp_path):
 
     assert result.returncode == 0, result.stderr
     (pod,) = analyse(Recording(str(file)), Policy()).snapshot().pods
-    assert (pod.name, pod.culprit.diagnosis.cause) == ("hog", "saturated")
-    assert pod.culprit.diagnosis.profile.demand_hidden
+    assert (pod.name, pod.bottleneck.diagnosis.cause) == ("hog", "saturated")
+    assert pod.bottleneck.diagnosis.profile.demand_hidden
 
 
 def test_record_overwrites_nothing(tree, tmp_path):

@@ -1,22 +1,16 @@
 """Our encoder's output parses to the same as the library's."""
 
-import asyncio
 import json
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client import CollectorRegistry, exposition, parser
 from prometheus_client.openmetrics import exposition as open_exposition
 from prometheus_client.openmetrics import parser as open_parser
 
-from tests.support.daemon import Scrape
 from tests.support.pods import container_path, raw_pod
-from tests.support.scene import Scene
 from tests.support.trees import CAPTURES, Capture
-from throttlewatch.web.collector import SnapshotCollector
+from tests.web.reference import SnapshotCollector
 from throttlewatch.web.encoder import Encoder
-from throttlewatch.web.scrapes import Metrics
 
 
 def assert_same(encoder, monitor, disabled=()):
@@ -60,37 +54,3 @@ def test_on_names_that_need_escaping_and_change(tree, pipeline):
         node.set_pods(pod)
         node.step()
         assert_same(encoder, node.monitor)
-
-
-async def test_a_scraper_on_schedule_finds_the_latest_sample_encoded():
-    class Counting(Encoder):
-        calls = 0
-
-        def encode(self, *arguments):
-            self.calls += 1
-            return super().encode(*arguments)
-
-    scene, encoder, app = Scene(), Counting(), web.Application()
-    scene.add("web", "app", 100, (10, 5))
-    app.router.add_get("/", Metrics(scene.monitor, encoder, CollectorRegistry()).handle)
-
-    async def periods():
-        [sample] = Scrape(await (await client.get("/")).text()).find("container_cpu_periods_total")
-        return sample.value
-
-    async def until_encoded(calls):
-        async with asyncio.timeout(30):
-            while encoder.calls < calls:  # noqa: ASYNC110
-                await asyncio.sleep(0.002)
-
-    async with TestClient(TestServer(app)) as client:
-        scene.step()
-        await periods()
-        await asyncio.sleep(2.3)
-        await periods()
-        await until_encoded(3)
-        assert (await periods(), encoder.calls) == (10, 3)
-
-        await until_encoded(4)
-        scene.step()
-        assert await periods() == 20

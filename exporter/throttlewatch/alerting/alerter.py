@@ -1,21 +1,18 @@
 """Judges snapshots and hands the alerts on. Runs on the event loop, apart from sampling."""
 
-import asyncio
-import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import structlog
 
 from throttlewatch.alerting.alertmanager import DeliveryError, Replica
-from throttlewatch.alerting.condition import ALERT_NAME, Condition, Labels
+from throttlewatch.alerting.condition import ALERT_NAME, Condition, Labels, pod_key
 from throttlewatch.alerting.events import Events
+from throttlewatch.alerting.notices import Notices
 from throttlewatch.alerting.state import Alert, AlertState
-from throttlewatch.demand.policy import annotation_problems
-from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.snapshot import Snapshot
 from throttlewatch.runtime.backoff import Backoff
-from throttlewatch.runtime.worker import off_the_loop
+from throttlewatch.runtime.loops import UNTIL_WOKEN, Supervisor, TaskLoop
 
 _REMIND_SECONDS = 45 * 60  # the API server forgets an Event after an hour
 
@@ -23,6 +20,8 @@ log = structlog.get_logger()
 
 
 class Alerter:
+    """Turns snapshots into alerts. It resolves none at its end: the next daemon reloads them."""
+
     def __init__(
         self,
         condition: Condition,
@@ -35,40 +34,48 @@ class Alerter:
         self.events = events
         self._condition = condition
         self._announced_at: dict[Labels, float] = {}
-        self._problems: set[tuple[str, str, str]] = set()
+        self._notices = Notices()
 
-    async def run(self, monitor: Monitor, every: float, resend_interval: float) -> None:
-        """Resolves nothing when cancelled: the next daemon takes the alerts back."""
-        async with asyncio.TaskGroup() as group:
-            for replica in self.replicas:
-                group.create_task(self._take_back(replica, every))
-                group.create_task(replica.deliver_forever())
-                group.create_task(self._resend(replica, resend_interval))
-            if self.events:
-                group.create_task(self.events.deliver_forever())
-            while True:
-                labels = (dict(alert.labels) for alert in self.state.firing())
-                firing = {(each.get("namespace", ""), each.get("pod", "")) for each in labels}
-                if snapshot := await off_the_loop(functools.partial(monitor.suspects, firing)):
-                    self.judge(snapshot)
-                await asyncio.sleep(every)
+    def start(
+        self,
+        supervisor: Supervisor,
+        snapshots: Callable[[], Awaitable[Snapshot | None]],
+        every: float,
+    ) -> None:
+        loop = supervisor.task("alerts", retry=every)
+
+        async def step() -> float:
+            if snapshot := await snapshots():
+                self.judge(snapshot)
+                for failure in snapshot.failures:
+                    loop.failed(failure)
+            return every
+
+        loop.start(step)
+        for replica in self.replicas:
+            replica.start(supervisor.task("alertmanager"))
+            self._keep_resending(supervisor.task("alertmanager_resend"), replica)
+            self._reload(supervisor.task("alertmanager_reload"), replica)
+        if self.events:
+            self.events.start(supervisor.task("events"))
 
     def judge(self, snapshot: Snapshot) -> None:
-        changed = self.state.update(snapshot.time, self._condition.met_by(snapshot))
-        for alert in changed:
-            labels = dict(alert.labels)
-            log.info(
-                "alert firing" if alert.resolved_at is None else "alert resolved",
-                namespace=labels.get("namespace"),
-                pod=labels.get("pod"),
-                description=alert.annotations.get("description"),
-            )
+        firing = [alert.labels for alert in self.state.firing()]
+        changed = self.state.update(snapshot.time, self._condition.met_by(snapshot, firing))
         if changed:
             for replica in self.replicas:
                 replica.submit(changed)
+        for alert in changed:
+            namespace, pod = pod_key(alert.labels)
+            log.info(
+                "alert firing" if alert.resolved_at is None else "alert resolved",
+                namespace=namespace,
+                pod=pod,
+                description=alert.annotations.get("description"),
+            )
         if self.events:
             self._announce(self.events, snapshot, changed)
-        self._log_problems(snapshot)
+        self._notices.log_new(snapshot)
 
     def _announce(self, events: Events, snapshot: Snapshot, changed: list[Alert]) -> None:
         specs = {(pod.namespace, pod.name): pod.spec for pod in snapshot.pods}
@@ -77,45 +84,39 @@ class Alerter:
         due = [a for a in firing if now - self._announced_at[a.labels] >= _REMIND_SECONDS]
         self._announced_at.update((alert.labels, now) for alert in due)
         for alert in changed + due:
-            labels = dict(alert.labels)
-            if spec := specs.get((labels.get("namespace", ""), labels.get("pod", ""))):
+            if spec := specs.get(pod_key(alert.labels)):
                 if alert.resolved_at is None:
                     events.throttled(spec, alert.annotations.get("description", ""))
                 else:
                     events.ended(spec)
 
-    def _log_problems(self, snapshot: Snapshot) -> None:
-        problems = {
-            (pod.namespace, pod.name, problem)
-            for pod in snapshot.pods
-            if pod.spec
-            for problem in annotation_problems(pod.spec.annotations)
-        }
-        for namespace, pod, problem in problems - self._problems:
-            log.warning("bad annotation", namespace=namespace, pod=pod, cause=problem)
-        self._problems = problems
-
-    async def _resend(self, replica: Replica, interval: float) -> None:
-        while True:
+    def _keep_resending(self, loop: TaskLoop, replica: Replica) -> None:
+        async def step() -> float:
             replica.submit(self.state.firing())
-            await asyncio.sleep(interval)
+            return replica.resend_interval
 
-    async def _take_back(self, replica: Replica, every: float) -> None:
+        loop.start(step)
+
+    def _reload(self, loop: TaskLoop, replica: Replica) -> None:
+        """Carry on the alerts that this node's last daemon left firing."""
         started, backoff = time.monotonic(), Backoff(longest=5.0)
         matching = {"alertname": ALERT_NAME, **self._condition.common_labels}
-        while True:
+
+        async def step() -> float:
             try:
                 alerts = await replica.active_alerts(matching)
-                break
             except DeliveryError as error:
-                if time.monotonic() - started > replica.lease:  # by now they have run out
-                    log.warning("cannot take alerts back", url=replica.url, cause=str(error))
-                    return
-                await asyncio.sleep(backoff.delay())
-        for alert in alerts:
-            if alert.labels not in replica.queue:  # else it is our own, with news under way
-                self.state.adopt(alert, started + self._condition.policy.window + 2 * every)
-        if alerts:
-            log.info("took alerts back", url=replica.url, alerts=len(alerts))
-            for each in self.replicas:
-                each.submit(self.state.firing())
+                if time.monotonic() - started <= replica.lease:
+                    return backoff.delay()
+                log.warning("cannot reload firing alerts", url=replica.url, cause=str(error))
+                return UNTIL_WOKEN  # by now they have expired
+            for alert in alerts:
+                if alert.labels not in replica.queue:  # else it is our own, with news under way
+                    self.state.adopt(alert)
+            if alerts:
+                log.info("reloaded firing alerts", url=replica.url, alerts=len(alerts))
+                for each in self.replicas:
+                    each.submit(self.state.firing())
+            return UNTIL_WOKEN
+
+        loop.start(step)

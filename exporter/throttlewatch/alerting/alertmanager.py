@@ -1,10 +1,9 @@
 """Delivery to one Alertmanager replica. Each has its own queue, so a dead one delays no other."""
 
-import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -17,6 +16,7 @@ from throttlewatch.alerting.state import Alert
 from throttlewatch.errors import UserError
 from throttlewatch.runtime.backoff import Backoff
 from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.runtime.loops import UNTIL_WOKEN, TaskLoop
 from throttlewatch.text import one_line
 
 MAX_QUEUED = 2000
@@ -29,10 +29,12 @@ log = structlog.get_logger()
 
 
 class DeliveryError(Exception):
-    pass
+    """Alertmanager could not be reached, or refused a request."""
 
 
 class Replica:
+    """One Alertmanager, with the alerts that wait to be sent to it."""
+
     def __init__(
         self, url: str, credentials: Credentials, resend_interval: float, timeout: float = 10.0
     ) -> None:
@@ -43,9 +45,11 @@ class Replica:
         self.dropped = 0
         self.queue: dict[Labels, Alert] = {}  # an alert's newest state replaces the one before
         self._credentials = credentials
-        self._resend_interval = resend_interval
+        self.resend_interval = resend_interval
         self._timeout = aiohttp.ClientTimeout(total=timeout)
-        self._wake = asyncio.Event()
+        self._backoff = Backoff(longest=min(30.0, resend_interval))
+        self._due = False
+        self._wake: Callable[[], None] = lambda: None
         # Alertmanager judges by its own clock, so we follow that and not the node's.
         self._clock_offset = time.time() - time.monotonic()
         credentials.headers()  # a wrong path should fail at the start, not at the first alert
@@ -60,32 +64,34 @@ class Replica:
             for alert in by_worth[:excess]:
                 del self.queue[alert.labels]
             self.dropped += excess
-        self._wake.set()
+        if not self._due:  # else it is sending, or backing off
+            self._due = True
+            self._wake()
 
-    async def deliver_forever(self) -> None:
-        backoff = Backoff(longest=min(30.0, self._resend_interval))
-        while True:
-            await self._wake.wait()
-            self._wake.clear()
-            batch, offset = list(self.queue.values()), self._clock_offset
-            try:
-                await self._request("POST", json=[self._encode(alert) for alert in batch])
-            except DeliveryError as error:
-                self._failed(error)
-                self._wake.set()
-                await asyncio.sleep(backoff.delay())
-                continue
-            backoff.reset()
-            if self.up is False:
-                log.info("Alertmanager is back", url=self.url)
-            self.up = True
-            if offset != self._clock_offset:
-                self._wake.set()  # its times were off: send the batch again
-                await asyncio.sleep(1)
-                continue
-            for alert in batch:
-                if self.queue.get(alert.labels) is alert:
-                    del self.queue[alert.labels]
+    def start(self, loop: TaskLoop) -> None:
+        self._wake = loop.wake
+        loop.start(self._deliver)
+
+    async def _deliver(self) -> float:
+        if not self._due:
+            return UNTIL_WOKEN
+        batch, offset = list(self.queue.values()), self._clock_offset
+        try:
+            await self._request("POST", json=[self._encode(alert) for alert in batch])
+        except DeliveryError as error:
+            self._failed(error)
+            return self._backoff.delay()
+        self._backoff.reset()
+        if self.up is False:
+            log.info("Alertmanager is back", url=self.url)
+        self.up = True
+        if offset != self._clock_offset:
+            return 1.0  # its times were off: send the batch again
+        for alert in batch:
+            if self.queue.get(alert.labels) is alert:
+                del self.queue[alert.labels]
+        self._due = bool(self.queue)
+        return 0.0
 
     async def active_alerts(self, matching: Mapping[str, str]) -> list[Alert]:
         """Raises DeliveryError."""

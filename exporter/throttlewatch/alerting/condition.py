@@ -3,76 +3,115 @@
 The chart's _rules.tpl says the same in PromQL, and a test holds the two equal.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
-from throttlewatch.monitor.snapshot import PodView, Snapshot
+from throttlewatch.monitor.snapshot import BlindReason, PodView, Snapshot
 
 ALERT_NAME = "PodCPUThrottled"
 OWN_LABELS = ("alertname", "namespace", "pod", "workload", "workload_kind", "node", "severity")
+_JUST_STARTED = 0.2  # of the window; in less, even a throttled pod can read 0
+_UNMEASURED = (
+    "It was throttled when last measured. throttlewatch on its node has just restarted, or cannot "
+    "measure it now."
+)
 
 Labels = tuple[tuple[str, str], ...]
+PodKey = tuple[str, str]  # namespace, name
 
 
 def identity(labels: Mapping[str, str]) -> Labels:
-    """Alertmanager drops empty labels, and alerts taken back from it must match ours."""
+    """Alertmanager drops empty labels, and alerts reloaded from it must match ours."""
     return tuple(sorted((name, value) for name, value in labels.items() if value))
 
 
+def pod_key(labels: Labels) -> PodKey:
+    by_name = dict(labels)
+    return by_name.get("namespace", ""), by_name.get("pod", "")
+
+
 class Condition(NamedTuple):
+    """The condition of PodCPUThrottled, with its labels and annotations."""
+
     policy: Policy
     common_labels: Mapping[str, str]
     runbook_url: str
 
-    def met_by(self, snapshot: Snapshot) -> dict[Labels, dict[str, str]]:
-        """Return each alert's labels with its annotations."""
-        return {
-            self._labels(pod): self._annotations(pod)
-            for pod in snapshot.pods
-            if (pod.significant_ratio or 0) > self._threshold(pod)
-        }
+    def met_by(
+        self, snapshot: Snapshot, firing: Sequence[Labels] = ()
+    ) -> dict[Labels, dict[str, str]]:
+        """Return each alert's labels with its annotations.
+
+        A firing alert keeps its labels, and does not end for lack of data: only a measurement or
+        the end of its pod resolves it.
+        """
+        known = {pod_key(labels): labels for labels in firing}
+        pods = {(pod.namespace, pod.name): pod for pod in snapshot.pods}
+        met = {}
+        for key, pod in pods.items():
+            # Without its annotations, its threshold may be any.
+            threshold = 0.0 if key in known and pod.spec_awaited else self._threshold(pod)
+            if (pod.significant_ratio or 0) > threshold:
+                description = self._description(pod, snapshot)
+                met[known.get(key) or self._labels(pod)] = self._annotations(key, description)
+        for key, labels in known.items():
+            if labels not in met and self._cannot_tell(pods.get(key), snapshot):
+                met[labels] = self._annotations(key, _UNMEASURED)
+        return met
+
+    def _cannot_tell(self, pod: PodView | None, snapshot: Snapshot) -> bool:
+        if pod is None:
+            return any(each.reason is not BlindReason.UNREADABLE for each in snapshot.blindness)
+        if pod.ratio is None:
+            return bool(snapshot.blindness)
+        observed = snapshot.measured_seconds / self.policy.window
+        threshold = 0.0 if pod.spec_awaited else self._threshold(pod)
+        return observed < _JUST_STARTED or (observed < 1 and pod.ratio > threshold)
 
     def _threshold(self, pod: PodView) -> float:
         return self.policy.threshold if pod.own_threshold is None else pod.own_threshold
 
     def _labels(self, pod: PodView) -> Labels:
-        kind, workload = pod.spec.workload if pod.spec else ("", "")
         return identity(
             {
                 "alertname": ALERT_NAME,
                 "namespace": pod.namespace,
                 "pod": pod.name,
-                "workload": workload,
-                "workload_kind": kind,
+                "workload": pod.spec.workload.name if pod.spec else "",
+                "workload_kind": pod.spec.workload.kind if pod.spec else "",
                 "severity": "warning",
                 **self.common_labels,
             }
         )
 
-    def _annotations(self, pod: PodView) -> dict[str, str]:
-        share = f"{(pod.significant_ratio or 0) * 100:.4g}%"
-        subject = "A CPU limit"
-        if (worst := pod.blamed) and (limit := worst.settings.limit_cores):
-            owner = f"container {worst.container}" if worst.container else "the pod as a whole"
-            subject = f"The {limit * 1000:.0f}m CPU limit of {owner}"
-        window = format_duration(self.policy.window)
-        quoted = f"{pod.namespace}/{pod.name}".replace("'", "'\\''")
-        advice = ""
-        if worst and worst.diagnosis:
-            advice = f" Cause: {worst.diagnosis.cause}."
-            if enough := worst.diagnosis.advice.limit_cores:
-                advice += f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
-                if worst.diagnosis.advice.limit_is_upper_bound:
-                    advice += " That is an upper bound: less may do."
-                if worst.container and (whole := pod.recommended_limit_cores):
-                    advice += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
+    def _annotations(self, key: PodKey, description: str) -> dict[str, str]:
+        name = "/".join(key)
+        quoted = name.replace("'", "'\\''")
         return {
-            "summary": f"Pod {pod.namespace}/{pod.name} is held back by its CPU limit.",
-            "description": (
-                f"{subject} ran out in {share} of its periods over the last {window}.{advice}"
-            ),
+            "summary": f"Pod {name} is throttled by its CPU limit.",
+            "description": description,
             "command": f"throttlewatch explain '{quoted}'",
             "runbook_url": f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md",
         }
+
+    def _description(self, pod: PodView, snapshot: Snapshot) -> str:
+        share = f"{(pod.significant_ratio or 0) * 100:.4g}%"
+        subject, advice = "A CPU limit", ""
+        view = pod.bottleneck if pod.limit_is_at_fault else None
+        if view and view.limit_cores:
+            owner = f"container {view.container}" if view.container else "the pod as a whole"
+            subject = f"The {view.limit_cores * 1000:.0f}m CPU limit of {owner}"
+        if view and view.diagnosis:
+            advice = f" Cause: {view.diagnosis.cause}."
+            if enough := view.diagnosis.advice.limit_cores:
+                advice += f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
+                if view.diagnosis.advice.limit_is_upper_bound:
+                    advice += " That is an upper bound: less may do."
+                if view.container and (whole := pod.own_advice.limit_cores):
+                    advice += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
+        span = f"last {format_duration(self.policy.window)}"
+        if snapshot.measured_seconds < self.policy.window:
+            span = f"{snapshot.measured_seconds:.0f}s measured so far"
+        return f"{subject} was hit in {share} of its periods over the {span}.{advice}"

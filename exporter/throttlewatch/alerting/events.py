@@ -1,8 +1,9 @@
-"""Kubernetes Events, so that `kubectl describe pod` tells of the throttling. Best effort."""
+"""Kubernetes Events, so that `kubectl describe pod` shows the throttling. Best effort."""
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import structlog
@@ -10,10 +11,12 @@ import structlog
 from throttlewatch.kube.client import Api, ApiError
 from throttlewatch.kube.pods import Json, Pod
 from throttlewatch.runtime.backoff import Backoff
+from throttlewatch.runtime.loops import UNTIL_WOKEN, TaskLoop
 
 _TRIES = 4
 _MAX_NOTE_BYTES = 1024
 _MAX_QUEUED = 256
+_LONGEST_RETRY_AFTER = 60.0
 
 log = structlog.get_logger()
 
@@ -34,11 +37,14 @@ class _Allowance:
 
 
 class Events:
+    """Creates Events on pods, within rate limits for each pod and for the node."""
+
     def __init__(self, api: Api, node: str) -> None:
         self.results = Counter({"sent": 0, "failed": 0, "suppressed": 0})
         self._api = api
         self._node = node
-        self._queue: asyncio.Queue[Json] = asyncio.Queue(_MAX_QUEUED)
+        self._queue: deque[Json] = deque()
+        self._wake: Callable[[], None] = lambda: None
         self._of_node = _Allowance(burst=25, refill_seconds=10)
         self._of_pods: dict[str, _Allowance] = {}
         self._logged_status: int | None = None
@@ -53,11 +59,11 @@ class Events:
         now = time.monotonic()
         self._of_pods = {uid: kept for uid, kept in self._of_pods.items() if kept.full_at > now}
         allowance = self._of_pods.setdefault(pod.uid, _Allowance(burst=4, refill_seconds=600))
-        if allowance.delay(now) or self._queue.full():
+        if allowance.delay(now) or len(self._queue) >= _MAX_QUEUED:
             self.results["suppressed"] += 1
             return
         allowance.take(now)
-        self._queue.put_nowait(
+        self._queue.append(
             {
                 "apiVersion": "events.k8s.io/v1",
                 "kind": "Event",
@@ -79,13 +85,21 @@ class Events:
                 },
             }
         )
+        self._wake()
 
-    async def deliver_forever(self) -> None:
-        while True:
-            event = await self._queue.get()
-            await asyncio.sleep(self._of_node.delay(time.monotonic()))
+    def start(self, loop: TaskLoop) -> None:
+        async def step() -> float:
+            if not self._queue:
+                return UNTIL_WOKEN
+            if delay := self._of_node.delay(time.monotonic()):
+                return delay
             self._of_node.take(time.monotonic())
-            self.results["sent" if await self._create(event) else "failed"] += 1
+            loop.beat(_TRIES * 2 * _LONGEST_RETRY_AFTER)  # each try has a request and a wait
+            self.results["sent" if await self._create(self._queue.popleft()) else "failed"] += 1
+            return 0.0
+
+        self._wake = loop.wake
+        loop.start(step)
 
     async def _create(self, event: Json) -> bool:
         path = f"/apis/events.k8s.io/v1/namespaces/{event['regarding']['namespace']}/events"
@@ -99,7 +113,7 @@ class Events:
                 if not tries_left or (400 <= error.status < 500 and error.status != 429):
                     self._log_once(error)
                     break
-                await asyncio.sleep(min(error.retry_after, 60) + backoff.delay())
+                await asyncio.sleep(min(error.retry_after, _LONGEST_RETRY_AFTER) + backoff.delay())
             else:
                 return True
         return False

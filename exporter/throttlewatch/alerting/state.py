@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from throttlewatch.alerting.condition import Labels
+from throttlewatch.alerting.condition import Labels, pod_key
 
 
 class Alert(NamedTuple):
+    """An alert that fires, or has just resolved."""
+
     labels: Labels
     annotations: Mapping[str, str]
     fired_at: float
@@ -20,10 +22,11 @@ class _Active:
     met_since: float
     fired_at: float | None = None
     lapsed_at: float | None = None
-    protected_until: float = float("-inf")
 
 
 class AlertState:
+    """The alerts of one node."""
+
     def __init__(self, hold: float, keep_firing: float) -> None:
         self._hold = hold
         self._keep_firing = keep_firing
@@ -46,7 +49,6 @@ class AlertState:
         for labels, annotations in met.items():
             active = self._active.setdefault(labels, _Active(annotations, now))
             active.annotations, active.lapsed_at = annotations, None
-            active.protected_until = now
             if active.fired_at is None and now - active.met_since >= self._hold:
                 active.fired_at = now
                 changed.append(Alert(labels, annotations, now))
@@ -56,15 +58,13 @@ class AlertState:
                 active.lapsed_at = now
             if active.fired_at is None:
                 del self._active[labels]
-            elif now >= max(active.lapsed_at + self._keep_firing, active.protected_until):
+            elif now >= active.lapsed_at + self._keep_firing:
                 del self._active[labels]
                 changed.append(Alert(labels, active.annotations, active.fired_at, now))
         return changed
 
-    def adopt(self, alert: Alert, protected_until: float) -> None:
-        """Carry on an earlier daemon's alert, which our young window cannot judge yet."""
-        known = self._active.get(alert.labels)
-        if known is None or known.fired_at is None:
-            self._active[alert.labels] = _Active(
-                alert.annotations, alert.fired_at, alert.fired_at, None, protected_until
-            )
+    def adopt(self, alert: Alert) -> None:
+        """Carry on an earlier daemon's alert, unless we have one firing for its pod."""
+        key = pod_key(alert.labels)
+        if all(pod_key(ours.labels) != key for ours in self.firing()):
+            self._active[alert.labels] = _Active(alert.annotations, alert.fired_at, alert.fired_at)

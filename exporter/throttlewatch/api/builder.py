@@ -1,12 +1,17 @@
-"""A snapshot as JSON. docs/api.md describes the fields, which users depend on."""
+"""A snapshot as the documents of the schema."""
 
-from collections.abc import Callable
+import dataclasses
+import operator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from throttlewatch import __version__
+from throttlewatch.api import schema
 from throttlewatch.demand.policy import NEVER, Policy
 from throttlewatch.demand.profile import Profile
-from throttlewatch.kube.pods import Json, Pod
+from throttlewatch.kube.pods import Pod
 from throttlewatch.kube.quantities import Amounts
+from throttlewatch.monitor.sampler import SAMPLER_LOOP
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 from throttlewatch.remedy.fixes import Fix
 from throttlewatch.resources.allocation import Allocation
@@ -19,155 +24,182 @@ from throttlewatch.resources.expected import (
 )
 from throttlewatch.resources.qos import qos_class
 from throttlewatch.resources.totals import effective, in_force
+from throttlewatch.runtime.loops import LoopHealth
+
+_STUCK_FROM_SECONDS = 30.0
+_READINGS = {
+    each.name: operator.attrgetter(each.metadata["reading"])
+    for each in dataclasses.fields(schema.Cgroup)
+    if "reading" in each.metadata
+}
 
 
-def node_document(
-    snapshot: Snapshot, policy: Policy, node: str | None, namespace: str | None = None
-) -> Json:
-    worst_first = sorted(
-        (pod for pod in snapshot.pods if namespace in (None, pod.namespace)),
-        key=lambda p: (-(p.significant_ratio or 0), -(p.ratio or 0)),
-    )
-    return {
-        "version": __version__,
-        "node": node,
-        "window_seconds": policy.window,
-        "threshold": policy.threshold,
-        "cpu": _fullness(snapshot.allocation, "cores", lambda amounts: amounts.cores),
-        "memory": _fullness(snapshot.allocation, "bytes", lambda amounts: amounts.memory_bytes),
-        "memory_high_livelock_risk": snapshot.livelock_risk,
-        "pods": [pod_document(pod, snapshot, policy, node, detail=False) for pod in worst_first],
-    }
+class Builder(NamedTuple):
+    """Makes the documents for one snapshot."""
+
+    snapshot: Snapshot
+    policy: Policy
+    node_name: str | None = None
+    loops: Sequence[LoopHealth] = ()
+
+    def node(self, namespace: str | None = None) -> schema.Node:
+        snapshot = self.snapshot
+        worst_first = sorted(
+            (pod for pod in snapshot.pods if namespace in (None, pod.namespace)),
+            key=lambda p: (-(p.significant_ratio or 0), -(p.ratio or 0)),
+        )
+        return schema.Node(
+            version=__version__,
+            node=self.node_name,
+            window_seconds=self.policy.window,
+            measured_seconds=snapshot.measured_seconds,
+            threshold=self.policy.threshold,
+            cpu=_fullness(snapshot.allocation, "cores", lambda amounts: amounts.cores),
+            memory=_fullness(snapshot.allocation, "bytes", lambda amounts: amounts.memory_bytes),
+            memory_high_livelock_risk=snapshot.livelock_risk,
+            problems=self.problems(),
+            pods=[self._pod(pod, detail=False) for pod in worst_first],
+        )
+
+    def pod(self, namespace: str, name: str) -> schema.Pod | None:
+        for pod in self.snapshot.pods:
+            if (pod.namespace, pod.name) == (namespace, name):
+                return self._pod(pod, detail=True)
+        return None
+
+    def problems(self) -> list[schema.Problem]:
+        found = [(each.reason.value, each.message) for each in self.snapshot.blindness]
+        for loop in self.loops:
+            if loop.overdue_seconds > _STUCK_FROM_SECONDS:
+                state = f"has been stuck for {loop.overdue_seconds:.0f} s"
+            elif loop.failing:
+                state = "is failing"
+            else:
+                continue
+            effect = ", so these figures are old" * (loop.name == SAMPLER_LOOP)
+            found.append(("loop", f"the daemon's {loop.name} loop {state}{effect}; see its log"))
+        return [schema.Problem(reason=reason, message=message) for reason, message in found]
+
+    def _pod(self, pod: PodView, detail: bool) -> schema.Pod:
+        spec, bottleneck = pod.spec, pod.bottleneck
+        measured = [bottleneck] if bottleneck else pod.cgroups()
+        return schema.Pod(
+            namespace=pod.namespace,
+            pod=pod.name,
+            uid=pod.uid,
+            node=self.node_name,
+            workload=spec.workload.name if spec else None,
+            workload_kind=spec.workload.kind if spec else None,
+            labels=dict(spec.labels) if spec else None,
+            qos=pod.qos,
+            computed_qos=qos_class(spec) if spec else None,
+            priority=spec.priority if spec else None,
+            eviction_rank=pod.eviction_rank,
+            eviction_exempt=spec.critical if spec else None,
+            cpu_contention_share=pod.cpu_share,
+            window_seconds=self.policy.window,
+            measured_seconds=max((view.window.seconds for view in measured), default=0.0),
+            time=self.snapshot.unix_time,
+            status=pod.status.value,
+            throttle_ratio=pod.ratio,
+            throttle_history=list(pod.history),
+            significant_throttle_ratio=pod.significant_ratio,
+            threshold=self.policy.threshold_for(pod.own_threshold),
+            muted=pod.own_threshold == NEVER,
+            cause=bottleneck.cause if bottleneck else None,
+            worst_container=bottleneck.container if bottleneck else None,
+            oom_kills=pod.oom_kills,
+            pod_cgroup=self._cgroup(pod, pod.own, detail) if pod.own else None,
+            containers=[self._cgroup(pod, v, detail) for v in (*pod.containers, *pod.restarting)],
+            problems=self.problems() if detail else [],
+        )
+
+    def _cgroup(self, pod: PodView, view: CgroupView, detail: bool) -> schema.Cgroup:
+        spec, diagnosis = view.spec, view.diagnosis
+        resources = spec.resources if spec else None
+        if view is pod.own and pod.spec:
+            resources = effective(pod.spec, in_force)
+        document = schema.Cgroup(
+            name=view.container,
+            role=spec.role if spec else None,
+            restarts=spec.restarts if spec else None,
+            started_at=spec.started_at if spec else None,
+            throttle_ratio=view.ratio,
+            periods=round(view.window.periods),
+            throttled_periods=round(view.window.throttled_periods),
+            usage_cores=None
+            if view.readings.counters.usage_seconds is None
+            else view.window.mean_cores,
+            measured_seconds=view.window.seconds,
+            unreadable=view.readings.unreadable,
+            request_cores=resources.requests.cores if resources else None,
+            limit_changed=view.limit_changed,
+            memory_request_bytes=resources.requests.memory_bytes if resources else None,
+            oom_kills=view.oom_kills,
+            oom_score_adj=view.oom_score_adj,
+            drift=[schema.Drift(**difference._asdict()) for difference in view.drift],
+            cause=view.cause,
+            evidence=list(diagnosis.evidence) if diagnosis else [],
+            advice=schema.Advice(**diagnosis.advice._asdict()) if diagnosis else None,
+            ways_out=[_fix(fix, view) for fix in view.fixes],
+            **{name: value(view.readings) for name, value in _READINGS.items()},
+        )
+        if detail and diagnosis and diagnosis.profile:
+            document.profile = _profile(diagnosis.profile)
+        if detail and pod.spec and (spec or view is pod.own):
+            document.expected = _expected(pod.spec, view, self.snapshot.allocation)
+        return document
 
 
-def _fullness(node: Allocation, unit: str, pick: Callable[[Amounts], float | None]) -> Json:
+def _fullness(
+    node: Allocation, unit: str, pick: Callable[[Amounts], float | None]
+) -> dict[str, float | None]:
     names = "allocatable", "requests", "limits", "unrequested"
     return {f"{name}_{unit}": pick(getattr(node, name)) for name in names}
 
 
-def pod_document(
-    pod: PodView, snapshot: Snapshot, policy: Policy, node: str | None, detail: bool = True
-) -> Json:
-    kind, workload = pod.spec.workload if pod.spec else (None, None)
-    culprit, worst = pod.culprit, pod.worst
-    diagnosis = culprit.diagnosis if culprit else None
-    focus = culprit or worst
-    return {
-        "namespace": pod.namespace,
-        "pod": pod.name,
-        "uid": pod.uid,
-        "node": node,
-        "workload": workload,
-        "workload_kind": kind,
-        "labels": dict(pod.spec.labels) if pod.spec else None,
-        "qos": pod.qos,
-        "computed_qos": qos_class(pod.spec) if pod.spec else None,
-        "priority": pod.spec.priority if pod.spec else None,
-        "eviction_rank": pod.standing.eviction_rank,
-        "eviction_exempt": pod.spec.critical if pod.spec else None,
-        "cpu_contention_share": pod.standing.cpu_share,
-        "window_seconds": policy.window,
-        "time": snapshot.unix_time,
-        "throttle_ratio": pod.ratio,
-        "throttle_history": list(pod.history),
-        "significant_throttle_ratio": pod.significant_ratio,
-        "threshold": policy.aim(pod.own_threshold),
-        "muted": pod.own_threshold == NEVER,
-        "cause": diagnosis.cause.value if diagnosis else None,
-        "worst_container": focus.container if focus else None,
-        "oom_kills": pod.oom_kills,
-        "pod_cgroup": pod.own and _cgroup(pod, pod.own, detail),
-        "containers": [_cgroup(pod, view, detail) for view in (*pod.containers, *pod.restarting)],
-    }
-
-
-def _cgroup(pod: PodView, view: CgroupView, detail: bool) -> Json:
-    resources = view.spec.resources if view.spec else None
-    if view is pod.own and pod.spec:
-        resources = effective(pod.spec, in_force)
-    diagnosis = view.diagnosis
-    document = {
-        "name": view.container,
-        "role": view.spec.role if view.spec else None,
-        "restarts": view.spec.restarts if view.spec else None,
-        "started_at": view.spec.started_at if view.spec else None,
-        "throttle_ratio": view.ratio,
-        "periods": round(view.window.periods),
-        "throttled_periods": round(view.window.throttled_periods),
-        "usage_cores": view.window.mean_cores,
-        "request_cores": resources.requests.cores if resources else None,
-        "limit_cores": view.settings.limit_cores,
-        "limit_changed": view.limit_changed,
-        "period_seconds": view.settings.period_seconds,
-        "memory_working_set_bytes": view.memory.working_set_bytes,
-        "memory_request_bytes": resources.requests.memory_bytes if resources else None,
-        "memory_limit_bytes": view.memory.limit_bytes,
-        "memory_high_bytes": view.memory.high_bytes,
-        "memory_high_events": view.memory.high_events,
-        "memory_pressure_seconds": view.memory.pressure_some_seconds,
-        "oom_kills": view.oom_kills,
-        "oom_score_adj": view.oom_score_adj,
-        "drift": [difference._asdict() for difference in view.drift],
-        "cause": diagnosis.cause.value if diagnosis else None,
-        "evidence": list(diagnosis.evidence) if diagnosis else [],
-        "advice": diagnosis.advice._asdict() if diagnosis else None,
-        "ways_out": [_way(way, view) for way in pod.ways_out(view)],
-    }
-    if detail:
-        document["profile"] = (
-            _profile(diagnosis.profile) if diagnosis and diagnosis.profile else None
-        )
-        known = view.spec or view is pod.own
-        document["expected"] = (
-            _expected(pod.spec, view, pod.standing.node) if pod.spec and known else None
-        )
-    return document
-
-
-def _expected(pod: Pod, view: CgroupView, node: Allocation) -> Json:
+def _expected(pod: Pod, view: CgroupView, node: Allocation) -> schema.Expected:
     wanted = expected(pod, view.spec, in_force)
-    period = round((view.settings.period_seconds or 0.1) * 1e6)
+    period = round((view.readings.settings.period_seconds or 0.1) * 1e6)
     ceiling = view.spec and (wanted.own_memory_limit_bytes or node.allocatable.memory_bytes)
-    return {
-        "cpu_shares": wanted.shares,
-        "cpu_weight_linear": linear_weight(wanted.shares),
-        "cpu_weight_quadratic": quadratic_weight(wanted.shares),
-        "cpu_max": cpu_max(wanted.limit_millicores, period),
-        "memory_max_bytes": wanted.memory_limit_bytes,
-        "memory_high_bytes": memory_high(wanted.memory_request_bytes, ceiling) if ceiling else None,
-        "memory_protected_bytes": wanted.memory_request_bytes,
-    }
+    return schema.Expected(
+        cpu_shares=wanted.shares,
+        cpu_weight_linear=linear_weight(wanted.shares),
+        cpu_weight_quadratic=quadratic_weight(wanted.shares),
+        cpu_max=cpu_max(wanted.limit_millicores, period),
+        memory_max_bytes=wanted.memory_limit_bytes,
+        memory_high_bytes=memory_high(wanted.memory_request_bytes, ceiling) if ceiling else None,
+        memory_protected_bytes=wanted.memory_request_bytes,
+    )
 
 
-def _way(way: Fix, view: CgroupView) -> Json:
+def _fix(fix: Fix, view: CgroupView) -> schema.Fix:
     def cores(millicores: int | None) -> float | None:
         return millicores / 1000 if millicores else None
 
-    return {
-        "action": way.action,
-        "request_cores": cores(way.request_millicores),
-        "limit_cores": cores(way.limit_millicores),
-        "pod_request_cores": cores(way.pod_request_millicores),
-        "pod_limit_cores": cores(way.pod_limit_millicores),
-        "qos_after": way.qos_after,
-        "in_place": way.no_resize_because is None if way.qos_after else None,
-        "not_in_place_because": way.no_resize_because,
-        "in_place_restarts": bool(view.spec and view.spec.resize_restarts),
-        "fits_on_node": way.fits_on_node,
-    }
+    return schema.Fix(
+        action=fix.action,
+        request_cores=cores(fix.request_millicores),
+        limit_cores=cores(fix.limit_millicores),
+        pod_request_cores=cores(fix.pod_request_millicores),
+        pod_limit_cores=cores(fix.pod_limit_millicores),
+        qos_after=fix.qos_after,
+        in_place=fix.no_resize_because is None if fix.qos_after else None,
+        not_in_place_because=fix.no_resize_because,
+        in_place_restarts=bool(view.spec and view.spec.resize_restarts),
+        fits_on_node=fix.fits_on_node,
+    )
 
 
-def _profile(profile: Profile) -> Json:
-    return {
-        "seconds": profile.seconds,
-        "mean_cores": profile.mean_cores,
-        "parallelism": profile.parallelism,
-        "stalled_share": profile.stalled_share,
-        "demand_hidden": profile.demand_hidden,
-        "bursts": profile.bursts._asdict() if profile.bursts else None,
-        "least_limit_cores": profile.least_cores,
-        "curve": [
-            {"limit_cores": limit, "throttle_ratio": ratio} for limit, ratio in profile.curve
-        ],
-        "periods": [{"usage_cores": used, "throttled": held} for used, held in profile.periods],
-    }
+def _profile(profile: Profile) -> schema.Profile:
+    return schema.Profile(
+        seconds=profile.seconds,
+        mean_cores=profile.mean_cores,
+        parallelism=profile.parallelism,
+        stalled_share=profile.stalled_share,
+        demand_hidden=profile.demand_hidden,
+        bursts=schema.Bursts(**profile.bursts._asdict()) if profile.bursts else None,
+        least_limit_cores=profile.least_cores,
+        curve=[schema.Point(limit_cores=at, throttle_ratio=ratio) for at, ratio in profile.curve],
+        periods=[schema.Period(usage_cores=used, throttled=hit) for used, hit in profile.periods],
+    )

@@ -20,6 +20,8 @@ _GRANT = "ask an admin to add you to the chart's viewer.subjects"
 
 
 class Daemon(NamedTuple):
+    """One daemon's pod."""
+
     namespace: str
     name: str
     port: int
@@ -28,6 +30,8 @@ class Daemon(NamedTuple):
 
 
 class Daemons:
+    """The daemons of one cluster."""
+
     def __init__(self, cluster: Cluster, namespace: str | None, timeout: float = 20.0) -> None:
         self._cluster = cluster
         self._namespace = namespace
@@ -115,7 +119,7 @@ def answer(status: int, body: bytes) -> Json:
     if not isinstance(document, dict):
         raise ApiError(status if status >= 300 else 0, "its answer is not a JSON object")
     if status != 200:
-        raise ApiError(status, str(document.get("error"))[:300])
+        raise ApiError(status, str(document.get("error"))[:300], body=document)
     return document
 
 

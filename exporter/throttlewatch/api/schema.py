@@ -1,37 +1,56 @@
-"""A daemon's JSON, checked. Fields that a newer daemon adds are kept and passed on."""
+"""The daemon's JSON, for the daemon that builds it and the commands that read it.
 
-from typing import Any, Self
+docs/api.md describes the fields, which users depend on. A field that a release added has a default,
+so that an older daemon's answer is still valid. These are plain dataclasses, because the daemon
+must not pay for pydantic; api/validation.py applies the bounds.
+"""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+import json
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
 
-from throttlewatch.kube.client import ApiError
+from annotated_types import Interval
 
-
-class Document(BaseModel):
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
-
-    @classmethod
-    def checked(cls, raw: Any) -> Self:
-        try:
-            return cls.model_validate(raw)
-        except ValidationError as error:
-            field = ".".join(map(str, error.errors()[0]["loc"]))
-            raise ApiError(0, f"its answer is not a throttlewatch daemon's ({field})") from None
+Ratio = Annotated[float, Interval(ge=0, le=1)]
+Amount = Annotated[float, Interval(ge=0, le=2**64)]
+Limit = Annotated[float, Interval(ge=1e-6, le=2**64)]
+Count = Annotated[int, Interval(ge=0, le=2**64)]
 
 
+def _reading(path: str) -> Any:
+    """A field that the builder copies from the cgroup's Readings."""
+    return field(default=None, metadata={"reading": path})
+
+
+class Document:
+    """A JSON object. Fields that a newer daemon adds are kept and passed on."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "allow", "allow_inf_nan": False}
+
+
+def to_json(document: Any, **style: Any) -> str:
+    return json.dumps(document, default=vars, **style)
+
+
+@dataclass(kw_only=True)
 class Advice(Document):
-    limit_cores: float | None = None
+    """The recommended CPU limit and request."""
+
+    limit_cores: Limit | None = None
     limit_is_upper_bound: bool = False
-    limit_above_cores: float | None = None
-    request_cores: float | None = None
+    limit_above_cores: Amount | None = None
+    request_cores: Amount | None = None
 
 
+@dataclass(kw_only=True)
 class Fix(Document):
+    """One change of CPU values, and what follows from it."""
+
     action: str
-    request_cores: float | None = None
-    limit_cores: float | None = None
-    pod_request_cores: float | None = None
-    pod_limit_cores: float | None = None
+    request_cores: Amount | None = None
+    limit_cores: Amount | None = None
+    pod_request_cores: Amount | None = None
+    pod_limit_cores: Amount | None = None
     qos_after: str | None = None
     in_place: bool | None = None
     not_in_place_because: str | None = None
@@ -39,51 +58,119 @@ class Fix(Document):
     fits_on_node: bool | None = None
 
 
+@dataclass(kw_only=True)
 class Point(Document):
-    limit_cores: float
-    throttle_ratio: float
+    """The predicted throttle ratio at one limit."""
+
+    limit_cores: Amount
+    throttle_ratio: Ratio
 
 
+@dataclass(kw_only=True)
 class Period(Document):
-    usage_cores: float
+    """One CFS period."""
+
+    usage_cores: Annotated[float, Interval(ge=-0.001, le=2**64)]  # rounding can pass 0
     throttled: bool
 
 
+@dataclass(kw_only=True)
+class Bursts(Document):
+    """The bursts of work that hit the limit."""
+
+    number: int
+    regular: bool
+    typical_seconds: float
+    largest_seconds: float
+    peak_cores: float
+    typical_delay_seconds: float
+    longest_delay_seconds: float
+
+
+@dataclass(kw_only=True)
 class Profile(Document):
+    """What fast sampling found out about one CPU limit."""
+
+    seconds: float | None = None
+    mean_cores: float | None = None
+    parallelism: float | None = None
+    stalled_share: float | None = None
     demand_hidden: bool = False
-    curve: list[Point] = []
-    periods: list[Period] = []
+    bursts: Bursts | None = None
+    least_limit_cores: float | None = None
+    curve: list[Point] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
 
 
+@dataclass(kw_only=True)
 class Drift(Document):
+    """A cgroup setting that is not what the pod asks for."""
+
     setting: str
     expected: str
     actual: str
 
 
+@dataclass(kw_only=True)
+class Expected(Document):
+    """The cgroup settings that follow from the spec."""
+
+    cpu_shares: int
+    cpu_weight_linear: int
+    cpu_weight_quadratic: int
+    cpu_max: str
+    memory_max_bytes: int | None
+    memory_high_bytes: int | None
+    memory_protected_bytes: int
+
+
+@dataclass(kw_only=True)
 class Cgroup(Document):
+    """A container's cgroup, or a pod's own."""
+
     name: str | None = None
     role: str | None = None
     restarts: int | None = None
     started_at: float | None = None
-    throttle_ratio: float | None = None
-    usage_cores: float | None = None
-    request_cores: float | None = None
-    limit_cores: float | None = None
+    throttle_ratio: Ratio | None = None
+    periods: Count | None = None
+    throttled_periods: Count | None = None
+    usage_cores: Amount | None = None
+    measured_seconds: Amount | None = None
+    unreadable: bool = False
+    request_cores: Amount | None = None
+    limit_cores: Limit | None = _reading("settings.limit_cores")
     limit_changed: bool = False
-    period_seconds: float | None = None
-    memory_working_set_bytes: int | None = None
-    memory_request_bytes: int | None = None
-    memory_limit_bytes: int | None = None
-    drift: list[Drift] = []
+    period_seconds: Limit | None = _reading("settings.period_seconds")
+    memory_working_set_bytes: Count | None = _reading("memory.working_set_bytes")
+    memory_request_bytes: Count | None = None
+    memory_limit_bytes: Count | None = _reading("memory.limit_bytes")
+    memory_high_bytes: Count | None = _reading("memory.high_bytes")
+    memory_high_events: Count | None = _reading("memory.high_events")
+    memory_pressure_seconds: Amount | None = _reading("memory.pressure_some_seconds")
+    oom_kills: int | None = None
+    oom_score_adj: int | None = None
+    drift: list[Drift] = field(default_factory=list)
     cause: str | None = None
-    evidence: list[str] = []
+    evidence: list[str] = field(default_factory=list)
     advice: Advice | None = None
-    ways_out: list[Fix] = []
-    profile: Profile | None = None
+    ways_out: list[Fix] = field(default_factory=list)
+    profile: Profile | None = None  # this and the next only where one pod was asked for
+    expected: Expected | None = None
 
 
+@dataclass(kw_only=True)
+class Problem(Document):
+    """A reason not to trust that a daemon would see throttling."""
+
+    reason: str
+    message: str
+
+
+@dataclass(kw_only=True)
 class Pod(Document):
+    """A pod with its cgroups."""
+
     namespace: str
     pod: str
     uid: str | None = None
@@ -92,28 +179,33 @@ class Pod(Document):
     workload_kind: str | None = None
     labels: dict[str, str] | None = None
     qos: str | None = None
+    computed_qos: str | None = None
+    priority: int | None = None
     eviction_rank: int | None = None
     eviction_exempt: bool | None = None
-    cpu_contention_share: float | None = None
-    window_seconds: float
-    time: float = 0.0
-    throttle_ratio: float | None = None
-    throttle_history: list[float | None] = []
-    significant_throttle_ratio: float | None = None
-    threshold: float
+    cpu_contention_share: Ratio | None = None
+    window_seconds: Amount
+    measured_seconds: Amount | None = None
+    time: Amount = 0.0
+    status: str | None = None
+    throttle_ratio: Ratio | None = None
+    throttle_history: list[Ratio | None] = field(default_factory=list)
+    significant_throttle_ratio: Ratio | None = None
+    threshold: Ratio
     muted: bool = False
     cause: str | None = None
     worst_container: str | None = None
     oom_kills: int | None = None
     pod_cgroup: Cgroup | None = None
-    containers: list[Cgroup] = []
+    containers: list[Cgroup] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)  # its node's, where it alone is asked for
 
     @property
     def name(self) -> str:
         return f"{self.namespace}/{self.pod}"
 
     @property
-    def held_back(self) -> bool:
+    def throttled(self) -> bool:
         return (self.significant_throttle_ratio or 0) > self.threshold
 
     @property
@@ -121,12 +213,31 @@ class Pod(Document):
         return [self.pod_cgroup, *self.containers] if self.pod_cgroup else self.containers
 
     @property
-    def focus(self) -> Cgroup:
-        """The cgroup whose limit matters most."""
+    def bottleneck(self) -> Cgroup:
+        """The cgroup that the daemon chose as such, and names in `worst_container`."""
         found = (each for each in self.cgroups if each.name == self.worst_container)
         return next(found, self.cgroups[0] if self.cgroups else Cgroup())
 
 
+@dataclass(kw_only=True)
 class Node(Document):
+    """A node with its pods."""
+
+    version: str | None = None
     node: str | None = None
+    window_seconds: Amount | None = None
+    measured_seconds: Amount | None = None
+    threshold: Ratio | None = None
+    cpu: dict[str, float | None] = field(default_factory=dict)
+    memory: dict[str, float | None] = field(default_factory=dict)
+    memory_high_livelock_risk: bool | None = None
+    problems: list[Problem] = field(default_factory=list)
     pods: list[Pod]
+
+
+@dataclass(kw_only=True)
+class Failure(Document):
+    """The body of a 404 or a 503."""
+
+    error: str
+    problems: list[Problem] = field(default_factory=list)

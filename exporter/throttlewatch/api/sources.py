@@ -4,15 +4,16 @@ import asyncio
 import contextlib
 import difflib
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 from urllib.parse import quote
 
 import aiohttp
 
-from throttlewatch.api.builder import node_document, pod_document
+from throttlewatch.api.builder import Builder
 from throttlewatch.api.daemons import Daemon, Daemons, answer
-from throttlewatch.api.schema import Node, Pod
+from throttlewatch.api.schema import Node, Pod, Problem
+from throttlewatch.api.validation import checked, checked_node, failure_in
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import ApiError, read_capped
 from throttlewatch.kube.cluster import Cluster, resource_path
@@ -20,95 +21,115 @@ from throttlewatch.kube.pods import Json
 from throttlewatch.kube.selectors import Selector
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.text import one_line
 
 _PODS = "/api/v1/pods"
-_NO_SUCH_POD = "no such pod"
 _METRICS_ONLY = "it serves no JSON; turn off web.metricsOnly (--web.metrics-only)"
 _RELIST_SECONDS = 30.0
 _MOST_SUGGESTIONS_FROM = 5000
 
 
 class Listing(NamedTuple):
+    """Pods, and what is missing among them."""
+
     pods: list[Pod]
     silent: Mapping[str, str] = {}  # nodes that gave no answer, and why
+    problems: Sequence[tuple[str | None, Problem]] = ()  # with the name of each one's node
 
 
 class Source(Protocol):
+    """Something that has pods to show."""
+
     async def pods(self, namespace: str | None, selector: Selector) -> Listing: ...
     async def pod(self, namespace: str | None, name: str) -> Pod: ...
 
 
 class _OneNode:
-    async def _list(self, namespace: str | None) -> Json:
+    async def _list(self, namespace: str | None) -> Node:
         raise NotImplementedError
 
-    async def _detail(self, namespace: str, name: str) -> Json | None:
+    async def _detail(self, namespace: str, name: str) -> Pod | None:
         raise NotImplementedError
 
     async def pods(self, namespace: str | None, selector: Selector) -> Listing:
-        return Listing(_matching(Node.checked(await self._list(namespace)), namespace, selector))
+        node = await self._list(namespace)
+        problems = [(node.node, problem) for problem in node.problems]
+        return Listing(_matching(node, namespace, selector), problems=problems)
 
     async def pod(self, namespace: str | None, name: str) -> Pod:
-        known = Node.checked(await self._list(None)).pods
-        found = [pod for pod in known if pod.pod == name and namespace in (None, pod.namespace)]
-        if len(found) == 1 and (raw := await self._detail(found[0].namespace, name)):
-            return Pod.checked(raw)
-        raise unknown_pod(namespace, name, [(pod.namespace, pod.pod) for pod in known])
+        node = await self._list(None)
+        found = [pod for pod in node.pods if pod.pod == name and namespace in (None, pod.namespace)]
+        if len(found) == 1 and (pod := await self._detail(found[0].namespace, name)):
+            return pod
+        unknown = unknown_pod(namespace, name, [(pod.namespace, pod.pod) for pod in node.pods])
+        raise UserError(f"{unknown}{_possibly_because(node.problems)}")
 
 
 class MonitorSource(_OneNode):
-    def __init__(self, monitor: Monitor, node: str | None = None) -> None:
+    """A monitor in this process."""
+
+    def __init__(
+        self, monitor: Monitor, node: str | None = None, supervisor: Supervisor | None = None
+    ) -> None:
         self._monitor = monitor
         self._node = node
+        self._supervisor = supervisor or Supervisor()
 
-    async def _list(self, namespace: str | None) -> Json:
-        snapshot = self._monitor.snapshot()
-        return (
-            node_document(snapshot, self._monitor.policy, self._node) if snapshot else {"pods": []}
-        )
+    async def _list(self, namespace: str | None) -> Node:
+        if builder := self._builder():
+            return builder.node(namespace)
+        return Node(pods=[], problems=[Problem(reason="loop", message="there is no sample yet")])
 
-    async def _detail(self, namespace: str, name: str) -> Json | None:
-        if snapshot := self._monitor.snapshot():
-            for pod in snapshot.pods:
-                if (pod.namespace, pod.name) == (namespace, name):
-                    return pod_document(pod, snapshot, self._monitor.policy, self._node)
-        return None
+    async def _detail(self, namespace: str, name: str) -> Pod | None:
+        return builder.pod(namespace, name) if (builder := self._builder()) else None
+
+    def _builder(self) -> Builder | None:
+        snapshot, loops = self._monitor.snapshot(), self._supervisor.health()
+        return Builder(snapshot, self._monitor.policy, self._node, loops) if snapshot else None
 
 
 class UrlSource(_OneNode):
+    """One daemon, by its address."""
+
     def __init__(self, session: aiohttp.ClientSession, url: str, credentials: Credentials) -> None:
         self._session = session
         self._url = url.removesuffix("/metrics")
         self._tls = credentials.tls_for(url)
 
-    async def _list(self, namespace: str | None) -> Json:
-        raw = await self._get(_PODS, _only(namespace))
-        return raw or {"pods": []}
+    async def _list(self, namespace: str | None) -> Node:
+        try:
+            return checked_node(await self._get(_PODS, _only(namespace)))
+        except ApiError as error:
+            raise self._explained(error) from None
 
-    async def _detail(self, namespace: str, name: str) -> Json | None:
-        return await self._get(_pod_path(namespace, name), {})
+    async def _detail(self, namespace: str, name: str) -> Pod | None:
+        try:
+            return checked(Pod, await self._get(_pod_path(namespace, name), {}))
+        except ApiError as error:
+            if error.status == 404 and failure_in(error):
+                return None
+            raise self._explained(error) from None
 
-    async def _get(self, path: str, query: Mapping[str, str]) -> Json | None:
+    async def _get(self, path: str, query: Mapping[str, str]) -> Json:
         try:
             async with self._session.get(self._url + path, params=query, ssl=self._tls) as reply:
-                raw = answer(reply.status, await read_capped(reply))
-            (Node if path == _PODS else Pod).checked(raw)
-        except (aiohttp.ClientError, OSError, ApiError) as error:
-            if _NO_SUCH_POD in str(error):
-                return None
-            if isinstance(error, ApiError) and error.status == 404:
-                raise UserError(
-                    f"cannot use {self._url}: {_METRICS_ONLY}, or check --url"
-                ) from None
-            cause = "no answer in time" if isinstance(error, TimeoutError) else one_line(error)
-            raise UserError(
-                f"cannot read {self._url}: {cause}; check that 'throttlewatch serve' listens there"
-            ) from None
-        return raw
+                return answer(reply.status, await read_capped(reply))
+        except TimeoutError:
+            raise ApiError(0, "no answer in time") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise ApiError(0, one_line(error)) from None
+
+    def _explained(self, error: ApiError) -> UserError:
+        if error.status == 404:
+            return UserError(f"cannot use {self._url}: {_METRICS_ONLY}, or check --url")
+        fix = "check that 'throttlewatch serve' listens there"
+        return UserError(f"cannot read {self._url}: {one_line(error)}; {fix}")
 
 
 class ClusterSource:
+    """All daemons of a cluster, through its API server."""
+
     def __init__(self, cluster: Cluster, daemons: Daemons, concurrency: int = 16) -> None:
         self.cluster = cluster
         self._daemons = daemons
@@ -122,16 +143,18 @@ class ClusterSource:
             self._relist_at = time.monotonic() + _RELIST_SECONDS
         pods: list[Pod] = []
         silent: dict[str, str] = {}
+        problems: list[tuple[str | None, Problem]] = []
 
         async def ask(node: str, daemon: Daemon | None) -> None:
             try:
                 async with self._turns:
                     raw = await self._ask(daemon, _PODS, _only(namespace))
-                found = _matching(Node.checked(raw), namespace, selector)
+                found = checked_node(raw)
             except ApiError as error:
                 silent[node] = _METRICS_ONLY if _is_metrics_only(error) else str(error)
             else:
-                pods.extend(found)
+                pods.extend(_matching(found, namespace, selector))
+                problems.extend((node, problem) for problem in found.problems)
 
         asking = [asyncio.create_task(ask(*target)) for target in self._targets.items()]
         try:
@@ -140,7 +163,9 @@ class ClusterSource:
             for task in asking:
                 task.cancel()
             await asyncio.gather(*asking, return_exceptions=True)
-        return Listing(pods, dict(sorted(silent.items())))
+        return Listing(
+            pods, dict(sorted(silent.items())), sorted(problems, key=lambda each: each[0] or "")
+        )
 
     async def _nodes_to_ask(
         self, namespace: str | None, selector: Selector
@@ -202,7 +227,7 @@ class ClusterSource:
                     raise UserError(
                         f"{unknown} (it may be on a node that does not answer: {silent})"
                     )
-                raise unknown
+                raise UserError(f"{unknown}{_possibly_because([p for _, p in listing.problems])}")
             node, phase = nodes[name], "gone"
         idle = UserError(
             f"{namespace}/{name} is {phase} and has no cgroups to measure; "
@@ -214,10 +239,10 @@ class ClusterSource:
         if daemon is None:
             await self._daemons.by_node()  # says so if there is none anywhere
         try:
-            return Pod.checked(await self._ask(daemon, _pod_path(namespace, name), {}))
+            return checked(Pod, await self._ask(daemon, _pod_path(namespace, name), {}))
         except ApiError as error:
-            if _NO_SUCH_POD in error.message:
-                raise idle from None
+            if error.status == 404 and (failure := failure_in(error)):
+                raise UserError(f"{idle}{_possibly_because(failure.problems)}") from None
             cause = _METRICS_ONLY if _is_metrics_only(error) else error
             raise UserError(
                 f"node {node} does not answer: {cause}; see 'kubectl get pods -A -o wide "
@@ -244,7 +269,12 @@ def unknown_pod(namespace: str | None, name: str, known: Iterable[tuple[str, str
 
 
 def _is_metrics_only(error: ApiError) -> bool:
-    return error.status == 404 and not error.message.startswith("pods ")  # or the daemon is gone
+    """A 404 with a Status is the API server's, and says that the daemon's pod is gone."""
+    return error.status == 404 and error.body.get("kind") != "Status"
+
+
+def _possibly_because(problems: Sequence[Problem]) -> str:
+    return f" (the daemon may have missed it: {problems[0].message})" if problems else ""
 
 
 def _only(namespace: str | None) -> dict[str, str]:

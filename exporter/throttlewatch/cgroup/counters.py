@@ -17,6 +17,8 @@ class RemovedError(Exception):
 
 
 class CounterReader:
+    """Reads the CPU counters of one cgroup."""
+
     __slots__ = ("_cgroup", "_files", "_last", "_stat", "_text", "_usage", "_valid", "_version")
 
     def __init__(self, cgroup: Cgroup, mount: str, version: V1 | V2, files: Files) -> None:
@@ -31,8 +33,10 @@ class CounterReader:
     def read(self) -> CpuCounters:
         """Return the same object while nothing moves, which lets callers skip idle cgroups."""
         counters = self._read_stat()
-        if counters[3] is None and (usage := self._read_usage()) is not None:
-            counters = tuple.__new__(CpuCounters, (*counters[:3], usage))  # at half the cost
+        if counters.usage_seconds is None and (usage := self._read_usage()) is not None:
+            counters = CpuCounters(
+                counters.periods, counters.throttled_periods, counters.throttled_seconds, usage
+            )
         if counters != self._last:
             self._last = counters
         return self._last

@@ -22,6 +22,8 @@ _THOROUGH_EVERY = 10
 
 @dataclass(slots=True, eq=False)
 class Directory:
+    """A cgroup's directory, as last listed."""
+
     path: str  # below the mount
     place: Place
     inode: int
@@ -34,6 +36,8 @@ class Directory:
 
 
 class Tree:
+    """The directories below one mount."""
+
     def __init__(self, mount: str, files: Files, hold_pods: bool = False) -> None:
         """A held directory is cheaper to check, but only `forget` tells of its removal."""
         self._mount = mount

@@ -17,13 +17,15 @@ MAX_FILE_BYTES = 65536  # memory.stat, the largest, has under 3 KiB
 _COUNTER_FILE_BYTES = 4096
 _SPARE_DESCRIPTORS = 256  # for sockets and for files that are opened anew
 _MAX_LOGGED = 1024
-# ENODEV: the cgroup was removed. EOPNOTSUPP: pressure files on a kernel booted with psi=0.
+# ENODEV: the cgroup was removed. EOPNOTSUPP: PSI on a kernel booted with psi=0.
 _ABSENT = {errno.ENOENT, errno.ENODEV, errno.ENOTDIR, errno.EOPNOTSUPP}
 
 log = structlog.get_logger()
 
 
 class Files:
+    """Opens cgroup files within the limit on descriptors, and counts those that fail."""
+
     def __init__(self) -> None:
         self._errors: Counter[str] = Counter()
         self._logged: dict[str, None] = {}

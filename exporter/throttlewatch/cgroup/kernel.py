@@ -10,12 +10,13 @@ from throttlewatch.cgroup.discovery import Directory, Tree
 from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind
 from throttlewatch.cgroup.mounts import Mounts
-from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
-from throttlewatch.cgroup.slow import Pass, SlowLoop
+from throttlewatch.cgroup.readings import Cgroup, Frame, Readings, TraceRequest
+from throttlewatch.cgroup.slow import SlowReader, Update
 from throttlewatch.cgroup.slowfiles import SlowFiles
 from throttlewatch.cgroup.tracer import Tracer
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
+from throttlewatch.runtime.loops import Supervisor
 
 HostCgroups = Literal["auto", "always", "never"]
 _Tracked = dict[Directory, tuple[Cgroup, CounterReader]]
@@ -24,11 +25,13 @@ _OF_PODS = (Kind.POD, Kind.CONTAINER, Kind.INNER)
 _SETTLING_SECONDS = 3.0  # a runtime makes the cgroup first and writes its limits after
 _FIRST_WAIT_SECONDS = 1.0
 _LATER_WAIT_SECONDS = 0.02
+_MEMORY_PATIENCE_SECONDS = 900.0  # throttling is measured without it, so a restart can wait
 
 
 class SourceHealth(NamedTuple):
+    """What a source could not read."""
+
     read_errors: dict[str, int]
-    slow_passes: dict[str, Pass]
     left_out: int
 
 
@@ -44,9 +47,12 @@ class Source(Protocol):
 
 
 class Kernel:
+    """The source of frames on a live node. Only the thread that samples changes its readings."""
+
     def __init__(
         self,
         mounts: Mounts,
+        supervisor: Supervisor,
         *,
         slow_interval: float = 10.0,
         host_cgroups: HostCgroups = "auto",
@@ -58,15 +64,18 @@ class Kernel:
         self._files = Files()
         self._version = V2(mounts) if mounts.version == 2 else V1(mounts, self._files)
         self._tree = Tree(mounts.cpu, self._files, hold_pods=True)
-        self._tracer = Tracer(mounts.cpu, self._version, self._files)
+        self._tracer = Tracer(supervisor.thread("tracer"), mounts.cpu, self._version, self._files)
         self._tracked: _Tracked = {}
+        self._readings: dict[Cgroup, Readings] = {}
         self._cgroups: tuple[Cgroup, ...] = ()
         self._seen: set[Directory] | None = None
         self._serials = itertools.count(1)
         self._left_out = 0
-        self._loops = [SlowLoop("limits", self._read_limits, self._files, slow_interval)]
+        loop = supervisor.thread("limits")
+        self._slow = [SlowReader(loop, self._read_limits, self._files, slow_interval)]
         if memory:
-            self._loops.append(SlowLoop("memory", self._read_memory, self._files, slow_interval))
+            loop = supervisor.thread("memory", patience=_MEMORY_PATIENCE_SECONDS)
+            self._slow.append(SlowReader(loop, self._read_memory, self._files, slow_interval))
 
     def sample(self) -> Frame:
         first = self._seen is None
@@ -77,20 +86,20 @@ class Kernel:
         if unsettled:
             # The short wait lets a new cgroup appear together with its limit.
             deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
-            for loop in [loop for loop in self._loops if loop.read_soon(unsettled)]:
+            for loop in [loop for loop in self._slow if loop.read_soon(unsettled)]:
                 loop.wait(max(0.0, deadline - time.monotonic()))
-        return Frame(now, time.time(), self._cgroups, self._tracer.drain())
+        self._take_slow_readings()
+        return Frame(now, time.time(), self._cgroups, self._readings.copy(), self._tracer.drain())
 
     def trace(self, requests: Sequence[TraceRequest]) -> None:
         self._tracer.follow(requests)
 
     def health(self) -> SourceHealth:
-        passes = {loop.name: loop.last_pass for loop in self._loops}
-        return SourceHealth(self._files.errors(), passes, self._left_out)
+        return SourceHealth(self._files.errors(), self._left_out)
 
     def close(self) -> None:
         self._tracer.stop()
-        for loop in self._loops:
+        for loop in self._slow:
             loop.stop()
         for _, reader in self._tracked.values():
             reader.close()
@@ -100,17 +109,28 @@ class Kernel:
         """Read counters, and return the cgroups whose limits should not wait for their turn."""
         unsettled, young = [], now - _SETTLING_SECONDS
         for directory, (cgroup, reader) in tracked.items():
-            before = cgroup.counters
+            before = self._readings[cgroup]
             try:
-                cgroup.counters = after = reader.read()
+                counters = reader.read()
             except RemovedError:
                 self._tree.forget(directory)
                 continue
+            if counters is not before.counters:
+                self._readings[cgroup] = Readings(
+                    counters, before.settings, before.waits, before.memory
+                )
             if cgroup.found_at > young and (cgroup.born_watched or cgroup.found_at == now):
                 unsettled.append(cgroup)
-            elif not cgroup.settings.quota_seconds and after[0] != before[0]:
-                unsettled += [cgroup] if cgroup.settings.period_seconds else []  # it gained a quota
+            elif counters.periods != before.counters.periods and before.limited is False:
+                unsettled.append(cgroup)  # it gained a limit
         return unsettled
+
+    def _take_slow_readings(self) -> None:
+        for reader in self._slow:
+            for cgroup, update in reader.take_updates():
+                if (before := self._readings.get(cgroup)) is not None:
+                    after = before._replace(**update)
+                    self._readings[cgroup] = before if after == before else after
 
     def _follow_tree(self, now: float) -> _Tracked:
         """Track what the tree holds now, and return what is new."""
@@ -124,7 +144,9 @@ class Kernel:
         )
         wanted.update(d.parent for d in in_classes if d.parent and d.parent.parent)
         for directory in self._tracked.keys() - wanted:
-            self._tracked.pop(directory)[1].close()
+            cgroup, reader = self._tracked.pop(directory)
+            reader.close()
+            del self._readings[cgroup]
         # The kernel numbers inodes in order of creation.
         new = sorted(wanted - self._tracked.keys(), key=lambda directory: directory.inode)
         for directory in new:
@@ -132,24 +154,24 @@ class Kernel:
             cgroup = Cgroup(directory.path, directory.place, next(self._serials), now, born_watched)
             reader = CounterReader(cgroup, self._mount, self._version, self._files)
             self._tracked[directory] = cgroup, reader
+            self._readings[cgroup] = Readings()
         self._seen = set(present)
         self._left_out = self._tree.left_out
         self._cgroups = tuple(cgroup for cgroup, _ in self._tracked.values())
-        for loop in self._loops:
+        for loop in self._slow:
             loop.cgroups = self._cgroups
         return {directory: self._tracked[directory] for directory in new}
 
-    def _read_limits(self, shelf: SlowFiles) -> None:
-        cgroup = shelf.cgroup
-        cgroup.settings = self._version.settings(shelf)
-        if _exported(cgroup):
-            cgroup.waits = self._version.waits(shelf)
+    def _read_limits(self, files: SlowFiles) -> Update:
+        settings = self._version.settings(files)
+        if settings.quota_seconds or self._exported(files.cgroup):
+            return {"settings": settings, "waits": self._version.waits(files)}
+        return {"settings": settings}
 
-    def _read_memory(self, shelf: SlowFiles) -> None:
-        if _exported(shelf.cgroup):
-            shelf.cgroup.memory = self._version.memory(shelf)
+    def _read_memory(self, files: SlowFiles) -> Update:
+        return {"memory": self._version.memory(files)} if self._exported(files.cgroup) else {}
 
-
-def _exported(cgroup: Cgroup) -> bool:
-    # Spares the large host slices, whose memory.stat can take seconds.
-    return cgroup.place.kind is not Kind.OTHER or cgroup.limited
+    def _exported(self, cgroup: Cgroup) -> bool:
+        """Spares the large host slices, whose memory.stat can take seconds."""
+        readings = self._readings.get(cgroup)
+        return cgroup.place.kind is not Kind.OTHER or bool(readings and readings.limited)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 
 class Kind(StrEnum):
+    """What a cgroup is to Kubernetes."""
+
     POD = "pod"
     CONTAINER = "container"
     INNER = "child-of-container"
@@ -19,6 +21,8 @@ class Kind(StrEnum):
 
 
 class Place(NamedTuple):
+    """What a cgroup's path says about it."""
+
     kind: Kind
     pod_uid: str | None = None
     qos: str | None = None

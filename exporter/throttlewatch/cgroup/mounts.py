@@ -9,14 +9,18 @@ _FIX = "point --path.cgroup at the cgroup mount, usually /sys/fs/cgroup"
 
 
 class Mounts(NamedTuple):
+    """Where each cgroup controller is mounted."""
+
     version: int  # of the cpu controller
     cpu: str
     cpuacct: str | None = None
     memory: str | None = None
-    unified: str | None = None  # the pressure files; beside v1 controllers it has nothing else
+    unified: str | None = None  # PSI; beside v1 controllers it has nothing else
 
     def below(self, folder: str) -> "Mounts":
-        cpuacct, memory, unified = (path and f"{path}/{folder}" for path in self[2:])
+        cpuacct, memory, unified = (
+            path and f"{path}/{folder}" for path in (self.cpuacct, self.memory, self.unified)
+        )
         return Mounts(self.version, f"{self.cpu}/{folder}", cpuacct, memory, unified)
 
 
@@ -28,7 +32,7 @@ def find_mounts(root: str) -> Mounts:
         raise UserError(f"cannot read the cgroup root {root}: {error.strerror}; {_FIX}") from None
     if "cgroup.controllers" in names:
         if os.path.exists(f"{root}/../cpu/cpu.shares"):
-            raise UserError(f"{root} is the half of a hybrid system that has no quotas; {_FIX}")
+            raise UserError(f"{root} is the half of a hybrid system that has no CPU limits; {_FIX}")
         return Mounts(2, root, None, root, root)
 
     def mount_of(controller: str) -> str | None:

@@ -9,13 +9,18 @@ from throttlewatch.cgroup.layout import Place
 
 
 class CpuCounters(NamedTuple):
+    """cpu.stat, and on v1 cpuacct.usage."""
+
     periods: int | None = None
     throttled_periods: int | None = None
     throttled_seconds: float | None = None  # summed over CPUs, so not wall time
     usage_seconds: float | None = None
+    controller_off: bool = False  # so no limit applies, and the absent counters are no fault
 
 
 class CpuSettings(NamedTuple):
+    """The CFS quota and the weight."""
+
     quota_seconds: float | None = None
     period_seconds: float | None = None  # known without a quota too; None means unreadable
     burst_seconds: float | None = None
@@ -30,12 +35,22 @@ class CpuSettings(NamedTuple):
 
 
 class CpuWaits(NamedTuple):
-    held_seconds: float | None = None  # by its own quota or an ancestor's, summed over CPUs
+    """cpu.stat.local, and CPU pressure (PSI)."""
+
+    held_seconds: float | None = None  # throttled by its limit or an ancestor's, summed over CPUs
     pressure_some_seconds: float | None = None
     pressure_full_seconds: float | None = None
 
+    @property
+    def waiting_seconds(self) -> float | None:
+        """PSI's `full` leaves out threads that only wait for each other. It needs Linux 5.13."""
+        full = self.pressure_full_seconds
+        return self.pressure_some_seconds if full is None else full
+
 
 class Memory(NamedTuple):
+    """The memory controller's files, and memory pressure (PSI)."""
+
     usage_bytes: int | None = None
     working_set_bytes: int | None = None
     limit_bytes: int | None = None
@@ -51,11 +66,17 @@ class Memory(NamedTuple):
     @property
     def settings(self) -> "Memory":
         """Without what moves by itself."""
-        return Memory(None, None, *self[2:6], None, None, None, None, self.unlimited)
+        return Memory(
+            limit_bytes=self.limit_bytes,
+            high_bytes=self.high_bytes,
+            min_bytes=self.min_bytes,
+            low_bytes=self.low_bytes,
+            unlimited=self.unlimited,
+        )
 
 
 class Tick(NamedTuple):
-    """One fast sample of a quota's counters, with those of the other quota that can stall it."""
+    """One fast sample of a CPU limit's counters, and those of the other limit that throttles it."""
 
     time: float
     usage_seconds: float
@@ -67,44 +88,59 @@ class Tick(NamedTuple):
     other_throttled_seconds: float = 0.0
 
 
-_NO_COUNTERS, _NO_SETTINGS = CpuCounters(), CpuSettings()
-_NO_WAITS, _NO_MEMORY = CpuWaits(), Memory()
+class Readings(NamedTuple):
+    """Everything that was last read of one cgroup."""
+
+    counters: CpuCounters = CpuCounters()
+    settings: CpuSettings = CpuSettings()
+    waits: CpuWaits = CpuWaits()
+    memory: Memory = Memory()
+
+    @property
+    def limited(self) -> bool | None:
+        """Whether it has a CPU limit; None where the files that would tell are unreadable."""
+        if self.settings.period_seconds is not None:
+            return self.settings.quota_seconds is not None
+        if self.counters.periods:  # only a limit makes periods
+            return True
+        return False if self.counters.controller_off else None
+
+    @property
+    def unreadable(self) -> bool:
+        """It may be throttled, and we cannot tell."""
+        limited = self.limited
+        return limited is None or (limited and self.counters.periods is None)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Cgroup:
-    """One life of one cgroup: a path that is made again is a new Cgroup.
-
-    Each reading is immutable, has one writing thread and is replaced whole, so none needs a lock.
-    """
+    """One life of one cgroup: a path that is made again is a new Cgroup."""
 
     path: str
     place: Place
     serial: int  # rises with the time of creation
     found_at: float
     born_watched: bool  # made while we watched, so its counters began at zero in our window
-    counters: CpuCounters = _NO_COUNTERS
-    settings: CpuSettings = _NO_SETTINGS
-    waits: CpuWaits = _NO_WAITS
-    memory: Memory = _NO_MEMORY
-
-    @property
-    def limited(self) -> bool:
-        if self.settings.period_seconds is None:
-            return bool(self.counters.periods)  # only a quota makes periods
-        return self.settings.quota_seconds is not None
 
 
 class TraceRequest(NamedTuple):
+    """Asks for fast samples of one cgroup."""
+
     cgroup: Cgroup
-    other: Cgroup | None  # its pod's quota, or for a pod its busiest container's
+    other: Cgroup | None  # its pod, or for a pod its busiest container, if that is throttled too
     interval: float
+    period_seconds: float
 
 
 class Frame(NamedTuple):
-    """One sweep. `cgroups` stays the same object until a cgroup comes or goes."""
+    """One sample of the whole node. Nothing in it changes afterwards.
+
+    `cgroups` stays the same object until a cgroup comes or goes, and so do readings until they
+    change, which lets the monitor skip what is idle.
+    """
 
     time: float  # monotonic
     unix_time: float  # only to compare with times in a pod's status
     cgroups: Sequence[Cgroup]
+    readings: Mapping[Cgroup, Readings]
     ticks: Mapping[Cgroup, Sequence[Tick]] = MappingProxyType({})  # since the frame before

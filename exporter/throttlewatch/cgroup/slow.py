@@ -1,97 +1,89 @@
 """Reads on a thread of its own, so that a slow file holds up nothing else."""
 
-import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-import structlog
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.readings import Cgroup
 from throttlewatch.cgroup.slowfiles import SlowFiles
+from throttlewatch.runtime.loops import ThreadLoop
 
 THOROUGH_EVERY = 3  # passes
 
-log = structlog.get_logger()
+Update = dict[str, Any]  # new values for fields of Readings
 
 
-class Pass(NamedTuple):
-    """The last finished pass of a loop, on the monotonic clock."""
+class SlowReader:
+    """Reads one group of files of every cgroup at an interval, and new cgroups at once."""
 
-    ended_at: float
-    seconds: float
-
-
-class SlowLoop:
     def __init__(
-        self, name: str, read: Callable[[SlowFiles], None], files: Files, interval: float
+        self, loop: ThreadLoop, read: Callable[[SlowFiles], Update], files: Files, interval: float
     ) -> None:
-        self.name = name
         self.cgroups: Sequence[Cgroup] = ()
-        self.last_pass = Pass(time.monotonic(), 0.0)
+        self._loop = loop
         self._read = read
         self._files = files
-        self._shelves: dict[Cgroup, SlowFiles] = {}
         self._interval = interval
-        self._urgent: queue.SimpleQueue[Sequence[Cgroup] | None] = queue.SimpleQueue()
+        self._open: dict[Cgroup, SlowFiles] = {}
+        self._updates: dict[Cgroup, Update] = {}
+        self._urgent: Sequence[Cgroup] = ()
         self._idle = threading.Event()
         self._idle.set()
-        self._stopped = False
-        threading.Thread(target=self._run, name=name, daemon=True).start()
+        self._passes = 0
+        self._due = time.monotonic() + interval
+        loop.start(self._step, finish=lambda: self._keep_only(()))
 
     def read_soon(self, cgroups: Sequence[Cgroup]) -> bool:
         """Ask for these ahead of the next pass. Refused while the last request is open."""
         if not self._idle.is_set():
             return False
+        self._urgent = cgroups
         self._idle.clear()
-        self._urgent.put(cgroups)
+        self._loop.wake()
         return True
 
     def wait(self, seconds: float) -> None:
         self._idle.wait(seconds)
 
-    def stop(self) -> None:
-        self._stopped = True
-        self._urgent.put(None)
+    def take_updates(self) -> Iterator[tuple[Cgroup, Update]]:
+        while self._updates:
+            yield self._updates.popitem()
 
-    def _run(self) -> None:
-        due, passes = time.monotonic() + self._interval, 0
-        while not self._stopped:
-            if (started := time.monotonic()) < due:
-                self._serve_urgent(due - started)
-                continue
-            passes += 1
+    def stop(self) -> None:
+        self._loop.stop()
+
+    def _step(self) -> float:
+        self._serve_urgent()
+        if time.monotonic() < self._due:
+            self._loop.skip_pass()
+        else:
+            self._passes += 1
             for cgroup in self.cgroups:
-                if not self._urgent.empty():
-                    self._serve_urgent(0)
-                self._read_guarded(cgroup, not (passes + cgroup.serial) % THOROUGH_EVERY)
+                self._serve_urgent()
+                self._read_one(cgroup, not (self._passes + cgroup.serial) % THOROUGH_EVERY)
             self._keep_only(self.cgroups)
-            ended = time.monotonic()
-            self.last_pass = Pass(ended, ended - started)
-            due = ended + self._interval
-        self._keep_only(())
+            self._due = time.monotonic() + self._interval
+        return self._due - time.monotonic()
 
     def _keep_only(self, cgroups: Sequence[Cgroup]) -> None:
-        for cgroup in self._shelves.keys() - cgroups:
-            self._shelves.pop(cgroup).close()
+        for cgroup in self._open.keys() - cgroups:
+            self._open.pop(cgroup).close()
 
-    def _serve_urgent(self, timeout: float) -> None:
-        try:
-            cgroups = self._urgent.get(timeout=timeout)
-        except queue.Empty:
-            return
-        for cgroup in cgroups or ():
-            self._read_guarded(cgroup, thorough=True)
-        self._idle.set()
+    def _serve_urgent(self) -> None:
+        if not self._idle.is_set():
+            for cgroup in self._urgent:
+                self._read_one(cgroup, thorough=True)
+            self._idle.set()
 
-    def _read_guarded(self, cgroup: Cgroup, thorough: bool) -> None:
-        if shelf := self._shelves.get(cgroup):
-            shelf.thorough = thorough
+    def _read_one(self, cgroup: Cgroup, thorough: bool) -> None:
+        if files := self._open.get(cgroup):
+            files.thorough = thorough
         else:
-            shelf = self._shelves[cgroup] = SlowFiles(cgroup, self._files)
+            files = self._open[cgroup] = SlowFiles(cgroup, self._files)
+        self._loop.beat()
         try:
-            self._read(shelf)
-        except Exception:
-            log.exception("reading failed", loop=self.name, path=cgroup.path)
+            self._updates[cgroup] = self._read(files)
+        except Exception as error:
+            self._loop.failed(error, path=cgroup.path)

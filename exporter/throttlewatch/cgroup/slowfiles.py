@@ -16,6 +16,8 @@ _KERNEL_FILE_BYTES = 8192
 
 
 class SlowFiles:
+    """Keeps open the files that are read on each pass, and remembers those that seldom change."""
+
     __slots__ = ("_descriptors", "_files", "_known", "cgroup", "thorough")
 
     def __init__(self, cgroup: Cgroup, files: Files) -> None:
@@ -25,10 +27,10 @@ class SlowFiles:
         self._descriptors: dict[str, int] = {}
         self._known: dict[object, Any] = {}
 
-    def twin(self, twins: ControllerPaths) -> str | None:
-        if self.thorough or not self._known.get(twins):
-            self._known[twins] = twins.find(self.cgroup.path, self.cgroup.place)
-        directory: str | None = self._known[twins]
+    def directory_in(self, controller: ControllerPaths) -> str | None:
+        if self.thorough or not self._known.get(controller):
+            self._known[controller] = controller.find(self.cgroup.path, self.cgroup.place)
+        directory: str | None = self._known[controller]
         return directory
 
     def often(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:

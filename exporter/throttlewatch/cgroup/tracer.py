@@ -1,28 +1,29 @@
-"""Samples a few quotas about twice a period. Its thread only reads; parsing waits for `drain`."""
+"""Samples a few cgroups about twice a period. Its thread only reads; parsing waits for `drain`."""
 
 import functools
-import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 
 from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.files import Files, HeldFile
-from throttlewatch.cgroup.readings import Cgroup, Tick, TraceRequest
+from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Tick, TraceRequest
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
+from throttlewatch.runtime.loops import UNTIL_WOKEN, ThreadLoop
 
 _MAX_UNDRAINED = 8192
+_NO_OTHER = CpuCounters(0, 0, 0.0)
 
 
 class _Target:
     def __init__(self, request: TraceRequest, files: list[HeldFile], usage_apart: bool) -> None:
         self.interval = request.interval
-        self.files = files  # cpu.stat, then perhaps the other quota's, then perhaps usage
+        self.files = files  # cpu.stat, then perhaps the other cgroup's, then perhaps usage
         self.usage_apart = usage_apart
         self.due = 0.0
         self.unparsed: deque[tuple[float, list[bytes]]] = deque(maxlen=_MAX_UNDRAINED)
-        self._period = request.cgroup.settings.period_seconds or 0.0
+        self._period = request.period_seconds
         self._with_usage = len(files) - 1 if usage_apart else 0
         self._texts = [b""] * len(files)
         self._still_until = [0.0] * len(files)
@@ -42,19 +43,22 @@ class _Target:
 
 
 class Tracer:
-    def __init__(self, mount: str, version: V1 | V2, files: Files) -> None:
+    """Takes the fast samples that profiles are fitted to."""
+
+    def __init__(self, loop: ThreadLoop, mount: str, version: V1 | V2, files: Files) -> None:
         self._mount = mount
         self._version = version
         self._files = files
         self._targets: dict[TraceRequest, _Target] = {}
-        self._changed = threading.Event()
-        self._stopped = False
-        threading.Thread(target=self._run, name="tracer", daemon=True).start()
+        self._taken_up = self._targets  # as the reading thread last saw them
+        self._interval = self._due = 0.0
+        self._loop = loop
+        loop.start(self._step, finish=lambda: self._take_up({}))
 
     def follow(self, requests: Sequence[TraceRequest]) -> None:
         if self._targets.keys() != set(requests):
             self._targets = {r: self._targets.get(r) or self._target(r) for r in requests}
-            self._changed.set()
+            self._loop.wake()
 
     def drain(self) -> dict[Cgroup, list[Tick]]:
         return {
@@ -64,8 +68,7 @@ class Tracer:
         }
 
     def stop(self) -> None:
-        self._stopped = True
-        self._changed.set()
+        self._loop.stop()
 
     def _target(self, request: TraceRequest) -> _Target:
         paths = [f"{self._mount}{c.path}/cpu.stat" for c in (request.cgroup, request.other) if c]
@@ -82,45 +85,46 @@ class Tracer:
             try:
                 usage = parse.number(texts[-1]) / 1e9 if target.usage_apart else None
                 own = counters(texts[0])
-                other = counters(texts[1])[:3] if paired else (0, 0, 0.0)
+                other = counters(texts[1]) if paired else _NO_OTHER
             except ValueError:
                 continue  # the sampler reads the same files, and reports them
-            values = (moment, own[3] if usage is None else usage, *own[:3], *other)
+            values = (
+                moment,
+                own.usage_seconds if usage is None else usage,
+                *(own.periods, own.throttled_periods, own.throttled_seconds),
+                *(other.periods, other.throttled_periods, other.throttled_seconds),
+            )
             if None not in values:
                 ticks.append(Tick._make(values))
         return ticks
 
-    def _run(self) -> None:
-        following: list[_Target] = []
-        step = due = 0.0
-        while not self._stopped:
-            if not following or self._changed.is_set():
-                self._changed.wait()
-                self._changed.clear()
-                following = _replaced(following, list(self._targets.values()))
-                step = min((target.interval for target in following), default=0.0)
-                continue
-            now = time.monotonic()
-            for target in following:
-                if target.due <= now:
-                    target.due = now + target.interval - 0.75 * step
-                    try:
-                        target.read(now)
-                    except (OSError, ValueError):
-                        continue
-            due = due + step if due > now - step else now + step
-            time.sleep(max(0.0, due - time.monotonic()))
-        _replaced(following, [])
+    def _step(self) -> float:
+        if (targets := self._targets) is not self._taken_up:
+            self._take_up(targets)
+        if not targets:
+            return UNTIL_WOKEN
+        now, interval = time.monotonic(), self._interval
+        for target in targets.values():
+            if target.due <= now:
+                target.due = now + target.interval - 0.75 * interval
+                try:
+                    target.read(now)
+                except (OSError, ValueError):
+                    continue  # the sampler reads the same files, and reports them
+                except Exception as error:
+                    self._loop.failed(error)
+        if now >= self._due:  # else it was woken early
+            self._due = self._due + interval if self._due > now - interval else now + interval
+        return self._due - time.monotonic()
+
+    def _take_up(self, targets: dict[TraceRequest, _Target]) -> None:
+        """Only the reading thread closes files, so a descriptor is never reused under it."""
+        for target in set(self._taken_up.values()) - set(targets.values()):
+            for file in target.files:
+                file.close()
+        self._taken_up = targets
+        self._interval = min((target.interval for target in targets.values()), default=0.0)
 
 
 def _periods(cpu_stat: bytes) -> bytes:
     return cpu_stat.partition(b"nr_periods")[2].partition(b"\n")[0]
-
-
-def _replaced(old: list[_Target], new: list[_Target]) -> list[_Target]:
-    """Only the reading thread closes files, so a descriptor is never reused under it."""
-    for target in old:
-        if target not in new:
-            for file in target.files:
-                file.close()
-    return new

@@ -1,4 +1,4 @@
-"""cgroup v1, with pressure from the unified mount of a hybrid system."""
+"""cgroup v1, with PSI from the unified mount of a hybrid system."""
 
 import re
 
@@ -16,6 +16,8 @@ _USUAL_STAT = re.compile(
 
 
 class V1:
+    """Knows the files of cgroup v1."""
+
     def __init__(self, mounts: Mounts, files: Files) -> None:
         self._cpu = mounts.cpu
         self._cpuacct = ControllerPaths(mounts.cpuacct, files)
@@ -28,44 +30,51 @@ class V1:
     def counters(cpu_stat: bytes) -> CpuCounters:
         if usual := _USUAL_STAT.match(cpu_stat):
             periods, throttled, held = usual.groups()
-            return tuple.__new__(CpuCounters, (int(periods), int(throttled), int(held) / 1e9, None))
+            return CpuCounters(int(periods), int(throttled), int(held) / 1e9)
         return CpuCounters(*parse.throttling(parse.keyed(cpu_stat)))
 
     def usage_file(self, cgroup: Cgroup) -> str | None:
         directory = self._cpuacct.find(cgroup.path, cgroup.place)
         return directory and f"{directory}/cpuacct.usage"
 
-    def settings(self, shelf: SlowFiles) -> CpuSettings:
-        directory = self._cpu + shelf.cgroup.path
-        quota = shelf.leading(directory, "cpu.cfs_quota_us", parse.cfs_quota)
-        period = shelf.seldom(directory, "cpu.cfs_period_us", parse.positive)
-        shares = shelf.seldom(directory, "cpu.shares", parse.number)
+    def settings(self, files: SlowFiles) -> CpuSettings:
+        directory = self._cpu + files.cgroup.path
+        quota = files.leading(directory, "cpu.cfs_quota_us", parse.cfs_quota)
+        period = files.seldom(directory, "cpu.cfs_period_us", parse.positive)
+        shares = files.seldom(directory, "cpu.shares", parse.number)
         if quota is None or period is None:
             return CpuSettings(shares=shares)
         if quota < 0:
             return CpuSettings(period_seconds=period / 1e6, shares=shares)
-        burst = shelf.seldom(directory, "cpu.cfs_burst_us", parse.number)
+        burst = files.seldom(directory, "cpu.cfs_burst_us", parse.number)
         burst_seconds = None if burst is None else burst / 1e6
         return CpuSettings(quota / 1e6, period / 1e6, burst_seconds, shares=shares)
 
-    def waits(self, shelf: SlowFiles) -> CpuWaits:
-        held = shelf.detail(self._cpu + shelf.cgroup.path, "cpu.stat.local", parse.held_seconds)
-        unified = shelf.twin(self._cpu_pressure)
-        return CpuWaits(held, *shelf.detail(unified, "cpu.pressure", parse.pressure) or ())
+    def waits(self, files: SlowFiles) -> CpuWaits:
+        held = files.detail(self._cpu + files.cgroup.path, "cpu.stat.local", parse.held_seconds)
+        unified = files.directory_in(self._cpu_pressure)
+        return CpuWaits(held, *files.detail(unified, "cpu.pressure", parse.pressure) or ())
 
-    def memory(self, shelf: SlowFiles) -> Memory:
-        directory, unified = shelf.twin(self._memory), shelf.twin(self._memory_pressure)
-        usage = shelf.often(directory, "memory.usage_in_bytes", parse.number)
-        some, full = shelf.detail(unified, "memory.pressure", parse.pressure) or (None, None)
-        limit = shelf.often(directory, "memory.limit_in_bytes", parse.memory_max) or (None, False)
+    def memory(self, files: SlowFiles) -> Memory:
+        directory, unified = (
+            files.directory_in(self._memory),
+            files.directory_in(self._memory_pressure),
+        )
+        usage = files.often(directory, "memory.usage_in_bytes", parse.number)
+        some, full = files.detail(unified, "memory.pressure", parse.pressure) or (None, None)
+        limit, unlimited = files.often(directory, "memory.limit_in_bytes", parse.memory_max) or (
+            None,
+            False,
+        )
+        inactive = files.often(directory, "memory.stat", _inactive_file)
         return Memory(
-            usage,
-            parse.working_set(usage, shelf.often(directory, "memory.stat", _inactive_file)),
-            limit[0],
-            oom_incidents=shelf.detail(directory, "memory.oom_control", _oom_kills),
+            usage_bytes=usage,
+            working_set_bytes=parse.working_set(usage, inactive),
+            limit_bytes=limit,
+            oom_incidents=files.detail(directory, "memory.oom_control", _oom_kills),
             pressure_some_seconds=some,
             pressure_full_seconds=full,
-            unlimited=limit[1],
+            unlimited=unlimited,
         )
 
 

@@ -15,6 +15,8 @@ _USUAL_STAT = re.compile(
 
 
 class V2:
+    """Knows the files of cgroup v2."""
+
     def __init__(self, mounts: Mounts) -> None:
         self._root = mounts.cpu
 
@@ -22,49 +24,50 @@ class V2:
     def counters(cpu_stat: bytes) -> CpuCounters:
         if usual := _USUAL_STAT.match(cpu_stat):
             used, periods, throttled, held = map(int, usual.groups())
-            return tuple.__new__(CpuCounters, (periods, throttled, held / 1e6, used / 1e6))
+            return CpuCounters(periods, throttled, held / 1e6, used / 1e6)
         fields = parse.keyed(cpu_stat)
         usage = parse.field(fields, b"usage_usec") / 1e6
-        if b"nr_periods" not in fields:  # the cpu controller is off for this cgroup
-            return CpuCounters(usage_seconds=usage)
+        if b"nr_periods" not in fields:
+            return CpuCounters(usage_seconds=usage, controller_off=True)
         return CpuCounters(*parse.throttling(fields), usage)
 
     def usage_file(self, cgroup: Cgroup) -> str | None:
         return None  # usage is in cpu.stat
 
-    def settings(self, shelf: SlowFiles) -> CpuSettings:
-        directory = self._root + shelf.cgroup.path
-        quota, period = shelf.leading(directory, "cpu.max", parse.cpu_max) or (None, None)
-        burst = shelf.seldom(directory, "cpu.max.burst", parse.number) if quota else None
-        weight = shelf.seldom(directory, "cpu.weight", parse.number)
+    def settings(self, files: SlowFiles) -> CpuSettings:
+        directory = self._root + files.cgroup.path
+        quota, period = files.leading(directory, "cpu.max", parse.cpu_max) or (None, None)
+        burst = files.seldom(directory, "cpu.max.burst", parse.number) if quota else None
+        weight = files.seldom(directory, "cpu.weight", parse.number)
         return CpuSettings(quota, period, None if burst is None else burst / 1e6, weight)
 
-    def waits(self, shelf: SlowFiles) -> CpuWaits:
-        directory = self._root + shelf.cgroup.path
-        held = shelf.detail(directory, "cpu.stat.local", parse.held_seconds)
-        return CpuWaits(held, *shelf.detail(directory, "cpu.pressure", parse.pressure) or ())
+    def waits(self, files: SlowFiles) -> CpuWaits:
+        directory = self._root + files.cgroup.path
+        held = files.detail(directory, "cpu.stat.local", parse.held_seconds)
+        return CpuWaits(held, *files.detail(directory, "cpu.pressure", parse.pressure) or ())
 
-    def memory(self, shelf: SlowFiles) -> Memory:
-        directory = self._root + shelf.cgroup.path
-        limit, unlimited = shelf.leading(directory, "memory.max", parse.memory_max) or (None, False)
-        usage = shelf.often(directory, "memory.current", parse.number)
-        oom_incidents, high_events = shelf.often(directory, "memory.events", _events) or (
+    def memory(self, files: SlowFiles) -> Memory:
+        directory = self._root + files.cgroup.path
+        limit, unlimited = files.leading(directory, "memory.max", parse.memory_max) or (None, False)
+        usage = files.often(directory, "memory.current", parse.number)
+        oom_incidents, high_events = files.often(directory, "memory.events", _events) or (
             None,
             None,
         )
-        some, full = shelf.detail(directory, "memory.pressure", parse.pressure) or (None, None)
+        some, full = files.detail(directory, "memory.pressure", parse.pressure) or (None, None)
+        inactive = files.often(directory, "memory.stat", _inactive_file)
         return Memory(
-            usage,
-            parse.working_set(usage, shelf.often(directory, "memory.stat", _inactive_file)),
-            limit,
-            shelf.seldom(directory, "memory.high", parse.byte_limit),
-            shelf.seldom(directory, "memory.min", parse.byte_limit),
-            shelf.seldom(directory, "memory.low", parse.byte_limit),
-            oom_incidents,
-            high_events,
-            some,
-            full,
-            unlimited,
+            usage_bytes=usage,
+            working_set_bytes=parse.working_set(usage, inactive),
+            limit_bytes=limit,
+            high_bytes=files.seldom(directory, "memory.high", parse.byte_limit),
+            min_bytes=files.seldom(directory, "memory.min", parse.byte_limit),
+            low_bytes=files.seldom(directory, "memory.low", parse.byte_limit),
+            oom_incidents=oom_incidents,
+            high_events=high_events,
+            pressure_some_seconds=some,
+            pressure_full_seconds=full,
+            unlimited=unlimited,
         )
 
 

@@ -30,23 +30,34 @@ policy_options = combined(
         "--alert.threshold",
         type=number(1, "0.05 for 5%"),
         default="0.05",
-        help="The ratio above which a quota counts as throttled.",
+        help="The ratio above which a container or pod counts as throttled.",
     ),
     setting(
         "--alert.min-rate",
         type=number(1000, "0.3"),
         default="0.3",
-        help="The activity floor, in throttled periods a second.",
+        help="The minimum throttling rate, in throttled periods a second. Less raises no alert.",
     ),
 )
 
 alert_options = combined(
-    setting("--alert.for", type=duration(), default="10m", help="How long before it fires."),
+    setting(
+        "--alert.for",
+        type=duration(),
+        default="10m",
+        help="How long the throttling lasts before the alert fires.",
+    ),
     setting(
         "--alert.keep-firing-for",
         type=duration(),
         default="5m",
-        help="How long it fires on after the throttling ends.",
+        help="How long the alert keeps firing after the throttling ends.",
+    ),
+    setting(
+        "--alert.annotation-wait",
+        type=duration(),
+        default="15m",
+        help="How long a pod raises no alert while the API has not delivered its annotations.",
     ),
     setting(
         "--alert.exclude-namespace",
@@ -54,14 +65,16 @@ alert_options = combined(
         metavar="NAME",
         help="Never alert on this namespace. Repeatable.",
     ),
-    setting("--alert.host-cgroups", is_flag=True, help="Alert on quotas outside Kubernetes too."),
+    setting(
+        "--alert.host-cgroups", is_flag=True, help="Alert on CPU limits outside Kubernetes too."
+    ),
     setting(
         "--alert.runbook-url",
         default=Settings.alert_runbook_url,
         metavar="URL",
         help="Where you publish the runbooks.",
     ),
-    setting("--events/--no-events", default=True, help="Tell of alerts in the pod's Events."),
+    setting("--events/--no-events", default=True, help="Emit Kubernetes Events for alerts."),
     setting(
         "--alertmanager.url",
         type=Parsed("url", base_url),
@@ -82,7 +95,7 @@ alert_options = combined(
     ),
     setting("--alertmanager.ca-file", metavar="FILE", help="The CA to trust."),
     setting("--alertmanager.cert-file", metavar="FILE", help="A client certificate."),
-    setting("--alertmanager.key-file", metavar="FILE", help="Its key."),
+    setting("--alertmanager.key-file", metavar="FILE", help="The key of that certificate."),
     setting("--alertmanager.bearer-token-file", metavar="FILE", help="A bearer token."),
     setting("--alertmanager.username", metavar="NAME", help="The user for basic auth."),
     setting("--alertmanager.password-file", metavar="FILE", help="The password for basic auth."),

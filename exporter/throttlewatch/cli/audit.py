@@ -14,7 +14,7 @@ from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.cli.options import Parsed
 from throttlewatch.cli.prose import Prose
-from throttlewatch.cli.reading import cluster_options, daemon_option
+from throttlewatch.cli.source_options import cluster_options, daemon_option
 from throttlewatch.cli.terminal import console, print_json, progress_bar
 from throttlewatch.errors import UserError
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
@@ -97,14 +97,17 @@ def audit(
             if {"Deployment", "Pod"} <= inventory.lacking.keys():
                 fix = "ask for the view role" if scope else "name a namespace with -n"
                 raise UserError(f"{inventory.lacking['Deployment']}; {fix}")
-            pods, silent = Listing([])
+            listing = Listing([])
             if advised:
                 source = ClusterSource(cluster, Daemons(cluster, daemon_namespace))
-                pods, silent = await source.pods(scope, Selector())
+                listing = await source.pods(scope, Selector())
             result = run_checks(
-                inventory, ignored, cluster.kubeconfig.kubectl_options, advised_requests(pods)
+                inventory,
+                ignored,
+                cluster.kubeconfig.kubectl_options,
+                advised_requests(listing.pods),
             )
-            if silent:
+            if silent := {*listing.silent, *(node for node, _ in listing.problems)}:
                 reason = f"in part: no advice from {counted(len(silent), 'node')}"
                 result.not_checked.append(NotChecked("request-fits-no-node", reason))
             return result

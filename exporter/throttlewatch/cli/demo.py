@@ -12,11 +12,12 @@ from throttlewatch import daemon
 from throttlewatch.api.sources import MonitorSource
 from throttlewatch.cli import terminal
 from throttlewatch.cli.options import ADDRESS, duration, setting
-from throttlewatch.cli.table import pod_table, worst_first
+from throttlewatch.cli.table import measuring_note, pod_table, worst_first
 from throttlewatch.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
 from throttlewatch.kube.selectors import Selector
 from throttlewatch.recording.files import Recording
 from throttlewatch.runtime.logs import configure_logs
+from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.settings import DEFAULT_ADDRESS, Settings
 from throttlewatch.web.server import Address
 
@@ -44,10 +45,11 @@ def demo(seconds: float, web_listen_address: Address | None) -> None:
     settings = Settings(
         web_listen_address=web_listen_address or _free_address(), sample_window=_WINDOW_SECONDS
     )
+    supervisor = Supervisor()
     with contextlib.ExitStack() as stack:
         try:
-            inputs = stack.enter_context(live_workloads())
-            origin = "Three workloads are running under real CPU quotas on this machine."
+            inputs = stack.enter_context(live_workloads(supervisor))
+            origin = "Three workloads are running under real CPU limits on this machine."
         except NoCgroupsError as reason:
             recording = Recording(RECORDING)
             playback = Playback(recording)
@@ -56,7 +58,7 @@ def demo(seconds: float, web_listen_address: Address | None) -> None:
                 f"Cannot create cgroups here ({reason}).\nPlaying a recording of a real kernel "
                 f"(Linux {recording.kernel}); root on Linux gets live workloads."
             )
-        asyncio.run(_show(settings, inputs, origin, seconds or math.inf))
+        asyncio.run(_show(settings, inputs, supervisor, origin, seconds or math.inf))
 
 
 def _free_address() -> Address:
@@ -67,17 +69,21 @@ def _free_address() -> Address:
     return DEFAULT_ADDRESS
 
 
-async def _show(settings: Settings, inputs: daemon.Inputs, origin: str, seconds: float) -> None:
+async def _show(
+    settings: Settings, inputs: daemon.Inputs, supervisor: Supervisor, origin: str, seconds: float
+) -> None:
     stop = daemon.stop_on_signals()
     console = terminal.console()
-    async with daemon.serving(settings, inputs) as running:
+    async with supervisor, daemon.serving(settings, inputs, supervisor) as running:
         url = f"http://{running.address}"
         console.print(f"{origin}\nMetrics: {url}/metrics\nPage:    {url}/", soft_wrap=True)
         console.print(f"Why:     throttlewatch explain demo/bursty --url {url}\n", soft_wrap=True)
         source = MonitorSource(running.monitor)
 
         async def pods() -> Text:
-            return pod_table(console, worst_first((await source.pods(None, Selector())).pods))
+            found = worst_first((await source.pods(None, Selector())).pods)
+            table, note = pod_table(console, found), measuring_note(found)
+            return Text.assemble(table, "\n", (note, "dim")) if note else table
 
         started = time.monotonic()
         print_at = started + 2.5
@@ -93,5 +99,5 @@ async def _show(settings: Settings, inputs: daemon.Inputs, origin: str, seconds:
                     print_at += _PIPE_EVERY_SECONDS
                     console.print(table + "\n", soft_wrap=True)
         console.print(await pods(), soft_wrap=True)
-    console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit ran out.")
+    console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit was hit.")
     console.print("ADVISED is a limit that ends it; <= where the demand is hidden and less may do.")

@@ -6,7 +6,7 @@ import click
 from throttlewatch.api.sources import ClusterSource, MonitorSource
 from throttlewatch.cli.completion import pod_names
 from throttlewatch.cli.explanation_text import ExplanationText
-from throttlewatch.cli.reading import Reading, source_options
+from throttlewatch.cli.source_options import SourceOptions, source_options
 from throttlewatch.cli.table import worst_first
 from throttlewatch.cli.terminal import console, print_json, progress_bar
 from throttlewatch.demand.policy import Policy
@@ -32,9 +32,9 @@ def explain(
 ) -> None:
     """Tell why a pod is throttled, and give the commands that end it."""
     configure_logs("warning")
-    reading = Reading(**options)
-    if recording and reading.chosen:
-        raise click.UsageError(f"--recording and {reading.chosen[0]} exclude each other.")
+    chosen = SourceOptions(**options)
+    if recording and chosen.given:
+        raise click.UsageError(f"--recording and {chosen.given[0]} exclude each other.")
     name = target or ""
     if "/" in name:
         first, name = name.split("/", 1)
@@ -42,16 +42,16 @@ def explain(
         namespace = namespace if first in ("pod", "pods") else first
     if not name and (target or not recording):
         raise click.UsageError("Name a pod, as in 'explain shop/web-0'; 'top' lists them.")
-    work = _recorded(recording, namespace, name) if recording else _live(reading, namespace, name)
-    told = asyncio.run(work)
+    work = _recorded(recording, namespace, name) if recording else _live(chosen, namespace, name)
+    result = asyncio.run(work)
     if output == "json":
-        print_json(told.model_dump())
+        print_json(result.document())
     else:
-        ExplanationText(console()).tell(told)
+        ExplanationText(console()).show(result)
 
 
-async def _live(reading: Reading, namespace: str | None, name: str) -> Explanation:
-    async with reading.open() as source:
+async def _live(chosen: SourceOptions, namespace: str | None, name: str) -> Explanation:
+    async with chosen.open() as source:
         if not isinstance(source, ClusterSource):
             return explanation(await source.pod(namespace, name))
         with progress_bar() as progress:

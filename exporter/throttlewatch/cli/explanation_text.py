@@ -12,6 +12,7 @@ from throttlewatch.cli.prose import Prose
 from throttlewatch.cli.terminal import bars, cores
 from throttlewatch.durations import format_duration
 from throttlewatch.explain.explanation import ExplainedFix, Explanation
+from throttlewatch.monitor.snapshot import Status
 from throttlewatch.text import memory_quantity, milliseconds, percent
 
 _PICTURE_ROWS = 4
@@ -19,35 +20,40 @@ _CURVE_ROWS = 6
 
 
 class ExplanationText(Prose):
+    """Prints what `explain` found."""
+
     def __init__(self, out: Console) -> None:
         super().__init__(out)
         self._bars = bars(out)
 
-    def tell(self, told: Explanation) -> None:
-        pod = told.pod
+    def show(self, result: Explanation) -> None:
+        pod = result.pod
         owned = pod.workload and pod.workload_kind != "Pod"
         owner = f"{pod.workload_kind} {pod.workload}" if owned else None
         where = ", ".join(filter(None, [owner, pod.node and f"node {pod.node}"]))
         self.say(f"{pod.name} ({where})" if where else pod.name, 0, "bold")
-        self.say(_verdict(pod), 0, "red" if pod.held_back else "")
-        for cgroup in sorted(pod.cgroups, key=lambda each: each is not pod.focus):
+        self.say(_verdict(pod), 0, "red" if pod.throttled else "")
+        for problem in pod.problems:
+            self.say(f"Warning: {problem.message}.", 0, "yellow")
+        for cgroup in sorted(pod.cgroups, key=lambda each: each is not pod.bottleneck):
             if cgroup.cause and not (cgroup.name and cgroup.cause == "pod_quota"):
                 self._diagnosis(cgroup, pod)
-        self.section("At the same time", told.coincidences)
-        self.section("On its node", [*_standing(pod), *map(_line, pod.containers), *_drift(pod)])
-        if told.ways_out:
-            self.heading("Ways out")
-        for number, fix in enumerate(told.ways_out, 1):
-            self._way(number, fix, pod)
-        if told.findings:
+        self.section("At the same time", result.coincidences)
+        self.section("On its node", [*_on_its_node(pod), *map(_line, pod.containers), *_drift(pod)])
+        if result.fixes:
+            self.heading("Fixes")
+        for number, fix in enumerate(result.fixes, 1):
+            self._fix(number, fix, pod)
+        if result.findings:
             self.heading("Before you roll it out")
-        for finding in told.findings:
+        for finding in result.findings:
             self.finding(finding, "", indent=2)
-        if told.ways_out:
-            self.section("Not checked", told.not_checked)
+        if result.fixes:
+            self.section("Not checked", result.not_checked)
 
     def _diagnosis(self, cgroup: Cgroup, pod: Pod) -> None:
-        self.section(f"Why {_subject(cgroup.name)} is held back: {cgroup.cause}", cgroup.evidence)
+        state = "waits for a CPU" if cgroup.cause == "contention" else "is throttled"
+        self.section(f"Why {_subject(cgroup.name)} {state}: {cgroup.cause}", cgroup.evidence)
         profile, advice = cgroup.profile or Profile(), cgroup.advice or Advice()
         if profile.periods and cgroup.limit_cores and cgroup.period_seconds:
             self.heading(
@@ -65,7 +71,7 @@ class ExplanationText(Prose):
 
     def _picture(self, periods: Sequence[Period], limit: float) -> None:
         periods = periods[-max(8, self.width - 10) :]
-        # The limit is the top of a row, and one row above it shows carried-over quota.
+        # The limit is the top of a row, and one row above it shows carried-over CFS quota.
         rows = _PICTURE_ROWS + any(period.usage_cores > 1.2 * limit for period in periods)
         for row in range(rows, 0, -1):
             line = Text(f"{cores(limit) if row == _PICTURE_ROWS else '0' * (row == 1):>7} |")
@@ -96,8 +102,9 @@ class ExplanationText(Prose):
                 Text.assemble(f"{cores(limit):>7} {percent(ratio):>7} ", bar, (tag, "bold"))
             )
 
-    def _way(self, number: int, fix: ExplainedFix, pod: Pod) -> None:
-        subject, request = _subject(fix.container), cores(fix.request_cores)
+    def _fix(self, number: int, explained: ExplainedFix, pod: Pod) -> None:
+        fix = explained.fix
+        subject, request = _subject(explained.container), cores(fix.request_cores)
         action = {
             "remove_limit": f"Remove the CPU limit of {subject} and request {request}. "
             "This is usually best.",
@@ -105,7 +112,7 @@ class ExplanationText(Prose):
             f"and request {request}.",
             "raise_request": f"Raise the CPU request of {subject} to {request}.",
         }.get(fix.action, fix.action)
-        cgroup = next(each for each in pod.cgroups if each.name == fix.container)
+        cgroup = next(each for each in pod.cgroups if each.name == explained.container)
         if fix.action == "raise_limit" and cgroup.advice and cgroup.advice.limit_is_upper_bound:
             action += " That is an upper bound: less may do."
         if fix.pod_limit_cores:
@@ -117,16 +124,16 @@ class ExplanationText(Prose):
         if number > 1:
             self.gap()
         self.say(f"{number}. {action}", hang=3)
-        for warning in fix.warnings:
+        for warning in explained.warnings:
             self.say(f"Warning: {warning}", 5, "yellow")
-        if fix.workload_command:
-            self.command(fix.workload_command, 5)
-        for note in fix.notes:
+        if explained.workload_command:
+            self.command(explained.workload_command, 5)
+        for note in explained.notes:
             self.say(note, 5)
-        if fix.resize_command:
+        if explained.resize_command:
             restart = " (its resizePolicy restarts the container)" * fix.in_place_restarts
             self.say(f"Or in place, for this pod only and until it is replaced{restart}:", 5)
-            self.command(fix.resize_command, 5)
+            self.command(explained.resize_command, 5)
         elif fix.not_in_place_because:
             self.say(f"Not in place: {fix.not_in_place_because}.", 5, "dim")
 
@@ -136,28 +143,48 @@ def _subject(container: str | None) -> str:
 
 
 def _verdict(pod: Pod) -> str:
-    window = format_duration(round(pod.window_seconds))
-    waits = " It does wait for a CPU behind its neighbours." if pod.cause == "contention" else ""
+    waits = " It does wait for a CPU behind other pods." if pod.cause == "contention" else ""
+    if pod.status == Status.UNKNOWN:
+        return (
+            "Its CPU counters or its limit cannot be read, so whether it is throttled is unknown: "
+            f"see the daemon's log.{waits}"
+        )
     if pod.throttle_ratio is None:
         return f"It has no CPU limit, so it cannot be throttled.{waits}"
-    ratio = pod.significant_throttle_ratio if pod.held_back else pod.throttle_ratio
-    share = f"{percent(ratio or 0)} of its periods over the last {window}"
-    if pod.held_back:
-        muted = " It is muted, so no alert fires." if pod.muted else ""
-        if pod.focus.limit_cores is None:
-            return f"It was throttled in {share}. Its limit cannot be read: see the daemon's log."
-        if not pod.cause:
-            since = ", but not since its limit changed" * pod.focus.limit_changed
-            return f"It was throttled in {share}{since}.{muted}"
-        limit = f"The {cores(pod.focus.limit_cores)} CPU limit of {_subject(pod.focus.name)}"
-        return f"{limit} ran out in {share}. Each time, all its threads stood still.{muted}"
+    ratio = pod.significant_throttle_ratio if pod.throttled else pod.throttle_ratio
+    share = f"{percent(ratio or 0)} of its periods {_span(pod)}"
+    if pod.throttled:
+        return _throttled_verdict(pod, share)
+    if pod.status == Status.TOO_EARLY:
+        return f"It was throttled in {share}. It is too early to tell whether that matters.{waits}"
+    # Without a status the daemon is too old to say how long it has measured.
+    fine = waits or " Nothing needs changing." * bool(pod.status)
     if pod.throttle_ratio > pod.threshold:
-        return f"It was throttled in {share}, but is nearly idle. Nothing needs changing.{waits}"
-    fine = waits or " Nothing needs changing."
+        return f"It was throttled in {share}, but is nearly idle.{fine}"
     return f"It was throttled in {share}, within the threshold of {percent(pod.threshold)}.{fine}"
 
 
-def _standing(pod: Pod) -> Iterator[str]:
+def _throttled_verdict(pod: Pod, share: str) -> str:
+    muted, cgroup = " It is muted, so no alert fires." * pod.muted, pod.bottleneck
+    if cgroup.limit_cores is None and not cgroup.limit_changed:
+        return f"It was throttled in {share}. Its limit cannot be read: see the daemon's log."
+    if pod.cause in (None, "contention"):
+        since = ", and its limit has changed in that time" * cgroup.limit_changed
+        return f"It was throttled in {share}{since}.{muted}"
+    limit = f"The {cores(cgroup.limit_cores)} CPU limit of {_subject(cgroup.name)}"
+    return f"{limit} was hit in {share}. Each time, all its threads were paused.{muted}"
+
+
+def _span(pod: Pod) -> str:
+    window = format_duration(round(pod.window_seconds))
+    if pod.measured_seconds is None:
+        return f"over at most the last {window}"
+    if pod.measured_seconds < pod.window_seconds - 1:
+        return f"over the {format_duration(round(pod.measured_seconds))} measured so far"
+    return f"over the last {window}"
+
+
+def _on_its_node(pod: Pod) -> Iterator[str]:
     facts = [f"Its QoS class is {pod.qos}."] if pod.qos else []
     if pod.eviction_exempt:
         facts.append("It is never evicted.")
@@ -176,9 +203,10 @@ def _line(cgroup: Cgroup) -> str:
         return f"request {request}, " * bool(request) + (f"limit {limit}" if limit else "no limit")
 
     cpu = [cores(value) if value else None for value in (cgroup.request_cores, cgroup.limit_cores)]
-    if cgroup.throttle_ratio is not None:
+    if cgroup.throttle_ratio is not None or cgroup.unreadable:
         cpu[1] = cpu[1] or "unknown"
-    line = f"Container {cgroup.name} uses {cores(cgroup.usage_cores or 0)} of CPU ({bounds(*cpu)})"
+    used_cpu = "an unknown amount" if cgroup.usage_cores is None else cores(cgroup.usage_cores)
+    line = f"Container {cgroup.name} uses {used_cpu} of CPU ({bounds(*cpu)})"
     if (used := cgroup.memory_working_set_bytes) is None:
         return f"{line}."
     amounts = cgroup.memory_request_bytes, cgroup.memory_limit_bytes

@@ -43,7 +43,7 @@ def _import_structlog_alone() -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="throttlewatch")
 def cli() -> None:
-    """Shows which pods their CPU limits hold back, why, and which value ends it."""
+    """Shows which pods are throttled by their CPU limits, why, and which value ends it."""
 
 
 def as_plugin() -> NoReturn:

@@ -15,6 +15,8 @@ _COLOURS = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 
 
 class Prose:
+    """Prints paragraphs, lists and commands."""
+
     def __init__(self, out: Console) -> None:
         self._out = out
         self.width = min(out.width, _WIDEST) if out.is_terminal else _WIDEST

@@ -16,10 +16,11 @@ from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
 from throttlewatch.kube.names import Names
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.monitor.profiling import Budget
-from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.monitor.profiling import ProfilingBudget
+from throttlewatch.monitor.sampler import sampling
 from throttlewatch.recording.files import Recorder
 from throttlewatch.runtime.logs import configure_logs
+from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.settings import Settings
 from throttlewatch.text import printable
 
@@ -57,7 +58,7 @@ def _opened(path: str, force: bool, stack: contextlib.ExitStack) -> IO[bytes]:
 
 async def _record(settings: Settings, path: str, seconds: float, force: bool) -> None:
     stop, loop = daemon.stop_on_signals(), asyncio.get_running_loop()
-    monitor = Monitor(settings.policy, Budget(settings.trace_budget, rest=0))
+    monitor = Monitor(settings.policy, ProfilingBudget(settings.trace_budget, rest=0))
     failures: list[OSError] = []
 
     def observe(frame: Frame, names: Names) -> Sequence[TraceRequest]:
@@ -68,17 +69,18 @@ async def _record(settings: Settings, path: str, seconds: float, force: bool) ->
             loop.call_soon_threadsafe(stop.set)
         return monitor.observe(frame, names)
 
-    async with daemon.node_inputs(settings) as inputs:
+    async with Supervisor() as supervisor, daemon.node_inputs(settings, supervisor) as inputs:
         try:
             with contextlib.ExitStack() as stack:
                 recorder = Recorder(_opened(path, force, stack), inputs.source.cgroup_version)
                 length = f"for {format_duration(seconds)}" if seconds else "until Ctrl-C"
                 click.echo(f"Recording to {printable(path)} {length}.", err=True)
-                sampler = Sampler(inputs.source, inputs.names, observe, settings.sample_interval)
-                sampler.start()
-                with contextlib.suppress(TimeoutError):
+                interval = settings.sample_interval
+                with (
+                    sampling(supervisor, inputs.source, inputs.names, observe, interval),
+                    contextlib.suppress(TimeoutError),
+                ):
                     await asyncio.wait_for(stop.wait(), seconds or None)
-                sampler.stop()
         except FileExistsError:
             raise UserError(f"{path} exists; choose another name, or add --force") from None
         except OSError as error:

@@ -8,7 +8,7 @@ import aiohttp
 import click
 
 from throttlewatch.cli.options import duration, number
-from throttlewatch.cli.reading import URL
+from throttlewatch.cli.source_options import URL
 from throttlewatch.cli.terminal import Column, console, cores, print_json, progress_bar, table
 from throttlewatch.durations import format_duration
 from throttlewatch.history.prometheus import Prometheus
@@ -36,7 +36,7 @@ _COLUMNS = (
 @click.option(
     "--step",
     type=duration(1, 86400),
-    help="Between two looks at the ratio.  [default: 5m; less for under 5h]",
+    help="Query resolution step.  [default: 5m; less for under 5h]",
 )
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
 @click.option(
@@ -47,7 +47,7 @@ _COLUMNS = (
     help="The ratio above which a pod counts as throttled.",
 )
 @click.option("--bearer-token-file", metavar="FILE", help="A token for Prometheus.")
-@click.option("--ca-file", metavar="FILE", help="Its CA.")
+@click.option("--ca-file", metavar="FILE", help="The CA of an https --prometheus.")
 @click.option("--timeout", type=duration(0.1), default="2m", show_default=True, help="For a query.")
 @click.option(
     "-o", "--output", type=click.Choice(["table", "json", "csv", "markdown"]), default="table"

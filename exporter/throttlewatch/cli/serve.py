@@ -32,7 +32,7 @@ node_options = combined(
         "--host-cgroups",
         type=click.Choice(["auto", "always", "never"]),
         default="auto",
-        help="Show quotas outside Kubernetes; auto does where there are no pods.",
+        help="Show CPU limits outside Kubernetes; auto does where there are no pods.",
     ),
     setting(
         "--sample.interval",
@@ -49,7 +49,8 @@ node_options = combined(
         "--trace.budget",
         type=click.IntRange(0, 256),
         default=8,
-        help="How many throttled quotas are sampled fast at a time; 0 gives no advice.",
+        help="The profiling budget: how many throttled containers are sampled fast at a time. "
+        "0 gives no advice.",
     ),
 )
 
@@ -62,14 +63,14 @@ node_options = combined(
     help="Where to serve; ':19847' is every address.",
 )
 @setting("--web.tls-cert-file", metavar="FILE", help="Serve HTTPS with this certificate.")
-@setting("--web.tls-key-file", metavar="FILE", help="Its key.")
+@setting("--web.tls-key-file", metavar="FILE", help="The key of that certificate.")
 @setting("--web.metrics-only", is_flag=True, help="Serve /metrics and health, and nothing else.")
 @node_options
 @setting(
     "--trace.rest",
     type=duration(),
     default="5m",
-    help="How long advice stands before its quota is sampled fast again.",
+    help="How long a recommendation is kept before its container is profiled again.",
 )
 @policy_options
 @alert_options
@@ -98,5 +99,4 @@ def serve(log_level: str, log_format: str | None, **options: Any) -> None:
     if settings.web_tls_key_file and not settings.web_tls_cert_file:
         raise click.UsageError("--web.tls-key-file needs --web.tls-cert-file.")
     check_alert_options(settings)
-    configure_logs(log_level, log_format)
-    asyncio.run(daemon.serve(settings))
+    asyncio.run(daemon.serve(settings, configure_logs(log_level, log_format)))

@@ -7,6 +7,8 @@ from rich.text import Text
 
 from throttlewatch.api.schema import Advice, Pod
 from throttlewatch.cli.terminal import Column, bars, cores, table
+from throttlewatch.durations import format_duration
+from throttlewatch.monitor.snapshot import Status
 from throttlewatch.text import percent
 
 _COLUMNS = (
@@ -19,12 +21,14 @@ _COLUMNS = (
     Column("CAUSE", spare=2),
     Column("ADVISED", numeric=True),
 )
+_UNDECIDED: dict[str, str] = {Status.TOO_EARLY: "(measuring)", Status.UNKNOWN: "(unreadable)"}
 
 
 def worst_first(pods: Iterable[Pod]) -> list[Pod]:
     def badness(pod: Pod) -> tuple[float, bool, float, str]:
         ratio = -1 if pod.throttle_ratio is None else pod.throttle_ratio
-        return -(pod.significant_throttle_ratio or 0), pod.cause != "contention", -ratio, pod.name
+        needs_a_look = pod.cause == "contention" or pod.status == Status.UNKNOWN
+        return -(pod.significant_throttle_ratio or 0), not needs_a_look, -ratio, pod.name
 
     return sorted(pods, key=badness)
 
@@ -33,23 +37,42 @@ def pod_table(out: Console, pods: Sequence[Pod]) -> Text:
     return table(out, _COLUMNS, (_row(pod, bars(out)) for pod in pods))
 
 
+def measuring_note(pods: Sequence[Pod]) -> str | None:
+    """For figures that cover less than the window."""
+    young = [
+        measured
+        for pod in pods
+        if (measured := pod.measured_seconds) is not None and pod.throttle_ratio is not None
+        if pod.status == Status.TOO_EARLY or measured < pod.window_seconds - 1
+    ]
+    if not young:
+        return None
+    least, most = (format_duration(round(pick(young))) for pick in (min, max))
+    span = least if least == most else f"{least} to {most}"
+    early = any(pod.status == Status.TOO_EARLY for pod in pods)
+    legend = " (measuring) means that it is too early to rule out throttling." * early
+    return f"{len(young)} of {len(pods)} pods have been measured for only {span}.{legend}"
+
+
 def _row(pod: Pod, levels: str) -> list[Text | str]:
-    focus = pod.focus
-    colour = "red" if pod.held_back else "yellow" if pod.cause else "green"
+    bottleneck = pod.bottleneck
+    undecided = _UNDECIDED.get(pod.status or "")
+    colour = "red" if pod.throttled else "yellow" if pod.cause or undecided else "green"
     trend = "".join(
         levels[min(7, int((ratio or 0) * 7 + 0.9))]
         for ratio in pod.throttle_history
         if ratio is not None
     )
+    no_ratio = Text("?", colour) if undecided else "-"
     return [
         pod.name,
-        "-" if pod.throttle_ratio is None else Text(percent(pod.throttle_ratio), colour),
+        no_ratio if pod.throttle_ratio is None else Text(percent(pod.throttle_ratio), colour),
         Text(trend, colour) if trend else "-",
-        cores(focus.usage_cores),
-        cores(focus.request_cores or None),
-        cores(focus.limit_cores),
-        pod.cause or "-",
-        _advised(focus.advice or Advice()),
+        cores(bottleneck.usage_cores),
+        cores(bottleneck.request_cores or None),
+        cores(bottleneck.limit_cores),
+        pod.cause or undecided or "-",
+        _advised(bottleneck.advice or Advice()),
     ]
 
 

@@ -1,6 +1,5 @@
 """Output that suits a terminal, a narrow one, a pipe and NO_COLOR. Text is never markup."""
 
-import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from throttlewatch.api.schema import to_json
 from throttlewatch.text import cpu_quantity, printable
 
 _GAP = "  "
@@ -19,6 +19,8 @@ _NARROWEST_NAME = 24
 
 
 class Column(NamedTuple):
+    """A table's column."""
+
     title: str
     numeric: bool = False
     spare: int = 0  # on a narrow terminal the highest goes first, and 0 never
@@ -52,7 +54,7 @@ def bars(out: Console) -> str:
 
 
 def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2))
+    click.echo(to_json(document, indent=2))
 
 
 def table(out: Console, columns: Sequence[Column], rows: Iterable[Sequence[Text | str]]) -> Text:

@@ -10,16 +10,17 @@ from rich.text import Text
 
 from throttlewatch.api.sources import ClusterSource, Listing, MonitorSource, Source
 from throttlewatch.cli.options import Parsed, duration
-from throttlewatch.cli.reading import Reading, source_options
-from throttlewatch.cli.table import pod_table, worst_first
+from throttlewatch.cli.source_options import SourceOptions, source_options
+from throttlewatch.cli.table import measuring_note, pod_table, worst_first
 from throttlewatch.cli.terminal import console, plain, print_json, progress_bar
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import explained
 from throttlewatch.kube.selectors import Selector, parse_selector
+from throttlewatch.monitor.snapshot import Status
 from throttlewatch.runtime.logs import configure_logs
 
-_SILENT_LINES = 3
+_WARNING_LINES = 3
 
 
 @click.command()
@@ -46,7 +47,7 @@ def top(
     output: str,
     **options: Any,
 ) -> None:
-    """Show the pods that their CPU limits hold back most.
+    """Show the pods that are throttled most.
 
     It reads the cluster of your kubeconfig; without one, this machine.
     """
@@ -55,7 +56,7 @@ def top(
     configure_logs("error" if live else "warning")
 
     async def run() -> None:
-        async with Reading(**options).open(live) as source:
+        async with SourceOptions(**options).open(live) as source:
             cluster = source.cluster if isinstance(source, ClusterSource) else None
             scope = (
                 None if all_namespaces else namespace or (cluster.namespace if cluster else None)
@@ -89,37 +90,51 @@ def _nothing(source: Source, namespace: str | None, selector: Selector) -> str:
     if namespace:
         return f"No running pods in namespace {namespace}. Try -A."
     if isinstance(source, MonitorSource):
-        return "This machine has no pods and no CPU quotas. For a cluster, give --kubeconfig."
+        return "This machine has no pods and no CPU limits. For a cluster, give --kubeconfig."
     return "No running pods."
 
 
+def _warnings(listing: Listing) -> list[str]:
+    lines = [f"Node {node} does not answer: {cause}" for node, cause in listing.silent.items()]
+    for node, problem in listing.problems:
+        where = f"node {node}" if node else "this node"
+        lines.append(f"Throttling on {where} can go unseen: {problem.message}")
+    return lines
+
+
 def _print(out: Console, listing: Listing, output: str, nothing: str) -> None:
-    pods, errors = worst_first(listing.pods), console(stderr=True)
+    pods, errors, warnings = worst_first(listing.pods), console(stderr=True), _warnings(listing)
     if output == "json":
         silent = [{"node": node, "error": cause} for node, cause in listing.silent.items()]
-        print_json({"pods": [pod.model_dump() for pod in pods], "unreachable": silent})
+        problems = [{"node": node, **vars(problem)} for node, problem in listing.problems]
+        print_json({"pods": pods, "unreachable": silent, "problems": problems})
     elif pods:
         out.print(pod_table(out, pods), soft_wrap=True)
-    elif not listing.silent:
+        if note := measuring_note(pods):
+            errors.print(plain(note, "yellow"), soft_wrap=True)
+    elif not warnings:
         errors.print(plain(nothing), soft_wrap=True)
-    for node, cause in listing.silent.items():
-        errors.print(plain(f"Node {node} does not answer: {cause}", "yellow"), soft_wrap=True)
+    for line in warnings:
+        errors.print(plain(line, "yellow"), soft_wrap=True)
     if listing.silent and not pods:
         raise UserError("no daemon gave any pods; see the nodes above")
 
 
 def _screen(out: Console, listing: Listing, nothing: str, status: str) -> Text:
-    pods, silent = worst_first(listing.pods), list(listing.silent.items())
-    held = sum(pod.held_back for pod in pods)
-    summary = f"{time.strftime('%H:%M:%S')}  {held} of {len(pods)} pods held back. Ctrl-C quits."
-    lines = [plain(status, "red") if status else plain(summary)]
-    lines += [
-        plain(f"Node {n} does not answer: {why}", "yellow") for n, why in silent[:_SILENT_LINES]
-    ]
-    if more := silent[_SILENT_LINES:]:
-        lines.append(plain(f"Nor do {len(more)} more: {', '.join(n for n, _ in more)}", "yellow"))
+    pods, warnings = worst_first(listing.pods), _warnings(listing)
+    throttled = sum(pod.throttled for pod in pods)
+    undecided = sum(pod.status in (Status.TOO_EARLY, Status.UNKNOWN) for pod in pods)
+    summary = f"{time.strftime('%H:%M:%S')}  {throttled} of {len(pods)} pods throttled"
+    summary += f", {undecided} not known yet" * bool(undecided)
+    lines = [plain(status, "red") if status else plain(f"{summary}. Ctrl-C quits.")]
+    lines += [plain(line, "yellow") for line in warnings[:_WARNING_LINES]]
+    if more := warnings[_WARNING_LINES:]:
+        lines.append(plain(f"{len(more)} more warnings; --once prints all", "yellow"))
+    if note := measuring_note(pods):
+        lines.append(plain(note, "dim"))
     room = max(1, out.height - len(lines) - 3)
-    lines += [Text(), pod_table(out, pods[:room]) if pods else plain(nothing)]
+    if pods or not warnings:
+        lines += [Text(), pod_table(out, pods[:room]) if pods else plain(nothing)]
     if len(pods) > room:
         lines.append(plain(f"{len(pods) - room} more; --once prints all", "dim"))
     return Text("\n", no_wrap=True, overflow="crop").join(lines)

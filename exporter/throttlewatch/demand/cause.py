@@ -1,4 +1,4 @@
-"""Why a quota is throttled, with the evidence, and the numbers that follow from it."""
+"""Why a CPU limit throttles, with the evidence, and the numbers that follow from it."""
 
 import math
 from enum import StrEnum
@@ -16,6 +16,8 @@ _ENOUGH_FOR_A_BOUND_SECONDS = 45.0
 
 
 class Cause(StrEnum):
+    """Why a container is throttled, or waits. docs/advice.md explains each."""
+
     NEGLIGIBLE = "negligible"
     STARTUP = "startup"
     POD_QUOTA = "pod_quota"
@@ -25,11 +27,11 @@ class Cause(StrEnum):
 
 
 class Throttling(NamedTuple):
-    """One quota above its threshold."""
+    """The facts about one CPU limit whose ratio is above the threshold."""
 
-    totals: Totals  # since the quota last changed, at most the window
+    totals: Totals  # since the limit last changed, at most the window
     limit_cores: float
-    above_floor: bool
+    significant: bool
     lately_cores: float | None
     only_at_startup: bool
     is_pod_limit: bool
@@ -37,6 +39,8 @@ class Throttling(NamedTuple):
 
 
 class Advice(NamedTuple):
+    """The recommended CPU limit and request."""
+
     limit_cores: float | None = None  # expected to suffice
     limit_is_upper_bound: bool = False  # less may do
     limit_above_cores: float | None = None  # a lower bound: this much does not suffice
@@ -44,6 +48,8 @@ class Advice(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
+    """A cause with its evidence and its advice."""
+
     cause: Cause
     evidence: tuple[str, ...]
     advice: Advice = Advice()
@@ -53,11 +59,11 @@ class Diagnosis(NamedTuple):
 def diagnose(facts: Throttling) -> Diagnosis:
     totals, limit = facts.totals, cpu_quantity(facts.limit_cores)
     counted = (
-        f"The {limit} limit ran out in {totals.throttled_periods:.0f} of {totals.periods:.0f} "
+        f"The {limit} limit was hit in {totals.throttled_periods:.0f} of {totals.periods:.0f} "
         f"active periods ({percent(totals.ratio)}) in {format_duration(round(totals.seconds))}."
     )
-    if not facts.above_floor:
-        reason = "That is below the activity floor: too few periods to matter so far."
+    if not facts.significant:
+        reason = "That is below the minimum throttling rate: too few periods to matter."
         return Diagnosis(Cause.NEGLIGIBLE, (counted, reason), profile=facts.profile)
     if facts.only_at_startup:
         reason = "It happened in the container's first two minutes, so it slows the start."
@@ -84,12 +90,12 @@ def diagnose(facts: Throttling) -> Diagnosis:
 def diagnose_contention(
     waiting_share: float, mean_cores: float, request_cores: float | None
 ) -> Diagnosis | None:
-    """`waiting_share` is CPU pressure less all throttled time, which pressure includes."""
+    """`waiting_share` is CPU PSI less all throttled time, which PSI includes."""
     if waiting_share < _CONTENDED_FROM:
         return None
     evidence = (
         f"It waited for a CPU {percent(waiting_share)} of the time, beyond any throttling.",
-        "Its neighbours are ahead of it: the request sets its weight, and no limit is involved.",
+        "Other pods get the CPU first: the request sets its weight, and no limit is involved.",
     )
     wanted = round_up(MARGIN * (mean_cores + waiting_share))
     advice = Advice(request_cores=wanted if wanted > (request_cores or 0) else None)
@@ -119,12 +125,12 @@ def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:
     if profile is None or not profile.stalled_share:
         return []
     evidence = []
-    delay = f"It stood still for {percent(profile.stalled_share)} of the time"
+    delay = f"It was paused for {percent(profile.stalled_share)} of the time"
     if bursts := profile.bursts:
         evidence.append(
             f"Bursts of about {milliseconds(bursts.typical_seconds)} of CPU work, and up to "
             f"{milliseconds(bursts.largest_seconds)}, come "
-            f"{'at regular times' if bursts.regular else 'at random'}. The quota is "
+            f"{'at regular times' if bursts.regular else 'at random'}. The CFS quota is "
             f"{milliseconds(profile.quota_seconds)} in {milliseconds(profile.period_seconds)}; "
             f"the busiest period wanted {cpu_quantity(bursts.peak_cores)}."
         )
@@ -136,7 +142,7 @@ def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:
     if (threads := round(profile.parallelism)) > max(1, limit_cores):
         running = profile.quota_seconds / threads
         evidence.append(
-            f"{threads} busy threads outnumber the limit: they spend the quota in "
+            f"{threads} busy threads outnumber the limit: they use up the CFS quota in "
             f"{milliseconds(running)} and wait {milliseconds(profile.period_seconds - running)}. "
             "GOMAXPROCS (Go) or -XX:ActiveProcessorCount (JVM) lowers their number, which "
             "shortens the stalls but also slows a burst."

@@ -1,4 +1,4 @@
-"""Estimates when work arrived, which a quota hides behind its backlogs. See docs/advice.md."""
+"""Estimates when work arrived, which a CPU limit hides behind its backlogs. See docs/advice.md."""
 
 import itertools
 import statistics
@@ -12,6 +12,8 @@ _GOLDEN = 0.6180339887
 
 
 class Demand(NamedTuple):
+    """The work that a container would have done without its limit, and when."""
+
     jobs: list[tuple[float, float]]  # arrival and seconds of CPU work, in order
     seconds: float
     bursts: list[float]  # the work waiting at each first stall

@@ -12,22 +12,45 @@ ALERT_ANNOTATION = "throttlewatch/alert"
 THRESHOLD_ANNOTATION = "throttlewatch/threshold"
 NEVER = 1.0  # no ratio is above it
 
+ENOUGH_SECONDS = 60.0  # of measuring, before a pod is called healthy
+
 _OFF, _ON = ("off", "false"), ("on", "true")
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
+    """The settings that decide which pods count as throttled, and which of them alert."""
+
     window: float = 300.0
     threshold: float = 0.05
     min_rate: float = 0.3
     excluded_namespaces: frozenset[str] = frozenset()
     alert_on_host: bool = False
+    annotation_wait: float = 900.0
+    shortened: bool = False  # the window was cut down to the data that there is
 
-    def above_floor(self, totals: Totals) -> bool:
-        """The kernel counts no idle periods, so a pod that only answers probes can read 33%."""
+    def enough(self, measured_seconds: float) -> bool:
+        """Whether the absence of throttling in that much time means anything."""
+        needed = ENOUGH_SECONDS if self.shortened else min(ENOUGH_SECONDS, self.window)
+        return measured_seconds >= 0.9 * needed
+
+    def at_min_rate(self, totals: Totals) -> bool:
+        """Over the time measured. If it goes on so, it becomes significant."""
+        return totals.throttled_periods >= self.min_rate * totals.seconds
+
+    def undecided(self, totals: Totals, threshold: float) -> bool:
+        """Too early to call it harmless."""
+        on_course = totals.ratio > threshold and self.at_min_rate(totals)
+        return on_course or not self.enough(totals.seconds)
+
+    def significant(self, totals: Totals) -> bool:
+        """At the minimum throttling rate, over the window's full length.
+
+        The kernel counts no idle periods, so a pod that only answers probes can read 33%.
+        """
         return totals.throttled_periods >= round(self.min_rate * self.window, 6)
 
-    def aim(self, own_threshold: float | None) -> float:
+    def threshold_for(self, own_threshold: float | None) -> float:
         """What advice must get under. A muted pod is still explained."""
         return self.threshold if own_threshold in (None, NEVER) else own_threshold or 0.0
 

@@ -22,16 +22,20 @@ _REQUEST_BLOCK_SECONDS = 5.0
 
 
 class Bursts(NamedTuple):
+    """The bursts of work that hit the limit."""
+
     number: int
     regular: bool
     typical_seconds: float  # of CPU work
     largest_seconds: float
-    peak_cores: float  # the busiest period, had there been no quota
-    typical_delay_seconds: float  # wall time for which one backlog stood still
+    peak_cores: float  # the busiest period, had there been no limit
+    typical_delay_seconds: float  # wall time for which one backlog was paused
     longest_delay_seconds: float
 
 
 class Profile(NamedTuple):
+    """What fast sampling found out about one CPU limit."""
+
     seconds: float
     quota_seconds: float
     period_seconds: float
@@ -73,7 +77,7 @@ def build_profile(trace: Trace, quota: float, period: float, threshold: float) -
         return profile
     demand = estimate_demand(timeline, backlogs)
     replay = Replay(demand, period, timeline.parallelism)
-    predict = _anchored(replay, present, timeline.ratio)
+    predict = _calibrated(replay, present, timeline.ratio)
     curve = _curve(predict, present, profile.ceiling_cores)
     least = _least(predict, curve, threshold)
     safe = max(MARGIN * _least(predict, curve, _AIM * threshold), 1.2 * present)
@@ -101,8 +105,8 @@ def steadied(old: Profile | None, new: Profile) -> Profile:
     )
 
 
-def _anchored(replay: Replay, present: float, observed: float) -> Callable[[float], float]:
-    """Bend the curve through the one point that we know, and less so further from it."""
+def _calibrated(replay: Replay, present: float, observed: float) -> Callable[[float], float]:
+    """Calibrate the curve to the observed throttle ratio, and less so further from it."""
     correction = max(observed, 0.01) / max(replay.ratio(present), 0.01)
     return lambda cores: min(1.0, replay.ratio(cores) * correction ** ((present / cores) ** 2))
 

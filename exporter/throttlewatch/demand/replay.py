@@ -1,4 +1,4 @@
-"""Plays demand against a candidate quota, and counts periods as the kernel does."""
+"""Plays demand against a candidate CPU limit, and counts periods as the kernel does."""
 
 from throttlewatch.demand.estimate import Demand
 
@@ -7,6 +7,8 @@ _STRANDED = 0.001  # each CPU that goes idle keeps this much of the quota
 
 
 class Replay:
+    """Predicts the throttle ratio that a demand would have at any limit."""
+
     def __init__(self, demand: Demand, period: float, parallelism: float) -> None:
         self._period = period
         self._most = period * parallelism
@@ -16,13 +18,14 @@ class Replay:
             self._periods += self._unthrottled(demand, parallelism, period * phase / _PHASES)
 
     def _unthrottled(self, demand: Demand, parallelism: float, shift: float) -> list[float]:
-        """Usage in each period with no quota."""
+        """Usage in each period with no limit."""
         period = self._period
         used = [0.0] * (int((demand.seconds + shift) / period) + 1)
         free_at = 0.0
         for arrival, work in demand.jobs:
             start = max(arrival + shift, free_at)
-            free_at = start + work / parallelism
+            # No real trace gets near this bound, but a damaged recording can.
+            free_at = min(start + work / parallelism, 2 * demand.seconds + period)
             index = int(start / period)
             while start < free_at:
                 end = min(free_at, (index + 1) * period)

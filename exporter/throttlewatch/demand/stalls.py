@@ -1,4 +1,4 @@
-"""From fast samples to the moments at which a quota held its threads."""
+"""From fast samples to the moments at which a CPU limit paused its threads."""
 
 import cmath
 import math
@@ -13,6 +13,8 @@ _ACCOUNTING_LAG = 0.004  # usage is charged on scheduler ticks
 
 
 class Span(NamedTuple):
+    """A stretch of time."""
+
     start: float
     end: float
 
@@ -31,19 +33,23 @@ def quantile(values: Sequence[float], share: float) -> float:
 
 
 class Timeline:
-    """Needs two ticks or more, with rising times and counters that never fall."""
+    """A trace with its stalls located.
+
+    It needs two ticks or more, with rising times and counters that never fall.
+    """
 
     def __init__(self, trace: Trace, quota: float, period: float) -> None:
         self.quota, self.period = quota, period
-        self.times, self.usage, *counters = trace.columns
+        self.times, self.usage = trace.column("time"), trace.column("usage_seconds")
         self.seconds: float = self.times[-1] - self.times[0]
         self.mean_cores: float = (self.usage[-1] - self.usage[0]) / self.seconds
-        levels = counters[:3], counters[3:]
+        names = "periods", "throttled_periods", "throttled_seconds"
+        levels = [[trace.column(prefix + name) for name in names] for prefix in ("", "other_")]
         self.ratio: float = max(
             min(1.0, (throttled[-1] - throttled[0]) / max(1, periods[-1] - periods[0]))
             for periods, throttled, _ in levels
         )
-        self.phase = self._phase(counters[0])
+        self.phase = self._phase(trace.column("periods"))
         releases = [release for level in levels for release in self._releases(*level)]
         self.release_times = [end for end, _ in releases]
         # A period's quota and its throttled time together fill the CPUs that had work.
@@ -104,7 +110,7 @@ class Timeline:
         return float(self.usage[after - 1] + part * (self.usage[after] - self.usage[after - 1]))
 
     def backlogs(self) -> list[Backlog]:
-        # Work that is still queued after a release would run the quota out again this soon.
+        # Work that is still queued after a release would hit the limit again this soon.
         drain = min(self.period, 1.3 * self.quota / self.parallelism + _ACCOUNTING_LAG)
         last = len(self.times) - 1
         spans = _merged(

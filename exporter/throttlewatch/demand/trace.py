@@ -1,5 +1,6 @@
-"""The fast samples of one quota, without gaps."""
+"""The fast samples of one CPU limit, without gaps."""
 
+import copy
 import operator
 from array import array
 from collections.abc import Sequence
@@ -13,16 +14,22 @@ _FIELDS = len(Tick._fields)
 
 
 class Trace:
+    """Collects ticks, and cuts out the time in which none arrived."""
+
     def __init__(self, period: float) -> None:
         self._values = array("d")  # a fifth of what tuples would take
         self._period = period
         self._last: Tick | None = None
         self._cut: Tick | None = None
 
-    @property
-    def columns(self) -> list[Sequence[float]]:
-        """One for each field of a Tick."""
-        return [self._values[field::_FIELDS].tolist() for field in range(_FIELDS)]
+    def column(self, field: str) -> Sequence[float]:
+        """One field of every Tick."""
+        return self._values[Tick._fields.index(field) :: _FIELDS].tolist()
+
+    def copy(self) -> "Trace":
+        other = copy.copy(self)
+        other._values = self._values[:]
+        return other
 
     @property
     def seconds(self) -> float:

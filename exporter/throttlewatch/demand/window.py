@@ -1,24 +1,32 @@
-"""Sums of CPU counter increases over a sliding window."""
+"""Sums of counter increases over a sliding window."""
 
 from array import array
 from bisect import bisect_right
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import CpuCounters
 
 _STEPS = 60  # bounds memory whatever the interval; the window's far edge is exact to one step
-_FIELDS = 4
 
-Increase = tuple[float, float, float, float]
+
+class Increase(NamedTuple):
+    """How much the CPU counters rose from one sample to the next."""
+
+    periods: float
+    throttled_periods: float
+    throttled_seconds: float
+    usage_seconds: float
 
 
 class Totals(NamedTuple):
+    """How much the CPU counters rose in a span of time."""
+
     periods: float = 0.0
     throttled_periods: float = 0.0
     throttled_seconds: float = 0.0
     usage_seconds: float = 0.0
-    seconds: float = 0.0  # less than the window's length while it is young
+    seconds: float = 0.0  # really measured, so less than the window's length while it is young
 
     @property
     def ratio(self) -> float:
@@ -31,78 +39,57 @@ class Totals(NamedTuple):
 
 def increase(before: CpuCounters, after: CpuCounters) -> Increase:
     """As in Prometheus, a counter that fell has started again from zero."""
-    old_periods, old_throttled, old_seconds, old_usage = before
-    periods, throttled, seconds, usage = after
+    usage, old_usage = after.usage_seconds, before.usage_seconds
     if usage is None or old_usage is None:
         usage = 0.0
     elif usage >= old_usage:
         usage -= old_usage
-    if periods is None or throttled is None or seconds is None:
-        return 0, 0, 0.0, usage
-    if old_periods is None or old_throttled is None or old_seconds is None:
-        return 0, 0, 0.0, usage
-    if periods < old_periods:
-        return periods, min(throttled, periods), seconds, usage
-    return (
-        periods - old_periods,
-        max(0, throttled - old_throttled),
-        max(0, seconds - old_seconds),
+    if after.periods is None or before.periods is None:
+        return Increase(0, 0, 0.0, usage)
+    throttled, seconds = after.throttled_periods or 0, after.throttled_seconds or 0.0
+    if after.periods < before.periods:
+        return Increase(after.periods, min(throttled, after.periods), seconds, usage)
+    return Increase(
+        after.periods - before.periods,
+        max(0, throttled - (before.throttled_periods or 0)),
+        max(0.0, seconds - (before.throttled_seconds or 0.0)),
         usage,
     )
 
 
-class Window:
-    """Running totals at checkpoints. A window without activity costs no time."""
+class SlidingSums:
+    """Running totals of a few amounts at checkpoints. Time without activity costs nothing."""
 
-    __slots__ = ("_length", "_opened", "_step", "_sums", "_times")
+    __slots__ = ("_step", "_sums", "_times", "_width", "length", "opened_at")
 
-    def __init__(self, length: float, now: float) -> None:
-        self._length = length
+    def __init__(self, length: float, now: float, width: int) -> None:
+        self.length = length
+        self.opened_at = now
         self._step = length / _STEPS
-        self._opened = now
+        self._width = width
         self._times = array("d", [now])
-        self._sums = array("d", [0.0] * _FIELDS)
+        self._sums = array("d", [0.0] * width)
 
-    def add(self, since: float, now: float, amounts: Increase) -> None:
-        times = self._times
-        if times[-1] < since:
+    def add(self, since: float, now: float, amounts: Sequence[float]) -> None:
+        if self._times[-1] < since:
             self._advance(since)  # or the idle time before would get a share
-        if len(times) > 1 and now - times[-2] <= self._step:
-            times[-1] = now
-        else:
-            self._advance(now)
+        self._advance(now)
         sums = self._sums
-        sums[-4] += amounts[0]
-        sums[-3] += amounts[1]
-        sums[-2] += amounts[2]
-        sums[-1] += amounts[3]
+        for index, amount in enumerate(amounts, -self._width):
+            sums[index] += amount
 
-    def absorb(self, other: "Window") -> None:
+    def absorb(self, other: "SlidingSums") -> None:
         times = array("d", sorted({*self._times, *other._times}))
         pairs = (zip(self._sums_at(time), other._sums_at(time), strict=True) for time in times)
         self._sums = array("d", (ours + theirs for pair in pairs for ours, theirs in pair))
         self._times = times
 
-    def totals(self, now: float, length: float | None = None) -> Totals:
-        start = now - (length or self._length)
-        first, last = self._sums_at(start), self._sums_at(now)
-        throttled = last[1] - first[1]
-        return Totals(
-            max(0.0, round(last[0] - first[0], 6)),
-            throttled and max(0.0, round(throttled, 6)),
-            max(0.0, last[2] - first[2]),
-            max(0.0, last[3] - first[3]),
-            now - max(start, self._opened),
-        )
+    def between(self, start: float, end: float) -> list[float]:
+        pairs = zip(self._sums_at(start), self._sums_at(end), strict=True)
+        return [last - first if last > first else 0.0 for first, last in pairs]
 
-    def ratios(self, now: float, slices: int) -> tuple[float | None, ...]:
-        """The window in equal slices, oldest first; None before it was opened."""
-        length = self._length / slices
-        ends = [now - n * length for n in range(slices, -1, -1)]
-        return tuple(
-            None if end <= self._opened else round(Totals(b[0] - a[0], b[1] - a[1]).ratio, 3)
-            for end, (a, b) in zip(ends[1:], pairwise(map(self._sums_at, ends)), strict=True)
-        )
+    def measured(self, start: float, end: float) -> float:
+        return max(0.0, end - max(start, self.opened_at))
 
     def _advance(self, time: float) -> None:
         times = self._times
@@ -110,17 +97,43 @@ class Window:
             times[-1] = time
             return
         times.append(time)
-        self._sums += self._sums[-_FIELDS:]
-        while times[1] <= time - self._length:
-            del times[0], self._sums[:_FIELDS]
+        self._sums += self._sums[-self._width :]
+        while times[1] <= time - self.length:
+            del times[0], self._sums[: self._width]
 
-    def _sums_at(self, time: float) -> "array[float] | list[float]":
-        times, sums = self._times, self._sums
+    def _sums_at(self, time: float) -> Sequence[float]:
+        times, sums, width = self._times, self._sums, self._width
         after = bisect_right(times, time)
         if after == 0:
-            return sums[:_FIELDS]
+            return sums[:width]
         if after == len(times):
-            return sums[-_FIELDS:]
+            return sums[-width:]
         part = (time - times[after - 1]) / (times[after] - times[after - 1])
-        a, b, c, d, e, f, g, h = sums[(after - 1) * _FIELDS : (after + 1) * _FIELDS]
-        return [a + (e - a) * part, b + (f - b) * part, c + (g - c) * part, d + (h - d) * part]
+        first = (after - 1) * width
+        return [sums[i] + (sums[i + width] - sums[i]) * part for i in range(first, first + width)]
+
+
+class Window(SlidingSums):
+    """The CPU counters' increases over the last minutes."""
+
+    __slots__ = ()
+
+    def __init__(self, length: float, now: float) -> None:
+        super().__init__(length, now, len(Increase._fields))
+
+    def totals(self, now: float, length: float | None = None) -> Totals:
+        start = now - (length or self.length)
+        periods, throttled, seconds, usage = self.between(start, now)
+        return Totals(
+            round(periods, 6),
+            throttled and round(throttled, 6),
+            seconds,
+            usage,
+            self.measured(start, now),
+        )
+
+    def ratios(self, now: float, slices: int) -> tuple[float | None, ...]:
+        """The window in equal slices, oldest first; None before it was opened."""
+        length = self.length / slices
+        parts = (self.totals(now - n * length, length) for n in reversed(range(slices)))
+        return tuple(round(part.ratio, 3) if part.seconds else None for part in parts)

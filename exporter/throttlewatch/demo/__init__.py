@@ -1,1 +1,1 @@
-"""Three workloads under real quotas, or a recording of them."""
+"""Three workloads under real CPU limits, or a recording of them."""

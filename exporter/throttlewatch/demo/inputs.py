@@ -18,6 +18,7 @@ from throttlewatch.kube.names import Names
 from throttlewatch.kube.pods import Container, Pod, Resources, Workload
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.recording.files import Recording
+from throttlewatch.runtime.loops import Supervisor
 
 RECORDING = str(Path(__file__).with_name("recording.jsonl.gz"))
 _PURPOSE = "demo"
@@ -28,7 +29,7 @@ class NoCgroupsError(Exception):
 
 
 @contextlib.contextmanager
-def live_workloads() -> Iterator[Inputs]:
+def live_workloads(supervisor: Supervisor) -> Iterator[Inputs]:
     try:
         root = find_mounts(workloads.CGROUP_ROOT)
     except UserError:
@@ -43,13 +44,13 @@ def live_workloads() -> Iterator[Inputs]:
             if (answer := process.stdout.readline().decode().strip()) != workloads.READY:
                 raise NoCgroupsError(answer.lower() or "the workloads did not start")
             names = Names(tuple(map(_pod, workloads.WORKLOADS)))
-            yield Inputs(Kernel(sandbox.mounts, slow_interval=2.0), lambda: names)
+            yield Inputs(Kernel(sandbox.mounts, supervisor, slow_interval=2.0), lambda: names)
     finally:
         sandbox.remove()  # in case the workloads' parent was killed
 
 
 def _remove_leftovers(root: Mounts) -> None:
-    """Empty cgroups stay behind only if a demo and its workloads' parent were both killed outright."""
+    """Empty cgroups stay behind only if all of a demo's processes were killed outright."""
     for name in os.listdir(root.cpu):
         prefix, _, rest = name.partition(f"throttlewatch-{_PURPOSE}-")
         if not prefix and rest and not os.path.exists(f"/proc/{rest.partition('-')[0]}"):
@@ -82,7 +83,7 @@ class Playback:
         """The recording holds what was traced when it was made."""
 
     def health(self) -> SourceHealth:
-        return SourceHealth({}, {}, 0)
+        return SourceHealth({}, 0)
 
     def close(self) -> None:
         self._frames.close()

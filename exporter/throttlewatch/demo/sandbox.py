@@ -16,7 +16,9 @@ class Sandbox:
         self.name = name
         # On v1 the memory controller is left alone: its limits belong to whoever started us.
         self.mounts = root.below(name)._replace(memory=None)
-        self._tops = sorted({top for top in self.mounts[1:] if isinstance(top, str)})
+        self._tops = sorted(
+            filter(None, {self.mounts.cpu, self.mounts.cpuacct, self.mounts.unified})
+        )
 
     @staticmethod
     def unique_name(purpose: str) -> str:

@@ -19,6 +19,8 @@ READY = "ready"
 
 
 class Workload(NamedTuple):
+    """A made-up pod that does this much CPU work at this interval."""
+
     name: str
     request_millicores: int
     limit_millicores: int

@@ -1,4 +1,4 @@
-"""kubectl commands for a way out. They are printed, never run."""
+"""kubectl commands for a fix. They are printed, never run."""
 
 from collections.abc import Sequence
 
@@ -14,37 +14,37 @@ _BY_HAND = {
 }
 
 
-def spec_patch(cgroup: Cgroup, way: Fix) -> Json:
-    own: Json = {"requests": {"cpu": _quantity(way.request_cores)}}
-    if way.limit_cores or way.action == "remove_limit":
-        own["limits"] = {"cpu": _quantity(way.limit_cores)}
+def spec_patch(cgroup: Cgroup, fix: Fix) -> Json:
+    own: Json = {"requests": {"cpu": _quantity(fix.request_cores)}}
+    if fix.limit_cores or fix.action == "remove_limit":
+        own["limits"] = {"cpu": _quantity(fix.limit_cores)}
     if cgroup.name is None:
         return {"resources": own}
     key = "initContainers" if cgroup.role in ("init", "sidecar") else "containers"
     patch: Json = {key: [{"name": cgroup.name, "resources": own}]}
-    for kind, cores in (("requests", way.pod_request_cores), ("limits", way.pod_limit_cores)):
+    for kind, cores in (("requests", fix.pod_request_cores), ("limits", fix.pod_limit_cores)):
         if cores:
             patch.setdefault("resources", {})[kind] = {"cpu": _quantity(cores)}
     return patch
 
 
-def workload_command(pod: Pod, cgroup: Cgroup, way: Fix, options: Sequence[str]) -> str | None:
+def workload_command(pod: Pod, cgroup: Cgroup, fix: Fix, options: Sequence[str]) -> str | None:
     if cgroup.role == "ephemeral":
         return None
     owner = pod.workload_kind or "", pod.workload or ""
-    return Kubectl(pod.namespace, options).patch_template(*owner, spec_patch(cgroup, way))
+    return Kubectl(pod.namespace, options).patch_template(*owner, spec_patch(cgroup, fix))
 
 
-def resize_command(pod: Pod, cgroup: Cgroup, way: Fix, options: Sequence[str]) -> str | None:
-    if not way.in_place:
+def resize_command(pod: Pod, cgroup: Cgroup, fix: Fix, options: Sequence[str]) -> str | None:
+    if not fix.in_place:
         return None
-    patch = {"spec": spec_patch(cgroup, way)}
+    patch = {"spec": spec_patch(cgroup, fix)}
     return Kubectl(pod.namespace, options).patch("pod", pod.pod, patch, "--subresource=resize")
 
 
 def instead_of_a_command(pod: Pod) -> str:
     if pod.namespace == "_host":
-        return "This is no pod: change the quota where it is set, as in CPUQuota= or docker update."
+        return "This is no pod: change its limit where it is set, as in CPUQuota= or docker update."
     if not pod.workload_kind:
         return "Its owner is unknown, since the daemon has no pod spec: set this in its manifest."
     custom = f"Set this in {pod.workload_kind} {pod.workload}, which makes the pod."

@@ -4,9 +4,7 @@ import asyncio
 import functools
 from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
-
-from pydantic import BaseModel, field_serializer
+from typing import NamedTuple, TypeVar
 
 from throttlewatch.api.schema import Cgroup, Fix, Pod
 from throttlewatch.audit.finding import Finding
@@ -27,7 +25,10 @@ _MOST_NODES = 100  # beyond that, reading every pod would keep the user waiting
 _ON_DELETE = "The running pods keep the old values until you delete them."
 
 
-class ExplainedFix(Fix):
+class ExplainedFix(NamedTuple):
+    """A fix with its commands, and what the cluster will make of it."""
+
+    fix: Fix
     container: str | None
     workload_command: str | None
     resize_command: str | None
@@ -35,16 +36,24 @@ class ExplainedFix(Fix):
     warnings: list[str]
 
 
-class Explanation(BaseModel):
+class Explanation(NamedTuple):
+    """Everything that `explain` says of one pod."""
+
     pod: Pod
-    ways_out: list[ExplainedFix]
+    fixes: list[ExplainedFix]
     coincidences: list[str]
     findings: list[Finding]
     not_checked: list[str]
 
-    @field_serializer("findings")
-    def _with_names(self, findings: list[Finding]) -> list[Json]:
-        return [finding._asdict() for finding in findings]
+    def document(self) -> Json:
+        fixes = [each._asdict() for each in self.fixes]
+        return {
+            "pod": self.pod,
+            "ways_out": [vars(each.pop("fix")) | each for each in fixes],
+            "coincidences": self.coincidences,
+            "findings": [finding._asdict() for finding in self.findings],
+            "not_checked": self.not_checked,
+        }
 
 
 @dataclass
@@ -55,7 +64,7 @@ class Surroundings:
     workload: Json | None = None
     events: list[Json] = field(default_factory=list)
     limit_ranges: list[Json] = field(default_factory=list)
-    quotas: list[Json] = field(default_factory=list)
+    resource_quotas: list[Json] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     kubectl_options: Sequence[str] = ()
@@ -79,7 +88,11 @@ async def surroundings(cluster: Cluster, pod: Pod, spec: Json | None) -> Surroun
         allowed("LimitRanges", cluster.all(resource_path("limitranges", namespace))),
         allowed("ResourceQuotas", cluster.all(resource_path("resourcequotas", namespace))),
     )
-    known.events, known.limit_ranges, known.quotas = events or [], ranges or [], quotas or []
+    known.events, known.limit_ranges, known.resource_quotas = (
+        events or [],
+        ranges or [],
+        quotas or [],
+    )
     if pod.workload_kind in PATCHABLE:
         path = resource_path(PATCHABLE[pod.workload_kind][0], namespace, pod.workload)
         known.workload = await allowed(f"its {pod.workload_kind}", cluster.get(path))
@@ -103,18 +116,18 @@ def explanation(pod: Pod, known: Surroundings | None = None) -> Explanation:
     known = known or Surroundings(
         not_checked=["Events, admission and the rollout: they need the cluster"]
     )
-    worst_first = sorted(pod.cgroups, key=lambda cgroup: cgroup is not pod.focus)
+    worst_first = sorted(pod.cgroups, key=lambda cgroup: cgroup is not pod.bottleneck)
     return Explanation(
         pod=pod,
-        ways_out=[_fix(pod, c, way, known) for c in worst_first for way in c.ways_out],
+        fixes=[_fix(pod, c, fix, known) for c in worst_first for fix in c.ways_out],
         coincidences=coincidences(pod, known.events),
         findings=known.findings,
         not_checked=known.not_checked,
     )
 
 
-def _fix(pod: Pod, cgroup: Cgroup, way: Fix, known: Surroundings) -> ExplainedFix:
-    command = commands.workload_command(pod, cgroup, way, known.kubectl_options)
+def _fix(pod: Pod, cgroup: Cgroup, fix: Fix, known: Surroundings) -> ExplainedFix:
+    command = commands.workload_command(pod, cgroup, fix, known.kubectl_options)
     notes = [] if command else [commands.instead_of_a_command(pod)]
     replicas, warnings = 1, []
     if command and (workload := known.workload):
@@ -129,25 +142,19 @@ def _fix(pod: Pod, cgroup: Cgroup, way: Fix, known: Surroundings) -> ExplainedFi
         everywhere = workload.get("status", {}).get("desiredNumberScheduled")
         replicas = workload["spec"].get("replicas") or everywhere or 1
     if known.spec:
-        policies = known.limit_ranges, known.quotas
-        warnings = admission_warnings(parse_pod(known.spec), cgroup.name, way, *policies, replicas)
-    if way.fits_on_node is False:
+        policies = known.limit_ranges, known.resource_quotas
+        warnings = admission_warnings(parse_pod(known.spec), cgroup.name, fix, *policies, replicas)
+    if fix.fits_on_node is False:
         warnings.append("That request does not fit on this node: a new pod needs another.")
-    own = {
-        "container": cgroup.name,
-        "workload_command": command,
-        "resize_command": commands.resize_command(pod, cgroup, way, known.kubectl_options),
-        "notes": notes,
-        "warnings": warnings,
-    }
-    return ExplainedFix.model_validate(way.model_dump() | own)
+    resize = commands.resize_command(pod, cgroup, fix, known.kubectl_options)
+    return ExplainedFix(fix, cgroup.name, command, resize, notes, warnings)
 
 
 def _workload_notes(workload: Json) -> Iterator[str]:
     spec, annotations = workload["spec"], workload["metadata"].get("annotations") or {}
-    if (spec.get("updateStrategy") or {}).get("type") == "OnDelete" or workload["kind"][
-        :7
-    ] == "Replica":
+    if (spec.get("updateStrategy") or {}).get("type") == "OnDelete" or workload["kind"].startswith(
+        "Replica"
+    ):
         yield _ON_DELETE
     if spec.get("paused"):
         yield "Its rollout is paused: nothing changes until you resume it."

@@ -20,6 +20,8 @@ class TooLargeError(UserError):
 
 
 class Prometheus:
+    """One server that answers PromQL."""
+
     def __init__(self, session: aiohttp.ClientSession, url: str, credentials: Credentials) -> None:
         self.url = url
         self._session = session
@@ -70,7 +72,8 @@ class Prometheus:
             message = str(document["error"])[:300]
         except (LookupError, TypeError, ValueError, RecursionError):
             raise self._stranger(status) from None
-        if document.get("errorType") == "timeout" or "too many samples" in message:
+        # Prometheus has no type of its own for too many samples.
+        if document.get("errorType") in ("timeout", "execution"):
             raise TooLargeError(message)
         raise UserError(f"{self.url} refused a query: {message}")
 

@@ -22,6 +22,8 @@ Key = tuple[str, ...]
 
 
 class Row(NamedTuple):
+    """One throttled workload in a report."""
+
     cluster: str | None
     namespace: str
     workload_kind: str | None
@@ -50,6 +52,8 @@ class _Tally:
 
 
 class History:
+    """Gathers the rows of a report."""
+
     def __init__(
         self, prometheus: Prometheus, namespaces: Sequence[str], threshold: float, step: int
     ) -> None:

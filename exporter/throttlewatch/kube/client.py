@@ -7,12 +7,13 @@ import asyncio
 import contextlib
 import json
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 import aiohttp
 
 from throttlewatch.errors import UserError
+from throttlewatch.kube.lists import ListParser
 from throttlewatch.kube.pods import Json
 from throttlewatch.text import one_line
 
@@ -25,16 +26,29 @@ _REPLY_SECONDS = 30.0
 class ApiError(Exception):
     """A failed request. `status` is 0 where the server gave none."""
 
-    def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
+    def __init__(
+        self, status: int, message: str, retry_after: float = 0.0, body: Json | None = None
+    ) -> None:
         super().__init__(f"{status}: {message}" if status else message)
         self.status = status
         self.message = message
         self.retry_after = retry_after
+        self.body = body or {}  # the reply, where it was a JSON object
+
+    @property
+    def causes(self) -> set[str]:
+        """The reasons in a Status's details."""
+        try:
+            return {str(cause["reason"]) for cause in self.body["details"]["causes"]}
+        except (KeyError, TypeError):
+            return set()
 
     @classmethod
     def from_status(cls, body: Json) -> "ApiError":
         retry_after = (body.get("details") or {}).get("retryAfterSeconds") or 0
-        return cls(int(body.get("code") or 0), str(body.get("message"))[:300], float(retry_after))
+        return cls(
+            int(body.get("code") or 0), str(body.get("message"))[:300], float(retry_after), body
+        )
 
 
 def in_cluster() -> bool:
@@ -42,6 +56,8 @@ def in_cluster() -> bool:
 
 
 class Api:
+    """A connection to the API server."""
+
     _FIX = "give --kubeconfig a working file, or run with --no-api"
 
     def __init__(self, kubeconfig: str | None) -> None:
@@ -103,6 +119,23 @@ class Api:
             asyncio.timeout(_REPLY_SECONDS),
         ):
             return _object(await read_capped(response))
+
+    async def list_each(
+        self, path: str, query: Mapping[str, str], take: Callable[[Any], None]
+    ) -> Json:
+        """Hand over a list's items as they arrive, and return its other fields."""
+        parser = ListParser(take, MAX_EVENT_BYTES)
+        async with self._request("GET", path, query, None) as response:
+            try:
+                while True:
+                    async with asyncio.timeout(_REPLY_SECONDS):
+                        chunk = await response.content.readany()
+                    if not chunk:
+                        return parser.finish()
+                    parser.feed(chunk)
+                    await asyncio.sleep(0)  # a fast server must not hold up probes and scrapes
+            except ValueError as error:
+                raise ApiError(0, f"the reply is not a list: {error}") from None
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -185,10 +218,10 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
         document = _object(data)
         message = str(document.get("message") or document.get("error"))
     except ApiError:
-        message = data.decode(errors="replace").strip()
+        document, message = None, data.decode(errors="replace").strip()
     retry_after = response.headers.get("Retry-After", "")
     seconds = float(retry_after) if retry_after.isdecimal() else 0.0
-    return ApiError(response.status, message[:300], seconds)
+    return ApiError(response.status, message[:300], seconds, document)
 
 
 def _object(data: bytes | bytearray) -> Json:

@@ -17,6 +17,8 @@ PAGE_SIZE = 500
 
 
 class Kubeconfig(NamedTuple):
+    """The user's choice of kubeconfig and context."""
+
     path: str | None = None
     context: str | None = None
 
@@ -44,6 +46,8 @@ def resource_path(resource: str, namespace: str | None = None, name: str | None 
 
 
 class Cluster(Api):
+    """The API server as the user of a command."""
+
     _FIX = "check that kubectl works, or give --kubeconfig or --context"
 
     def __init__(self, kubeconfig: Kubeconfig) -> None:

@@ -20,6 +20,8 @@ log = structlog.get_logger()
 
 
 class LogLink(NamedTuple):
+    """What one link says about a container."""
+
     namespace: str
     pod: str
     container: str
@@ -38,6 +40,8 @@ def parse_link(name: str, target: str) -> LogLink | None:
 
 
 class LogLinks:
+    """The links in one folder, listed again when it changes."""
+
     def __init__(self, directory: str) -> None:
         self.links: tuple[LogLink, ...] = ()
         self._directory = directory

@@ -4,18 +4,17 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import structlog
-
 from throttlewatch.kube.loglinks import LogLink, LogLinks
 from throttlewatch.kube.node import Node, NodePoll
 from throttlewatch.kube.podfile import PodFile
 from throttlewatch.kube.pods import Pod
 from throttlewatch.kube.watch import PodWatch
-
-log = structlog.get_logger()
+from throttlewatch.runtime.loops import ThreadLoop
 
 
 class Names(NamedTuple):
+    """What Kubernetes says about the node. Each part stays the same object until it changes."""
+
     pods: Sequence[Pod] | None = None  # None where neither the API nor a file is configured
     links: Sequence[LogLink] = ()
     node: Node | None = None
@@ -23,13 +22,14 @@ class Names(NamedTuple):
 
 
 class NameSources:
+    """Gathers Names from the API, files and log links."""
+
     def __init__(
         self, pods: PodFile | PodWatch | None, links: LogLinks, node: Node | NodePoll | None = None
     ) -> None:
         self._pods = pods
         self._links = links
         self._node = node
-        self._stop = threading.Event()
         self._read_once = threading.Event()
 
     def current(self) -> Names:
@@ -40,22 +40,17 @@ class NameSources:
             isinstance(self._pods, PodWatch) and not self._pods.up,
         )
 
-    def start(self, interval: float) -> None:
+    def follow(self, loop: ThreadLoop, interval: float) -> None:
         """Follow the files on a thread, since a node's disk can stall."""
-        threading.Thread(target=self._follow, args=(interval,), name="names", daemon=True).start()
-        self._read_once.wait(1.0)
 
-    def stop(self) -> None:
-        self._stop.set()
-
-    def _follow(self, interval: float) -> None:
-        while True:
+        def step() -> float:
             try:
                 self._links.refresh()
                 if isinstance(self._pods, PodFile):
                     self._pods.refresh()
-            except Exception:
-                log.exception("reading names failed")
-            self._read_once.set()
-            if self._stop.wait(interval):
-                return
+            finally:
+                self._read_once.set()
+            return interval
+
+        loop.start(step)
+        self._read_once.wait(1.0)

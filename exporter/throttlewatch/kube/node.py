@@ -1,6 +1,5 @@
 """The parts of a Node that we use, and keeping them current."""
 
-import asyncio
 import random
 from typing import NamedTuple
 from urllib.parse import quote
@@ -11,14 +10,18 @@ from throttlewatch.kube.client import Api, ApiError
 from throttlewatch.kube.pods import Json
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.runtime.backoff import Backoff
+from throttlewatch.runtime.loops import TaskLoop
 
 # Allocatable changes only when the kubelet restarts. A watch would carry every heartbeat.
 _POLL_SECONDS = 600.0
+_REQUEST_SECONDS = 60.0
 
 log = structlog.get_logger()
 
 
 class Node(NamedTuple):
+    """A Node's size and kernel."""
+
     name: str
     capacity: Amounts
     allocatable: Amounts
@@ -40,29 +43,32 @@ def parse_node(raw: Json) -> Node:
 
 
 class NodePoll:
-    def __init__(self, api: Api, name: str) -> None:
+    """This daemon's Node, read again every few minutes."""
+
+    def __init__(self, loop: TaskLoop, api: Api, name: str) -> None:
         self.node: Node | None = None  # outlives an outage
         self._api = api
         self._path = f"/api/v1/nodes/{quote(name, safe='')}"
+        self._backoff = Backoff()
+        self._warned = False
+        self._loop = loop
+        loop.start(self._step)
 
-    async def run(self) -> None:
-        backoff, warned = Backoff(), False
-        while True:
-            pause = _POLL_SECONDS * random.uniform(0.8, 1.2)
-            try:
-                node = parse_node(await self._api.call("GET", self._path, {"resourceVersion": "0"}))
-            except (ApiError, ValueError) as error:
-                status = error.status if isinstance(error, ApiError) else 0
-                if status in (403, 404) and not warned:
-                    warned = True
-                    log.warning(
-                        "cannot read the node; its allocatable and most OOM scores are left out",
-                        cause=str(error),
-                        fix="allow get on nodes" if status == 403 else "check --node-name",
-                    )
-                pause = backoff.delay() * (10 if status in (403, 404, 429) else 1)
-            else:
-                backoff.reset()
-                if node != self.node:
-                    self.node = node
-            await asyncio.sleep(pause)
+    async def _step(self) -> float:
+        self._loop.beat(_REQUEST_SECONDS)
+        try:
+            node = parse_node(await self._api.call("GET", self._path, {"resourceVersion": "0"}))
+        except (ApiError, ValueError) as error:
+            status = error.status if isinstance(error, ApiError) else 0
+            if status in (403, 404) and not self._warned:
+                self._warned = True
+                log.warning(
+                    "cannot read the node; its allocatable and most OOM scores are left out",
+                    cause=str(error),
+                    fix="allow get on nodes" if status == 403 else "check --node-name",
+                )
+            return self._backoff.delay() * (10 if status in (403, 404, 429) else 1)
+        self._backoff.reset()
+        if node != self.node:
+            self.node = node
+        return _POLL_SECONDS * random.uniform(0.8, 1.2)

@@ -21,16 +21,20 @@ class PodFile:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._problem: str | None = None
         self._stamp = self._stat()
         self.pods = self._load()
 
     def refresh(self) -> None:
+        """Raises UserError for as long as the file is bad."""
         if (stamp := self._stat()) != self._stamp:
             self._stamp = stamp
             try:
-                self.pods = self._load()
+                self.pods, self._problem = self._load(), None
             except UserError as error:
-                log.warning("keeping the pods read before", cause=str(error))
+                self._problem = f"keeping the pods read before: {error}"
+        if self._problem:
+            raise UserError(self._problem)
 
     def _stat(self) -> tuple[int, int, int] | None:
         try:

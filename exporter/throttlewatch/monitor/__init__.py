@@ -1,1 +1,1 @@
-"""Joins readings to pods and publishes snapshots."""
+"""The daemon's only mutable state. Monitor.observe writes it, and Monitor.snapshot reads it."""

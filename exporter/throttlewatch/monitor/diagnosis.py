@@ -1,8 +1,12 @@
-"""Gathers the facts for each view's diagnosis from the series behind it."""
+"""Gathers the facts for each view's diagnosis from the series behind it. Nothing here writes."""
+
+from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Frame
 from throttlewatch.demand.cause import (
     STARTUP_SECONDS,
+    Advice,
+    Cause,
     Diagnosis,
     Throttling,
     diagnose,
@@ -10,103 +14,119 @@ from throttlewatch.demand.cause import (
 )
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.window import Totals
-from throttlewatch.kube.pods import Pod
-from throttlewatch.monitor.series import Series
+from throttlewatch.monitor.series import PodSeries, Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView
-from throttlewatch.monitor.views import PodSeries
-from throttlewatch.remedy.fixes import pod_advice
+from throttlewatch.remedy.fixes import fixes_for, pod_advice
 
-_LATELY_SECONDS = 30.0
-_PRESSURE_MARKS = 5
+LATELY_SECONDS = 30.0
 _SLICES = 10
 
+_Diagnoses = dict[str | None, Diagnosis]  # by container, and under None the pod's own
 
-def throttled_quotas(
-    pod: PodView, state: PodSeries, now: float, policy: Policy
-) -> list[tuple[CgroupView, CgroupView | None, Totals]]:
-    """The limits to change, each with the other quota that stalls it and the worse counts."""
+
+class HitLimit(NamedTuple):
+    """A CPU limit whose ratio is above the threshold."""
+
+    view: CgroupView
+    other: CgroupView | None  # the pod's or container's limit that throttles the same threads
+    totals: Totals  # the worse of the two, since the limit last changed
+
+
+def hit_limits(pod: PodView, state: PodSeries, now: float, policy: Policy) -> list[HitLimit]:
+    """For a pod that has no diagnoses yet."""
     if not pod.ratio:
         return []
     found = []
-    worst = pod.worst
-    heirs = [view for view in pod.containers if view.limited and pod.inherits(view)]
-    for view in pod.quotas():
-        if view in heirs or (view is pod.own and view is not worst and not pod.sets_own_limit):
+    bottleneck = pod.bottleneck
+    heirs = [view for view in pod.containers if view.readings.limited and pod.inherits(view)]
+    for view in pod.limited():
+        if view in heirs or (view is pod.own and view is not bottleneck and not pod.sets_own_limit):
             continue
         other = None
         if view is pod.own:
             other = max(heirs, key=lambda heir: heir.ratio or 0, default=None)
-        elif pod.own and pod.own.limited:
+        elif pod.own and pod.own.readings.limited:
             other = pod.own
-        series = state.series_of(view)
-        series.note_quota(now)
-        length = min(policy.window, max(1e-6, now - series.quota_since))
-        # The pod's quota stalls a calm sidecar too, which is not the sidecar's doing.
-        counted = (view, other) if view is worst or view is pod.own else (view,)
-        levels = [state.series_of(v).window.totals(now, length) for v in counted if v]
-        totals = max(levels, key=lambda level: (policy.above_floor(level), level.ratio))
-        if totals.ratio > policy.aim(pod.own_threshold) and view.settings.limit_cores:
-            found.append((view, other, totals._replace(usage_seconds=levels[0].usage_seconds)))
+        length = min(policy.window, max(1e-6, now - state.series_of(view.container).limit_since))
+        # The pod's limit throttles a calm sidecar too, which is not the sidecar's doing.
+        counted = (view, other) if view is bottleneck or view is pod.own else (view,)
+        levels = [state.series_of(v.container).window.totals(now, length) for v in counted if v]
+        totals = max(levels, key=lambda level: (policy.significant(level), level.ratio))
+        if totals.ratio > policy.threshold_for(pod.own_threshold) and view.limit_cores:
+            totals = totals._replace(usage_seconds=levels[0].usage_seconds)
+            found.append(HitLimit(view, other, totals))
     return found
 
 
-def with_diagnoses(pod: PodView, state: PodSeries, frame: Frame, policy: Policy) -> PodView:
+def diagnosed(
+    pod: PodView, state: PodSeries, frame: Frame, policy: Policy, room_millicores: int | None
+) -> PodView:
+    """With its history, causes, advice and fixes."""
     if pod.ratio:
-        highest = max(pod.quotas(), key=lambda view: view.ratio or 0)
-        pod = pod._replace(history=state.series_of(highest).window.ratios(frame.time, _SLICES))
-    found: dict[str | None, Diagnosis] = {}
-    for view, other, totals in throttled_quotas(pod, state, frame.time, policy):
-        series = state.series_of(view)
-        lately = series.window.totals(frame.time, max(1e-6, min(_LATELY_SECONDS, totals.seconds)))
-        members = [view] if view.container else pod.containers
-        found[view.container] = diagnose(
-            Throttling(
-                totals,
-                view.settings.limit_cores or 0,
-                policy.above_floor(totals),
-                lately.mean_cores,
-                _only_at_startup(
-                    [state.series_of(v) for v in (view, other) if v],
-                    [v.spec.started_at for v in members if v.spec and v.spec.started_at],
-                    totals,
-                    frame,
-                ),
-                view is pod.own and pod.sets_own_limit,
-                series.profile,
-            )
-        )
+        highest = max(pod.limited(), key=lambda view: view.ratio or 0)
+        window = state.series_of(highest.container).window
+        pod = pod._replace(history=window.ratios(frame.time, _SLICES))
+    hits = hit_limits(pod, state, frame.time, policy)
+    threshold = policy.threshold_for(pod.own_threshold)
+    found = {
+        hit.view.container: diagnose(_facts(hit, pod, state, frame, policy))
+        for hit in hits
+        if policy.significant(hit.totals) or not policy.undecided(hit.totals, threshold)
+    }
     for view in pod.containers:
-        series = state.series_of(view)
-        waiting = _waiting_share(series, frame.time, policy.window)
-        if view.container in found:
+        if any(hit.view is view for hit in hits):
             continue
         if None in found and pod.inherits(view):
             found[view.container] = Diagnosis(found[None].cause, found[None].evidence)
-        elif waiting and (contention := _contention(pod, view, waiting)):
+        elif view.waiting_share and (contention := _contention(pod, view, view.waiting_share)):
             found[view.container] = contention
-    if not found:
-        return pod
-    if pod.spec and None in found:
-        found[None] = _with_room_for_containers(pod.spec, found)
+    return _with_diagnoses(pod, found, room_millicores) if found else pod
 
-    def diagnosed(view: CgroupView) -> CgroupView:
-        return view._replace(diagnosis=found.get(view.container))
 
-    return pod._replace(
-        own=pod.own and diagnosed(pod.own),
-        containers=tuple(map(diagnosed, pod.containers)),
-        restarting=tuple(map(diagnosed, pod.restarting)),
+def _facts(
+    hit: HitLimit, pod: PodView, state: PodSeries, frame: Frame, policy: Policy
+) -> Throttling:
+    view, other, totals = hit
+    series = state.series_of(view.container)
+    lately = series.window.totals(frame.time, max(1e-6, min(LATELY_SECONDS, totals.seconds)))
+    members = [view] if view.container else pod.containers
+    return Throttling(
+        totals=totals,
+        limit_cores=view.limit_cores or 0,
+        significant=policy.significant(totals),
+        lately_cores=lately.mean_cores,
+        only_at_startup=_only_at_startup(
+            [state.series_of(v.container) for v in (view, other) if v],
+            [v.spec.started_at for v in members if v.spec and v.spec.started_at],
+            totals,
+            frame,
+        ),
+        is_pod_limit=view is pod.own and pod.sets_own_limit,
+        profile=series.profile,
     )
 
 
-def _with_room_for_containers(spec: Pod, found: dict[str | None, Diagnosis]) -> Diagnosis:
-    """The pod's trace shows only the demand that its containers' own limits let through."""
-    own = found[None]
-    needed = pod_advice(spec, {name: each.advice for name, each in found.items()})
-    return own._replace(
-        advice=own.advice._replace(
-            limit_cores=needed.limit_cores, request_cores=needed.request_cores
-        )
+def _with_diagnoses(pod: PodView, found: _Diagnoses, room_millicores: int | None) -> PodView:
+    advice = {name: each.advice for name, each in found.items()}
+    whole = pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
+    if own := found.get(None):
+        # The pod's trace shows only the demand that its containers' own limits let through.
+        more = own.advice._replace(limit_cores=whole.limit_cores, request_cores=whole.request_cores)
+        found = found | {None: own._replace(advice=more)}
+
+    def completed(view: CgroupView) -> CgroupView:
+        diagnosis = found.get(view.container)
+        if diagnosis is None or (view.container and diagnosis.cause is Cause.POD_QUOTA):
+            return view._replace(diagnosis=diagnosis)
+        spec = pod.spec if view.spec or not view.container else None
+        fixes = fixes_for(spec, view.spec, diagnosis, view.limit_cores, room_millicores, whole)
+        return view._replace(diagnosis=diagnosis, fixes=tuple(fixes))
+
+    return pod._replace(
+        own=pod.own and completed(pod.own),
+        containers=tuple(map(completed, pod.containers)),
+        restarting=tuple(map(completed, pod.restarting)),
+        own_advice=whole,
     )
 
 
@@ -127,23 +147,6 @@ def _only_at_startup(
 
     earlier = totals.throttled_periods - throttled(age + 5)
     return throttled(age - STARTUP_SECONDS) + earlier <= 0.1 * totals.throttled_periods
-
-
-def _waiting_share(series: Series, now: float, window: float) -> float | None:
-    if series.meter is None:
-        return None
-    cgroup, marks = series.meter.cgroup, series.pressure
-    # "full" leaves out threads that only wait for each other.
-    total = cgroup.waits.pressure_full_seconds
-    if total is None and (total := cgroup.waits.pressure_some_seconds) is None:
-        return None
-    if marks and (marks[-1][1] is not cgroup or marks[-1][2] > total):
-        marks.clear()
-    if not marks or now - marks[-1][0] >= window / _PRESSURE_MARKS:
-        marks.append((now, cgroup, total))
-        del marks[: -_PRESSURE_MARKS - 1]
-    span = now - marks[0][0]
-    return min(1.0, (total - marks[0][2]) / span) if span >= window / _PRESSURE_MARKS else None
 
 
 def _contention(pod: PodView, view: CgroupView, waiting: float) -> Diagnosis | None:

@@ -1,148 +1,119 @@
-"""Folds frames into windows, and builds a snapshot when one is asked for."""
+"""Folds frames into the node's state, and builds a snapshot of it when one is asked for."""
 
-import operator
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-from throttlewatch.cgroup.readings import Cgroup, Frame, TraceRequest
+from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
-from throttlewatch.monitor.diagnosis import with_diagnoses
+from throttlewatch.monitor.blindness import blindness
+from throttlewatch.monitor.diagnosis import diagnosed
 from throttlewatch.monitor.drift import note_differences
-from throttlewatch.monitor.naming import NamedPod, name_cgroups
-from throttlewatch.monitor.node import Standings
-from throttlewatch.monitor.profiling import Budget, Tracing
-from throttlewatch.monitor.series import Meter, Series
+from throttlewatch.monitor.fitting import Fitter
+from throttlewatch.monitor.node import NodeSpecs, contention_shares
+from throttlewatch.monitor.profiling import Profiler, ProfilingBudget
+from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView, Snapshot
-from throttlewatch.monitor.views import PodSeries, view_pod
+from throttlewatch.monitor.table import SeriesTable
+from throttlewatch.monitor.views import view_pod
 
 _PLAN_EVERY_SECONDS = 5.0
 
 
 class Monitor:
-    """Does no I/O, so its lock is never held across a read of the kernel or the API."""
+    """The node's state. It does no I/O, so its lock is never held across a read of the kernel."""
 
-    def __init__(self, policy: Policy, budget: Budget | None = None) -> None:
+    def __init__(
+        self, policy: Policy, budget: ProfilingBudget | None = None, fitter: Fitter | None = None
+    ) -> None:
         self.policy = policy
-        self.tracing = Tracing(policy, budget or Budget())
-        self._standings = Standings()
-        self._plan_at = float("-inf")
+        self.profiler = Profiler(policy, budget or ProfilingBudget())
+        self._fitter = fitter or Fitter()
+        self._table = SeriesTable(policy.window)
         self._lock = threading.Lock()
         self._frame: Frame | None = None
         self._names = Names()
-        self._snapshot: Snapshot | None = None
-        self._meters: dict[Cgroup, Meter] = {}
-        self._pods: dict[tuple[str, str], PodSeries] = {}
-        self._shared: list[Series] = []
+        self._specs = NodeSpecs(self._names, ())
+        self._began_at = self._plan_at = float("-inf")
+        self._snapshot: Snapshot | None = None  # a cache: one frame always gives the same
 
     @property
     def ready(self) -> bool:
         return self._frame is not None
 
-    def observe(self, frame: Frame, names: Names) -> Sequence[TraceRequest]:
-        """Return the quotas to sample fast from now on."""
-        with self._lock:
-            last, now = self._frame, frame.time
-            since = last.time if last else now
-            renamed = any(map(operator.is_not, names[:3], self._names))
-            if last is None or frame.cgroups is not last.cgroups or renamed:
-                self._rejoin(frame.cgroups, names, since)
-            for series in self._shared:
-                series.choose_meter()
-            for cgroup, meter in self._meters.items():
-                if cgroup.counters is not meter.counters:
-                    meter.advance(since, now)
-            self._frame, self._names, self._snapshot = frame, names, None
-            self.tracing.take(frame.ticks)
-            if now >= self._plan_at:
-                self._plan_at = now + min(_PLAN_EVERY_SECONDS, self.policy.window / 30)
-                busy = [pod for pod in self._pods.values() if self.tracing.worth_a_look(pod, now)]
-                self.tracing.plan(self._views(busy, frame), now)
-                note_differences(self._pods.values(), names.stale, now)
-            return self.tracing.requests
+    def observe(self, frame: Frame, names: Names, last: bool = False) -> Sequence[TraceRequest]:
+        """The only method that changes anything. It returns the cgroups to sample fast from now.
 
-    def conclude(self) -> None:
-        """Advise from what fast sampling has seen so far, without waiting for more."""
+        With the `last` frame it advises from what fast sampling has seen so far.
+        """
         with self._lock:
-            self.tracing.conclude()
             self._snapshot = None
+            self._fold(frame, names)
+            self.profiler.add_ticks(frame.ticks)
+            if frame.time >= self._plan_at:
+                self._plan(frame.time)
+            jobs = self.profiler.take_jobs(open_turns_too=last)
+        for job in jobs:
+            self._fitter.submit(job)
+        for series, profile in self._fitter.take_fitted():
+            with self._lock:
+                self._snapshot = None
+                self.profiler.accept(series, profile)
+        return self.profiler.requests
 
     def snapshot(self) -> Snapshot | None:
         """Views are built on demand: most samples are never looked at."""
         with self._lock:
-            if self._snapshot is None and (frame := self._frame):
-                states = self._pods.values()
-                views = [
-                    (with_diagnoses(view, state, frame, self.policy), state)
-                    for view, state in self._views(states, frame)
-                ]
-                self._snapshot = self._standings.snapshot(frame, views, self._names, states)
+            if self._snapshot is None and self._frame:
+                self._snapshot = self._build(self._frame)
             return self._snapshot
 
-    def suspects(self, also: Collection[tuple[str, str]]) -> Snapshot | None:
-        """Only the pods that were throttled or have our annotations, and those named."""
-        with self._lock:
-            if (frame := self._frame) is None:
-                return None
-            since = frame.time - 2 * self.policy.window
-            chosen = [
-                pod
-                for key, pod in self._pods.items()
-                if key in also
-                or (pod.named.spec and pod.named.spec.annotations)
-                or any(series.throttled_at >= since for series in pod.all_series())
-            ]
-            views = self._views(chosen, frame)
-            return Snapshot(
-                frame.time, tuple(with_diagnoses(*v, frame, self.policy) for v in views)
-            )
+    def _fold(self, frame: Frame, names: Names) -> None:
+        before, known = self._frame, self._names
+        renamed = names.pods is not known.pods or names.links is not known.links
+        renamed = renamed or names.node is not known.node
+        rejoin = before is None or frame.cgroups is not before.cgroups or renamed
+        self._table.fold(frame, before.time if before else frame.time, names, rejoin)
+        if rejoin:
+            self._specs = NodeSpecs(names, self._table.pods)
+        if before is None:
+            self._began_at = frame.time
+        self._frame, self._names = frame, names
 
-    def _views(self, pods: Iterable[PodSeries], frame: Frame) -> list[tuple[PodView, PodSeries]]:
+    def _plan(self, now: float) -> None:
+        self._plan_at = now + min(_PLAN_EVERY_SECONDS, self.policy.window / 30)
+        self._table.tidy(now)
+        self.profiler.plan(self._views(self.profiler.busy_pods(self._table.pods, now), now), now)
+        note_differences(self._table.pods, self._names.stale, now)
+
+    def _views(self, pods: Iterable[PodSeries], now: float) -> list[tuple[PodView, PodSeries]]:
         expects_spec = self._names.pods is not None
-        views = ((view_pod(pod, frame, self.policy, expects_spec), pod) for pod in pods)
+        views = ((view_pod(pod, now, self.policy, expects_spec), pod) for pod in pods)
         return [(view, pod) for view, pod in views if view]
 
-    def _rejoin(self, cgroups: Sequence[Cgroup], names: Names, now: float) -> None:
-        for pod in self._pods.values():
-            pod.note_oom_kills()  # the last chance for cgroups that are gone
-        self._meters = {cgroup: self._meters.get(cgroup) or Meter(cgroup) for cgroup in cgroups}
-        by_uid = {pod.named.cgroup_uid: pod for pod in self._pods.values() if pod.named.cgroup_uid}
-        pods = {}
-        for named in name_cgroups(cgroups, names):
-            key = named.namespace, named.name
-            # By UID, a pod keeps its windows when its name arrives.
-            known = by_uid.get(named.cgroup_uid) if named.cgroup_uid else self._pods.get(key)
-            pods[key] = known or PodSeries(named, self.policy.window, now)
-            self._attach(pods[key], named, now)
-        for pod in set(self._pods.values()) - set(pods.values()):
-            for series in pod.all_series():
-                series.feed_from([], now)  # which ends its tracing
-        self._pods = pods
-        self._shared = [s for pod in pods.values() for s in pod.all_series() if len(s.meters) > 1]
-
-    def _attach(self, pod: PodSeries, named: NamedPod, now: float) -> None:
-        window = self.policy.window
-        pod.named = named
-        pod.own.feed_from([self._meters[cgroup] for cgroup in named.cgroups], now)
-        before = pod.containers
-        pod.containers = {}
-        for container in named.containers:
-            meters = [self._meters[cgroup] for cgroup in container.cgroups]
-            series = before.pop(container.name, None)
-            # Until its name arrived, it was measured under its id.
-            old_name = next((key for key, s in before.items() if s is meters[0].series), None)
-            provisional = before.pop(old_name) if old_name else None
-            if series and provisional:
-                series.window.absorb(provisional.window)
-            series = series or provisional or Series(window, now)
-            series.feed_from(meters, now)
-            pod.containers[container.name] = series
-        declared = [container.name for container in named.spec.containers] if named.spec else []
-        for name in declared:
-            if name not in pod.containers and name not in before:
-                before[name] = Series(window, now)  # its status may tell of OOM kills
-        # A container that waits to restart has no cgroup, but its window goes on.
-        for name, series in before.items():
-            series.feed_from([], now)
-            if name in declared or series.oom.total or now - series.vacated_at < window:
-                pod.containers[name] = series
+    def _build(self, frame: Frame) -> Snapshot:
+        specs, views = self._specs, self._views(self._table.pods, frame.time)
+        ranks = specs.eviction_ranks([view for view, _ in views])
+        shares = contention_shares(self._table.pods, frame)
+        room = specs.allocation.unrequested.millicores
+        pods, failures = [], []
+        for view, state in views:
+            pod = view._replace(
+                eviction_rank=ranks.get(view.uid or ""), cpu_share=shares.get(state)
+            )
+            try:
+                pod = diagnosed(pod, state, frame, self.policy, room)
+            except Exception as error:  # it keeps its ratio, and so its alert
+                error.add_note(f"in the diagnosis of {pod.namespace}/{pod.name}")
+                failures.append(error)
+            pods.append(pod)
+        return Snapshot(
+            time=frame.time,
+            unix_time=frame.unix_time,
+            measured_seconds=min(self.policy.window, frame.time - self._began_at),
+            pods=tuple(pods),
+            allocation=specs.allocation,
+            livelock_risk=specs.livelock_risk(pods),
+            blindness=tuple(blindness(frame, self._names, specs.pods, pods)),
+            failures=tuple(failures),
+        )

@@ -14,17 +14,23 @@ from throttlewatch.kube.pods import Container, Pod
 from throttlewatch.resources.qos import oom_score_adj
 from throttlewatch.text import printable
 
+_SHORT_ID = 12  # digits
+
 
 class NamedContainer(NamedTuple):
+    """A container's cgroups, with its name and spec."""
+
     name: str
     id: str | None
     spec: Container | None
     cgroups: list[Cgroup]  # one container can be visible at several paths
-    needs_quota: bool  # without one it is the sandbox, or just another cgroup of the host
+    needs_limit: bool  # without one it is the sandbox, or just another cgroup of the host
     oom_score_adj: int | None = None
 
 
 class NamedPod(NamedTuple):
+    """A pod's cgroups, with its name and spec."""
+
     namespace: str
     name: str
     cgroup_uid: str | None
@@ -47,7 +53,7 @@ def name_cgroups(cgroups: Sequence[Cgroup], names: Names) -> list[NamedPod]:
     by_uid = {link.pod_uid: link for link in names.links if link.pod_uid}
     capacity = names.node.capacity.memory_bytes if names.node else None
     for uid, groups in by_pod.items():
-        links = {key: by_id[key[:12]] for key in groups if key and key[:12] in by_id}
+        links = {key: by_id[key[:_SHORT_ID]] for key in groups if key and key[:_SHORT_ID] in by_id}
         link = by_uid.get(uid) or next(iter(links.values()), None)
         named.append(_pod(uid, groups, specs.get(uid), link, links, capacity))
     # A StatefulSet's new pod can start while the old one of the same name still has cgroups.
@@ -56,9 +62,13 @@ def name_cgroups(cgroups: Sequence[Cgroup], names: Names) -> list[NamedPod]:
     return [newest[key] for key in sorted(newest)]
 
 
+def is_named_by_id(name: str, cgroup: Cgroup) -> bool:
+    return name == (cgroup.place.container_id or "")[:_SHORT_ID]
+
+
 def _on_host(cgroup: Cgroup) -> NamedPod:
     path = printable(cgroup.path)
-    container = NamedContainer(os.path.basename(path), None, None, [cgroup], needs_quota=True)
+    container = NamedContainer(os.path.basename(path), None, None, [cgroup], needs_limit=True)
     return NamedPod(HOST_NAMESPACE, path, None, None, None, [], [container])
 
 
@@ -91,7 +101,7 @@ def _pod(
         own_link = links.get(container_id)
         container = claims.get(container_id) or (own_link.container if own_link else None)
         maybe_sandbox = container is None and namespace != UNKNOWN_NAMESPACE
-        container = container or container_id[:12]
+        container = container or container_id[:_SHORT_ID]
         own_spec = declared.get(container)
         score = oom_score_adj(spec, own_spec, memory_capacity) if spec and own_spec else None
         entry = NamedContainer(container, container_id, own_spec, members, maybe_sandbox, score)

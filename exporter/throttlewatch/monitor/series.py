@@ -1,83 +1,116 @@
-"""The state behind one series, which outlives the cgroups that feed it."""
+"""The state behind each series, which outlives the cgroups that feed it."""
 
 import math
 
-from throttlewatch.cgroup.readings import Cgroup, CpuCounters
+from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Readings
 from throttlewatch.demand.profile import Profile
-from throttlewatch.demand.window import Window, increase
+from throttlewatch.demand.window import SlidingSums, Window, increase
+from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.oom import OomLedger
 from throttlewatch.resources.drift import DriftClock
 
 _ZERO = CpuCounters(0, 0, 0.0, 0.0)
+_UNREAD = Readings()
+_LIMIT_ARRIVES_WITHIN_SECONDS = 5.0
 
 
 class Meter:
     """Follows one cgroup's counters from sample to sample."""
 
-    __slots__ = ("cgroup", "counters", "known", "series")
+    __slots__ = ("cgroup", "counted", "readings", "series", "waited", "waited_at")
 
     def __init__(self, cgroup: Cgroup) -> None:
         self.cgroup = cgroup
-        self.counters = CpuCounters()  # as last seen
+        self.readings = _UNREAD
         # What a cgroup counted before we started is a baseline, not part of any window.
-        self.known = _ZERO if cgroup.born_watched else CpuCounters()
+        self.counted = _ZERO if cgroup.born_watched else CpuCounters()
+        self.waited = 0.0 if cgroup.born_watched else None
+        self.waited_at = cgroup.found_at
         self.series: Series | None = None
 
-    def advance(self, since: float, now: float) -> None:
-        self.counters = counters = self.cgroup.counters
-        if (series := self.series) and series.meter is self:
-            amounts = increase(self.known, counters)
+    def advance(self, before: Readings, since: float, now: float) -> None:
+        """Add what changed from `before` to its series."""
+        readings = self.readings
+        series = self.series if self.series and self.series.meter is self else None
+        if readings.counters is not before.counters:
+            self._count(series, since, now)
+        if readings.waits is not before.waits:
+            self._count_waiting(series, now)
+        if series and readings.settings is not before.settings:
+            series.note_limit(now)
+
+    def _count(self, series: "Series | None", since: float, now: float) -> None:
+        counters = self.readings.counters
+        if series:
+            amounts = increase(self.counted, counters)
             series.window.add(since, now, amounts)
-            if amounts[1]:
+            if amounts.throttled_periods:
                 series.throttled_at = now
+            if self.counted.periods is None and counters.periods is not None:
+                series.window.opened_at = now  # until it had a baseline, nothing was measured
         # After an unreadable sample the increase is taken from the last good one.
         if counters.periods is None:
-            counters = self.known._replace(usage_seconds=counters.usage_seconds)
+            counters = self.counted._replace(usage_seconds=counters.usage_seconds)
         if counters.usage_seconds is None:
-            counters = counters._replace(usage_seconds=self.known.usage_seconds)
-        self.known = counters
+            counters = counters._replace(usage_seconds=self.counted.usage_seconds)
+        self.counted = counters
+
+    def _count_waiting(self, series: "Series | None", now: float) -> None:
+        if (total := self.readings.waits.waiting_seconds) is None:
+            return
+        if series:
+            if series.waiting is None:
+                series.waiting = SlidingSums(series.window.length, now, 1)
+            if self.waited is not None and total > self.waited:
+                # PSI is read less often than the counters, so the increase has a longer past.
+                since = min(now, max(self.waited_at, now - series.window.length))
+                series.waiting.add(since, now, (total - self.waited,))
+        self.waited, self.waited_at = total, now
 
 
 class Series:
+    """What is remembered of one container, or of a pod's own cgroup."""
+
     __slots__ = (
         "drift",
         "last_meter",
+        "limit",
+        "limit_since",
         "meter",
         "meters",
         "oom",
-        "pressure",
         "profile",
-        "quota",
-        "quota_since",
         "throttled_at",
         "traced_at",
         "vacated_at",
+        "waiting",
         "window",
     )
 
     def __init__(self, window: float, now: float) -> None:
         self.window = Window(window, now)
+        self.waiting: SlidingSums | None = None  # seconds of CPU PSI, where there is PSI
         self.oom = OomLedger()
         self.drift = DriftClock()
         self.meters: list[Meter] = []  # the paths at which its cgroup is visible
         self.meter: Meter | None = None  # the one that counts
         self.last_meter: Meter | None = None  # while it has none
         self.vacated_at = now
-        self.throttled_at = self.traced_at = self.quota_since = -math.inf
-        self.quota: tuple[float | None, float | None] | None = None
+        self.throttled_at = self.traced_at = self.limit_since = -math.inf
+        self.limit: tuple[float | None, float] | None = None  # the CFS quota and period
         self.profile: Profile | None = None
-        self.pressure: list[tuple[float, Cgroup, float]] = []  # a few marks across the window
 
-    def note_quota(self, now: float) -> None:
+    def note_limit(self, now: float) -> None:
         """Advice starts afresh after a change."""
-        quota = self.meter.cgroup.settings[:2] if self.meter else self.quota
-        if quota != self.quota and quota and quota[1]:
-            # The runtime writes a restarted container's quota a moment after making its cgroup.
-            if self.meter and not quota[0] and now - self.meter.cgroup.found_at < 5:
-                return
-            if self.quota:
-                self.quota_since, self.traced_at, self.profile = now, -math.inf, None
-            self.quota = quota
+        if self.meter is None or (period := self.meter.readings.settings.period_seconds) is None:
+            return
+        quota = self.meter.readings.settings.quota_seconds
+        # The runtime writes a restarted container's limit a moment after making its cgroup.
+        awaited = not quota and now - self.meter.cgroup.found_at < _LIMIT_ARRIVES_WITHIN_SECONDS
+        if (quota, period) != self.limit and not awaited:
+            if self.limit:
+                self.limit_since, self.traced_at, self.profile = now, -math.inf, None
+            self.limit = quota, period
 
     def feed_from(self, meters: list[Meter], now: float) -> None:
         if self.meters and not meters:
@@ -85,6 +118,8 @@ class Series:
         self.meters = meters
         for meter in meters:
             meter.series = self
+        if meters and self.meter is None and self.last_meter is None:
+            self.window.opened_at = now  # a declared container may have waited long to start
         if self.meter not in meters:
             self.meter = meters[0] if meters else None
         self.choose_meter()
@@ -93,9 +128,56 @@ class Series:
         """Of a scope and crun's child in it, take the one that throttles. Change only on a clear
         lead, since each change makes the exported counters jump."""
         for other in self.meters:
-            if self.meter and other is not self.meter and other.cgroup.limited:
-                theirs = other.cgroup.counters.throttled_periods or 0
-                ours = self.meter.known.throttled_periods or 0
-                ours = max(ours, self.meter.cgroup.counters.throttled_periods or 0)
-                if not self.meter.cgroup.limited or theirs > 2 * ours:
+            if self.meter and other is not self.meter and other.readings.limited:
+                theirs = other.readings.counters.throttled_periods or 0
+                ours = self.meter.counted.throttled_periods or 0
+                ours = max(ours, self.meter.readings.counters.throttled_periods or 0)
+                if not self.meter.readings.limited or theirs > 2 * ours:
                     self.meter = other
+
+    def absorb(self, other: "Series") -> None:
+        """Take over what a restarted container counted before its name arrived."""
+        self.window.absorb(other.window)
+        self.throttled_at = max(self.throttled_at, other.throttled_at)
+        if self.waiting and other.waiting:
+            self.waiting.absorb(other.waiting)
+
+
+class PodSeries:
+    """What is remembered of one pod."""
+
+    __slots__ = ("containers", "named", "oom", "oom_kills", "own", "spec_missing_since")
+
+    def __init__(self, named: NamedPod, window: float, now: float) -> None:
+        self.named = named
+        self.own = Series(window, now)
+        self.containers: dict[str, Series] = {}
+        self.oom = OomLedger(runs=64)  # by id, so a kill seen before the name arrived counts once
+        self.oom_kills: int | None = None
+        self.spec_missing_since = now
+
+    def all_series(self) -> list[Series]:
+        return [self.own, *self.containers.values()]
+
+    def series_of(self, container: str | None) -> Series:
+        return self.containers[container] if container else self.own
+
+    def note_oom_kills(self) -> None:
+        counted = False
+        for series in self.all_series():
+            meter = series.meter
+            if meter and (incidents := meter.readings.memory.oom_incidents) is not None:
+                container_id = meter.cgroup.place.container_id
+                series.oom.note(container_id or "", incidents)
+                if container_id:
+                    self.oom.note(container_id, incidents)
+                counted = True
+        for container in self.named.spec.containers if self.named.spec else ():
+            for container_id in container.oom_killed_ids:
+                self.oom.note(container_id, 1)
+                if container.name in self.containers:
+                    self.containers[container.name].oom.note(container_id, 1)
+        # On v2 the pod's file includes its containers' kills; on v1 only they know.
+        total = max(self.own.oom.total, self.oom.total)
+        if counted or total:
+            self.oom_kills = max(total, self.oom_kills or 0)

@@ -2,15 +2,27 @@
 
 import math
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import NamedTuple
 
-from throttlewatch.cgroup.readings import CpuCounters, CpuSettings, CpuWaits, Memory
-from throttlewatch.demand.cause import Advice, Diagnosis
+from throttlewatch.cgroup.readings import Readings
+from throttlewatch.demand.cause import Advice, Cause, Diagnosis
 from throttlewatch.demand.window import Totals
 from throttlewatch.kube.pods import Container, Pod
-from throttlewatch.remedy.fixes import Fix, pod_advice, ways_out
+from throttlewatch.remedy.fixes import Fix
 from throttlewatch.resources.allocation import Allocation
 from throttlewatch.resources.drift import Difference
+
+
+class Status(StrEnum):
+    """The verdict on a pod's throttling. Only the last three are an all-clear."""
+
+    THROTTLED = "throttled"
+    UNKNOWN = "unknown"  # files are unreadable
+    TOO_EARLY = "too_early"
+    NEARLY_IDLE = "nearly_idle"  # above the threshold, but below the minimum throttling rate
+    WITHIN_THRESHOLD = "within_threshold"
+    UNLIMITED = "unlimited"
 
 
 class CgroupView(NamedTuple):
@@ -19,30 +31,30 @@ class CgroupView(NamedTuple):
     container: str | None  # None for the pod's own
     container_id: str | None
     spec: Container | None
-    limited: bool
-    counters: CpuCounters
-    settings: CpuSettings
-    waits: CpuWaits
-    memory: Memory
+    readings: Readings
     window: Totals
-    ratio: float | None  # None without a quota, or while the counters are unreadable
-    above_floor: bool
+    ratio: float | None  # None without a CPU limit, or while the counters are unreadable
+    significant: bool  # at the minimum throttling rate or above
+    waiting_share: float | None  # of wall time, by CPU PSI; throttling is part of it
     oom_kills: int | None
     oom_score_adj: int | None = None
     drift: tuple[Difference, ...] = ()
     limit_changed: bool = False  # within the window
     diagnosis: Diagnosis | None = None
+    fixes: tuple[Fix, ...] = ()
 
+    @property
+    def limit_cores(self) -> float | None:
+        return self.readings.settings.limit_cores
 
-class Standing(NamedTuple):
-    """A pod among the others on its node."""
-
-    eviction_rank: int | None = None
-    cpu_share: float | None = None
-    node: Allocation = Allocation()
+    @property
+    def cause(self) -> Cause | None:
+        return self.diagnosis.cause if self.diagnosis else None
 
 
 class PodView(NamedTuple):
+    """A pod with its containers."""
+
     namespace: str
     name: str
     uid: str | None
@@ -50,92 +62,105 @@ class PodView(NamedTuple):
     spec: Pod | None
     own: CgroupView | None
     containers: tuple[CgroupView, ...]
+    restarting: tuple[CgroupView, ...]  # no cgroup for now, but their windows still count
     oom_kills: int | None
     own_threshold: float | None
-    restarting: tuple[CgroupView, ...]  # no cgroup for now, but their windows still count
-    standing: Standing = Standing()
-    history: tuple[float | None, ...] = ()  # of its worst quota, while it is throttled
+    spec_awaited: bool  # a source of specs is configured, and has not delivered this one
+    status: Status = Status.UNKNOWN
+    eviction_rank: int | None = None
+    cpu_share: float | None = None  # if every pod wants all it can get
+    history: tuple[float | None, ...] = ()  # of its highest ratio, while it is throttled
+    own_advice: Advice = Advice()  # for spec.resources
 
-    def quotas(self) -> Iterator[CgroupView]:
-        views = *self.containers, *self.restarting, self.own
-        return (view for view in views if view and view.ratio is not None)
+    def cgroups(self) -> Iterator[CgroupView]:
+        return filter(None, (*self.containers, *self.restarting, self.own))
+
+    def limited(self) -> Iterator[CgroupView]:
+        """The cgroups that have a ratio."""
+        return (view for view in self.cgroups() if view.ratio is not None)
+
+    @property
+    def highest_ratio(self) -> float | None:
+        """Of the cgroups that can be read."""
+        return max((view.ratio or 0.0 for view in self.limited()), default=None)
 
     @property
     def ratio(self) -> float | None:
-        return max((view.ratio or 0.0 for view in self.quotas()), default=None)
+        """A calm sidecar says nothing about a container that cannot be read."""
+        return None if self.status is Status.UNKNOWN else self.highest_ratio
 
     @property
     def significant_ratio(self) -> float | None:
-        ratios = (view.ratio or 0.0 if view.above_floor else 0.0 for view in self.quotas())
-        return max(ratios, default=None)
+        ratios = (view.ratio or 0.0 if view.significant else 0.0 for view in self.limited())
+        return None if self.status is Status.UNKNOWN else max(ratios, default=None)
 
     @property
-    def worst(self) -> CgroupView | None:
-        """The quota whose limit someone has to change."""
-        worst = max(self.quotas(), key=_severity, default=None)
-        if worst is None or (worst is not self.own and not self.inherits(worst)):
-            return worst
-        if self.sets_own_limit:
-            return self.own if self.own and self.own.ratio is not None else worst
-        # An ordinary pod's quota is only the sum of its containers', and throttles with them.
-        containers = (view for view in self.quotas() if view.container)
-        return max(containers, key=_severity, default=worst)
+    def bottleneck(self) -> CgroupView | None:
+        """The cgroup whose limit or request someone has to change. Every output leads with it."""
+        chosen = max(self.limited(), key=_severity, default=None)
+        if chosen and (chosen is self.own or self.inherits(chosen)):
+            if not self.sets_own_limit:
+                # An ordinary pod's limit is only the sum of its containers', and is hit with them.
+                containers = (view for view in self.limited() if view.container)
+                chosen = max(containers, key=_severity, default=chosen)
+            elif self.own and self.own.ratio is not None:
+                chosen = self.own
+        # Where that one needs no change, as after a resize, another may: for throttling first.
+        diagnosed = [view for view in (chosen, *self.containers) if view and view.diagnosis]
+        return min(diagnosed, key=lambda view: view.cause is Cause.CONTENTION, default=chosen)
 
     @property
-    def blamed(self) -> CgroupView | None:
-        """The worst quota, unless its throttling dates from another limit."""
-        worst = self.worst if self.ratio else None
-        return None if worst and worst.limit_changed and not worst.diagnosis else worst
+    def limit_is_at_fault(self) -> bool:
+        """The bottleneck's present limit was hit, not an earlier one."""
+        if not self.ratio or (view := self.bottleneck) is None:
+            return False
+        if view.cause is Cause.CONTENTION:
+            return bool(view.ratio) and not view.limit_changed
+        return bool(view.cause) or not view.limit_changed
 
     @property
     def sets_own_limit(self) -> bool:
         if self.spec:
             return bool(self.spec.resources.limits.millicores)
-        own = self.own and self.own.settings.limit_cores
-        limits = [view.settings.limit_cores or math.inf for view in self.containers]
-        # The systemd driver rounds each quota up to 10m.
+        own = self.own and self.own.limit_cores
+        limits = [view.limit_cores or math.inf for view in self.containers]
+        # The systemd driver rounds each limit up to 10m.
         return bool(own and own < sum(limits) - 0.01 * len(limits))
 
     def inherits(self, view: CgroupView) -> bool:
-        """A container without a limit of its own gets a quota equal to the pod's."""
+        """A container without a limit of its own gets a CFS quota equal to the pod's."""
         return bool(view.spec and not view.spec.desired.limits.millicores and self.sets_own_limit)
-
-    @property
-    def culprit(self) -> CgroupView | None:
-        """The view whose diagnosis stands for the pod."""
-        if self.ratio and (worst := self.worst) and worst.diagnosis:
-            return worst
-        return next((view for view in self.containers if view.diagnosis), None)
-
-    def ways_out(self, view: CgroupView) -> list[Fix]:
-        if not view.diagnosis or (view.container and view.diagnosis.cause == "pod_quota"):
-            return []
-        spec = self.spec if view.spec or not view.container else None
-        room = self.standing.node.unrequested.millicores
-        limit = view.settings.limit_cores
-        return ways_out(spec, view.spec, view.diagnosis, limit, room, self._advice_for_the_pod())
-
-    @property
-    def recommended_limit_cores(self) -> float | None:
-        """For spec.resources."""
-        return self._advice_for_the_pod().limit_cores
-
-    def _advice_for_the_pod(self) -> Advice:
-        views = (*self.containers, self.own)
-        advice = {
-            view.container: view.diagnosis.advice for view in views if view and view.diagnosis
-        }
-        return pod_advice(self.spec, advice) if self.spec and advice else advice.get(None, Advice())
 
 
 def _severity(view: CgroupView) -> tuple[bool, float, float]:
-    fullness = (view.window.mean_cores or 0) / (view.settings.limit_cores or math.inf)
-    return view.above_floor, view.ratio or 0.0, fullness
+    fullness = (view.window.mean_cores or 0) / (view.limit_cores or math.inf)
+    return view.significant, view.ratio or 0.0, fullness
+
+
+class BlindReason(StrEnum):
+    """Why a daemon cannot alert."""
+
+    NO_POD_CGROUPS = "no_pod_cgroups"
+    WRONG_NODE = "wrong_node"
+    NO_POD_NAMES = "no_pod_names"
+    UNREADABLE = "unreadable"
+
+
+class Blindness(NamedTuple):
+    """A reason for which throttling on this node would go unseen."""
+
+    reason: BlindReason
+    message: str  # the cause, then the fix
 
 
 class Snapshot(NamedTuple):
+    """The whole node at one sample."""
+
     time: float
+    unix_time: float
+    measured_seconds: float  # how much of the window this daemon has observed
     pods: tuple[PodView, ...]
-    allocation: Allocation = Allocation()
-    livelock_risk: bool | None = None  # None where no cgroup has a memory.high
-    unix_time: float = 0.0
+    allocation: Allocation
+    livelock_risk: bool | None  # None where no cgroup has a memory.high
+    blindness: tuple[Blindness, ...]
+    failures: tuple[Exception, ...]  # of diagnoses; their pods keep their ratios, without a cause

@@ -1,77 +1,64 @@
-"""Turns a pod's running state into its immutable view."""
+"""Turns a pod's series into its immutable view. Nothing here writes."""
 
 from collections.abc import Iterator
 
-from throttlewatch.cgroup.readings import Frame
 from throttlewatch.demand.policy import Policy
-from throttlewatch.monitor.naming import NamedContainer, NamedPod
-from throttlewatch.monitor.oom import OomLedger
-from throttlewatch.monitor.series import Meter, Series
-from throttlewatch.monitor.snapshot import CgroupView, PodView
+from throttlewatch.monitor.naming import NamedContainer
+from throttlewatch.monitor.series import Meter, PodSeries, Series
+from throttlewatch.monitor.snapshot import CgroupView, PodView, Status
+
+_LEAST_OF_THE_WINDOW_FOR_PSI = 0.2
 
 
-class PodSeries:
-    __slots__ = ("containers", "named", "oom", "oom_kills", "own")
-
-    def __init__(self, named: NamedPod, window: float, now: float) -> None:
-        self.named = named
-        self.own = Series(window, now)
-        self.containers: dict[str, Series] = {}
-        self.oom = OomLedger(runs=64)  # by id, so a kill seen before the name arrived counts once
-        self.oom_kills: int | None = None
-
-    def all_series(self) -> list[Series]:
-        return [self.own, *self.containers.values()]
-
-    def series_of(self, view: CgroupView) -> Series:
-        return self.containers[view.container] if view.container else self.own
-
-    def note_oom_kills(self) -> None:
-        counted = False
-        for series in self.all_series():
-            cgroup = series.meter and series.meter.cgroup
-            if cgroup and (incidents := cgroup.memory.oom_incidents) is not None:
-                series.oom.note(cgroup.place.container_id or "", incidents)
-                if cgroup.place.container_id:
-                    self.oom.note(cgroup.place.container_id, incidents)
-                counted = True
-        for container in self.named.spec.containers if self.named.spec else ():
-            for container_id in container.oom_killed_ids:
-                self.oom.note(container_id, 1)
-                if container.name in self.containers:
-                    self.containers[container.name].oom.note(container_id, 1)
-        # On v2 the pod's file includes its containers' kills; on v1 only they know.
-        total = max(self.own.oom.total, self.oom.total)
-        if counted or total:
-            self.oom_kills = max(total, self.oom_kills or 0)
-
-
-def view_pod(pod: PodSeries, frame: Frame, policy: Policy, expects_spec: bool) -> PodView | None:
-    pod.note_oom_kills()
+def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> PodView | None:
     named = pod.named
-    views = (_view(pod.containers[c.name], c, frame, policy) for c in named.containers)
+    views = (_view(pod.containers[c.name], c, now, policy) for c in named.containers)
     containers = tuple(filter(None, views))
-    own = _view(pod.own, None, frame, policy)
+    own = _view(pod.own, None, now, policy)
     if not containers and not named.cgroup_uid:
         return None
-    annotations = named.spec.annotations if named.spec else None if expects_spec else {}
+    awaited = expects_spec and named.spec is None
+    # It may be muted, but an API server that stays away must not mute it for ever.
+    waits = awaited and now - pod.spec_missing_since < policy.annotation_wait
+    annotations = named.spec.annotations if named.spec else None if waits else {}
     # On v1 the status may yet tell of an old kill, which after a 0 would look like a new one.
-    awaited = annotations is None and own and own.settings.shares
-    return PodView(
-        named.namespace,
-        named.name,
-        named.spec.uid if named.spec else named.cgroup_uid,
-        named.qos,
-        named.spec,
-        own,
-        containers,
-        pod.oom_kills or None if awaited else pod.oom_kills,
-        policy.own_threshold(named.namespace, annotations),
-        tuple(_restarting(pod, frame, policy)),
+    kills_awaited = awaited and own and own.readings.settings.shares
+    view = PodView(
+        namespace=named.namespace,
+        name=named.name,
+        uid=named.spec.uid if named.spec else named.cgroup_uid,
+        qos=named.qos,
+        spec=named.spec,
+        own=own,
+        containers=containers,
+        restarting=tuple(_restarting(pod, now, policy)),
+        oom_kills=pod.oom_kills or None if kills_awaited else pod.oom_kills,
+        own_threshold=policy.own_threshold(named.namespace, annotations),
+        spec_awaited=awaited,
     )
+    return view._replace(status=_status(view, policy))
 
 
-def _restarting(pod: PodSeries, frame: Frame, policy: Policy) -> Iterator[CgroupView]:
+def _status(pod: PodView, policy: Policy) -> Status:
+    threshold = policy.threshold_for(pod.own_threshold)
+    limited = list(pod.limited())
+    above = [view for view in limited if (view.ratio or 0) > threshold]
+    if any(view.significant for view in above):
+        return Status.THROTTLED
+    # An ordinary pod's own limit adds nothing to what its containers tell.
+    own_matters = not pod.containers or not pod.spec or pod.sets_own_limit
+    if any(view.readings.unreadable for view in pod.containers) or (
+        pod.own and pod.own.readings.unreadable and own_matters
+    ):
+        return Status.UNKNOWN
+    if not limited:
+        return Status.UNLIMITED
+    if any(policy.undecided(view.window, threshold) for view in limited):
+        return Status.TOO_EARLY
+    return Status.NEARLY_IDLE if above else Status.WITHIN_THRESHOLD
+
+
+def _restarting(pod: PodSeries, now: float, policy: Policy) -> Iterator[CgroupView]:
     """Or a pod that its liveness probe keeps killing would never alert."""
     spec = pod.named.spec
     for name, series in pod.containers.items():
@@ -79,8 +66,8 @@ def _restarting(pod: PodSeries, frame: Frame, policy: Policy) -> Iterator[Cgroup
             declared = next((c for c in spec.containers if c.name == name), None) if spec else None
             if declared and declared.role in ("init", "ephemeral"):
                 continue  # it is done, and will not be back
-            container = NamedContainer(name, None, declared, [], needs_quota=True)
-            view = _view(series, container, frame, policy, series.last_meter)
+            container = NamedContainer(name, None, declared, [], needs_limit=True)
+            view = _view(series, container, now, policy, series.last_meter)
             if view and view.window.periods:
                 yield view
 
@@ -88,32 +75,39 @@ def _restarting(pod: PodSeries, frame: Frame, policy: Policy) -> Iterator[Cgroup
 def _view(
     series: Series,
     container: NamedContainer | None,
-    frame: Frame,
+    now: float,
     policy: Policy,
     meter: Meter | None = None,
 ) -> CgroupView | None:
     if (meter := meter or series.meter) is None:
         return None
-    cgroup, counters = meter.cgroup, meter.counters
-    limited = cgroup.limited
-    if container and container.needs_quota and not limited:
+    readings = meter.readings
+    limited = readings.limited
+    if container and container.needs_limit and not limited:
         return None
-    totals = series.window.totals(frame.time)
-    counts_kills = cgroup.memory.oom_incidents is not None or series.oom.total
+    totals = series.window.totals(now)
+    counts_kills = readings.memory.oom_incidents is not None or series.oom.total
     return CgroupView(
         container=container.name if container else None,
         container_id=container.id if container else None,
         spec=container.spec if container else None,
-        limited=limited,
-        counters=counters,
-        settings=cgroup.settings,
-        waits=cgroup.waits,
-        memory=cgroup.memory,
+        readings=readings,
         window=totals,
-        ratio=totals.ratio if limited and counters.periods is not None else None,
-        above_floor=policy.above_floor(totals),
+        ratio=totals.ratio if limited and readings.counters.periods is not None else None,
+        significant=policy.significant(totals),
+        waiting_share=_waiting_share(series, now) if container else None,
         oom_kills=series.oom.total if counts_kills else None,
         oom_score_adj=container.oom_score_adj if container else None,
-        drift=series.drift.drift(frame.time),
-        limit_changed=frame.time - series.quota_since < policy.window,
+        drift=series.drift.drift(now),
+        limit_changed=now - series.limit_since < policy.window,
     )
+
+
+def _waiting_share(series: Series, now: float) -> float | None:
+    if (waiting := series.waiting) is None:
+        return None
+    start = now - waiting.length
+    if (seconds := waiting.measured(start, now)) < _LEAST_OF_THE_WINDOW_FOR_PSI * waiting.length:
+        return None
+    (waited,) = waiting.between(start, now)
+    return min(1.0, waited / seconds)

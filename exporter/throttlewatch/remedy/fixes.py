@@ -1,4 +1,4 @@
-"""The ways out of a diagnosis, and what each does to the pod."""
+"""The fixes for a diagnosis, and what each does to the pod."""
 
 import math
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ Action = Literal["remove_limit", "raise_limit", "raise_request"]
 
 
 class Fix(NamedTuple):
+    """One change of CPU values, and what follows from it."""
+
     action: Action
     request_millicores: int
     limit_millicores: int | None
@@ -23,7 +25,7 @@ class Fix(NamedTuple):
     fits_on_node: bool | None = None  # None where the node's room is unknown
 
 
-def ways_out(
+def fixes_for(
     pod: Pod | None,
     container: Container | None,
     diagnosis: Diagnosis,
@@ -40,20 +42,20 @@ def ways_out(
     hidden = present_limit if cause is Cause.SATURATED else None
     request = max(present_request, _millicores(advice.request_cores) or hidden or 0)
     guaranteed = pod is not None and qos_class(pod) == GUARANTEED
-    ways = []
+    fixes = []
     if cause is Cause.CONTENTION and request > present_request:
         kept = now.limits.millicores
-        ways.append(Fix("raise_request", request, kept and max(kept, request)))
+        fixes.append(Fix("raise_request", request, kept and max(kept, request)))
     elif cause not in (Cause.CONTENTION, Cause.NEGLIGIBLE):
-        ways.append(Fix("remove_limit", request or present_limit or 0, None))
+        fixes.append(Fix("remove_limit", request or present_limit or 0, None))
         if limit:
             # A Guaranteed pod stays so only if its request follows.
             follows = guaranteed and present_request == now.limits.millicores
-            ways.append(Fix("raise_limit", limit if follows else request or limit, limit))
+            fixes.append(Fix("raise_limit", limit if follows else request or limit, limit))
     if pod and container:
         whole = for_the_pod or pod_advice(pod, {container.name: advice})
-        ways = [_with_room_in_the_pod(way, pod, container, whole) for way in ways]
-    return [_with_effects(way, pod, container, room_millicores) for way in ways] if pod else ways
+        fixes = [_with_room_in_the_pod(fix, pod, container, whole) for fix in fixes]
+    return [_with_effects(fix, pod, container, room_millicores) for fix in fixes] if pod else fixes
 
 
 def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
@@ -72,46 +74,46 @@ def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
     )
 
 
-def _with_effects(way: Fix, pod: Pod, container: Container | None, room: int | None) -> Fix:
+def _with_effects(fix: Fix, pod: Pod, container: Container | None, room: int | None) -> Fix:
     after = pod.with_cpu(
         None,
-        way.pod_request_millicores or pod.resources.requests.millicores,
-        way.pod_limit_millicores or pod.resources.limits.millicores,
-    ).with_cpu(container.name if container else None, way.request_millicores, way.limit_millicores)
+        fix.pod_request_millicores or pod.resources.requests.millicores,
+        fix.pod_limit_millicores or pod.resources.limits.millicores,
+    ).with_cpu(container.name if container else None, fix.request_millicores, fix.limit_millicores)
     qos = qos_class(after)
-    obstacle = _obstacle(way, pod, container, qos)
+    obstacle = _obstacle(fix, pod, container, qos)
     more = (effective(after).requests.millicores or 0) - (reserved(pod).requests.millicores or 0)
     fits = None if room is None else more <= room
     if fits is False and not obstacle:
         obstacle = f"it needs {more}m more, and the node has {room}m unrequested"
-    return way._replace(qos_after=qos, no_resize_because=obstacle, fits_on_node=fits)
+    return fix._replace(qos_after=qos, no_resize_because=obstacle, fits_on_node=fits)
 
 
-def _with_room_in_the_pod(way: Fix, pod: Pod, container: Container, whole: Advice) -> Fix:
+def _with_room_in_the_pod(fix: Fix, pod: Pod, container: Container, whole: Advice) -> Fix:
     """Advice has to clear both levels, and the API refuses containers that exceed the pod."""
     own_request, own_limit = (amounts.millicores for amounts in pod.resources)
     request, limit = None, _millicores(whole.limit_cores) if own_limit else None
-    if own_limit and way.limit_millicores and way.limit_millicores > (limit or own_limit):
-        limit = way.limit_millicores
+    if own_limit and fix.limit_millicores and fix.limit_millicores > (limit or own_limit):
+        limit = fix.limit_millicores
     others = (c.desired.requests.millicores or 0 for c in pod.containers if c is not container)
-    needed = max(sum(others) + way.request_millicores, _millicores(whole.request_cores) or 0)
+    needed = max(sum(others) + fix.request_millicores, _millicores(whole.request_cores) or 0)
     if own_request and needed > own_request:
         request = needed
     if own_limit and own_request == own_limit and limit:
         request = limit = max(limit, request or 0)
     elif own_limit and request and request > (limit or own_limit):
         limit = request
-    return way._replace(pod_limit_millicores=limit, pod_request_millicores=request)
+    return fix._replace(pod_limit_millicores=limit, pod_request_millicores=request)
 
 
-def _obstacle(way: Fix, pod: Pod, container: Container | None, qos_after: str) -> str | None:
+def _obstacle(fix: Fix, pod: Pod, container: Container | None, qos_after: str) -> str | None:
     if pod.workload.kind == "StaticPod":
         return "a static pod follows its manifest on the node"
     if container is None or pod.resources != Resources():
         return "pods with spec.resources are not resized in place"
     if container.role not in ("app", "sidecar"):
         return f"an {container.role} container cannot be resized"
-    if way.action == "remove_limit":
+    if fix.action == "remove_limit":
         return "a resize cannot remove a limit"
     return None if qos_after == qos_class(pod) else "a resize cannot change the QoS class"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from throttlewatch.errors import UserError
-from throttlewatch.runtime.tls import Following, client_tls
+from throttlewatch.runtime.tls import ReloadingContext, client_tls
 
 _MAX_SECRET_BYTES = 65536
 
@@ -28,6 +28,8 @@ def base_url(text: str) -> str:
 
 @dataclass(frozen=True)
 class Credentials:
+    """The files and the user name that one server asks for."""
+
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
@@ -47,7 +49,7 @@ class Credentials:
         return self._tls.current() if urlsplit(url).scheme == "https" else True
 
     @functools.cached_property
-    def _tls(self) -> Following:
+    def _tls(self) -> ReloadingContext:
         return client_tls(self.ca_file, self.cert_file, self.key_file)
 
 

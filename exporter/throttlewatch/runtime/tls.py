@@ -12,8 +12,11 @@ from throttlewatch.text import one_line
 log = structlog.get_logger()
 
 
-class Following:
-    """Raises UserError at first. Later, a half-written file keeps the context from before."""
+class ReloadingContext:
+    """A TLS context that is loaded again when its files change.
+
+    It raises UserError at first. Later, a half-written file keeps the context from before.
+    """
 
     def __init__(self, load: Callable[[], ssl.SSLContext], *paths: str | None) -> None:
         self._load = load
@@ -46,14 +49,16 @@ class Following:
             ) from None
 
 
-def client_tls(ca_file: str | None, cert_file: str | None, key_file: str | None) -> Following:
+def client_tls(
+    ca_file: str | None, cert_file: str | None, key_file: str | None
+) -> ReloadingContext:
     def load() -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca_file)
         if cert_file:
             context.load_cert_chain(cert_file, key_file, password="")
         return context
 
-    return Following(load, ca_file, cert_file, key_file)
+    return ReloadingContext(load, ca_file, cert_file, key_file)
 
 
 def server_tls(cert_file: str, key_file: str | None) -> ssl.SSLContext:
@@ -65,7 +70,7 @@ def server_tls(cert_file: str, key_file: str | None) -> ssl.SSLContext:
     def use_current(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
         connection.context = files.current()
 
-    files = Following(load, cert_file, key_file)
+    files = ReloadingContext(load, cert_file, key_file)
     first = files.current()
     first.sni_callback = use_current  # called for every handshake, with a server name or without
     return first

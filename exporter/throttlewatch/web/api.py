@@ -2,17 +2,16 @@
 
 import asyncio
 import gzip
-import json
 from collections.abc import Callable
 
 from aiohttp import web
 from prometheus_client.exposition import gzip_accepted
 
-from throttlewatch.api.builder import node_document, pod_document
-from throttlewatch.kube.pods import Json
+from throttlewatch.api.builder import Builder
+from throttlewatch.api.schema import Document, Failure, to_json
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.monitor.snapshot import Snapshot
-from throttlewatch.runtime.worker import off_the_loop
+from throttlewatch.runtime.loops import Supervisor
+from throttlewatch.runtime.worker import Worker
 from throttlewatch.web.connections import send
 
 _HEADERS = {
@@ -22,42 +21,42 @@ _HEADERS = {
 }
 
 
-def add_api(app: web.Application, monitor: Monitor, node: str | None) -> None:
+def add_api(
+    app: web.Application, monitor: Monitor, node: str | None, supervisor: Supervisor, worker: Worker
+) -> None:
     one_at_a_time = asyncio.Lock()  # so that a scrape waits behind one of these at most
 
+    def built(build: Callable[[Builder], Document | None]) -> tuple[int, Document]:
+        if (snapshot := monitor.snapshot()) is None:
+            return 503, Failure(error="waiting for the first sample")
+        builder = Builder(snapshot, monitor.policy, node, supervisor.health())
+        if (document := build(builder)) is None:
+            error = "no such pod has cgroups on this node"  # older commands look for these words
+            return 404, Failure(error=error, problems=builder.problems())
+        return 200, document
+
     async def answer(
-        request: web.Request, build: Callable[[Snapshot], Json | None]
+        request: web.Request, build: Callable[[Builder], Document | None]
     ) -> web.StreamResponse:
         compress = gzip_accepted(request.headers.get("Accept-Encoding", ""))
 
         def render() -> tuple[int, bytes]:
-            status, document = 200, None
-            if (snapshot := monitor.snapshot()) is None:
-                status, document = 503, {"error": "waiting for the first sample"}
-            elif (document := build(snapshot)) is None:
-                status, document = 404, {"error": "no such pod has cgroups on this node"}
-            body = json.dumps(document, separators=(",", ":")).encode()
+            status, document = built(build)
+            body = to_json(document, separators=(",", ":")).encode()
             return status, gzip.compress(body, 1, mtime=0) if compress else body
 
         async with one_at_a_time:
-            status, body = await off_the_loop(render)
+            status, body = await worker.run(render)
         encoding = {"Content-Encoding": "gzip"} if compress else {}
         return await send(request, body, _HEADERS | encoding, status)
 
     async def all_pods(request: web.Request) -> web.StreamResponse:
-        only = request.query.get("namespace") or None
-        return await answer(
-            request, lambda snapshot: node_document(snapshot, monitor.policy, node, only)
-        )
+        namespace = request.query.get("namespace") or None
+        return await answer(request, lambda builder: builder.node(namespace))
 
     async def one_pod(request: web.Request) -> web.StreamResponse:
-        wanted = request.match_info["namespace"], request.match_info["pod"]
-
-        def build(snapshot: Snapshot) -> Json | None:
-            pod = next((p for p in snapshot.pods if (p.namespace, p.name) == wanted), None)
-            return pod_document(pod, snapshot, monitor.policy, node) if pod else None
-
-        return await answer(request, build)
+        namespace, name = request.match_info["namespace"], request.match_info["pod"]
+        return await answer(request, lambda builder: builder.pod(namespace, name))
 
     app.router.add_get("/api/v1/pods", all_pods)
     app.router.add_get("/api/v1/pods/{namespace}/{pod:.+}", one_pod)  # _host pods are paths

@@ -14,7 +14,10 @@ OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
 
 
 class Metric(NamedTuple, Generic[View]):
-    """A name that ends in _total is a counter. A value of None gives no series."""
+    """A metric with one series for each view, or none where the value is None.
+
+    A name that ends in _total is a counter.
+    """
 
     name: str
     help: str
@@ -23,6 +26,8 @@ class Metric(NamedTuple, Generic[View]):
 
 
 class LabelledMetric(NamedTuple, Generic[View]):
+    """A metric with labels of its own, and so any number of series for each view."""
+
     name: str
     help: str
     labels: tuple[str, ...]
@@ -31,6 +36,8 @@ class LabelledMetric(NamedTuple, Generic[View]):
 
 
 class Level(NamedTuple, Generic[View]):
+    """The metrics and the views of the node, of its pods or of its containers."""
+
     name: str
     labels: tuple[str, ...]
     metrics: Sequence[Metric[View] | LabelledMetric[View]]
@@ -42,7 +49,9 @@ def levels(snapshot: Snapshot) -> list[Level[Any]]:
     pods = snapshot.pods
     return [
         Level("node", (), NODE_METRICS, [()], [snapshot]),
-        Level("pod", ("namespace", "pod"), POD_METRICS, [pod[:2] for pod in pods], pods),
+        Level(
+            "pod", ("namespace", "pod"), POD_METRICS, [(p.namespace, p.name) for p in pods], pods
+        ),
         Level(
             "container",
             ("namespace", "pod", "container"),
@@ -65,12 +74,12 @@ def _pod_info(pod: PodView) -> Rows:
     return [((pod.uid or "", pod.qos or "", workload, kind), 1)] if pod.uid else ()
 
 
-def _worst_quota(pod: PodView) -> Rows:
-    if (worst := pod.blamed) is None:
+def _limit_at_fault(pod: PodView) -> Rows:
+    if not pod.limit_is_at_fault or (view := pod.bottleneck) is None:
         return ()
-    labels = ("container", worst.container) if worst.container else ("pod", "")
-    bound = worst.diagnosis and worst.diagnosis.advice.limit_is_upper_bound
-    return [((*labels, "upper_bound" if bound else ""), worst.settings.limit_cores)]
+    labels = ("container", view.container) if view.container else ("pod", "")
+    bound = view.diagnosis and view.diagnosis.advice.limit_is_upper_bound
+    return [((*labels, "upper_bound" if bound else ""), view.limit_cores)]
 
 
 def _cause(view: CgroupView | None) -> Rows:
@@ -100,37 +109,43 @@ def _of_the_node(
 _AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
     Metric(
         "cpu_periods_total",
-        "CFS periods in which the quota was in use.",
-        lambda c: c.counters.periods if c.limited else None,
+        "CFS periods in which it ran under its CPU limit.",
+        lambda c: c.readings.counters.periods if c.readings.limited else None,
     ),
     Metric(
         "cpu_throttled_periods_total",
-        "CFS periods in which the quota ran out.",
-        lambda c: c.counters.throttled_periods if c.limited else None,
+        "CFS periods with any throttling, however brief.",
+        lambda c: c.readings.counters.throttled_periods if c.readings.limited else None,
     ),
     Metric(
         "cpu_throttled_seconds_total",
-        "Time held by the quota, summed over CPUs.",
-        lambda c: c.counters.throttled_seconds if c.limited else None,
+        "Time throttled, summed over CPUs.",
+        lambda c: c.readings.counters.throttled_seconds if c.readings.limited else None,
     ),
-    Metric("cpu_usage_seconds_total", "CPU time used.", lambda c: c.counters.usage_seconds),
+    Metric(
+        "cpu_usage_seconds_total", "CPU time used.", lambda c: c.readings.counters.usage_seconds
+    ),
     Metric(
         "cpu_limit_cores",
         "CPU limit as the kernel enforces it.",
-        lambda c: c.settings.limit_cores,
+        lambda c: c.readings.settings.limit_cores,
     ),
-    Metric("cpu_weight", "cpu.weight, on cgroup v2.", lambda c: c.settings.weight, "resources"),
-    Metric("cpu_shares", "cpu.shares, on cgroup v1.", lambda c: c.settings.shares, "resources"),
+    Metric(
+        "cpu_weight", "cpu.weight, on cgroup v2.", lambda c: c.readings.settings.weight, "resources"
+    ),
+    Metric(
+        "cpu_shares", "cpu.shares, on cgroup v1.", lambda c: c.readings.settings.shares, "resources"
+    ),
     Metric(
         "memory_working_set_bytes",
         "Memory in use less inactive file cache.",
-        lambda c: c.memory.working_set_bytes,
+        lambda c: c.readings.memory.working_set_bytes,
         "memory",
     ),
     Metric(
         "memory_limit_bytes",
         "Memory limit as the kernel enforces it.",
-        lambda c: c.memory.limit_bytes,
+        lambda c: c.readings.memory.limit_bytes,
         "memory",
     ),
 )
@@ -142,7 +157,13 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         lambda c: c.ratio,
     ),
     *_AT_BOTH_LEVELS,
-    LabelledMetric("cpu_throttle_cause", "Why it is held back.", ("cause",), _cause, "advice"),
+    LabelledMetric(
+        "cpu_throttle_cause",
+        "Why it is throttled, or waits for a CPU.",
+        ("cause",),
+        _cause,
+        "advice",
+    ),
     Metric(
         "cpu_recommended_limit_cores",
         "A CPU limit that is expected to end the throttling.",
@@ -157,8 +178,8 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
     ),
     Metric(
         "cpu_burst_allowance_seconds",
-        "Unused quota that may carry over, where that is turned on.",
-        lambda c: c.settings.burst_seconds or None,
+        "Unused CFS quota that may carry over, where that is turned on.",
+        lambda c: c.readings.settings.burst_seconds or None,
     ),
     Metric(
         "cpu_request_cores",
@@ -168,44 +189,48 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
     ),
     Metric(
         "cpu_held_seconds_total",
-        "Time held by its own quota or its pod's, summed over CPUs.",
-        lambda c: c.waits.held_seconds,
+        "Time throttled by its own limit or its pod's, summed over CPUs.",
+        lambda c: c.readings.waits.held_seconds,
         "pressure",
     ),
     Metric(
         "cpu_pressure_waiting_seconds_total",
-        "Time in which some task waited for a CPU, throttling included.",
-        lambda c: c.waits.pressure_some_seconds,
+        "PSI: time in which some task waited for a CPU, throttling included.",
+        lambda c: c.readings.waits.pressure_some_seconds,
         "pressure",
     ),
     Metric(
         "memory_pressure_waiting_seconds_total",
-        "Time in which some task waited for memory.",
-        lambda c: c.memory.pressure_some_seconds,
+        "PSI: time in which some task waited for memory.",
+        lambda c: c.readings.memory.pressure_some_seconds,
         "pressure",
     ),
     Metric(
         "memory_high_bytes",
         "memory.high: above it the kernel slows allocation.",
-        lambda c: c.memory.high_bytes,
+        lambda c: c.readings.memory.high_bytes,
         "memory",
     ),
     Metric(
         "memory_min_bytes",
         "memory.min: never reclaimed.",
-        lambda c: c.memory.min_bytes,
+        lambda c: c.readings.memory.min_bytes,
         "memory",
     ),
     Metric(
         "memory_low_bytes",
         "memory.low: reclaimed last.",
-        lambda c: c.memory.low_bytes,
+        lambda c: c.readings.memory.low_bytes,
         "memory",
     ),
     Metric(
         "memory_high_events_total",
         "Times it was slowed and made to reclaim at memory.high.",
-        lambda c: c.memory.high_events if c.memory.high_bytes or c.memory.high_events else None,
+        lambda c: (
+            c.readings.memory.high_events
+            if c.readings.memory.high_bytes or c.readings.memory.high_events
+            else None
+        ),
         "memory",
     ),
     Metric("oom_score_adj", "By the kubelet's rule.", lambda c: c.oom_score_adj, "resources"),
@@ -228,12 +253,12 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
 POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
     Metric(
         "cpu_throttle_ratio",
-        "Highest throttle ratio among the pod's quota and its containers'.",
+        "Highest throttle ratio among the pod's own CPU limit and its containers'.",
         lambda p: p.ratio,
     ),
     Metric(
         "cpu_significant_throttle_ratio",
-        "Highest throttle ratio among the quotas above the activity floor, else 0.",
+        "Highest throttle ratio among the CPU limits that reach the minimum rate, else 0.",
         lambda p: p.significant_ratio,
     ),
     Metric(
@@ -243,34 +268,34 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
     ),
     LabelledMetric(
         "cpu_worst_quota_cores",
-        "The limit that holds the pod back most, while it is throttled.",
+        "The CPU limit that throttles the pod most, while it is throttled.",
         ("level", "name", "advice"),
-        _worst_quota,
+        _limit_at_fault,
     ),
     LabelledMetric(
         "cpu_throttle_cause",
-        "Why its worst quota is held back.",
+        "The cause for the container or limit that needs a change most.",
         ("cause",),
-        lambda p: _cause(p.culprit),
+        lambda p: _cause(p.bottleneck),
         "advice",
     ),
     Metric(
         "cpu_recommended_limit_cores",
         "A limit for spec.resources that is expected to end the throttling.",
-        lambda p: p.recommended_limit_cores,
+        lambda p: p.own_advice.limit_cores,
         "advice",
     ),
     *map(_of_own_cgroup, _AT_BOTH_LEVELS),
     Metric(
         "cpu_contention_share_ratio",
         "Its part of the pods' CPU if every pod wants all it can get.",
-        lambda p: p.standing.cpu_share,
+        lambda p: p.cpu_share,
         "resources",
     ),
     Metric(
         "eviction_rank",
         "1 goes first under memory pressure.",
-        lambda p: p.standing.eviction_rank,
+        lambda p: p.eviction_rank,
         "memory",
     ),
     LabelledMetric(

@@ -12,7 +12,7 @@ _Labels = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 class Encoder:
-    """For one thread at a time."""
+    """Turns snapshots into exposition text. For one thread at a time."""
 
     def __init__(self, disabled_groups: Collection[str] = ()) -> None:
         self._disabled = disabled_groups

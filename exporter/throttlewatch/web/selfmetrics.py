@@ -1,17 +1,33 @@
 """The daemon's own metrics."""
 
 import platform
-import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
 from throttlewatch import __version__
 from throttlewatch.alerting.alerter import Alerter
+from throttlewatch.cgroup.kernel import Source
 from throttlewatch.kube.watch import PodWatch
-from throttlewatch.monitor.profiling import Tracing
-from throttlewatch.monitor.sampler import Sampler
-from throttlewatch.web.collector import family
+from throttlewatch.monitor.monitor import Monitor
+from throttlewatch.monitor.sampler import SAMPLER_LOOP
+from throttlewatch.monitor.snapshot import BlindReason
+from throttlewatch.runtime.logs import LogOutput
+from throttlewatch.runtime.loops import Supervisor
+from throttlewatch.web.catalogue import Rows
+
+_READING_LOOPS = (SAMPLER_LOOP, "limits", "memory", "names")  # the others run on demand
+
+
+def family(name: str, documentation: str, labels: Sequence[str], rows: Rows) -> Family:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    result = kind(f"throttlewatch_{name}", documentation, labels=labels)
+    for values, value in rows:
+        if value is not None:
+            result.add_metric(values, value)
+    return result
 
 
 def single(name: str, documentation: str, value: float | None) -> Family:
@@ -23,41 +39,83 @@ def by_label(name: str, documentation: str, label: str, values: Mapping[str, flo
     return family(f"exporter_{name}", documentation, (label,), rows)
 
 
-class SamplerCollector:
-    def __init__(self, sampler: Sampler, tracing: Tracing) -> None:
-        self._tracing = tracing
-        self._sampler = sampler
+class LoopCollector:
+    """The heartbeats and failures of all threads and tasks."""
+
+    def __init__(self, supervisor: Supervisor, log_output: LogOutput | None) -> None:
+        self._supervisor = supervisor
+        self._log_output = log_output
 
     def collect(self) -> Iterator[Family]:
-        source = self._sampler.source
-        health = source.health()
-        passes = {"cpu": self._sampler.last_pass, **health.slow_passes}
-        now = time.monotonic()
+        loops = self._supervisor.health()
+        failures = Counter[str]()
+        overdue: dict[str, float] = {}
+        for loop in loops:  # each Alertmanager replica has loops of the same name
+            failures[loop.name] += loop.failures
+            overdue[loop.name] = max(overdue.get(loop.name, 0.0), loop.overdue_seconds)
+        reading = [loop for loop in loops if loop.name in _READING_LOOPS]
+        yield by_label("loop_failures_total", "Failures in the loop's work.", "loop", failures)
+        yield by_label(
+            "loop_heartbeat_overdue_seconds",
+            "How long the loop has been stuck; about 0 while it runs.",
+            "loop",
+            overdue,
+        )
+        yield by_label(
+            "sample_duration_seconds",
+            "How long the loop's last pass took.",
+            "loop",
+            {loop.name: loop.pass_seconds for loop in reading},
+        )
+        yield by_label(
+            "sample_age_seconds",
+            "Time since the loop last finished a pass without a failure.",
+            "loop",
+            {loop.name: loop.success_age_seconds for loop in reading},
+        )
+        yield single("sample_failures_total", "Samples lost to a bug.", failures[SAMPLER_LOOP])
+        yield single(
+            "log_lines_dropped_total",
+            "Log lines lost because the log could not be written.",
+            self._log_output.dropped if self._log_output else None,
+        )
+
+
+class SamplerCollector:
+    """What the daemon sees of its node, and what it cannot."""
+
+    def __init__(self, source: Source, monitor: Monitor) -> None:
+        self._source = source
+        self._monitor = monitor
+
+    def collect(self) -> Iterator[Family]:
+        source, profiler = self._source, self._monitor.profiler
+        health, snapshot = source.health(), self._monitor.snapshot()
+        blind = {each.reason for each in snapshot.blindness} if snapshot else None
         yield family(
             "exporter_build_info",
             "The release, and the cgroup version that it reads.",
             ("version", "python_version", "cgroup_version"),
             [((__version__, platform.python_version(), str(source.cgroup_version)), 1)],
         )
-        yield by_label(
-            "sample_duration_seconds",
-            "How long the loop's last pass took.",
-            "loop",
-            {name: last.seconds for name, last in passes.items()},
+        yield single("window_seconds", "The window's length.", self._monitor.policy.window)
+        yield single(
+            "measured_seconds",
+            "How much of the window has been observed since the daemon started.",
+            snapshot.measured_seconds if snapshot else 0,
         )
         yield by_label(
-            "sample_age_seconds",
-            "Time since the loop last finished a pass.",
-            "loop",
-            {name: now - last.ended_at for name, last in passes.items()},
+            "blind",
+            "1 where throttling on this node would go unseen, for this reason.",
+            "reason",
+            {} if blind is None else {reason.value: reason in blind for reason in BlindReason},
         )
         yield by_label(
             "traced_quotas",
-            "Throttled quotas that are being sampled fast, or wait for their turn.",
+            "Throttled CPU limits that are being sampled fast, or wait for their turn.",
             "state",
-            {"tracing": len(self._tracing.requests), "waiting": self._tracing.waiting},
+            {"tracing": len(profiler.requests), "waiting": profiler.waiting},
         )
-        yield single("sample_failures_total", "Samples lost to a bug.", self._sampler.failures)
         yield by_label(
             "read_errors_total",
             "Readings lost to an unreadable or malformed file.",
@@ -72,6 +130,8 @@ class SamplerCollector:
 
 
 class ApiCollector:
+    """The state of the watch on pods."""
+
     def __init__(self, watch: PodWatch) -> None:
         self._watch = watch
 
@@ -87,6 +147,8 @@ class ApiCollector:
 
 
 class AlertCollector:
+    """The state of alerts, and of their delivery."""
+
     def __init__(self, alerter: Alerter) -> None:
         self._alerter = alerter
 
@@ -99,7 +161,9 @@ class AlertCollector:
             {"pending": state.pending, "firing": len(state.firing())},
         )
         if events:
-            yield by_label("events_total", "Events, by their fate.", "result", events.results)
+            yield by_label(
+                "events_total", "Kubernetes Events, by result.", "result", events.results
+            )
         if not replicas:
             return
         yield by_label(

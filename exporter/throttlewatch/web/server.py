@@ -6,7 +6,6 @@ import errno
 import logging
 import os
 import ssl
-import time
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -14,16 +13,17 @@ from aiohttp import web
 
 from throttlewatch.errors import UserError
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.web.connections import bounded, is_our_fault
 from throttlewatch.web.scrapes import Metrics
 
-_STUCK_SECONDS = 120.0
 _IDLE_SECONDS = 330.0  # Prometheus closes its idle connections after five minutes
 _HANDSHAKE_SECONDS = 10.0
 
 
 class Address(NamedTuple):
+    """A host and a port to listen on."""
+
     host: str  # empty for every address
     port: int
 
@@ -31,13 +31,18 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def make_app(metrics: Metrics, monitor: Monitor, sampler: Sampler) -> web.Application:
+def make_app(metrics: Metrics, monitor: Monitor, supervisor: Supervisor) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
-        # The API and Alertmanager have no say here: a restart would not bring them back.
-        age = time.monotonic() - sampler.last_pass.ended_at
-        if age > _STUCK_SECONDS + sampler.interval:
-            return web.Response(status=503, text=f"no sample for {age:.0f} s\n")
-        return web.Response(text="ok\n")
+        # An API server or Alertmanager that is away fails no loop: a restart would not help.
+        loops = supervisor.health()
+        unhealthy = any(loop.unhealthy for loop in loops)
+        lines = ["unhealthy" if unhealthy else "ok"] + [
+            f"{loop.name}: {loop.failures} failures, last success {loop.success_age_seconds:.0f} s "
+            f"ago, heartbeat overdue by {loop.overdue_seconds:.0f} s"
+            for loop in loops
+            if loop.unhealthy or loop.failing
+        ]
+        return web.Response(status=503 if unhealthy else 200, text="\n".join(lines) + "\n")
 
     async def readyz(_: web.Request) -> web.Response:
         if not monitor.ready:

@@ -37,20 +37,79 @@ groups:
 {{- if eq $alerting.mode "rules" }}
   - name: throttlewatch.pods
     rules:
+      {{- $node := "cluster, node" }}
+      {{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
+      {{- $active := `ALERTS{alertname="PodCPUThrottled"}` }}
+      {{- $firing := `ALERTS{alertname="PodCPUThrottled", alertstate="firing"}` }}
+      {{- $significant := printf "%s{namespace!~%s} > 0" $ratio (join "|" $silent | quote) }}
+      {{- $ownThreshold := printf "max by (%s) (throttlewatch_pod_cpu_throttle_threshold_ratio)" $pod }}
+      {{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $node }}
+      {{- $measured := "throttlewatch_exporter_measured_seconds" }}
+      {{- $window := "throttlewatch_exporter_window_seconds" }}
       - alert: PodCPUThrottled
         expr: |-
           (
-            max by ({{ $pod }}) ({{ $ratio }}{namespace!~{{ join "|" $silent | quote }}} > 0)
+            # Above its threshold.
+            max by ({{ $pod }}) ({{ $significant }})
             >
             (
-              max by ({{ $pod }}) (throttlewatch_pod_cpu_throttle_threshold_ratio)
+              {{ $ownThreshold }}
               or
               group by ({{ $pod }}) ({{ $ratio }} > 0) * {{ $alerting.threshold }}
             )
+            or
+            # Firing and still throttled, while the API has not delivered its annotations.
+            max by ({{ $pod }}) ({{ $significant }})
+            and on ({{ $pod }}) {{ $firing }}
+            and on ({{ $pod }}) {{ $noSpec }}
+            or
+            # An alert does not end for lack of data. Its value is 0 meanwhile.
+            0 * group by ({{ $pod }}) (
+              # The daemon has just started, or is restarting.
+              {{ $active }}
+              and on ({{ $pod }}) last_over_time(throttlewatch_pod_cpu_worst_quota_cores[7m])
+              and on ({{ $node }}) (
+                {{ $measured }} < 0.2 * {{ $window }}
+                or
+                last_over_time({{ $measured }}[6m])
+                and on ({{ $node }}) last_over_time(up{job=~".*throttlewatch.*"}[1m])
+                unless on ({{ $node }}) {{ $measured }}
+              )
+              or
+              # Its window is not full, and the part that it has measured is throttled.
+              {{ $active }}
+              and on ({{ $node }}) {{ $measured }} < {{ $window }}
+              and on ({{ $pod }}) (
+                max by ({{ $pod }}) ({{ $plain }} > 0)
+                >
+                (
+                  0 * group by ({{ $pod }}) ({{ $noSpec }})
+                  or
+                  {{ $ownThreshold }}
+                  or
+                  group by ({{ $pod }}) ({{ $plain }} > 0) * {{ $alerting.threshold }}
+                )
+              )
+              or
+              # The daemon is blind, and has lost sight of the pod or cannot read it.
+              {{ $firing }}
+              and on ({{ $node }}) throttlewatch_exporter_blind{reason!="unreadable"} == 1
+              unless on ({{ $pod }}) {{ $plain }}
+              or
+              {{ $firing }}
+              and on ({{ $node }}) throttlewatch_exporter_blind == 1
+              and on ({{ $pod }}) throttlewatch_pod_info
+              unless on ({{ $pod }}) {{ $plain }}
+            )
           )
+          # A firing alert keeps its labels, since other labels would make it another alert.
           * on ({{ $pod }}) group_left (workload, workload_kind)
           (
+            topk by ({{ $pod }}) (1, {{ $firing }})
+            or on ({{ $pod }})
             {{ $owner }}
+            or on ({{ $pod }})
+            topk by ({{ $pod }}) (1, {{ $active }})
             or on ({{ $pod }})
             group by ({{ $pod }}) ({{ $ratio }} > 0)
           )
@@ -59,13 +118,19 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is held back by its CPU limit.` }}
+          summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` }}
           description: |-
             {{ `{{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
+            {{ $node := printf "cluster=%q,node=%q" $labels.cluster $labels.node -}}
+            {{ if eq $value 0.0 -}}
+              It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
+            {{- else -}}
             {{ with printf "throttlewatch_pod_cpu_worst_quota_cores{%s} * 1000" $pod | query -}}
               The {{ first . | value | printf "%.0f" }}m CPU limit of
               {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
-            {{- else }}A CPU limit{{ end }} ran out in {{ humanizePercentage $value }} of its periods` }} over the last {{ .Values.sample.window }}.
+            {{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
+            {{- with printf "min(throttlewatch_exporter_measured_seconds{%s} < throttlewatch_exporter_window_seconds)" $node | query }} {{ first . | value | printf "%.0f" }}s measured so far
+            {{- else }}` }} last {{ .Values.sample.window }}{{ `{{ end }}` }}.
             {{ `{{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
               {{- $bound := first . | label "advice" }}
@@ -77,6 +142,7 @@ groups:
                   {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
                 {{- end }}
               {{- end }}
+            {{- end }}
             {{- end }}` }}
           command: |-
             {{ `throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'` }}
@@ -113,14 +179,52 @@ groups:
           max by (cluster, node, instance, loop) (
             throttlewatch_exporter_sample_age_seconds{loop="cpu"} > 90
             or throttlewatch_exporter_sample_age_seconds > 900
+            or throttlewatch_exporter_loop_heartbeat_overdue_seconds > 90
           )
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: {{ `throttlewatch at {{ $labels.instance }} serves old readings.` }}
-          description: {{ `Its {{ $labels.loop }} loop last finished {{ humanizeDuration $value }} ago.` }}
+          summary: {{ `throttlewatch at {{ $labels.instance }} has a loop that is stuck.` }}
+          description: {{ `Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.` }}
           runbook_url: {{ printf "%s/ThrottlewatchStale.md" $runbooks | toJson }}
+      - alert: ThrottlewatchFailing
+        expr: max by (cluster, node, instance, loop) (increase(throttlewatch_exporter_loop_failures_total[10m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `throttlewatch at {{ $labels.instance }} has a loop that keeps failing.` }}
+          description: {{ `Part of the work of its {{ $labels.loop }} loop is not done. The other loops go on.` }}
+          runbook_url: {{ printf "%s/ThrottlewatchFailing.md" $runbooks | toJson }}
+      - alert: ThrottlewatchBlind
+        expr: max by (cluster, node, instance, reason) (throttlewatch_exporter_blind) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `throttlewatch at {{ $labels.instance }} runs, but can miss throttling.` }}
+          description: |-
+            {{ `{{ if eq $labels.reason "no_pod_cgroups" }}It does not see the cgroups of the node's pods. Check its cgroup mount.
+            {{- else if eq $labels.reason "wrong_node" }}The pods that it measures are not those listed for its node. Check --node-name.
+            {{- else if eq $labels.reason "no_pod_names" }}No pod has a name. Check its access to the API server, and its mount of the log links.
+            {{- else }}It cannot read the CPU counters or limits of some pods. Its log names the files.{{ end }}` }}
+          runbook_url: {{ printf "%s/ThrottlewatchBlind.md" $runbooks | toJson }}
+      - alert: ThrottlewatchRestarting
+        expr: |-
+          max by (cluster, node, instance) (changes(process_start_time_seconds{job=~".*throttlewatch.*"}[1h])) >= 3
+          or on (cluster, node)
+          # A pod that is replaced comes back as another instance. A few upgrades are no fault.
+          count by (cluster, node) (
+            group by (cluster, node, instance) (last_over_time(process_start_time_seconds{job=~".*throttlewatch.*", node!=""}[1h]))
+          ) - 1 >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ `throttlewatch on {{ or $labels.node $labels.instance }} keeps restarting.` }}
+          description: {{ `It restarted {{ $value }} times in the last hour. Each restart loses its window, its advice and the alerts that it was about to push.` }}
+          runbook_url: {{ printf "%s/ThrottlewatchRestarting.md" $runbooks | toJson }}
       - alert: ThrottlewatchAPIUnreachable
         expr: max by (cluster, node, instance) (throttlewatch_exporter_api_up) == 0
         for: 15m
@@ -128,7 +232,7 @@ groups:
           severity: warning
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} cannot watch pods.` }}
-          description: New pods on this node are measured, but raise no alert until their annotations arrive.
+          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15 minutes for them.
           runbook_url: {{ printf "%s/ThrottlewatchAPIUnreachable.md" $runbooks | toJson }}
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0

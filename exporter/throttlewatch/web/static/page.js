@@ -3,6 +3,7 @@
 import { cpu, curvePlot, percent, periodPlot, sparkline } from "./plots.js";
 
 const REFRESH_MS = 5000;
+const UNDECIDED = { too_early: "(measuring)", unknown: "(unreadable)" };
 const [content, problem, filter, node] = ["content", "problem", "filter", "node"].map((id) => document.getElementById(id));
 let redraw = null, timer, latest = 0;
 
@@ -16,7 +17,20 @@ const empty = (...text) => element("p", { className: "empty" }, text);
 const faint = (...text) => element("p", { className: "faint" }, text);
 const list = (items) => items.length && element("ul", {}, items.map((item) => element("li", {}, item)));
 const mebibytes = (bytes) => `${Math.round(bytes / 2 ** 20)}Mi`;
-const isHeld = (pod) => pod.significant_throttle_ratio > pod.threshold;
+const isThrottled = (pod) => pod.significant_throttle_ratio > pod.threshold;
+const problems = (data) => data.problems.map((each) => element("p", { className: "bad" }, `Throttling can go unseen: ${each.message}.`));
+
+function span({ measured_seconds: measured, window_seconds: length }) {
+  return measured < length - 1 ? `over the ${Math.round(measured)} s measured so far` : `over the last ${Math.round(length)} s`;
+}
+
+function summary(data) {
+  const count = (status) => data.pods.filter((pod) => pod.status === status).length;
+  const [throttled, early, unknown] = ["throttled", "too_early", "unknown"].map(count);
+  const open = [early && `it is too early to tell for ${early}`, unknown && `${unknown} cannot be read`].filter((part) => part).join(", and ");
+  if (!throttled && open) return `Of ${data.pods.length} pods, ${open}. Figures are ${span(data)}.`;
+  return `${throttled} of ${data.pods.length} pods are throttled by a CPU limit, ${span(data)}${open && `; ${open}`}.`;
+}
 
 function advised(cgroup) {
   const advice = cgroup?.advice;
@@ -25,32 +39,33 @@ function advised(cgroup) {
 }
 
 function row(pod) {
-  const focus = pod.containers.find((each) => each.name === pod.worst_container) ?? pod.pod_cgroup;
+  const bottleneck = pod.containers.find((each) => each.name === pod.worst_container) ?? pod.pod_cgroup;
   const href = `#${encodeURIComponent(pod.namespace)}/${encodeURIComponent(pod.pod)}`;
   const cells = [
     element("a", { href }, `${pod.namespace}/${pod.pod}`),
-    element("span", { className: isHeld(pod) ? "bad" : "" }, percent(pod.throttle_ratio)),
+    element("span", { className: isThrottled(pod) ? "bad" : "" }, pod.status === "unknown" ? "?" : percent(pod.throttle_ratio)),
     sparkline(pod.throttle_history, pod.threshold),
-    cpu(focus?.usage_cores),
-    cpu(focus?.request_cores || null),
-    cpu(focus?.limit_cores),
-    pod.cause,
-    advised(focus),
+    cpu(bottleneck?.usage_cores),
+    cpu(bottleneck?.request_cores || null),
+    cpu(bottleneck?.limit_cores),
+    pod.cause ?? UNDECIDED[pod.status],
+    advised(bottleneck),
   ];
   return element("tr", {}, cells.map((cell) => element("td", {}, cell)));
 }
 
 function nodeView(data) {
   if (!data.pods.length) {
-    return [empty("No pod has cgroups on this machine yet. If pods do run here, check --path.cgroup.")];
+    return [...problems(data), empty("No pod has cgroups on this machine yet. If pods do run here, check --path.cgroup.")];
   }
   const pods = data.pods.filter((pod) => `${pod.namespace}/${pod.pod}`.includes(filter.value.trim()));
   const titles = ["Pod", "Throttled", "Trend", "Usage", "Request", "Limit", "Cause", "Advised limit"];
   const head = element("thead", {}, element("tr", {}, titles.map((title) => element("th", {}, title))));
   const { requests_cores: requests, allocatable_cores: allocatable } = data.cpu;
   return [
+    ...problems(data),
     faint(
-      `${data.pods.filter(isHeld).length} of ${data.pods.length} pods are held back by a CPU limit, over the last ${Math.round(data.window_seconds)} s.`,
+      summary(data),
       allocatable && requests != null && ` They request ${cpu(requests)} of the node's ${cpu(allocatable)} CPUs.`,
     ),
     pods.length
@@ -59,18 +74,18 @@ function nodeView(data) {
   ];
 }
 
-function wayText(way) {
-  const request = `request ${cpu(way.request_cores)}`;
+function fixText(fix) {
+  const request = `request ${cpu(fix.request_cores)}`;
   const action = {
     remove_limit: `Remove the CPU limit and ${request}.`,
-    raise_limit: `Raise the limit to ${cpu(way.limit_cores)} and ${request}.`,
-    raise_request: `Raise the request to ${cpu(way.request_cores)}.`,
-  }[way.action];
+    raise_limit: `Raise the limit to ${cpu(fix.limit_cores)} and ${request}.`,
+    raise_request: `Raise the request to ${cpu(fix.request_cores)}.`,
+  }[fix.action];
   return [
     action,
-    way.qos_after && `The pod is then ${way.qos_after}.`,
-    way.in_place && "An in-place resize can do it.",
-    way.fits_on_node === false && "That request does not fit on this node.",
+    fix.qos_after && `The pod is then ${fix.qos_after}.`,
+    fix.in_place && "An in-place resize can do it.",
+    fix.fits_on_node === false && "That request does not fit on this node.",
   ].filter((part) => part).join(" ");
 }
 
@@ -78,7 +93,7 @@ function plots(cgroup, pod) {
   const figure = (plot, caption) => element("figure", {}, plot, element("figcaption", {}, caption));
   const { profile } = cgroup;
   if (!profile?.periods.length || !cgroup.limit_cores) {
-    return cgroup.advice?.limit_above_cores && faint("The plots appear once this quota has had its turn at fast sampling.");
+    return cgroup.advice?.limit_above_cores && faint("The plots appear once this container has had its turn at fast sampling.");
   }
   const noCurve = profile.demand_hidden ? "it is always throttled, which hides its demand" : "too few bursts so far";
   return element(
@@ -92,9 +107,11 @@ function plots(cgroup, pod) {
 }
 
 function cgroupView(cgroup, pod) {
-  const state = cgroup.throttle_ratio == null ? "no CPU limit" : `throttled in ${percent(cgroup.throttle_ratio)} of periods`;
+  const noRatio = cgroup.unreadable ? "its CPU counters or its limit cannot be read" : "no CPU limit";
+  const measured = span({ ...pod, measured_seconds: cgroup.measured_seconds });
+  const state = cgroup.throttle_ratio == null ? noRatio : `throttled in ${percent(cgroup.throttle_ratio)} of periods ${measured}`;
   const outer = cgroup.name && cgroup.cause && pod.pod_cgroup?.throttle_ratio;
-  const byPod = outer > cgroup.throttle_ratio + 0.01 && `, and in ${percent(outer)} by its pod's quota`;
+  const byPod = outer > cgroup.throttle_ratio + 0.01 && `, and in ${percent(outer)} by its pod's limit`;
   const facts = [
     `usage ${cpu(cgroup.usage_cores)}`,
     cgroup.request_cores && `request ${cpu(cgroup.request_cores)}`,
@@ -110,8 +127,8 @@ function cgroupView(cgroup, pod) {
     faint(facts.filter((fact) => fact).join(" · ")),
     plots(cgroup, pod),
     list([...cgroup.evidence, ...cgroup.drift.map((each) => `Drift: ${each.setting} is ${each.actual}, not ${each.expected}.`)]),
-    cgroup.ways_out.length && element("h3", {}, "Ways out"),
-    list(cgroup.ways_out.map(wayText)),
+    cgroup.ways_out.length && element("h3", {}, "Fixes"),
+    list(cgroup.ways_out.map(fixText)),
   );
 }
 
@@ -121,15 +138,17 @@ function podView(pod) {
     pod.qos,
     pod.eviction_rank && `number ${pod.eviction_rank} for eviction`,
     pod.muted && "raises no alert",
+    pod.status === "too_early" && "too early to rule out throttling",
   ];
   const own = pod.pod_cgroup;
-  const showOwn = own && (own.cause || own.drift.length || !pod.containers.length);
+  const showOwn = own && (own.cause || own.drift.length || (own.unreadable && pod.status === "unknown") || !pod.containers.length);
   return [
     element("a", { href: "#" }, "← All pods"),
     element("h2", {}, `${pod.namespace}/${pod.pod}`),
     faint(facts.filter((fact) => fact).join(" · ")),
+    ...problems(pod),
     ...[...(showOwn ? [own] : []), ...pod.containers].map((cgroup) => cgroupView(cgroup, pod)),
-    isHeld(pod) && faint("For commands to paste, run throttlewatch explain with this pod's name."),
+    isThrottled(pod) && faint("For commands to paste, run throttlewatch explain with this pod's name."),
   ];
 }
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+import time
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
 
 import aiohttp
 import click
@@ -11,13 +12,16 @@ import click
 from throttlewatch import daemon
 from throttlewatch.api.daemons import Daemons
 from throttlewatch.api.sources import ClusterSource, MonitorSource, Source, UrlSource
+from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.cli.options import Parsed, combined, duration
 from throttlewatch.cli.terminal import progress_bar
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.names import Names
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.monitor.sampler import Sampler
+from throttlewatch.monitor.sampler import sampling
 from throttlewatch.runtime.credentials import Credentials, base_url
+from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.settings import Settings
 
 _LIVE_WINDOW_SECONDS = 30.0
@@ -67,7 +71,9 @@ source_options = combined(
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceOptions:
+    """The options that choose between a cluster, one daemon and this machine."""
+
     context: str | None
     kubeconfig: str | None
     daemon_namespace: str | None
@@ -83,7 +89,7 @@ class Reading:
     concurrency: int = 16
 
     @property
-    def chosen(self) -> list[str]:
+    def given(self) -> list[str]:
         paths = self.path_cgroup, self.path_container_logs, self.path_pods, self.path_node
         given = {
             "--url": self.url,
@@ -94,15 +100,15 @@ class Reading:
 
     @contextlib.asynccontextmanager
     async def open(self, live: bool = False) -> AsyncIterator[Source]:
-        if len(self.chosen) > 1:
-            raise click.UsageError(f"{' and '.join(self.chosen)} exclude each other.")
+        if len(self.given) > 1:
+            raise click.UsageError(f"{' and '.join(self.given)} exclude each other.")
         kubeconfig = Kubeconfig(self.kubeconfig, self.context)
         if self.url:
             async with aiohttp.ClientSession(
                 timeout=aiohttp.ClientTimeout(self.timeout)
             ) as session:
                 yield UrlSource(session, self.url, Credentials(self.ca_file))
-        elif self.chosen == ["--local"] or not (self.chosen or kubeconfig.configured):
+        elif self.given == ["--local"] or not (self.given or kubeconfig.configured):
             async with self._this_machine(live) as source:
                 yield source
         else:
@@ -121,21 +127,21 @@ class Reading:
             sample_interval=0.5,
             sample_window=_LIVE_WINDOW_SECONDS if live else self.seconds,
         )
-        monitor = Monitor(settings.policy)
-        async with daemon.node_inputs(settings) as inputs:
-            sampler = Sampler(
-                inputs.source, inputs.names, monitor.observe, settings.sample_interval
-            )
-            sampler.start()
-            try:
+        monitor = Monitor(replace(settings.policy, shortened=not live))
+
+        def observe(frame: Frame, names: Names) -> Sequence[TraceRequest]:
+            ending = frame.time - began >= self.seconds - settings.sample_interval
+            return monitor.observe(frame, names, last=ending and not live)
+
+        async with Supervisor() as supervisor, daemon.node_inputs(settings, supervisor) as inputs:
+            began = time.monotonic()
+            with sampling(
+                supervisor, inputs.source, inputs.names, observe, settings.sample_interval
+            ):
                 with progress_bar() as progress:
                     length = 1 if live else self.seconds
                     progress.add_task(
                         f"Watching this machine for {format_duration(length)}", total=None
                     )
                     await asyncio.sleep(length + 0.2)
-                if not live:
-                    monitor.conclude()
-                yield MonitorSource(monitor, inputs.node_name)
-            finally:
-                sampler.stop()
+                yield MonitorSource(monitor, inputs.node_name, supervisor)

@@ -1,0 +1,106 @@
+"""Keeps each cgroup joined to its series as cgroups and names come and go."""
+
+from collections.abc import Collection
+
+from throttlewatch.cgroup.readings import Cgroup, Frame, Readings
+from throttlewatch.kube.names import Names
+from throttlewatch.monitor.naming import NamedPod, is_named_by_id, name_cgroups
+from throttlewatch.monitor.series import Meter, PodSeries, Series
+
+
+class SeriesTable:
+    """All series of the node."""
+
+    def __init__(self, window: float) -> None:
+        self._window = window
+        self._meters: dict[Cgroup, Meter] = {}
+        self._pods: dict[tuple[str, str], PodSeries] = {}
+        self._shared: list[Series] = []  # visible at several paths
+
+    @property
+    def pods(self) -> Collection[PodSeries]:
+        return self._pods.values()
+
+    def fold(self, frame: Frame, since: float, names: Names, rejoin: bool) -> None:
+        """Add a frame. `rejoin` says that cgroups or names have changed since the last one."""
+        if rejoin:
+            self._meters = {each: self._meters.get(each) or Meter(each) for each in frame.cgroups}
+        changed: list[tuple[Meter, Readings]] = []
+        for cgroup, meter in self._meters.items():
+            if (readings := frame.readings[cgroup]) is not meter.readings:
+                changed.append((meter, meter.readings))
+                meter.readings = readings
+        if rejoin:
+            self._rejoin(frame, names, since)
+        for series in self._shared:
+            series.choose_meter()
+        kills_changed = rejoin
+        for meter, before in changed:
+            meter.advance(before, since, frame.time)
+            if meter.readings.memory.oom_incidents != before.memory.oom_incidents:
+                kills_changed = True
+        if kills_changed:
+            for pod in self.pods:
+                pod.note_oom_kills()
+
+    def tidy(self, now: float) -> None:
+        """What follows from the passing of time alone."""
+        for pod in self.pods:
+            for series in pod.all_series():
+                series.note_limit(now)
+            if len(pod.containers) > len(pod.named.containers):
+                pod.containers = {
+                    name: series
+                    for name, series in pod.containers.items()
+                    if self._still_needed(pod.named, name, series, now)
+                }
+
+    def _still_needed(self, pod: NamedPod, name: str, series: Series, now: float) -> bool:
+        """A container that waits to restart has no cgroup, but its window goes on."""
+        if series.meter or now - series.vacated_at < self._window:
+            return True
+        if pod.spec and any(container.name == name for container in pod.spec.containers):
+            return True
+        # An id never comes back, and the pod's own count keeps its kills.
+        ended = series.last_meter and series.last_meter.cgroup
+        return bool(series.oom.total and ended and not is_named_by_id(name, ended))
+
+    def _rejoin(self, frame: Frame, names: Names, now: float) -> None:
+        by_uid = {pod.named.cgroup_uid: pod for pod in self.pods if pod.named.cgroup_uid}
+        pods = {}
+        for named in name_cgroups(frame.cgroups, names):
+            key = named.namespace, named.name
+            # By UID, a pod keeps its windows when its name arrives.
+            known = by_uid.get(named.cgroup_uid) if named.cgroup_uid else self._pods.get(key)
+            pods[key] = known or PodSeries(named, self._window, now)
+            self._attach(pods[key], named, now)
+        for pod in set(self.pods) - set(pods.values()):
+            for series in pod.all_series():
+                series.feed_from([], now)  # which ends its fast sampling
+        self._pods = pods
+        self._shared = [s for pod in self.pods for s in pod.all_series() if len(s.meters) > 1]
+
+    def _attach(self, pod: PodSeries, named: NamedPod, now: float) -> None:
+        if pod.named.spec and not named.spec:
+            pod.spec_missing_since = now
+        pod.named = named
+        pod.own.feed_from([self._meters[cgroup] for cgroup in named.cgroups], now)
+        before = pod.containers
+        pod.containers = {}
+        for container in named.containers:
+            meters = [self._meters[cgroup] for cgroup in container.cgroups]
+            series = before.pop(container.name, None)
+            # Until its name arrived, it was measured under its id.
+            old_name = next((key for key, s in before.items() if s is meters[0].series), None)
+            provisional = before.pop(old_name) if old_name else None
+            if series and provisional:
+                series.absorb(provisional)
+            series = series or provisional or Series(self._window, now)
+            series.feed_from(meters, now)
+            pod.containers[container.name] = series
+        for declared in named.spec.containers if named.spec else ():
+            if declared.name not in pod.containers and declared.name not in before:
+                before[declared.name] = Series(self._window, now)  # its status may tell of kills
+        for name, series in before.items():
+            series.feed_from([], now)
+            pod.containers[name] = series
