@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import http.client
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import aiohttp
 
@@ -14,30 +17,40 @@ from throttlewatch.text import one_line
 _DATA, _ERROR = 0, 1  # channels; each begins with two bytes that name the port
 
 
+class Reply(NamedTuple):
+    """The pod's HTTP response."""
+
+    status: int
+    body: bytes
+
+
 async def forwarded_get(
     cluster: Cluster, pod_path: str, port: int, target: str, tls: bool
-) -> tuple[int, bytes]:
+) -> Reply:
     query = {"ports": str(port)}
     async with cluster.websocket(f"{pod_path}/portforward", query, "v4.channel.k8s.io") as tunnel:
-        # A socket pair lets asyncio add TLS, and opens no port on this machine.
+        # A socket pair gives the HTTP client a socket, and opens no port on this machine.
         near, far = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=far)
-        complaints = bytearray()
+        kubelet_error = bytearray()
         pumps = [
             asyncio.create_task(_upstream(reader, tunnel)),
-            asyncio.create_task(_downstream(tunnel, writer, complaints)),
+            asyncio.create_task(_downstream(tunnel, writer, kubelet_error)),
         ]
+        # In the shared pool, a few silent nodes would keep the others waiting.
+        thread = ThreadPoolExecutor(1)
+        reply = asyncio.wrap_future(thread.submit(_get, near, target, tls))
+        thread.shutdown(wait=False)
         try:
-            return await _exchange(near, target, tls)
-        except (OSError, EOFError, ValueError, LookupError, asyncio.LimitOverrunError) as error:
-            raise ApiError(
-                0, complaints.decode(errors="replace")[:300] or one_line(error)
-            ) from None
+            return await asyncio.shield(reply)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            cause = kubelet_error.decode(errors="replace") or one_line(error)
+            raise ApiError(0, cause[:300]) from None
         finally:
             for pump in pumps:
                 pump.cancel()
-            await asyncio.gather(*pumps, return_exceptions=True)
-            writer.close()
+            writer.transport.abort()  # which ends the thread, if it still waits
+            await asyncio.gather(reply, *pumps, return_exceptions=True)
 
 
 async def _upstream(reader: asyncio.StreamReader, tunnel: aiohttp.ClientWebSocketResponse) -> None:
@@ -46,7 +59,7 @@ async def _upstream(reader: asyncio.StreamReader, tunnel: aiohttp.ClientWebSocke
 
 
 async def _downstream(
-    tunnel: aiohttp.ClientWebSocketResponse, writer: asyncio.StreamWriter, complaints: bytearray
+    tunnel: aiohttp.ClientWebSocketResponse, writer: asyncio.StreamWriter, kubelet_error: bytearray
 ) -> None:
     begun = set()
     with contextlib.closing(writer):
@@ -57,26 +70,25 @@ async def _downstream(
             data = message.data[1 if channel in begun else 3 :]
             begun.add(channel)
             if channel == _ERROR:
-                complaints += data
+                kubelet_error += data
             else:
                 writer.write(data)
                 await writer.drain()
 
 
-async def _exchange(end: socket.socket, target: str, tls: bool) -> tuple[int, bytes]:
-    context = None
+def _get(end: socket.socket, target: str, tls: bool) -> Reply:
     if tls:
         # The verified API server chose the pod, and its own proxy checks no certificate either.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    name = "" if tls else None
-    reader, writer = await asyncio.open_connection(sock=end, ssl=context, server_hostname=name)
-    try:
-        writer.write(f"GET {target} HTTP/1.1\r\nHost: pod\r\nConnection: close\r\n\r\n".encode())
-        first, *lines = (await reader.readuntil(b"\r\n\r\n")).lower().split(b"\r\n")
-        length = int(dict(line.partition(b":")[::2] for line in lines)[b"content-length"])
-        if length > MAX_REPLY_BYTES:
-            raise ValueError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
-        return int(first.split()[1]), await reader.readexactly(length)
-    finally:
-        writer.transport.abort()
+        end = context.wrap_socket(end)
+    with contextlib.closing(http.client.HTTPConnection("pod")) as connection:
+        connection.sock = end  # so it connects to nothing itself
+        connection.request("GET", target, headers={"Connection": "close"})
+        with connection.getresponse() as response:
+            body = response.read(MAX_REPLY_BYTES + 1)
+            if len(body) > MAX_REPLY_BYTES:
+                raise ValueError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+            if response.length:  # a read with a size does not report this
+                raise http.client.IncompleteRead(body, response.length)
+            return Reply(response.status, body)
