@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from throttlewatch.audit.inventory import Inventory, Key
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import ObjectKey
 from throttlewatch.audit.placement import Placement
-from throttlewatch.audit.workload import Workload
+from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.kube.pods import Json
 
@@ -14,6 +15,8 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
 class Problem(NamedTuple):
+    """What a check reports about a workload, with the fix."""
+
     severity: Severity
     message: str
     advice: str
@@ -21,7 +24,9 @@ class Problem(NamedTuple):
 
 
 class Subject(NamedTuple):
-    workload: Workload
+    """The workload that a check looks at, and everything that it may consult."""
+
+    workload: AuditedWorkload
     inventory: Inventory
     placement: Placement
     kubectl: Kubectl
@@ -40,6 +45,8 @@ class Subject(NamedTuple):
 
 
 class Check(NamedTuple):
+    """A check's public id, its function and the data that it needs."""
+
     id: str
     run: Callable[[Subject], Iterable[Problem]]
     needs: Sequence[str] = ()  # kinds without which it cannot run
@@ -47,6 +54,8 @@ class Check(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """A problem with its check and its workload, as it is printed."""
+
     id: str
     severity: Severity
     namespace: str
@@ -58,11 +67,13 @@ class Finding(NamedTuple):
 
 
 class NotChecked(NamedTuple):
+    """A check that could not run in full, and the reason."""
+
     id: str
     reason: str
 
 
-Advised = Mapping[Key, Mapping[str | None, int]]
+Advised = Mapping[ObjectKey, Mapping[str | None, int]]
 
 
 def some(names: Sequence[str], most: int = 3) -> str:

@@ -7,18 +7,20 @@ from typing import Any, Generic, TypeVar
 
 from throttlewatch.audit import objects
 from throttlewatch.audit.coverage import Coverage, coverage
-from throttlewatch.audit.objects import Controller, Object, Pod
-from throttlewatch.audit.workload import Workload, admitted
+from throttlewatch.audit.objects import Controller, Object, ObjectKey, Pod
+from throttlewatch.audit.workload import AuditedWorkload, admitted
 from throttlewatch.kube import pods
+from throttlewatch.kube.owners import Workload, workload_of_controller, workload_of_pod
 from throttlewatch.kube.selectors import Selector, equal_to
 
 T = TypeVar("T")
-Key = tuple[str, str, str]  # namespace, kind, name
 
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 class LabelIndex(Generic[T]):
+    """Items by namespace and label, so that a selector looks at few of them."""
+
     def __init__(self, entries: Iterable[tuple[str, Mapping[str, str], T]]) -> None:
         self._by: dict[tuple[str, ...], list[tuple[Mapping[str, str], T]]] = defaultdict(list)
         for namespace, labels, item in entries:
@@ -36,6 +38,8 @@ class LabelIndex(Generic[T]):
 
 
 class Inventory:
+    """The objects that an audit has read, grouped into workloads."""
+
     def __init__(
         self,
         found: Iterable[Object],
@@ -50,12 +54,12 @@ class Inventory:
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
         self.replaced: list[tuple[Object, Object]] = []  # by a later, different one of its name
-        unique: dict[Key, Object] = {}
+        unique: dict[ObjectKey, Object] = {}
         for each in found:
-            known = unique.get(_key(each))
+            known = unique.get(each.key)
             if known and known.model_copy(update={"file": each.file}) != each:
                 self.replaced.append((known, each))
-            unique[_key(each)] = each
+            unique[each.key] = each
         for each in unique.values():
             self._by_kind[each.kind].append(each)
             self._by_place[each.kind, each.metadata.namespace].append(each)
@@ -64,10 +68,10 @@ class Inventory:
             pod for pod in self._by_kind["Pod"] if pod.status.phase not in ("Succeeded", "Failed")
         ]
 
-    def quotas(self, namespace: str) -> list[objects.Quota]:
+    def resource_quotas(self, namespace: str) -> list[objects.ResourceQuota]:
         return self._by_place["ResourceQuota", namespace]
 
-    def admitted(self, workload: Workload) -> pods.Pod:
+    def admitted(self, workload: AuditedWorkload) -> pods.Pod:
         ranges: list[objects.LimitRange] = self._by_place["LimitRange", workload.namespace]
         rules = [rule for each in ranges for rule in each.spec.limits if rule.type == "Container"]
         return admitted(workload.spec, () if workload.source.status.phase else rules)
@@ -83,38 +87,27 @@ class Inventory:
         return min(defaults, key=lambda each: each.value, default=objects.PriorityClass())
 
     @cached_property
-    def workloads(self) -> list[Workload]:
+    def workloads(self) -> list[AuditedWorkload]:
         scalers = {
-            (
+            ObjectKey(
                 each.metadata.namespace,
                 each.spec.scale_target_ref.kind,
                 each.spec.scale_target_ref.name,
             ): each.spec
             for each in self._by_kind["HorizontalPodAutoscaler"]
         }
-        controllers = (
-            each
-            for group in self._by_kind.values()
-            for each in group
-            if isinstance(each, Controller)
-        )
-        found: dict[Key, Workload] = {}
-        parents: dict[Key, Key] = {}
-        for each in controllers:
-            owner = _controller(each)
-            if owner and owner.kind in ("Deployment", "CronJob"):
-                parents[_key(each)] = each.metadata.namespace, owner.kind, owner.name
-            elif not (each.status.condition("Complete") or each.status.condition("Failed")):
-                found[_key(each)] = _of_controller(each, scalers.get(_key(each)))
+        found = {
+            each.key: _of_controller(each, scalers.get(each.key))
+            for each in self._controllers
+            if self._workload_key(each) == each.key
+            and not (each.status.condition("Complete") or each.status.condition("Failed"))
+        }
         for pod in self.pods:
-            if pod.metadata.deletion_timestamp or self._namespace not in (
-                None,
-                pod.metadata.namespace,
-            ):
+            elsewhere = self._namespace not in (None, pod.metadata.namespace)
+            if pod.metadata.deletion_timestamp or elsewhere:
                 continue
-            key = _owner_of(pod)
-            key = parents.get(key, key)
-            workload = found.setdefault(key, Workload(key[1], key[2], pod, pod, 0))
+            key = self._workload_key(pod)
+            workload = found.setdefault(key, AuditedWorkload(key.kind, key.name, pod, pod, 0))
             workload.replicas += isinstance(workload.source, Pod)
             if pod.status.phase:
                 workload.pods.append(pod)
@@ -124,7 +117,7 @@ class Inventory:
     def most_pods_by_class(self) -> Counter[tuple[str, str]]:
         counts: Counter[tuple[str, str]] = Counter()
         for each in self.workloads:
-            pods = max(1, each.replicas, each.most_replicas) + each.surge_and_unavailable[0]
+            pods = max(1, each.replicas, each.max_replicas) + each.rollout.surge
             counts[each.namespace, each.spec.priority_class_name] += pods
         return counts
 
@@ -135,7 +128,7 @@ class Inventory:
         return LabelIndex((pod.metadata.namespace, pod.metadata.labels, pod) for pod in placed)
 
     @cached_property
-    def services(self) -> Mapping[Workload, list[objects.Service]]:
+    def services(self) -> Mapping[AuditedWorkload, list[objects.Service]]:
         found = defaultdict(list)
         for service in self._by_kind["Service"]:
             if service.spec.selector and service.spec.type != "ExternalName":
@@ -144,67 +137,83 @@ class Inventory:
         return found
 
     @cached_property
-    def budgets(self) -> Mapping[Workload, list[Coverage]]:
+    def pdbs(self) -> Mapping[AuditedWorkload, list[Coverage]]:
         found = defaultdict(list)
         pods = LabelIndex(
             (w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.pods
         )
-        for budget in self._by_kind["PodDisruptionBudget"]:
-            if budget.spec.selector:
-                selector = budget.spec.selector.selector
-                matching = pods.find(budget.metadata.namespace, selector)
-                covering = coverage(budget, self._selected(budget, selector), matching)
+        for pdb in self._by_kind["PodDisruptionBudget"]:
+            if pdb.spec.selector:
+                selector = pdb.spec.selector.selector
+                matching = pods.find(pdb.metadata.namespace, selector)
+                covering = coverage(pdb, self._selected(pdb, selector), matching)
                 for workload in covering.pods:
                     found[workload].append(covering)
         return found
 
     @cached_property
-    def refusals(self) -> dict[Key, str]:
+    def refusals(self) -> dict[ObjectKey, str]:
         """The latest reason for which a controller could not create a pod."""
         events = (
             e for e in self._by_kind["Event"] if e.reason == "FailedCreate" and e.involved_object
         )
-        cron_jobs = {
-            _key(job): (job.metadata.namespace, owner.kind, owner.name)
+        unfinished = {
+            job.key: self._workload_key(job)
             for job in self._by_kind["Job"]
-            if (owner := _controller(job)) and owner.kind == "CronJob" and not job.status.conditions
+            if not job.status.conditions
         }
         found = {}
         for each in sorted(events, key=lambda each: str(each.last_timestamp)):
-            key = each.metadata.namespace, each.involved_object.kind, each.involved_object.name
-            found[cron_jobs.get(key, key)] = each.message
+            about = each.involved_object
+            key = ObjectKey(each.metadata.namespace, about.kind, about.name)
+            found[unfinished.get(key, key)] = each.message
         return found
 
-    def _selected(self, by: Object, selector: Selector) -> list[Workload]:
+    @cached_property
+    def _controllers(self) -> list[Controller]:
+        everything = (each for group in self._by_kind.values() for each in group)
+        return [each for each in everything if isinstance(each, Controller)]
+
+    @cached_property
+    def _known_owners(self) -> Mapping[str, Mapping[Workload, Workload]]:
+        """By namespace, the workload of each controller."""
+        found: dict[str, dict[Workload, Workload]] = defaultdict(dict)
+        for each in self._controllers:
+            own = Workload(each.kind, each.metadata.name)
+            found[each.metadata.namespace][own] = workload_of_controller(
+                own, each.metadata.controller
+            )
+        return found
+
+    def _workload_key(self, each: Controller | Pod) -> ObjectKey:
+        metadata = each.metadata
+        known = self._known_owners[metadata.namespace]
+        if isinstance(each, Controller):
+            workload = known[Workload(each.kind, metadata.name)]
+        else:
+            created = (
+                metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else None
+            )
+            workload = workload_of_pod(
+                metadata.name, metadata.controller, metadata.labels, created, known
+            )
+        return ObjectKey(metadata.namespace, workload.kind, workload.name)
+
+    def _selected(self, by: Object, selector: Selector) -> list[AuditedWorkload]:
         return self._workload_index.find(by.metadata.namespace, selector)
 
     @cached_property
-    def _workload_index(self) -> LabelIndex[Workload]:
+    def _workload_index(self) -> LabelIndex[AuditedWorkload]:
         return LabelIndex((each.namespace, each.labels, each) for each in self.workloads)
 
 
-def _key(each: Object) -> Key:
-    return each.metadata.namespace, each.kind, each.metadata.name
-
-
-def _controller(each: Object) -> objects.Owner | None:
-    return next((owner for owner in each.metadata.owner_references if owner.controller), None)
-
-
-def _owner_of(pod: Pod) -> Key:
-    namespace, owner = pod.metadata.namespace, _controller(pod)
-    if owner is None:
-        return namespace, "Pod", pod.metadata.name
-    if owner.kind == "Node":
-        return namespace, "StaticPod", pod.metadata.name.removesuffix(f"-{owner.name}")
-    return namespace, *pods.owning_workload(owner.kind, owner.name, pod.metadata.labels)
-
-
-def _of_controller(each: Controller, scaler: objects.AutoscalerSpec | None) -> Workload:
+def _of_controller(each: Controller, scaler: objects.AutoscalerSpec | None) -> AuditedWorkload:
     spec = each.spec.job_template.spec if each.spec.job_template else each.spec
     least, most = (scaler.min_replicas, scaler.max_replicas) if scaler else (1, 0)
     replicas = least if spec.replicas is None else spec.replicas
     if each.kind == "DaemonSet":
         replicas = each.status.desired_number_scheduled or 1
     strategy = spec.strategy if each.kind == "Deployment" else None
-    return Workload(each.kind, each.metadata.name, each, spec.template, replicas, strategy, most)
+    return AuditedWorkload(
+        each.kind, each.metadata.name, each, spec.template, replicas, strategy, most
+    )

@@ -15,7 +15,7 @@ from throttlewatch.errors import UserError
 
 MAX_FILE_BYTES = 256 * 2**20
 _SUFFIXES = (".yaml", ".yml", ".json")
-# Without any of a kind, files say nothing of it. Having no quota or LimitRange is an answer.
+# Without any of a kind, files say nothing of it. No ResourceQuota or LimitRange is an answer.
 _UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "PriorityClass", "Event")
 
 

@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     AliasChoices,
@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.pods import Resources
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Requirement, Selector, equal_to
@@ -65,6 +66,8 @@ def scaled(value: int | str, total: int, round_up: bool) -> int:
 
 
 class Part(BaseModel):
+    """The base of every model: camelCase keys, with unknown ones ignored."""
+
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -83,6 +86,8 @@ def _without_nulls(value: Any) -> Any:
 
 
 class Expression(Part):
+    """One of a selector's matchExpressions."""
+
     key: str = Field(validation_alias=AliasChoices("key", "scopeName"))
     operator: str
     values: list[str] = []
@@ -93,6 +98,8 @@ class Expression(Part):
 
 
 class Selection(Part):
+    """A label selector, a node selector term or a scope selector."""
+
     match_labels: dict[str, str] = {}
     match_expressions: list[Expression] = []
     match_fields: list[Expression] = []
@@ -104,12 +111,16 @@ class Selection(Part):
 
 
 class Owner(Part):
+    """A reference to another object, such as an owner."""
+
     kind: str
     name: str
     controller: bool = False
 
 
 class Metadata(Part):
+    """An object's metadata."""
+
     name: str = Field(default="", validation_alias=AliasChoices("name", "generateName"))
     namespace: str = ""
     labels: dict[str, str] = {}
@@ -118,8 +129,17 @@ class Metadata(Part):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
 
+    @property
+    def controller(self) -> Workload | None:
+        owners = (
+            Workload(each.kind, each.name) for each in self.owner_references if each.controller
+        )
+        return next(owners, None)
+
 
 class Condition(Part):
+    """One of a status's conditions."""
+
     type: str
     status: str
     reason: str = ""
@@ -127,6 +147,8 @@ class Condition(Part):
 
 
 class Status(Part):
+    """The status fields that we use, of all kinds together."""
+
     phase: str = ""
     conditions: list[Condition] = []
     allocatable: Quantities = {}
@@ -136,7 +158,9 @@ class Status(Part):
         return next((c for c in self.conditions if (c.type, c.status) == (kind, status)), None)
 
 
-class Demands(Part):
+class ResourceRequirements(Part):
+    """The `resources` of a container or a pod."""
+
     requests: Quantities = {}
     limits: Quantities = {}
 
@@ -146,20 +170,28 @@ class Demands(Part):
 
 
 class Action(Part):
+    """A hook's exec or sleep action."""
+
     command: list[str] = []
     seconds: Count = 0
 
 
 class Hook(Part):
+    """A lifecycle hook."""
+
     exec: Action | None = None
     sleep: Action | None = None
 
 
 class Lifecycle(Part):
+    """A container's lifecycle hooks."""
+
     pre_stop: Hook | None = None
 
 
 class Port(Part):
+    """A port of a container or a Service."""
+
     name: str = ""
     port: int = Field(default=0, validation_alias=AliasChoices("containerPort", "port"))
     target_port: int | str | None = None
@@ -167,12 +199,14 @@ class Port(Part):
 
 
 class Container(Part):
+    """A container in a pod's spec."""
+
     name: str
     image: str = ""
     command: list[str] = []
     args: list[str] = []
     ports: list[Port] = []
-    resources: Demands = Demands()
+    resources: ResourceRequirements = ResourceRequirements()
     restart_policy: str = ""
     readiness_probe: Part | None = None
     startup_probe: Part | None = None
@@ -180,7 +214,7 @@ class Container(Part):
 
 
 class Taint(Part):
-    """Or a toleration."""
+    """A node's taint, or a pod's toleration."""
 
     key: str = ""
     operator: str = "Equal"
@@ -189,20 +223,28 @@ class Taint(Part):
 
 
 class NodeTerms(Part):
+    """Node selector terms, of which one must match."""
+
     node_selector_terms: list[Selection] = []
 
 
 class NodeAffinity(Part):
+    """A pod's node affinity."""
+
     required: NodeTerms | None = Field(
         default=None, alias="requiredDuringSchedulingIgnoredDuringExecution"
     )
 
 
 class Affinity(Part):
+    """A pod's affinity rules."""
+
     node_affinity: NodeAffinity = NodeAffinity()
 
 
 class Spread(Part):
+    """A topology spread constraint."""
+
     topology_key: str
     max_skew: Count = 1
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
@@ -218,13 +260,17 @@ class Spread(Part):
 
 
 class Named(Part):
+    """An entry of which only the name is used."""
+
     name: str = ""
 
 
 class PodSpec(Part):
+    """The spec of a pod or a pod template."""
+
     containers: list[Container] = []
     init_containers: list[Container] = []
-    resources: Demands = Demands()
+    resources: ResourceRequirements = ResourceRequirements()
     overhead: Quantities = {}
     termination_grace_period_seconds: int = 30
     readiness_gates: list[Part] = []
@@ -240,14 +286,30 @@ class PodSpec(Part):
     scheduling_gates: list[Named] = []
 
 
+class ObjectKey(NamedTuple):
+    """What identifies an object or a workload in a cluster."""
+
+    namespace: str
+    kind: str
+    name: str
+
+
 class Object(Part):
+    """The fields that every Kubernetes object has, and the file it came from."""
+
     kind: str = ""
     metadata: Metadata = Metadata()
     status: Status = Status()
     file: str | None = Field(default=None, alias="throttlewatch/file")
 
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(self.metadata.namespace, self.kind, self.metadata.name)
+
 
 class Pod(Object):
+    """A pod or a pod template."""
+
     spec: PodSpec = PodSpec()
 
     def older_than(self, seconds: float) -> bool:
@@ -256,16 +318,22 @@ class Pod(Object):
 
 
 class RollingUpdate(Part):
+    """The bounds of a Deployment's rolling update."""
+
     max_surge: CountOrShare = "25%"
     max_unavailable: CountOrShare = "25%"
 
 
 class Strategy(Part):
+    """A Deployment's update strategy."""
+
     type: str = "RollingUpdate"
     rolling_update: RollingUpdate = RollingUpdate()
 
 
 class ControllerSpec(Part):
+    """The spec of any kind that has a pod template."""
+
     replicas: Count | None = Field(
         default=None, validation_alias=AliasChoices("replicas", "parallelism")
     )
@@ -275,10 +343,14 @@ class ControllerSpec(Part):
 
 
 class Controller(Object):
+    """An object that creates pods, such as a Deployment or a Job."""
+
     spec: ControllerSpec = Field(default_factory=lambda: ControllerSpec())
 
 
 class ServiceSpec(Part):
+    """A Service's spec."""
+
     type: str = "ClusterIP"
     cluster_ip: str = Field(default="", alias="clusterIP")
     selector: dict[str, str] = {}
@@ -287,45 +359,63 @@ class ServiceSpec(Part):
 
 
 class Service(Object):
+    """A Service, which sends requests to the pods that it selects."""
+
     spec: ServiceSpec = ServiceSpec()
 
 
-class BudgetSpec(Part):
+class PodDisruptionBudgetSpec(Part):
+    """A PodDisruptionBudget's spec."""
+
     selector: Selection | None = None
     min_available: CountOrShare | None = None
     max_unavailable: CountOrShare | None = None
     unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
 
 
-class Budget(Object):
-    spec: BudgetSpec = BudgetSpec()
+class PodDisruptionBudget(Object):
+    """A PodDisruptionBudget (PDB), which limits evictions."""
+
+    spec: PodDisruptionBudgetSpec = PodDisruptionBudgetSpec()
 
 
 class NodeSpec(Part):
+    """A node's spec."""
+
     unschedulable: bool = False
     taints: list[Taint] = []
 
 
 class Node(Object):
+    """A node, with its labels, taints and allocatable resources."""
+
     spec: NodeSpec = NodeSpec()
 
 
 class PriorityClass(Object):
+    """A PriorityClass, which decides which pods preempt which."""
+
     value: int = 0
     global_default: bool = False
     preemption_policy: str = "PreemptLowerPriority"
 
 
-class QuotaSpec(Part):
+class ResourceQuotaSpec(Part):
+    """A ResourceQuota's spec."""
+
     hard: Quantities = {}
     scope_selector: Selection = Selection()
 
 
-class Quota(Object):
-    spec: QuotaSpec = QuotaSpec()
+class ResourceQuota(Object):
+    """A ResourceQuota, which caps the totals of a namespace."""
+
+    spec: ResourceQuotaSpec = ResourceQuotaSpec()
 
 
-class Range(Part):
+class LimitRangeItem(Part):
+    """A LimitRange's defaults and bounds for containers, or for pods."""
+
     type: str = ""
     default: Quantities = {}
     default_request: Quantities = {}
@@ -334,47 +424,63 @@ class Range(Part):
 
 
 class LimitRangeSpec(Part):
-    limits: list[Range] = []
+    """A LimitRange's spec."""
+
+    limits: list[LimitRangeItem] = []
 
 
 class LimitRange(Object):
+    """A LimitRange, which sets defaults and bounds in a namespace."""
+
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
 class AutoscalerSpec(Part):
+    """A HorizontalPodAutoscaler's spec."""
+
     scale_target_ref: Owner
     min_replicas: Count = 1
     max_replicas: Count = 0
 
 
 class Autoscaler(Object):
+    """A HorizontalPodAutoscaler (HPA)."""
+
     spec: AutoscalerSpec
 
 
 class Event(Object):
+    """A Kubernetes Event."""
+
     involved_object: Owner | None = None
     reason: str = ""
     message: str = ""
     last_timestamp: datetime | None = None
 
 
-# By kind: its resource in the API, and its model.
-KINDS: dict[str, tuple[str, type[Object]]] = {
-    "Deployment": ("apps/v1/deployments", Controller),
-    "StatefulSet": ("apps/v1/statefulsets", Controller),
-    "DaemonSet": ("apps/v1/daemonsets", Controller),
-    "ReplicaSet": ("apps/v1/replicasets", Controller),
-    "ReplicationController": ("replicationcontrollers", Controller),
-    "CronJob": ("batch/v1/cronjobs", Controller),
-    "Job": ("batch/v1/jobs", Controller),
-    "Pod": ("pods", Pod),
-    "Service": ("services", Service),
-    "PodDisruptionBudget": ("policy/v1/poddisruptionbudgets", Budget),
-    "ResourceQuota": ("resourcequotas", Quota),
-    "LimitRange": ("limitranges", LimitRange),
-    "HorizontalPodAutoscaler": ("autoscaling/v2/horizontalpodautoscalers", Autoscaler),
-    "Event": ("events", Event),
-    "Node": ("nodes", Node),
-    "PriorityClass": ("scheduling.k8s.io/v1/priorityclasses", PriorityClass),
+class Kind(NamedTuple):
+    """A kind's resource in the API, and its model."""
+
+    resource: str
+    model: type[Object]
+
+
+KINDS = {
+    "Deployment": Kind("apps/v1/deployments", Controller),
+    "StatefulSet": Kind("apps/v1/statefulsets", Controller),
+    "DaemonSet": Kind("apps/v1/daemonsets", Controller),
+    "ReplicaSet": Kind("apps/v1/replicasets", Controller),
+    "ReplicationController": Kind("replicationcontrollers", Controller),
+    "CronJob": Kind("batch/v1/cronjobs", Controller),
+    "Job": Kind("batch/v1/jobs", Controller),
+    "Pod": Kind("pods", Pod),
+    "Service": Kind("services", Service),
+    "PodDisruptionBudget": Kind("policy/v1/poddisruptionbudgets", PodDisruptionBudget),
+    "ResourceQuota": Kind("resourcequotas", ResourceQuota),
+    "LimitRange": Kind("limitranges", LimitRange),
+    "HorizontalPodAutoscaler": Kind("autoscaling/v2/horizontalpodautoscalers", Autoscaler),
+    "Event": Kind("events", Event),
+    "Node": Kind("nodes", Node),
+    "PriorityClass": Kind("scheduling.k8s.io/v1/priorityclasses", PriorityClass),
 }
 CLUSTER_WIDE = ("Node", "PriorityClass")

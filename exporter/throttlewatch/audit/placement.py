@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Node, Pod, PodSpec, Spread, Taint, amounts
-from throttlewatch.audit.workload import Workload, admitted
+from throttlewatch.audit.workload import AuditedWorkload, admitted
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Selector, equal_to
 from throttlewatch.resources.totals import effective
@@ -20,6 +20,8 @@ _NO_BOUND = 2**62
 
 
 class Room(NamedTuple):
+    """The CPU, memory and number of pods that a node can still take."""
+
     millicores: int
     memory_bytes: int
     pods: int
@@ -29,12 +31,13 @@ class Room(NamedTuple):
         return Room(self.millicores - cpu, self.memory_bytes - memory, self.pods - count)
 
     def slots(self, request: Amounts) -> int:
-        fitting = (have // want for have, want in zip(self, request, strict=False) if want)
+        pairs = (self.millicores, request.millicores), (self.memory_bytes, request.memory_bytes)
+        fitting = (have // want for have, want in pairs if want)
         return max(0, min([self.pods, *fitting]))
 
 
 class Domains(NamedTuple):
-    """Those that count in one spread."""
+    """The topology domains that count in one spread constraint."""
 
     of_node: dict[str, str]
     open_nodes: dict[str, list[str]]  # for each domain, those that take the pod now
@@ -43,11 +46,13 @@ class Domains(NamedTuple):
 
 
 class Placement:
+    """The scheduler's filters, applied to the nodes of one inventory."""
+
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
         self._answers: dict[Hashable, Any] = {}
 
-    def eligible(self, workload: Workload, even_if_cordoned: bool = False) -> list[Node]:
+    def eligible(self, workload: AuditedWorkload, even_if_cordoned: bool = False) -> list[Node]:
         spec = workload.spec
         # A DaemonSet's pods tolerate what Kubernetes itself taints a node for.
         lenient = even_if_cordoned or workload.kind == "DaemonSet"
@@ -60,19 +65,21 @@ class Placement:
             ],
         )
 
-    def without_label(self, workload: Workload, key: str) -> list[str]:
+    def without_label(self, workload: AuditedWorkload, key: str) -> list[str]:
         nodes = self.eligible(workload, even_if_cordoned=True)
         return self._once(
             ("without", id(nodes), key),
             lambda: [node.metadata.name for node in nodes if key not in node.metadata.labels],
         )
 
-    def sizes(self, workload: Workload) -> set[Room]:
+    def sizes(self, workload: AuditedWorkload) -> set[Room]:
         """Of the eligible nodes when empty."""
         nodes = self.eligible(workload, even_if_cordoned=True)
         return self._once(("sizes", id(nodes)), lambda: set(map(_allocatable, nodes)))
 
-    def slots(self, workload: Workload, request: Amounts, enough: int, beside_own: bool) -> int:
+    def slots(
+        self, workload: AuditedWorkload, request: Amounts, enough: int, beside_own: bool
+    ) -> int:
         """How many such pods fit, counted up to `enough`."""
         rooms, total = self._rooms(workload), 0
         changed = {} if beside_own else self._without_own(workload, rooms)
@@ -81,7 +88,7 @@ class Placement:
                 break
         return total
 
-    def domains(self, workload: Workload, spread: Spread) -> Domains:
+    def domains(self, workload: AuditedWorkload, spread: Spread) -> Domains:
         spec = workload.spec
         others = spec.topology_spread_constraints
         keys = tuple(each.topology_key for each in others if each.strict == spread.strict)
@@ -118,19 +125,19 @@ class Placement:
 
         return self._once(("counts", namespace, selector, id(domains)), find)
 
-    def nodes_without_room(self, workload: Workload, request: Amounts) -> list[str]:
+    def nodes_without_room(self, workload: AuditedWorkload, request: Amounts) -> list[str]:
         rooms = self._rooms(workload)
         rooms = rooms | self._without_own(workload, rooms)
         return sorted(node for node, room in rooms.items() if not room.slots(request))
 
-    def _without_own(self, workload: Workload, rooms: dict[str, Room]) -> dict[str, Room]:
+    def _without_own(self, workload: AuditedWorkload, rooms: dict[str, Room]) -> dict[str, Room]:
         changed: dict[str, Room] = {}
         for pod in workload.pods:
             if (node := pod.spec.node_name) in rooms and self._stays(pod, workload):
                 changed[node] = changed.get(node, rooms[node]).less(self._requests[id(pod)], -1)
         return changed
 
-    def _rooms(self, workload: Workload) -> dict[str, Room]:
+    def _rooms(self, workload: AuditedWorkload) -> dict[str, Room]:
         """Roomiest first, so that counting can mostly stop early."""
         nodes = self.eligible(workload)
 
@@ -140,14 +147,16 @@ class Placement:
                 for pod in self._on_node[node]:
                     if self._stays(pod, workload):
                         rooms[node] = rooms[node].less(self._requests[id(pod)])
-            return dict(sorted(rooms.items(), key=lambda pair: pair[1], reverse=True))
+            return {
+                node: rooms[node] for node in sorted(rooms, key=rooms.__getitem__, reverse=True)
+            }
 
         return self._once(("rooms", id(nodes), self._preempts_below(workload)), find)
 
-    def _stays(self, pod: Pod, workload: Workload) -> bool:
+    def _stays(self, pod: Pod, workload: AuditedWorkload) -> bool:
         return pod.spec.priority >= self._preempts_below(workload)
 
-    def _preempts_below(self, workload: Workload) -> int:
+    def _preempts_below(self, workload: AuditedWorkload) -> int:
         inventory = self._inventory
         own = inventory.classes.get(workload.spec.priority_class_name, inventory.default_class)
         return -_NO_BOUND if own.preemption_policy == "Never" else own.value

@@ -6,14 +6,16 @@ from typing import NamedTuple
 from throttlewatch.api import schema
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.finding import SEVERITIES, Advised, Finding, NotChecked, Subject
-from throttlewatch.audit.inventory import Inventory, Key
-from throttlewatch.audit.objects import KINDS, Controller
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import KINDS, Controller, ObjectKey
 from throttlewatch.audit.placement import Placement
 from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.text import printable
 
 
 class Result(NamedTuple):
+    """The outcome of one audit."""
+
     findings: list[Finding]
     not_checked: list[NotChecked]
     workloads: int
@@ -24,11 +26,11 @@ def run_checks(
     ignored: Collection[str] = (),
     kubectl_options: Sequence[str] = (),
     advised: Advised | None = None,
-    only: Key | None = None,
+    only: ObjectKey | None = None,
 ) -> Result:
     lacking, checks, not_checked = inventory.lacking, [], []
-    for kind, (_, model) in KINDS.items():
-        if model is Controller and kind in lacking:
+    for kind, described in KINDS.items():
+        if described.model is Controller and kind in lacking:
             not_checked.append(NotChecked("all", f"for each {kind} without pods: {lacking[kind]}"))
     for old, new in inventory.replaced:
         reason = (
@@ -45,7 +47,7 @@ def run_checks(
             not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
     placement, findings = Placement(inventory), []
     for workload in inventory.workloads:
-        key = workload.namespace, workload.kind, workload.name
+        key = workload.key
         if only not in (None, key):
             continue
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
@@ -53,31 +55,31 @@ def run_checks(
         findings += [
             Finding(
                 check.id,
-                severity,
+                problem.severity,
                 *key,
-                message,
-                "\n".join(map(printable, filter(None, fix))),
+                problem.message,
+                "\n".join(map(printable, filter(None, (problem.advice, problem.command)))),
                 workload.source.file,
             )
             for check in checks
             if check.id not in muted
-            for severity, message, *fix in check.run(subject)
+            for problem in check.run(subject)
         ]
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return Result(findings, not_checked, len(inventory.workloads))
 
 
 def advised_requests(pods: Iterable[schema.Pod]) -> Advised:
-    """The highest request that any way out asks for."""
-    found: dict[Key, dict[str | None, int]] = {}
+    """The highest request that any fix asks for."""
+    found: dict[ObjectKey, dict[str | None, int]] = {}
     for pod in pods:
-        key = pod.namespace, pod.workload_kind or "", pod.workload or ""
+        key = ObjectKey(pod.namespace, pod.workload_kind or "", pod.workload or "")
         for cgroup in pod.cgroups:
-            for way in cgroup.ways_out:
+            for fix in cgroup.ways_out:
                 own = found.setdefault(key, {})
                 for name, cores in (
-                    (cgroup.name, way.request_cores),
-                    (None, way.pod_request_cores),
+                    (cgroup.name, fix.request_cores),
+                    (None, fix.pod_request_cores),
                 ):
                     if cores:
                         own[name] = max(own.get(name, 0), round(cores * 1000))

@@ -18,12 +18,16 @@ _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 class Command(NamedTuple):
+    """One simple command of a shell script."""
+
     words: list[str]
     conditional: bool  # in a branch or a loop
     piped: bool  # or in the background, so in a shell of its own
 
 
 class Script(NamedTuple):
+    """What a container or a hook runs, split into commands."""
+
     shell: str | None  # None for a program that is run directly
     commands: list[Command]
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from throttlewatch.audit import objects
-from throttlewatch.audit.objects import Range, amounts, scaled
+from throttlewatch.audit.objects import LimitRangeItem, amounts, scaled
 from throttlewatch.kube import pods
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.resources.totals import effective
@@ -12,20 +13,33 @@ from throttlewatch.resources.totals import effective
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
 
 
+class Rollout(NamedTuple):
+    """How many pods a rollout may add to the replicas, and how many it may take away."""
+
+    surge: int
+    unavailable: int
+
+
 @dataclass(eq=False)
-class Workload:
+class AuditedWorkload:
+    """A workload with its pod template, its replica count and its pods."""
+
     kind: str
     name: str
     source: objects.Object
     template: objects.Pod
     replicas: int
     strategy: objects.Strategy | None = None  # a Deployment's
-    most_replicas: int = 0  # its autoscaler's
+    max_replicas: int = 0  # its autoscaler's
     pods: list[objects.Pod] = field(default_factory=list)  # those that exist and are not ending
 
     @property
     def namespace(self) -> str:
         return self.source.metadata.namespace
+
+    @property
+    def key(self) -> objects.ObjectKey:
+        return objects.ObjectKey(self.namespace, self.kind, self.name)
 
     @property
     def spec(self) -> objects.PodSpec:
@@ -53,17 +67,17 @@ class Workload:
         return {word for text in texts for word in str(text).replace(",", " ").split()}
 
     @property
-    def surge_and_unavailable(self) -> tuple[int, int]:
+    def rollout(self) -> Rollout:
         """As a Deployment rounds them. Other controllers remove a pod before they replace it."""
         if self.strategy is None or self.strategy.type == "Recreate":
-            return 0, 1
+            return Rollout(surge=0, unavailable=1)
         update = self.strategy.rolling_update
         surge = scaled(update.max_surge, self.replicas, round_up=True)
         unavailable = scaled(update.max_unavailable, self.replicas, round_up=False)
-        return surge, unavailable if surge else max(1, unavailable)
+        return Rollout(surge, unavailable if surge else max(1, unavailable))
 
 
-def admitted(spec: objects.PodSpec, ranges: Sequence[Range] = ()) -> pods.Pod:
+def admitted(spec: objects.PodSpec, ranges: Sequence[LimitRangeItem] = ()) -> pods.Pod:
     """Its resources after admission: limits stand in for requests, then LimitRanges fill gaps."""
 
     def filled(own: Amounts, defaults: objects.Quantities) -> Amounts:

@@ -8,21 +8,27 @@ from typing import Any, NamedTuple
 
 from throttlewatch.kube.pods import Json
 
-_TEMPLATE = ("spec", "template", "spec")
-# The kinds whose pod template takes a strategic merge patch: the resource, and where the spec is.
+
+class Patchable(NamedTuple):
+    """A kind whose pod template takes a strategic merge patch."""
+
+    resource: str
+    pod_spec_path: tuple[str, ...] = ("spec", "template", "spec")
+
+
 PATCHABLE = {
-    "Deployment": ("apps/v1/deployments", _TEMPLATE),
-    "StatefulSet": ("apps/v1/statefulsets", _TEMPLATE),
-    "DaemonSet": ("apps/v1/daemonsets", _TEMPLATE),
-    "ReplicaSet": ("apps/v1/replicasets", _TEMPLATE),
-    "ReplicationController": ("replicationcontrollers", _TEMPLATE),
-    "CronJob": ("batch/v1/cronjobs", ("spec", "jobTemplate", *_TEMPLATE)),
+    "Deployment": Patchable("apps/v1/deployments"),
+    "StatefulSet": Patchable("apps/v1/statefulsets"),
+    "DaemonSet": Patchable("apps/v1/daemonsets"),
+    "ReplicaSet": Patchable("apps/v1/replicasets"),
+    "ReplicationController": Patchable("replicationcontrollers"),
+    "CronJob": Patchable("batch/v1/cronjobs", ("spec", "jobTemplate", "spec", "template", "spec")),
 }
 _NAME = re.compile(r"[A-Za-z0-9][\w.:-]*", re.ASCII)
 
 
 class Kubectl(NamedTuple):
-    """Each method gives None where there can be no such command."""
+    """A builder of command lines for one namespace. A method gives None if there is no command."""
 
     namespace: str
     options: Sequence[str] = ()
@@ -41,7 +47,7 @@ class Kubectl(NamedTuple):
     def patch_template(self, kind: str, name: str, spec: Json) -> str | None:
         if kind not in PATCHABLE:
             return None
-        for key in reversed(PATCHABLE[kind][1]):
+        for key in reversed(PATCHABLE[kind].pod_spec_path):
             spec = {key: spec}
         return self.patch(kind, name, spec)
 
@@ -49,7 +55,7 @@ class Kubectl(NamedTuple):
         """By paths below the pod's spec, for lists whose items a merge patch cannot tell apart."""
         if kind not in PATCHABLE:
             return None
-        base = "/".join(PATCHABLE[kind][1])
+        base = "/".join(PATCHABLE[kind].pod_spec_path)
         steps = [{"op": "add", "path": f"/{base}/{path}", "value": v} for path, v in values.items()]
         return self.patch(kind, name, steps, "--type=json")
 

@@ -94,7 +94,7 @@ async def surroundings(cluster: Cluster, pod: Pod, spec: Json | None) -> Surroun
         quotas or [],
     )
     if pod.workload_kind in PATCHABLE:
-        path = resource_path(PATCHABLE[pod.workload_kind][0], namespace, pod.workload)
+        path = resource_path(PATCHABLE[pod.workload_kind].resource, namespace, pod.workload)
         known.workload = await allowed(f"its {pod.workload_kind}", cluster.get(path))
     known.not_checked.sort()
     advised = advised_requests([pod])
@@ -131,7 +131,7 @@ def _fix(pod: Pod, cgroup: Cgroup, fix: Fix, known: Surroundings) -> ExplainedFi
     notes = [] if command else [commands.instead_of_a_command(pod)]
     replicas, warnings = 1, []
     if command and (workload := known.workload):
-        path = PATCHABLE[pod.workload_kind or ""][1]
+        path = PATCHABLE[pod.workload_kind or ""].pod_spec_path
         template = functools.reduce(dict.__getitem__, path, workload)
         declared = (*template["containers"], *(template.get("initContainers") or ()))
         if cgroup.name and cgroup.name not in {each["name"] for each in declared}:

@@ -1,31 +1,30 @@
 """The parts of a pod that we use. Everything else, env and args above all, is dropped here."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+from throttlewatch.kube.owners import Workload as Workload
+from throttlewatch.kube.owners import workload_of_pod
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 
 Json = dict[str, Any]
 Role = Literal["app", "init", "sidecar", "ephemeral"]
 
 _ANNOTATION_PREFIX = "throttlewatch/"
-_TEMPLATE_HASH_OWNERS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
-_SCHEDULED_JOB = re.compile(r"(.+)-([0-9]{8})")
 _SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
-_PLAUSIBLE_JOB_AGE_SECONDS = 5 * 365 * 86400
 
 
 class Resources(NamedTuple):
+    """The requests and limits of a container or a pod."""
+
     requests: Amounts = Amounts()
     limits: Amounts = Amounts()
 
     def defaulted(self) -> "Resources":
         """At admission a missing request becomes the limit."""
-        pairs = zip(self.requests, self.limits, strict=True)
-        return self._replace(requests=Amounts(*(b if a is None else a for a, b in pairs)))
+        return Resources(self.requests.filled_from(self.limits), self.limits)
 
     def with_cpu(self, request: int | None, limit: int | None) -> "Resources":
         return Resources(
@@ -33,13 +32,10 @@ class Resources(NamedTuple):
         )
 
 
-class Workload(NamedTuple):
-    kind: str
-    name: str
-
-
 @dataclass(frozen=True, slots=True)
 class Container:
+    """One container of a pod, with its resources and its status."""
+
     name: str
     role: Role = "app"
     desired: Resources = field(default_factory=Resources)
@@ -58,6 +54,8 @@ class Container:
 
 @dataclass(frozen=True, slots=True)
 class Pod:
+    """A pod as the API describes it, reduced to the fields that we use."""
+
     namespace: str
     name: str
     uid: str
@@ -118,12 +116,16 @@ def _pod(raw: Json) -> Pod:
     static_uid = annotations.get("kubernetes.io/config.mirror") or annotations.get(
         "kubernetes.io/config.hash"
     )
+    # The kubelet's own copy of a static pod has no owner reference.
+    owner = Workload("Node", spec.get("nodeName") or "") if static_uid else _controller(metadata)
+    labels = {_text(k): _text(v) for k, v in (metadata.get("labels") or {}).items()}
+    created_at = _unix_time(metadata.get("creationTimestamp"))
     return Pod(
         namespace=_text(metadata.get("namespace", "default")),
         name=_text(metadata["name"]),
         uid=_text(metadata["uid"]),
         cgroup_uid=_text(static_uid or metadata["uid"]),
-        workload=_workload(metadata, spec, static=bool(static_uid)),
+        workload=workload_of_pod(_text(metadata["name"]), owner, labels, created_at),
         containers=tuple(
             _container(entry, role, statuses.get(entry["name"], {}))
             for key, role in roles.items()
@@ -136,7 +138,7 @@ def _pod(raw: Json) -> Pod:
             for key, value in annotations.items()
             if key.startswith(_ANNOTATION_PREFIX)
         },
-        labels={_text(k): _text(v) for k, v in (metadata.get("labels") or {}).items()},
+        labels=labels,
         node_name=spec.get("nodeName") and _text(spec["nodeName"]),
         priority=int(spec.get("priority") or 0),
         priority_class=spec.get("priorityClassName") and _text(spec["priorityClassName"]),
@@ -173,34 +175,11 @@ def _container(spec: Json, role: Role, status: Json) -> Container:
     )
 
 
-def _workload(metadata: Json, spec: Json, *, static: bool) -> Workload:
-    """Name the owner from the pod alone: asking the API would need cluster-wide reads."""
-    name = metadata["name"]
-    if static:
-        return Workload("StaticPod", name.removesuffix(f"-{spec.get('nodeName')}"))
-    owners = metadata.get("ownerReferences") or ()
-    owner = next((owner for owner in owners if owner.get("controller")), None)
-    if owner is None:
-        return Workload("Pod", name)
-    kind, name = owning_workload(
-        _text(owner["kind"]), _text(owner["name"]), metadata.get("labels") or {}
-    )
-    # A CronJob names each Job after its scheduled minute. A date such as 20260131 is decades off.
-    if kind == "Job" and (match := _SCHEDULED_JOB.fullmatch(name)):
-        scheduled = int(match[2]) * 60
-        created = _unix_time(metadata.get("creationTimestamp")) or scheduled
-        if abs(created - scheduled) < _PLAUSIBLE_JOB_AGE_SECONDS:
-            return Workload("CronJob", match[1])
-    return Workload(kind, name)
-
-
-def owning_workload(kind: str, name: str, labels: Mapping[str, str]) -> Workload:
-    """A ReplicaSet that is named after its pods' template hash stands for its own owner."""
-    if kind == "ReplicaSet":
-        for label, owner_kind in _TEMPLATE_HASH_OWNERS.items():
-            if label in labels and name.endswith(suffix := f"-{labels[label]}"):
-                return Workload(owner_kind, name.removesuffix(suffix))
-    return Workload(kind, name)
+def _controller(metadata: Json) -> Workload | None:
+    for owner in metadata.get("ownerReferences") or ():
+        if owner.get("controller"):
+            return Workload(_text(owner["kind"]), _text(owner["name"]))
+    return None
 
 
 def parse_resources(raw: Json | None) -> Resources:

@@ -3,16 +3,30 @@
 import functools
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+Resource = Literal["cpu", "memory"]
+RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
 
 
 class Amounts(NamedTuple):
+    """An amount of CPU and one of memory. None means that it is not set."""
+
     millicores: int | None = None
     memory_bytes: int | None = None
 
     @property
     def cores(self) -> float | None:
         return None if self.millicores is None else self.millicores / 1000
+
+    def of(self, resource: Resource) -> int | None:
+        return self.millicores if resource == "cpu" else self.memory_bytes
+
+    def filled_from(self, defaults: "Amounts") -> "Amounts":
+        return Amounts(
+            defaults.millicores if self.millicores is None else self.millicores,
+            defaults.memory_bytes if self.memory_bytes is None else self.memory_bytes,
+        )
 
 
 def parse_amounts(raw: Mapping[str, object] | None) -> Amounts:

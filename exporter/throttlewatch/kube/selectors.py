@@ -20,6 +20,8 @@ _OPERATORS = {
 
 
 class Requirement(NamedTuple):
+    """One condition on a label, such as `tier in (a,b)`."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
@@ -38,6 +40,8 @@ class Requirement(NamedTuple):
 
 
 class Selector(NamedTuple):
+    """A label selector: requirements that must all hold."""
+
     requirements: tuple[Requirement, ...] = ()
     text: str = ""
 

@@ -12,6 +12,8 @@ from throttlewatch.resources.totals import added, reserved
 
 
 class Allocation(NamedTuple):
+    """What a node can allocate, and what its pods request and are limited to."""
+
     allocatable: Amounts = Amounts()
     requests: Amounts = Amounts()
     limits: Amounts = Amounts()

@@ -17,13 +17,15 @@ _LARGEST_PAGE = 65536  # the kernel rounds memory settings down to a page
 
 
 class Difference(NamedTuple):
+    """A cgroup setting whose value is not what the pod's spec asks for."""
+
     setting: str  # the v2 file's name
     expected: str
     actual: str
 
 
 class DriftClock:
-    """A difference becomes drift once it has lasted, since the kubelet applies changes late."""
+    """A timer for each difference. The kubelet applies changes late, so drift has to last."""
 
     __slots__ = ("_since", "judged")
 

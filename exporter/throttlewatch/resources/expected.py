@@ -15,12 +15,14 @@ _LEAST_QUOTA_US = 1000
 
 
 class Expected(NamedTuple):
+    """The cgroup settings that follow from a pod's spec."""
+
     shares: int
     limit_millicores: int | None
     memory_request_bytes: int  # with MemoryQoS, in memory.min or memory.low
     memory_limit_bytes: int | None
     own_memory_limit_bytes: int | None  # memory.high does not follow a limit from the pod
-    may_be_pinned: bool  # exclusive CPUs come without a quota
+    may_be_pinned: bool  # exclusive CPUs come without a CFS quota
 
 
 def expected(pod: Pod, container: Container | None, pick: Pick = desired) -> Expected:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from throttlewatch.kube.pods import Container, Pod, Resources
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.quantities import RESOURCES, Amounts
 
 Pick = Callable[[Container], Resources]
 
@@ -20,10 +20,14 @@ def effective(pod: Pod, pick: Pick = desired) -> Resources:
     """A limit is the sum of those that are set, so it may bound nothing; see `enforced`."""
     picked = [(c.role, pick(c)) for c in pod.containers if c.role != "ephemeral"]
     requests, limits = [], []
-    for kind, overhead in enumerate(pod.overhead):
-        request = _peak([(role, each.requests[kind] or 0) for role, each in picked])
-        limit = _peak([(role, each.limits[kind] or 0) for role, each in picked])
-        own_request, own_limit = (amounts[kind] for amounts in pod.resources)
+    for resource in RESOURCES:
+        overhead = pod.overhead.of(resource)
+        request = _peak([(role, each.requests.of(resource) or 0) for role, each in picked])
+        limit = _peak([(role, each.limits.of(resource) or 0) for role, each in picked])
+        own_request, own_limit = (
+            pod.resources.requests.of(resource),
+            pod.resources.limits.of(resource),
+        )
         if own_request is None:  # as admission fills it in
             own_request = request or own_limit or 0
         limit = own_limit or limit
@@ -37,8 +41,10 @@ def enforced(pod: Pod, pick: Pick = desired) -> Resources:
     requests, limits = effective(pod, pick)
     declared = [pick(c).limits for c in pod.containers if c.role != "ephemeral"]
     kept = (
-        limit if pod.resources.limits[kind] or all(each[kind] for each in declared) else None
-        for kind, limit in enumerate(limits)
+        limits.of(resource)
+        if pod.resources.limits.of(resource) or all(each.of(resource) for each in declared)
+        else None
+        for resource in RESOURCES
     )
     return Resources(requests, Amounts(*kept))
 

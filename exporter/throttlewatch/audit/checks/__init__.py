@@ -1,6 +1,6 @@
 """Every check, in the order of docs/audit.md."""
 
-from throttlewatch.audit.checks import budgets, lifecycle, pending, priority, requests, spread
+from throttlewatch.audit.checks import disruption, lifecycle, pending, priority, requests, spread
 from throttlewatch.audit.finding import Check
 
 CHECKS = (
@@ -12,9 +12,9 @@ CHECKS = (
     Check("prestop-exceeds-grace", lifecycle.prestop_exceeds_grace),
     Check("prestop-needs-shell", lifecycle.prestop_needs_shell),
     Check("shell-swallows-sigterm", lifecycle.shell_swallows_sigterm),
-    Check("pdb-blocks-eviction", budgets.blocks_eviction, ["PodDisruptionBudget"], ["Pod"]),
+    Check("pdb-blocks-eviction", disruption.blocks_eviction, ["PodDisruptionBudget"], ["Pod"]),
     Check("topology-label-missing", spread.label_missing, ["Node"]),
-    Check("drain-deadlock", budgets.drain_deadlock, ["Node", "PodDisruptionBudget"]),
+    Check("drain-deadlock", disruption.drain_deadlock, ["Node", "PodDisruptionBudget"]),
     Check("spread-counts-old-pods", spread.counts_old_pods),
     Check("spread-skewed", spread.skewed, ["Node", "Pod"]),
     Check("priority-class-missing", priority.class_missing, ["PriorityClass"]),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from throttlewatch.audit.finding import Problem, Subject
 from throttlewatch.audit.objects import Container, Hook, Service
 from throttlewatch.audit.shell import parse_script
-from throttlewatch.audit.workload import Workload
+from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.kube.pods import Json
 
 _NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
@@ -114,12 +114,12 @@ def _served(subject: Subject) -> Iterator[tuple[Service, int | str | None, list[
                 yield service, target if port.protocol == "TCP" else None, declaring or lasting
 
 
-def _lasting(workload: Workload) -> list[Container]:
+def _lasting(workload: AuditedWorkload) -> list[Container]:
     sidecars = (each for each in workload.spec.init_containers if each.restart_policy == "Always")
     return [*workload.spec.containers, *sidecars]
 
 
-def _hooks(workload: Workload) -> list[tuple[Container, Hook]]:
+def _hooks(workload: AuditedWorkload) -> list[tuple[Container, Hook]]:
     return [(each, hook) for each in _lasting(workload) if (hook := each.lifecycle.pre_stop)]
 
 
@@ -137,7 +137,7 @@ def _sleeping(seconds: int) -> Json:
     return {"lifecycle": {"preStop": {"sleep": {"seconds": seconds}}}}
 
 
-def _container_patch(workload: Workload, container: Container, change: Json) -> Json:
+def _container_patch(workload: AuditedWorkload, container: Container, change: Json) -> Json:
     key = "initContainers" if container in workload.spec.init_containers else "containers"
     return {key: [{"name": container.name, **change}]}
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from throttlewatch.audit.checks import budgets, priority, requests, spread
+from throttlewatch.audit.checks import disruption, priority, requests, spread
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.objects import Pod
 from throttlewatch.kube.quantities import parse_amounts
@@ -51,7 +51,7 @@ def _refused(subject: Subject, pods: list[Pod], message: str) -> Problem:
     hint = next((hint for word, hint in _HINTS.items() if word in verdict), "Remove that obstacle.")
     causes = [*requests.fits_no_node(subject)] if "Insufficient" in verdict else []
     if "topology spread" in verdict:
-        causes += [*spread.label_missing(subject), *budgets.drain_deadlock(subject)]
+        causes += [*spread.label_missing(subject), *disruption.drain_deadlock(subject)]
     return (
         causes[0]._replace(severity="error", message=said)
         if causes
@@ -83,7 +83,7 @@ def _refusal(subject: Subject) -> str | None:
         workload.kind in ("StatefulSet", "DaemonSet", "Job", "CronJob")
         and len(workload.pods) < workload.replicas
     ):
-        return subject.inventory.refusals.get((workload.namespace, workload.kind, workload.name))
+        return subject.inventory.refusals.get(workload.key)
     return None
 
 
@@ -100,7 +100,7 @@ def _never_created(subject: Subject, reason: str) -> Problem:
             else "Change the template to suit that rule."
         )
         return Problem("error", said, advice)
-    more = max(0, workload.replicas - len(workload.pods)) + workload.surge_and_unavailable[0]
+    more = max(0, workload.replicas - len(workload.pods)) + workload.rollout.surge
     each, used = (dict(p.partition("=")[::2] for p in match[n].split(",")) for n in (2, 3))
     try:
         hard = {key: _sum(key, used[key], value, max(1, more)) for key, value in each.items()}

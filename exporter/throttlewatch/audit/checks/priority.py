@@ -1,10 +1,10 @@
-"""Priority classes that are missing, or that nothing holds in check."""
+"""Priority classes that are missing, or that no ResourceQuota caps."""
 
 import difflib
 from collections.abc import Iterator
 
 from throttlewatch.audit.finding import Problem, Subject
-from throttlewatch.audit.objects import Quota
+from throttlewatch.audit.objects import ResourceQuota
 
 
 def class_missing(subject: Subject) -> Iterator[Problem]:
@@ -41,7 +41,7 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
         or own.value <= inventory.default_class.value
     ):
         return
-    if any(_fences(quota, name) for quota in inventory.quotas(workload.namespace)):
+    if any(_fences(quota, name) for quota in inventory.resource_quotas(workload.namespace)):
         return
     pods = inventory.most_pods_by_class[workload.namespace, name]
     scope = {"scopeName": "PriorityClass", "operator": "In", "values": [name]}
@@ -55,13 +55,15 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
     yield Problem(
         "warning",
         f"Its class {name} ({own.value}) can preempt, and no ResourceQuota {where} is scoped to "
-        "it. Scaling it up evicts other pods, whatever their QoS class and even against a budget.",
-        "Cap the class. This allows today's pods, or their autoscalers' most, and their surge.",
+        "it. Scaling it up evicts other pods, whatever their QoS class and even against a "
+        "PodDisruptionBudget.",
+        "Cap the class with a ResourceQuota. This one allows today's replicas, or their HPA's "
+        "maximum, plus the surge.",
         subject.kubectl.apply(quota),
     )
 
 
-def _fences(quota: Quota, name: str) -> bool:
+def _fences(quota: ResourceQuota, name: str) -> bool:
     terms = [t for t in quota.spec.scope_selector.match_expressions if t.key == "PriorityClass"]
     return bool(quota.spec.hard and terms) and all(
         t.requirement.matches({t.key: name}) for t in terms

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.workload import request_with
 from throttlewatch.kube.pods import Json, Pod
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.quantities import RESOURCES, Amounts, Resource
 from throttlewatch.resources.qos import BEST_EFFORT, qos_class
 from throttlewatch.text import cpu_quantity, memory_quantity
 
@@ -70,7 +70,7 @@ def fits_no_node(subject: Subject) -> Iterator[Problem]:
 def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem | None:
     workload, placement = subject.workload, subject.placement
     wanted = f"{whose} request of {_text(request)}"
-    replicas, (surge, unavailable) = workload.replicas, workload.surge_and_unavailable
+    replicas, (surge, unavailable) = workload.replicas, workload.rollout
     # Jobs wait for room as a matter of course, and a DaemonSet has a pod for each node.
     needs_room = not workload.is_batch and workload.kind != "DaemonSet"
     needed = replicas + (not unavailable)
@@ -91,7 +91,8 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         )
 
     if not fits_empty(request):
-        largest = Amounts(*max(placement.sizes(workload))[:2])
+        size = max(placement.sizes(workload))
+        largest = Amounts(size.millicores, size.memory_bytes)
         message = (
             f"{wanted} is more than any eligible node has; the one with most CPU has "
             f"{_text(largest)}."
@@ -136,14 +137,17 @@ def _lowered(
 ) -> str | None:
     """Scale every container's request alike, in as few resources as will do."""
 
-    def scaled(amounts: Amounts, kinds: tuple[int, ...], step: int) -> Amounts:
+    def scaled(amounts: Amounts, kinds: tuple[Resource, ...], step: int) -> Amounts:
         return Amounts(
-            *(v and v * step // _STEPS if k in kinds else v for k, v in enumerate(amounts))
+            *(
+                v and v * step // _STEPS if k in kinds else v
+                for k, v in zip(RESOURCES, amounts, strict=True)
+            )
         )
 
     if any(pod.resources.requests) or any(pod.resources.limits) or any(pod.overhead):
         return None
-    for kinds in ((0,), (1,), (0, 1)):
+    for kinds in (*((each,) for each in RESOURCES), RESOURCES):
         if not fits(scaled(request, kinds, _LEAST_STEP)):
             continue
         step = bisect_left(
@@ -153,7 +157,7 @@ def _lowered(
         for container in pod.containers:
             cpu, memory = scaled(container.desired.requests, kinds, step)
             values = {"cpu": cpu and f"{cpu}m", "memory": memory and f"{memory >> 20}Mi"}
-            if changed := {n: v for k, (n, v) in enumerate(values.items()) if v and k in kinds}:
+            if changed := {kind: values[kind] for kind in kinds if values[kind]}:
                 key = "containers" if container.role == "app" else "initContainers"
                 patch.setdefault(key, []).append(
                     {"name": container.name, "resources": {"requests": changed}}

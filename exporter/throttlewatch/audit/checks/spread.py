@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.objects import Spread
 from throttlewatch.audit.placement import Domains
-from throttlewatch.audit.workload import Workload
+from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.kube.pods import Json
 from throttlewatch.kube.selectors import Selector, equal_to
 
@@ -91,12 +91,12 @@ def counts_by_domain(subject: Subject, spread: Spread, domains: Domains) -> Coun
     return subject.placement.counts(workload.namespace, selector, domains)
 
 
-def path_of(workload: Workload, spread: Spread, field: str) -> str:
+def path_of(workload: AuditedWorkload, spread: Spread, field: str) -> str:
     index = workload.spec.topology_spread_constraints.index(spread)
     return f"topologySpreadConstraints/{index}/{field}"
 
 
-def _counting_old_pods(workload: Workload) -> list[Spread]:
+def _counting_old_pods(workload: AuditedWorkload) -> list[Spread]:
     if not workload.strategy or workload.strategy.type == "Recreate" or workload.replicas < 2:
         return []
     return [
@@ -108,7 +108,7 @@ def _counting_old_pods(workload: Workload) -> list[Spread]:
     ]
 
 
-def _by_revision(workload: Workload) -> Json:
+def _by_revision(workload: AuditedWorkload) -> Json:
     return {
         path_of(workload, spread, "matchLabelKeys"): [*spread.match_label_keys, _HASH]
         for spread in _counting_old_pods(workload)

@@ -1,0 +1,43 @@
+"""The daemon and `audit` give a pod the same workload."""
+
+import json
+
+import pytest
+
+from tests.support.pods import raw_pod
+from throttlewatch.audit.manifests import read_manifests
+from throttlewatch.kube.pods import parse_pod
+
+
+def owned_by(kind, name):
+    return {"ownerReferences": [{"kind": kind, "name": name, "controller": True}]}
+
+
+def audited(tmp_path, pod, *others):
+    (tmp_path / "all.json").write_text(json.dumps([pod | {"kind": "Pod"}, *others]))
+    return [(each.kind, each.name) for each in read_manifests([str(tmp_path)], "shop").workloads]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "workload"),
+    [
+        ({"ownerReferences": []}, ("Pod", "etcd-n1")),
+        (owned_by("Node", "n1"), ("StaticPod", "etcd")),
+        (owned_by("Job", "backup-29969280"), ("CronJob", "backup")),
+        (
+            owned_by("ReplicaSet", "web-1") | {"labels": {"pod-template-hash": "1"}},
+            ("Deployment", "web"),
+        ),
+    ],
+)
+def test_from_the_pod_alone(tmp_path, metadata, workload):
+    pod = raw_pod("etcd-n1", **metadata)
+
+    assert audited(tmp_path, pod) == [parse_pod(pod).workload] == [workload]
+
+
+def test_a_job_that_was_read_wins_over_a_guess_from_its_name(tmp_path):
+    pod = raw_pod("p", namespace="shop", **owned_by("Job", "backup-29969280"))
+    job = {"kind": "Job", "metadata": {"name": "backup-29969280"}}
+
+    assert audited(tmp_path, pod, job) == [("Job", "backup-29969280")]
