@@ -6,16 +6,13 @@ import pytest
 
 from tests.support.pods import raw_pod, resources
 from tests.support.programs import eventually
-from throttlewatch.api.schema import Fix
 from throttlewatch.explain.admission import admission_warnings
 from throttlewatch.kube.pods import parse_pod
+from throttlewatch.resources.change import CpuChange
 
-WAYS = {
-    "remove": (Fix(action="remove_limit", request_cores=0.3), resources("300m")),
-    "raise": (
-        Fix(action="raise_limit", request_cores=0.3, limit_cores=0.9),
-        resources("300m", "900m"),
-    ),
+CHANGES = {
+    "remove": (CpuChange("app", 300, None), resources("300m")),
+    "raise": (CpuChange("app", 300, 900), resources("300m", "900m")),
 }
 HIGH = {"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}
 # The policy, and what it does to a removal and to a rise.
@@ -30,6 +27,8 @@ CASES = {
     "limits-quota": ({"hard": {"limits.cpu": "2"}}, "refused", None),
     "full-quota": ({"hard": {"requests.cpu": "350m"}}, "refused", "refused"),
     "roomy-quota": ({"hard": {"cpu": "400m"}}, None, None),
+    "own-scope": ({"hard": {"cpu": "350m"}, "scopes": ["NotTerminating"]}, "refused", "refused"),
+    "deadline-scope": ({"hard": {"cpu": "350m"}, "scopes": ["Terminating"]}, None, None),
     "other-scope": (
         {"hard": {"cpu": "0"}, "scopeSelector": {"matchExpressions": [HIGH]}},
         None,
@@ -43,13 +42,15 @@ def test_warnings_are_what_admission_does(cluster, case):
     policy, *outcomes = CASES[case]
     namespace = f"admission-{case}"
     cluster.namespace(namespace)
-    ranges, quotas, base = [], [], f"/api/v1/namespaces/{namespace}"
+    ranges, resource_quotas, base = [], [], f"/api/v1/namespaces/{namespace}"
     if "hard" in policy:
         cluster.request(
             "POST", f"{base}/resourcequotas", {"metadata": {"name": "q"}, "spec": policy}
         )
         status = {"hard": policy["hard"], "used": dict.fromkeys(policy["hard"], "100m")}
-        quotas = [cluster.request("PATCH", f"{base}/resourcequotas/q/status", {"status": status})]
+        resource_quotas = [
+            cluster.request("PATCH", f"{base}/resourcequotas/q/status", {"status": status})
+        ]
     else:
         made = {"metadata": {"name": "r"}, "spec": {"limits": [policy]}}
         ranges = [cluster.request("POST", f"{base}/limitranges", made)]
@@ -65,8 +66,8 @@ def test_warnings_are_what_admission_does(cluster, case):
         limits = json.loads(result.stdout)["spec"]["containers"][0]["resources"].get("limits", {})
         return None if limits == amounts["limits"] else "back"
 
-    for (way, amounts), outcome in zip(WAYS.values(), outcomes, strict=True):
-        said = " ".join(admission_warnings(before, "app", way, ranges, quotas, replicas=1))
+    for (change, amounts), outcome in zip(CHANGES.values(), outcomes, strict=True):
+        said = " ".join(admission_warnings(before, change, ranges, resource_quotas, replicas=1))
 
         eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome, 10)
         assert ("refused" if "refuse" in said else "back" if said else None) == outcome

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from throttlewatch.audit import objects
+from throttlewatch.audit.admission import Admission
 from throttlewatch.audit.coverage import Coverage, coverage
 from throttlewatch.audit.objects import Controller, Object, ObjectKey, Pod
-from throttlewatch.audit.workload import AuditedWorkload, admitted
+from throttlewatch.audit.workload import AuditedWorkload, pod_of
 from throttlewatch.kube import pods
 from throttlewatch.kube.owners import Workload, workload_of_controller, workload_of_pod
 from throttlewatch.kube.selectors import Selector, equal_to
@@ -53,6 +54,7 @@ class Inventory:
         self._namespace = namespace
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        self._admission: dict[str, Admission] = {}
         self.replaced: list[tuple[Object, Object]] = []  # by a later, different one of its name
         unique: dict[ObjectKey, Object] = {}
         for each in found:
@@ -68,13 +70,18 @@ class Inventory:
             pod for pod in self._by_kind["Pod"] if pod.status.phase not in ("Succeeded", "Failed")
         ]
 
-    def resource_quotas(self, namespace: str) -> list[objects.ResourceQuota]:
-        return self._by_place["ResourceQuota", namespace]
+    def admission(self, namespace: str) -> Admission:
+        if namespace not in self._admission:
+            self._admission[namespace] = Admission(
+                self._by_place["LimitRange", namespace], self._by_place["ResourceQuota", namespace]
+            )
+        return self._admission[namespace]
 
     def admitted(self, workload: AuditedWorkload) -> pods.Pod:
-        ranges: list[objects.LimitRange] = self._by_place["LimitRange", workload.namespace]
-        rules = [rule for each in ranges for rule in each.spec.limits if rule.type == "Container"]
-        return admitted(workload.spec, () if workload.source.status.phase else rules)
+        """A pod that exists has been admitted already, perhaps before a LimitRange was made."""
+        exists = workload.source.status.phase
+        admission = Admission((), ()) if exists else self.admission(workload.namespace)
+        return admission.defaulted(pod_of(workload.spec))
 
     @cached_property
     def classes(self) -> dict[str, objects.PriorityClass]:

@@ -152,6 +152,7 @@ class Status(Part):
     phase: str = ""
     conditions: list[Condition] = []
     allocatable: Quantities = {}
+    used: Quantities = {}
     desired_number_scheduled: Count = 0
 
     def condition(self, kind: str, status: str = "True") -> Condition | None:
@@ -273,6 +274,7 @@ class PodSpec(Part):
     resources: ResourceRequirements = ResourceRequirements()
     overhead: Quantities = {}
     termination_grace_period_seconds: int = 30
+    active_deadline_seconds: int | None = None
     readiness_gates: list[Part] = []
     node_name: str = ""
     node_selector: dict[str, str] = {}
@@ -404,7 +406,13 @@ class ResourceQuotaSpec(Part):
     """A ResourceQuota's spec."""
 
     hard: Quantities = {}
+    scopes: list[str] = []
     scope_selector: Selection = Selection()
+
+    @property
+    def scope_terms(self) -> list[Requirement]:
+        plain = (Requirement(scope, "Exists") for scope in self.scopes)
+        return [*plain, *(each.requirement for each in self.scope_selector.match_expressions)]
 
 
 class ResourceQuota(Object):
@@ -421,6 +429,13 @@ class LimitRangeItem(Part):
     default_request: Quantities = {}
     max: Quantities = {}
     min: Quantities = {}
+    max_limit_request_ratio: Quantities = {}
+
+    @property
+    def defaults(self) -> Resources:
+        """As the API server completes them when it stores a LimitRange."""
+        limits = self.max | self.default
+        return Resources(amounts(self.min | limits | self.default_request), amounts(limits))
 
 
 class LimitRangeSpec(Part):

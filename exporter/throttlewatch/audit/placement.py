@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Node, Pod, PodSpec, Spread, Taint, amounts
-from throttlewatch.audit.workload import AuditedWorkload, admitted
+from throttlewatch.audit.workload import AuditedWorkload, pod_of
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Selector, equal_to
 from throttlewatch.resources.totals import effective
@@ -170,7 +170,7 @@ class Placement:
 
     @cached_property
     def _requests(self) -> dict[int, Amounts]:
-        return {id(pod): effective(admitted(pod.spec)).requests for pod in self._inventory.pods}
+        return {id(pod): effective(pod_of(pod.spec)).requests for pod in self._inventory.pods}
 
     def _once(self, key: Hashable, find: Callable[[], T]) -> T:
         if key not in self._answers:

@@ -1,12 +1,13 @@
 """What a finding is about: a controller with its template, or a pod that has none."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from throttlewatch.audit import objects
-from throttlewatch.audit.objects import LimitRangeItem, amounts, scaled
+from throttlewatch.audit.objects import amounts, scaled
 from throttlewatch.kube import pods
+from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.resources.totals import effective
 
@@ -77,50 +78,32 @@ class AuditedWorkload:
         return Rollout(surge, unavailable if surge else max(1, unavailable))
 
 
-def admitted(spec: objects.PodSpec, ranges: Sequence[LimitRangeItem] = ()) -> pods.Pod:
-    """Its resources after admission: limits stand in for requests, then LimitRanges fill gaps."""
-
-    def filled(own: Amounts, defaults: objects.Quantities) -> Amounts:
-        return Amounts(
-            *(b if a is None else a for a, b in zip(own, amounts(defaults), strict=True))
-        )
+def pod_of(spec: objects.PodSpec) -> pods.Pod:
+    """A nameless pod with that spec, as resources/ and the admission model take it."""
 
     def container(each: objects.Container, role: pods.Role) -> pods.Container:
-        requests, limits = each.resources.parsed.defaulted()
-        for rule in ranges:
-            limit = rule.max | rule.default
-            requests, limits = (
-                filled(requests, rule.min | limit | rule.default_request),
-                filled(limits, limit),
-            )
-        return pods.Container(each.name, role, pods.Resources(requests, limits))
+        return pods.Container(each.name, role, each.resources.parsed)
 
-    containers = (
-        *(
-            container(c, "sidecar" if c.restart_policy == "Always" else "init")
-            for c in spec.init_containers
-        ),
-        *(container(c, "app") for c in spec.containers),
+    first = (
+        container(each, "sidecar" if each.restart_policy == "Always" else "init")
+        for each in spec.init_containers
     )
     return pods.Pod(
-        "",
-        "",
-        "",
-        "",
-        pods.Workload("", ""),
-        containers,
+        namespace="",
+        name="",
+        uid="",
+        cgroup_uid="",
+        workload=Workload("", ""),
+        containers=(*first, *(container(each, "app") for each in spec.containers)),
         resources=spec.resources.parsed,
+        priority_class=spec.priority_class_name or None,
         overhead=amounts(spec.overhead),
+        has_deadline=spec.active_deadline_seconds is not None,
     )
 
 
 def request_with(pod: pods.Pod, advice: Mapping[str | None, int]) -> Amounts:
     """`advice` has CPU requests by container, and for spec.resources under None."""
-
-    def changed(name: str | None, now: pods.Resources) -> pods.Resources:
-        return now.with_cpu(advice[name], now.limits.millicores) if name in advice else now
-
-    containers = tuple(replace(c, desired=changed(c.name, c.desired)) for c in pod.containers)
-    return effective(
-        replace(pod, containers=containers, resources=changed(None, pod.resources))
-    ).requests
+    for name, millicores in advice.items():
+        pod = pod.with_cpu(name, millicores, None)  # the limit has no part in the result
+    return effective(pod).requests

@@ -17,6 +17,7 @@ from throttlewatch.explain.coincidences import coincidences
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
 from throttlewatch.kube.pods import Json, parse_pod
+from throttlewatch.resources.change import CpuChange
 
 T = TypeVar("T")
 
@@ -143,7 +144,9 @@ def _fix(pod: Pod, cgroup: Cgroup, fix: Fix, known: Surroundings) -> ExplainedFi
         replicas = workload["spec"].get("replicas") or everywhere or 1
     if known.spec:
         policies = known.limit_ranges, known.resource_quotas
-        warnings = admission_warnings(parse_pod(known.spec), cgroup.name, fix, *policies, replicas)
+        cores = fix.request_cores, fix.limit_cores, fix.pod_request_cores, fix.pod_limit_cores
+        change = CpuChange.from_cores(cgroup.name, *cores)
+        warnings = admission_warnings(parse_pod(known.spec), change, *policies, replicas)
     if fix.fits_on_node is False:
         warnings.append("That request does not fit on this node: a new pod needs another.")
     resize = commands.resize_command(pod, cgroup, fix, known.kubectl_options)

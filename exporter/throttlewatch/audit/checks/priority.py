@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Iterator
 
 from throttlewatch.audit.finding import Problem, Subject
-from throttlewatch.audit.objects import ResourceQuota
 
 
 def class_missing(subject: Subject) -> Iterator[Problem]:
@@ -41,11 +40,11 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
         or own.value <= inventory.default_class.value
     ):
         return
-    if any(_fences(quota, name) for quota in inventory.resource_quotas(workload.namespace)):
+    if inventory.admission(workload.namespace).caps_priority_class(name):
         return
     pods = inventory.most_pods_by_class[workload.namespace, name]
     scope = {"scopeName": "PriorityClass", "operator": "In", "values": [name]}
-    quota = {
+    resource_quota = {
         "apiVersion": "v1",
         "kind": "ResourceQuota",
         "metadata": {"name": f"priority-{name}"},
@@ -59,12 +58,5 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
         "PodDisruptionBudget.",
         "Cap the class with a ResourceQuota. This one allows today's replicas, or their HPA's "
         "maximum, plus the surge.",
-        subject.kubectl.apply(quota),
-    )
-
-
-def _fences(quota: ResourceQuota, name: str) -> bool:
-    terms = [t for t in quota.spec.scope_selector.match_expressions if t.key == "PriorityClass"]
-    return bool(quota.spec.hard and terms) and all(
-        t.requirement.matches({t.key: name}) for t in terms
+        subject.kubectl.apply(resource_quota),
     )

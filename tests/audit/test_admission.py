@@ -1,0 +1,44 @@
+"""The model's results. tests/explain/test_admission.py compares them with a real API server."""
+
+from tests.support import manifests as make
+from tests.support.pods import raw_pod
+from throttlewatch.audit import admission
+from throttlewatch.audit.admission import Admission
+from throttlewatch.audit.objects import LimitRange, ResourceQuota
+from throttlewatch.kube.pods import parse_pod
+
+
+def pod(**resources):
+    return parse_pod(raw_pod("web", {"app": resources}))
+
+
+def limit_ranges(*rules):
+    return Admission([LimitRange.model_validate(make.limit_range(**rule)) for rule in rules], [])
+
+
+def test_the_first_default_wins_and_a_limit_stands_in_for_its_request():
+    model = limit_ranges({"max": {"cpu": 1}}, {"default": {"cpu": 2, "memory": 50}})
+
+    [container] = model.defaulted(pod(limits={"memory": 70})).containers
+
+    assert container.desired == ((1000, 70), (1000, 70))
+
+
+def test_memory_is_judged_like_cpu():
+    model = limit_ranges({"max": {"memory": 100}, "maxLimitRequestRatio": {"memory": 1.5}})
+
+    assert model.review(pod(requests={"memory": 100}, limits={"memory": 200})) == [
+        admission.LimitAboveMaximum("range", "memory", "app", maximum=100),
+        admission.RatioExceeded("range", "memory", "app", max_ratio=1.5, sufficient_request=134),
+    ]
+
+
+def test_a_resource_quota_counts_the_increase_of_all_replicas_and_then_the_surge():
+    raw = make.quota(hard={"cpu": "1"}) | {"status": {"used": {"cpu": "800m"}}}
+    model = Admission([], [ResourceQuota.model_validate(raw)])
+    old, new = pod(requests={"cpu": "200m"}), pod(requests={"cpu": "300m"})
+    about = "cap", "cpu", None, "cpu"
+
+    assert model.review(old, old, 4) == []
+    assert model.review(new, old, 4) == [admission.ResourceQuotaExceeded(*about, 200, 400)]
+    assert model.review(new, old, 2) == [admission.ResourceQuotaBlocksSurge(*about, 200, 300)]
