@@ -1,25 +1,28 @@
 """Why a workload's pods do not run: refused by the scheduler, overlooked, or never created."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from throttlewatch.audit.checks import disruption, priority, requests, spread
 from throttlewatch.audit.finding import Problem, Subject, counted, some
+from throttlewatch.audit.messages import (
+    CreateFailure,
+    Filter,
+    parse_create_failure,
+    parse_unschedulable,
+)
 from throttlewatch.audit.objects import Pod
-from throttlewatch.kube.quantities import parse_amounts
+from throttlewatch.kube.quantities import Resource, parse_amounts
 
 _PATIENCE_SECONDS = 10  # a scheduler looks at a pod within moments
-_REASON = re.compile(r"(?:^|, )([0-9]+) (?=[A-Za-z])")
-_QUOTA = re.compile(r"exceeded quota: (\S+), requested: (\S+), used: (\S+), limited")
 _HINTS = {
-    "Insufficient": "Add a node, or lower the request.",
-    "volume node affinity": "Its volume is in another zone: add a node there.",
-    "topology spread": "Add room in the emptiest domain, or make the spread a preference.",
-    "unschedulable": "Uncordon a node.",
-    "PersistentVolumeClaim": "See why its claim is unbound, with kubectl describe pvc.",
-    "affinity": "Correct its nodeSelector or affinity, or add a node that matches.",
-    "taint": "Tolerate the taint, or add a node without it.",
+    Filter.RESOURCES: "Add a node, or lower the request.",
+    Filter.VOLUME_ZONE: "Its volume is in another zone: add a node there.",
+    Filter.SPREAD: "Add room in the emptiest domain, or make the spread a preference.",
+    Filter.CORDON: "Uncordon a node.",
+    Filter.UNBOUND_CLAIM: "See why its claim is unbound, with kubectl describe pvc.",
+    Filter.AFFINITY: "Correct its nodeSelector or affinity, or add a node that matches.",
+    Filter.TAINT: "Tolerate the taint, or add a node without it.",
 }
 
 
@@ -28,7 +31,8 @@ def pod_pending(subject: Subject) -> Iterator[Problem]:
     verdicts = [(pod, pod.status.condition("PodScheduled", "False")) for pod in waiting]
     refused = [(pod, c.message) for pod, c in verdicts if c and c.reason != "SchedulingGated"]
     if refused:
-        yield _refused(subject, [pod for pod, _ in refused], refused[-1][1])
+        _, message = refused[-1]
+        yield _refused(subject, [pod for pod, _ in refused], message)
     overlooked = [
         pod
         for pod, c in verdicts
@@ -37,20 +41,17 @@ def pod_pending(subject: Subject) -> Iterator[Problem]:
     if overlooked:
         yield _overlooked(subject, overlooked)
     if reason := _refusal(subject):
-        yield _never_created(subject, reason)
+        yield _never_created(subject, parse_create_failure(reason))
 
 
 def _refused(subject: Subject, pods: list[Pod], message: str) -> Problem:
-    verdict = message.partition(" preemption:")[0].partition("nodes are available: ")[2] or message
-    first, *rest = _REASON.split(verdict.partition(". ")[0].rstrip("."))
-    reasons = [
-        f"{counted(int(count), 'node')}: {text.removeprefix('node(s) ')}"
-        for count, text in zip(rest[::2], rest[1::2], strict=True)
-    ]
-    said = f"The scheduler refused {_names(pods)}. {'; '.join(filter(None, [first, *reasons]))}."
-    hint = next((hint for word, hint in _HINTS.items() if word in verdict), "Remove that obstacle.")
-    causes = [*requests.fits_no_node(subject)] if "Insufficient" in verdict else []
-    if "topology spread" in verdict:
+    verdict = parse_unschedulable(message)
+    reasons = [f"{counted(each.nodes, 'node')}: {each.reason}" for each in verdict.rejected]
+    listed = "; ".join(filter(None, [verdict.general_reason, *reasons]))
+    said = f"The scheduler refused {_names(pods)}. {listed}."
+    hint = next((_HINTS[each] for each in verdict.filters), "Remove that obstacle.")
+    causes = [*requests.fits_no_node(subject)] if Filter.RESOURCES in verdict.filters else []
+    if Filter.SPREAD in verdict.filters:
         causes += [*spread.label_missing(subject), *disruption.drain_deadlock(subject)]
     return (
         causes[0]._replace(severity="error", message=said)
@@ -87,37 +88,39 @@ def _refusal(subject: Subject) -> str | None:
     return None
 
 
-def _never_created(subject: Subject, reason: str) -> Problem:
-    workload = subject.workload
-    said = f"A pod was never created: {reason.rpartition('is forbidden: ')[2].rstrip('.')}."
-    if "no PriorityClass" in reason:
+def _never_created(subject: Subject, failure: CreateFailure) -> Problem:
+    workload, exceeded = subject.workload, failure.exceeded
+    said = f"A pod was never created: {failure.reason}."
+    if failure.priority_class_missing:
         for cause in priority.class_missing(subject):
             return cause._replace(severity="error", message=said)
-    if not (match := _QUOTA.search(reason)):
+    if not exceeded:
         advice = (
-            "Set the values that it names."
-            if "quota" in reason
+            "Set the values that the ResourceQuota requires."
+            if failure.by_resource_quota
             else "Change the template to suit that rule."
         )
         return Problem("error", said, advice)
-    more = max(0, workload.replicas - len(workload.pods)) + workload.rollout.surge
-    each, used = (dict(p.partition("=")[::2] for p in match[n].split(",")) for n in (2, 3))
+    more = max(1, max(0, workload.replicas - len(workload.pods)) + workload.rollout.surge)
     try:
-        hard = {key: _sum(key, used[key], value, max(1, more)) for key, value in each.items()}
+        hard = {
+            key: _sum(key, exceeded.used[key], each, more)
+            for key, each in exceeded.requested.items()
+        }
     except (KeyError, ValueError):
         hard = {}
-    command = subject.kubectl.patch("quota", match[1], {"spec": {"hard": hard}}) if hard else None
+    patch = {"spec": {"hard": hard}}
     return Problem(
         "error",
         said,
-        "Free some of the quota, or raise it for all replicas and the surge.",
-        command,
+        "Free some of the ResourceQuota, or raise it for all replicas and the surge.",
+        subject.kubectl.patch("resourcequota", exceeded.name, patch) if hard else None,
     )
 
 
 def _sum(key: str, used: str, each: str, times: int) -> str:
-    kind = "cpu" if key.endswith("cpu") else "memory"
-    first, second = (max(v or 0 for v in parse_amounts({kind: text})) for text in (used, each))
+    kind: Resource = "cpu" if key.endswith("cpu") else "memory"
+    first, second = (parse_amounts({kind: text}).of(kind) or 0 for text in (used, each))
     total = first + times * second
     if kind == "cpu":
         return f"{total}m"
