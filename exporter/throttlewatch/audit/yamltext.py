@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
@@ -12,26 +11,71 @@ import yaml
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000  # in one file
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_MERGE = object()
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}  # no dates
+_LONGEST_NUMBER = 40  # characters; converting a longer one takes quadratic time
 Path = Sequence[str | int]
 
 
 class TextError(ValueError):
+    """A fault in the text, with its line."""
+
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line
 
 
-@dataclass(slots=True)
-class _Open:
-    """A list or mapping that has not ended."""
+class _Loader(yaml.composer.Composer, yaml.constructor.SafeConstructor, yaml.resolver.Resolver):
+    """PyYAML's composer with limits, on libyaml's parser. The one in C overflows the stack."""
 
-    anchor: str | None
-    mapping: bool
-    line: int
-    items: list[Any] = field(default_factory=list)
-    size: int = 1
+    def __init__(self, text: str) -> None:
+        yaml.composer.Composer.__init__(self)
+        yaml.constructor.SafeConstructor.__init__(self)
+        yaml.resolver.Resolver.__init__(self)
+        parser = _PARSER(text)
+        self.check_event, self.get_event = parser.check_event, parser.get_event
+        self.peek_event: Any = parser.peek_event
+        self._depth = self._values = self._aliased = 0
+        self._sizes: dict[str, int] = {}  # in values, of each anchor that has ended
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self._values
+        if isinstance(event, yaml.AliasEvent):
+            self._count_alias(event)
+            return super().compose_node(parent, index)
+        if self._depth >= MAX_DEPTH and not isinstance(event, yaml.ScalarEvent):
+            raise TextError(_line(event), f"it is nested deeper than {MAX_DEPTH} levels")
+        if event.anchor:  # YAML and kubectl allow a name to be used again, and PyYAML does not
+            self.anchors.pop(event.anchor, None)
+            self._sizes.pop(event.anchor, None)
+        self._values += 1
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if event.anchor:
+            self._sizes[event.anchor] = self._values - before
+        return node
+
+    def _count_alias(self, event: yaml.AliasEvent) -> None:
+        if event.anchor not in self._sizes or event.anchor not in self.anchors:
+            raise TextError(_line(event), f"the alias *{event.anchor} has no anchor before it")
+        self._values += self._sizes[event.anchor]
+        self._aliased += self._sizes[event.anchor]
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise TextError(
+                _line(event), f"its aliases expand to over {MAX_ALIASED_VALUES:,} values"
+            )
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """Unknown tags are ignored, since other tools' files have them."""
+        if isinstance(node, yaml.MappingNode):
+            return self.construct_mapping(node)
+        if isinstance(node, yaml.SequenceNode):
+            return self.construct_sequence(node)
+        if node.tag in _TYPED and len(node.value) < _LONGEST_NUMBER:
+            with contextlib.suppress(ValueError, LookupError):
+                return self.yaml_constructors[node.tag](self, node)
+        return node.value
 
 
 def documents(text: str) -> list[Any]:
@@ -50,28 +94,26 @@ def documents(text: str) -> list[Any]:
 
 def line_of(text: str, path: Path) -> int:
     """`path` begins with the document's number. The nearest line that can be found is given."""
-    line, stack, target = 1, [[False, -1, None]], list(path)  # mapping?, position, key
-    try:
-        for event in yaml.parse(text, _LOADER):
-            if isinstance(event, yaml.CollectionEndEvent):
-                stack.pop()
-            elif isinstance(event, yaml.NodeEvent):
-                top: list[Any] = stack[-1]
-                top[1] += 1
-                if top[0] and not top[1] % 2:
-                    top[2] = getattr(event, "value", None)
-                here = [key if mapping else position for mapping, position, key in stack]
-                if here == target[: len(here)] and not (top[0] and top[1] % 2):
-                    line = _line(event)
-                if isinstance(event, yaml.CollectionStartEvent):
-                    stack.append([isinstance(event, yaml.MappingStartEvent), -1, None])
-    except yaml.YAMLError:
-        pass
+    number, *steps = path
+    line = 1
+    with contextlib.suppress(TextError, yaml.YAMLError, StopIteration):
+        loader = _Loader(text)
+        nodes: Iterator[Any] = iter(lambda: loader.check_node() and loader.get_node(), False)
+        node = next(each for index, each in enumerate(nodes) if index == number)
+        line = _line(node)
+        for step in steps:
+            if isinstance(node, yaml.MappingNode):
+                start, node = next((k, v) for k, v in reversed(node.value) if k.value == step)
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                start = node = node.value[step]
+            else:
+                break
+            line = _line(start)
     return line
 
 
-def _line(event: yaml.Event) -> int:
-    return event.start_mark.line + 1 if event.start_mark else 1
+def _line(place: yaml.Event | yaml.Node) -> int:
+    return place.start_mark.line + 1 if place.start_mark else 1
 
 
 def _json_documents(text: str) -> Iterator[Any]:
@@ -84,48 +126,10 @@ def _json_documents(text: str) -> Iterator[Any]:
 
 
 def _yaml_documents(text: str) -> Iterator[Any]:
-    """Built from events: the library's composer recurses without a bound, and crashes."""
-    stack: list[_Open] = []
-    anchors: dict[str, tuple[Any, int]] = {}
-    aliased, scalars = 0, yaml.SafeLoader("")
-    for event in _events(text):
-        anchor, size = getattr(event, "anchor", None), 1
-        if isinstance(event, yaml.ScalarEvent):
-            value = _scalar(event, scalars)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if len(stack) >= MAX_DEPTH:
-                raise TextError(_line(event), f"it is nested deeper than {MAX_DEPTH} levels")
-            stack.append(_Open(anchor, isinstance(event, yaml.MappingStartEvent), _line(event)))
-            continue
-        elif isinstance(event, yaml.CollectionEndEvent):
-            ended = stack.pop()
-            value, anchor, size = (
-                _mapping(ended) if ended.mapping else ended.items,
-                ended.anchor,
-                ended.size,
-            )
-        elif isinstance(event, yaml.AliasEvent):
-            if anchor not in anchors:
-                raise TextError(_line(event), f"the alias *{anchor} has no anchor before it")
-            (value, size), anchor = anchors[anchor], None
-            if (aliased := aliased + size) > MAX_ALIASED_VALUES:
-                raise TextError(
-                    _line(event), f"its aliases expand to over {MAX_ALIASED_VALUES:,} values"
-                )
-        else:
-            continue
-        if anchor:
-            anchors[anchor] = value, size
-        if stack:
-            stack[-1].items.append(value)
-            stack[-1].size += size
-        else:
-            yield value
-
-
-def _events(text: str) -> Iterator[yaml.Event]:
     try:
-        yield from yaml.parse(text, _LOADER)
+        loader = _Loader(text)
+        while loader.check_node():
+            yield loader.get_data()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = error.context_mark.line + 1 if error.context_mark else line
@@ -135,29 +139,3 @@ def _events(text: str) -> Iterator[yaml.Event]:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start() if found else 0) + 1
         raise TextError(line, "it holds a control character, so it is not YAML text") from None
-
-
-def _scalar(event: yaml.ScalarEvent, scalars: Any) -> Any:
-    tag = event.tag or scalars.resolve(yaml.ScalarNode, event.value, event.implicit)
-    kind = tag.rpartition(":")[2]
-    if kind == "merge":
-        return _MERGE
-    if kind in ("null", "bool", "int", "float") and len(event.value) < 40:
-        with contextlib.suppress(ValueError, LookupError):
-            return scalars.yaml_constructors[tag](scalars, yaml.ScalarNode(tag, event.value))
-    return event.value
-
-
-def _mapping(ended: _Open) -> dict[Any, Any]:
-    result: dict[Any, Any] = {}
-    for key, value in zip(ended.items[::2], ended.items[1::2], strict=True):
-        if key is _MERGE:
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise TextError(ended.line, "<< needs a mapping to merge")
-                result = source | result
-        elif isinstance(key, dict | list):
-            raise TextError(ended.line, "a key is not text, as in a template that is not rendered")
-        else:
-            result[key] = value
-    return result
