@@ -84,15 +84,22 @@ def test_typed_lists_and_json_one_after_another(tmp_path):
         ("- " * 101, r"line 1: it is nested deeper than 100"),
         (BOMB, r"line \d+: its aliases expand to over 1,000,000"),
         ("a: &a [*a]", r"line 1: the alias \*a has no anchor"),
+        ("a: 1\nb: {<<: 3}", r"line 2: broken YAML: expected a mapping"),
         ("replicas: 3", r"found no Kubernetes object"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_bad_input_gets_the_file_the_line_and_the_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=message) as refusal:
         findings(tmp_path, text.encode())
 
     assert "web.yaml" in str(refusal.value)
+
+
+def test_foreign_tags_and_an_anchor_that_is_used_again(tmp_path):
+    text = "a: &base !Ref [!!python/name:os.system x]\nb: &base !vault y\n---\n" + WEB
+
+    assert findings(tmp_path, text.encode()) == [("limit-without-request", "web")]
 
 
 def test_a_file_past_the_size_limit(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from throttlewatch.audit.objects import LimitRange, LimitRangeItem, ResourceQuota, amounts
 from throttlewatch.kube.pods import Container, Pod, Resources
 from throttlewatch.kube.quantities import RESOURCES, Resource
+from throttlewatch.kube.selectors import Selector
 from throttlewatch.resources.qos import BEST_EFFORT, qos_class
 from throttlewatch.resources.totals import effective
 
@@ -107,7 +108,7 @@ class Admission:
     def __init__(
         self, limit_ranges: Sequence[LimitRange], resource_quotas: Sequence[ResourceQuota]
     ) -> None:
-        self.resource_quotas = resource_quotas
+        self._resource_quotas = resource_quotas
         rules = [_Rule(r.metadata.name, item) for r in limit_ranges for item in r.spec.limits]
         self._container_rules = [rule for rule in rules if rule.item.type == "Container"]
         self._pod_rules = [rule for rule in rules if rule.item.type == "Pod"]
@@ -133,18 +134,24 @@ class Admission:
                     effects += _out_of_range(rule, container.name, container.desired)
         for rule in self._pod_rules:
             effects += _out_of_range(rule, None, effective(admitted))
-        for resource_quota in self.resource_quotas:
+        for resource_quota in self._resource_quotas:
             if _in_scope(resource_quota, admitted):
                 effects += _without_room(resource_quota, admitted, replaces, replicas)
         return effects
 
     def caps_priority_class(self, name: str) -> bool:
         """Whether a ResourceQuota is scoped to that PriorityClass."""
-        for each in self.resource_quotas:
+        for each in self._resource_quotas:
             terms = [term for term in each.spec.scope_terms if term.key == "PriorityClass"]
             if each.spec.hard and terms and all(t.matches({t.key: name}) for t in terms):
                 return True
         return False
+
+    @cached_property
+    def scope_size(self) -> int:
+        """The most comparisons that matching every ResourceQuota's scopes takes."""
+        scopes = (Selector(tuple(each.spec.scope_terms)) for each in self._resource_quotas)
+        return sum(2 + 2 * each.size for each in scopes)
 
     @cached_property
     def _defaults(self) -> Resources:

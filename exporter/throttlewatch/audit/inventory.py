@@ -1,5 +1,6 @@
 """The objects of one audit, indexed so that the work grows with the cluster and no faster."""
 
+import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -9,6 +10,7 @@ from throttlewatch.audit import objects
 from throttlewatch.audit.admission import Admission
 from throttlewatch.audit.coverage import Coverage, coverage
 from throttlewatch.audit.objects import Controller, Object, ObjectKey, Pod
+from throttlewatch.audit.work import WorkLimit
 from throttlewatch.audit.workload import AuditedWorkload, pod_of
 from throttlewatch.kube import pods
 from throttlewatch.kube.owners import Workload, workload_of_controller, workload_of_pod
@@ -22,7 +24,10 @@ _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critic
 class LabelIndex(Generic[T]):
     """Items by namespace and label, so that a selector looks at few of them."""
 
-    def __init__(self, entries: Iterable[tuple[str, Mapping[str, str], T]]) -> None:
+    def __init__(
+        self, entries: Iterable[tuple[str, Mapping[str, str], T]], work: WorkLimit
+    ) -> None:
+        self._work = work
         self._by: dict[tuple[str, ...], list[tuple[Mapping[str, str], T]]] = defaultdict(list)
         for namespace, labels, item in entries:
             for pair in ((), *labels.items()):
@@ -35,6 +40,7 @@ class LabelIndex(Generic[T]):
                 groups = [self._by.get((namespace, key, v), []) for v in dict.fromkeys(values)]
                 if sum(map(len, groups)) < len(candidates):
                     candidates = [entry for group in groups for entry in group]
+        self._work.spend(len(candidates) * (4 + selector.size), "match label selectors")
         return [item for labels, item in candidates if selector.matches(labels)]
 
 
@@ -47,13 +53,16 @@ class Inventory:
         lacking: Mapping[str, str],
         live: bool,
         namespace: str | None = None,
+        work: WorkLimit | None = None,
     ) -> None:
         """`lacking` says, by kind, why its objects are unknown."""
         self.lacking = lacking
         self.live = live
+        self.work = work or WorkLimit()
         self._namespace = namespace
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        self._similar_class: dict[str, str | None] = {}
         self._admission: dict[str, Admission] = {}
         self.replaced: list[tuple[Object, Object]] = []  # by a later, different one of its name
         unique: dict[ObjectKey, Object] = {}
@@ -87,6 +96,16 @@ class Inventory:
     def classes(self) -> dict[str, objects.PriorityClass]:
         built_in = {n: objects.PriorityClass(value=value) for n, value in _SYSTEM_CLASSES.items()}
         return built_in | {each.metadata.name: each for each in self._by_kind["PriorityClass"]}
+
+    def similar_class(self, name: str) -> str | None:
+        """The PriorityClass that a misspelt name may mean."""
+        if name not in self._similar_class:
+            steps = sum(5 + len(name) * len(each) for each in self.classes)
+            self.work.spend(steps, "compare the names of PriorityClasses")
+            short = len(name) < 64  # difflib takes cubic time at worst
+            matches = difflib.get_close_matches(name, self.classes, 1, 0.8) if short else []
+            self._similar_class[name] = next(iter(matches), None)
+        return self._similar_class[name]
 
     @cached_property
     def default_class(self) -> objects.PriorityClass:
@@ -132,7 +151,9 @@ class Inventory:
     def running(self) -> LabelIndex[Pod]:
         """The pods that the scheduler counts in a spread."""
         placed = (p for p in self.pods if p.spec.node_name and not p.metadata.deletion_timestamp)
-        return LabelIndex((pod.metadata.namespace, pod.metadata.labels, pod) for pod in placed)
+        return LabelIndex(
+            ((pod.metadata.namespace, pod.metadata.labels, pod) for pod in placed), self.work
+        )
 
     @cached_property
     def services(self) -> Mapping[AuditedWorkload, list[objects.Service]]:
@@ -147,12 +168,15 @@ class Inventory:
     def pdbs(self) -> Mapping[AuditedWorkload, list[Coverage]]:
         found = defaultdict(list)
         pods = LabelIndex(
-            (w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.pods
+            ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.pods),
+            self.work,
         )
         for pdb in self._by_kind["PodDisruptionBudget"]:
             if pdb.spec.selector:
                 selector = pdb.spec.selector.selector
                 matching = pods.find(pdb.metadata.namespace, selector)
+                steps = sum(3 + len(pod.status.conditions) for _, pod in matching)
+                self.work.spend(steps, "count the pods of PodDisruptionBudgets")
                 covering = coverage(pdb, self._selected(pdb, selector), matching)
                 for workload in covering.pods:
                     found[workload].append(covering)
@@ -211,7 +235,9 @@ class Inventory:
 
     @cached_property
     def _workload_index(self) -> LabelIndex[AuditedWorkload]:
-        return LabelIndex((each.namespace, each.labels, each) for each in self.workloads)
+        return LabelIndex(
+            ((each.namespace, each.labels, each) for each in self.workloads), self.work
+        )
 
 
 def _of_controller(each: Controller, scaler: objects.AutoscalerSpec | None) -> AuditedWorkload:

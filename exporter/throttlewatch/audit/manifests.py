@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object, complaint
+from throttlewatch.audit.work import BASE_STEPS, STEPS_PER_BYTE, WorkLimit
 from throttlewatch.audit.yamltext import MAX_DEPTH, Path, TextError, documents, line_of
 from throttlewatch.errors import UserError
 
@@ -21,16 +22,18 @@ _UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "Priority
 
 def read_manifests(sources: Sequence[str], namespace: str) -> Inventory:
     objects: list[Object] = []
-    recognised = 0
+    recognised, work = 0, WorkLimit(BASE_STEPS)
     for path in (file for source in sources for file in _files(source)):
         name = "standard input" if path == "-" else path
         text = _text(path)
+        work.allowed += STEPS_PER_BYTE * len(text)
         try:
-            found = [
-                pair for n, raw in enumerate(documents(text)) for pair in _flattened(raw, (n,))
-            ]
-            recognised += len(found)
-            objects += filter(None, (_object(*pair, name, text) for pair in found))
+            for number, document in enumerate(documents(text, work)):
+                for raw, place in _flattened(document, (number,)):
+                    work.spend(20 + len(place), "read objects")
+                    recognised += 1
+                    if found := _object(raw, place, name, text):
+                        objects.append(found)
         except TextError as error:
             near = "".join(text.split("\n")[max(0, error.line - 2) : error.line])
             hint = "; render it with 'helm template' first" if "{{" in near else ""
@@ -46,7 +49,7 @@ def read_manifests(sources: Sequence[str], namespace: str) -> Inventory:
     lacking = {
         kind: f"the files hold no {kind}" for kind in _UNKNOWN_IF_ABSENT if kind not in present
     }
-    return Inventory(objects, lacking, live=False)
+    return Inventory(objects, lacking, live=False, work=work)
 
 
 def _files(source: str) -> Iterator[str]:

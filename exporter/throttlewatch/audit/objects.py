@@ -3,13 +3,14 @@
 import re
 import time
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import (
     AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    FailFast,
     Field,
     ValidationError,
     model_validator,
@@ -21,7 +22,9 @@ from throttlewatch.kube.pods import Resources
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Requirement, Selector, equal_to
 
-_QUANTITY = re.compile(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?")
+_QUANTITY = re.compile(
+    r"\+?([0-9]++\.?[0-9]*+|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?"
+)
 
 
 def _quantity(value: object) -> str:
@@ -40,6 +43,8 @@ def _count_or_share(value: object) -> int | str:
     raise ValueError(f"{str(value)[:40]!r} is neither a count nor a share such as 25%")
 
 
+T = TypeVar("T")
+Items = Annotated[list[T], FailFast()]  # only the first error is reported
 Quantities = dict[str, Annotated[str, BeforeValidator(_quantity)]]
 CountOrShare = Annotated[int | str, BeforeValidator(_count_or_share)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -68,6 +73,7 @@ def scaled(value: int | str, total: int, round_up: bool) -> int:
 class Part(BaseModel):
     """The base of every model: camelCase keys, with unknown ones ignored."""
 
+    # A default that is a model comes from a factory: pydantic's deep copy of it is far slower.
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -90,7 +96,7 @@ class Expression(Part):
 
     key: str = Field(validation_alias=AliasChoices("key", "scopeName"))
     operator: str
-    values: list[str] = []
+    values: Items[str] = []
 
     @property
     def requirement(self) -> Requirement:
@@ -101,8 +107,8 @@ class Selection(Part):
     """A label selector, a node selector term or a scope selector."""
 
     match_labels: dict[str, str] = {}
-    match_expressions: list[Expression] = []
-    match_fields: list[Expression] = []
+    match_expressions: Items[Expression] = []
+    match_fields: Items[Expression] = []
 
     @property
     def selector(self) -> Selector:
@@ -125,7 +131,7 @@ class Metadata(Part):
     namespace: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, Any] = {}
-    owner_references: list[Owner] = []
+    owner_references: Items[Owner] = []
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
 
@@ -150,7 +156,7 @@ class Status(Part):
     """The status fields that we use, of all kinds together."""
 
     phase: str = ""
-    conditions: list[Condition] = []
+    conditions: Items[Condition] = []
     allocatable: Quantities = {}
     used: Quantities = {}
     desired_number_scheduled: Count = 0
@@ -173,7 +179,7 @@ class ResourceRequirements(Part):
 class Action(Part):
     """A hook's exec or sleep action."""
 
-    command: list[str] = []
+    command: Items[str] = []
     seconds: Count = 0
 
 
@@ -204,14 +210,14 @@ class Container(Part):
 
     name: str
     image: str = ""
-    command: list[str] = []
-    args: list[str] = []
-    ports: list[Port] = []
-    resources: ResourceRequirements = ResourceRequirements()
+    command: Items[str] = []
+    args: Items[str] = []
+    ports: Items[Port] = []
+    resources: ResourceRequirements = Field(default_factory=ResourceRequirements)
     restart_policy: str = ""
     readiness_probe: Part | None = None
     startup_probe: Part | None = None
-    lifecycle: Lifecycle = Lifecycle()
+    lifecycle: Lifecycle = Field(default_factory=Lifecycle)
 
 
 class Taint(Part):
@@ -226,7 +232,7 @@ class Taint(Part):
 class NodeTerms(Part):
     """Node selector terms, of which one must match."""
 
-    node_selector_terms: list[Selection] = []
+    node_selector_terms: Items[Selection] = []
 
 
 class NodeAffinity(Part):
@@ -240,7 +246,7 @@ class NodeAffinity(Part):
 class Affinity(Part):
     """A pod's affinity rules."""
 
-    node_affinity: NodeAffinity = NodeAffinity()
+    node_affinity: NodeAffinity = Field(default_factory=NodeAffinity)
 
 
 class Spread(Part):
@@ -250,7 +256,7 @@ class Spread(Part):
     max_skew: Count = 1
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
     label_selector: Selection | None = None
-    match_label_keys: list[str] = []
+    match_label_keys: Items[str] = []
     min_domains: Count = 1
     node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
     node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
@@ -269,23 +275,23 @@ class Named(Part):
 class PodSpec(Part):
     """The spec of a pod or a pod template."""
 
-    containers: list[Container] = []
-    init_containers: list[Container] = []
-    resources: ResourceRequirements = ResourceRequirements()
+    containers: Items[Container] = []
+    init_containers: Items[Container] = []
+    resources: ResourceRequirements = Field(default_factory=ResourceRequirements)
     overhead: Quantities = {}
     termination_grace_period_seconds: int = 30
     active_deadline_seconds: int | None = None
-    readiness_gates: list[Part] = []
+    readiness_gates: Items[Part] = []
     node_name: str = ""
     node_selector: dict[str, str] = {}
-    affinity: Affinity = Affinity()
-    tolerations: list[Taint] = []
-    topology_spread_constraints: list[Spread] = []
+    affinity: Affinity = Field(default_factory=Affinity)
+    tolerations: Items[Taint] = []
+    topology_spread_constraints: Items[Spread] = []
     priority_class_name: str = ""
     priority: int = 0
     restart_policy: str = "Always"
     scheduler_name: str = "default-scheduler"
-    scheduling_gates: list[Named] = []
+    scheduling_gates: Items[Named] = []
 
 
 class ObjectKey(NamedTuple):
@@ -300,8 +306,8 @@ class Object(Part):
     """The fields that every Kubernetes object has, and the file it came from."""
 
     kind: str = ""
-    metadata: Metadata = Metadata()
-    status: Status = Status()
+    metadata: Metadata = Field(default_factory=Metadata)
+    status: Status = Field(default_factory=Status)
     file: str | None = Field(default=None, alias="throttlewatch/file")
 
     @property
@@ -312,7 +318,7 @@ class Object(Part):
 class Pod(Object):
     """A pod or a pod template."""
 
-    spec: PodSpec = PodSpec()
+    spec: PodSpec = Field(default_factory=PodSpec)
 
     def older_than(self, seconds: float) -> bool:
         created = self.metadata.creation_timestamp
@@ -330,7 +336,7 @@ class Strategy(Part):
     """A Deployment's update strategy."""
 
     type: str = "RollingUpdate"
-    rolling_update: RollingUpdate = RollingUpdate()
+    rolling_update: RollingUpdate = Field(default_factory=RollingUpdate)
 
 
 class ControllerSpec(Part):
@@ -339,8 +345,8 @@ class ControllerSpec(Part):
     replicas: Count | None = Field(
         default=None, validation_alias=AliasChoices("replicas", "parallelism")
     )
-    strategy: Strategy = Strategy()
-    template: Pod = Pod()
+    strategy: Strategy = Field(default_factory=Strategy)
+    template: Pod = Field(default_factory=Pod)
     job_template: "Controller | None" = None
 
 
@@ -356,14 +362,14 @@ class ServiceSpec(Part):
     type: str = "ClusterIP"
     cluster_ip: str = Field(default="", alias="clusterIP")
     selector: dict[str, str] = {}
-    ports: list[Port] = []
+    ports: Items[Port] = []
     publish_not_ready_addresses: bool = False
 
 
 class Service(Object):
     """A Service, which sends requests to the pods that it selects."""
 
-    spec: ServiceSpec = ServiceSpec()
+    spec: ServiceSpec = Field(default_factory=ServiceSpec)
 
 
 class PodDisruptionBudgetSpec(Part):
@@ -378,20 +384,20 @@ class PodDisruptionBudgetSpec(Part):
 class PodDisruptionBudget(Object):
     """A PodDisruptionBudget (PDB), which limits evictions."""
 
-    spec: PodDisruptionBudgetSpec = PodDisruptionBudgetSpec()
+    spec: PodDisruptionBudgetSpec = Field(default_factory=PodDisruptionBudgetSpec)
 
 
 class NodeSpec(Part):
     """A node's spec."""
 
     unschedulable: bool = False
-    taints: list[Taint] = []
+    taints: Items[Taint] = []
 
 
 class Node(Object):
     """A node, with its labels, taints and allocatable resources."""
 
-    spec: NodeSpec = NodeSpec()
+    spec: NodeSpec = Field(default_factory=NodeSpec)
 
 
 class PriorityClass(Object):
@@ -406,8 +412,8 @@ class ResourceQuotaSpec(Part):
     """A ResourceQuota's spec."""
 
     hard: Quantities = {}
-    scopes: list[str] = []
-    scope_selector: Selection = Selection()
+    scopes: Items[str] = []
+    scope_selector: Selection = Field(default_factory=Selection)
 
     @property
     def scope_terms(self) -> list[Requirement]:
@@ -418,7 +424,7 @@ class ResourceQuotaSpec(Part):
 class ResourceQuota(Object):
     """A ResourceQuota, which caps the totals of a namespace."""
 
-    spec: ResourceQuotaSpec = ResourceQuotaSpec()
+    spec: ResourceQuotaSpec = Field(default_factory=ResourceQuotaSpec)
 
 
 class LimitRangeItem(Part):
@@ -441,13 +447,13 @@ class LimitRangeItem(Part):
 class LimitRangeSpec(Part):
     """A LimitRange's spec."""
 
-    limits: list[LimitRangeItem] = []
+    limits: Items[LimitRangeItem] = []
 
 
 class LimitRange(Object):
     """A LimitRange, which sets defaults and bounds in a namespace."""
 
-    spec: LimitRangeSpec = LimitRangeSpec()
+    spec: LimitRangeSpec = Field(default_factory=LimitRangeSpec)
 
 
 class AutoscalerSpec(Part):

@@ -50,32 +50,36 @@ class Placement:
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
+        self._signatures: dict[int, str] = {}
         self._answers: dict[Hashable, Any] = {}
 
     def eligible(self, workload: AuditedWorkload, even_if_cordoned: bool = False) -> list[Node]:
         spec = workload.spec
         # A DaemonSet's pods tolerate what Kubernetes itself taints a node for.
         lenient = even_if_cordoned or workload.kind == "DaemonSet"
-        return self._once(
-            ("eligible", _signature(spec), lenient),
-            lambda: [
-                n
-                for n in self._inventory.nodes
-                if _selects(spec, n) and _tolerates(spec, n, lenient)
-            ],
-        )
+
+        def find() -> list[Node]:
+            return [
+                n for n in self._nodes(spec) if _selects(spec, n) and _tolerates(spec, n, lenient)
+            ]
+
+        return self._once(("eligible", self._signature(spec), lenient), find)
 
     def without_label(self, workload: AuditedWorkload, key: str) -> list[str]:
         nodes = self.eligible(workload, even_if_cordoned=True)
-        return self._once(
-            ("without", id(nodes), key),
-            lambda: [node.metadata.name for node in nodes if key not in node.metadata.labels],
-        )
+
+        def find() -> list[str]:
+            self._spend(len(nodes))
+            return [node.metadata.name for node in nodes if key not in node.metadata.labels]
+
+        return self._once(("without", id(nodes), key), find)
 
     def sizes(self, workload: AuditedWorkload) -> set[Room]:
         """Of the eligible nodes when empty."""
         nodes = self.eligible(workload, even_if_cordoned=True)
-        return self._once(("sizes", id(nodes)), lambda: set(map(_allocatable, nodes)))
+        sizes = self._once(("sizes", id(nodes)), lambda: {self._empty[id(node)] for node in nodes})
+        self._spend(2 * len(sizes))  # for the caller, which tries each
+        return sizes
 
     def slots(
         self, workload: AuditedWorkload, request: Amounts, enough: int, beside_own: bool
@@ -84,6 +88,7 @@ class Placement:
         rooms, total = self._rooms(workload), 0
         changed = {} if beside_own else self._without_own(workload, rooms)
         for room in _own_first(changed, rooms):
+            self._spend(3)
             if (total := total + room.slots(request)) >= enough:
                 break
         return total
@@ -97,7 +102,8 @@ class Placement:
             of_node: dict[str, str] = {}
             open_nodes: dict[str, list[str]] = defaultdict(list)
             usable = {id(node) for node in self.eligible(workload)}
-            for node in self._inventory.nodes:
+            self._spend(len(keys) * len(self._inventory.nodes))
+            for node in self._nodes(spec):
                 if (
                     all(key in node.metadata.labels for key in keys)
                     and (spread.node_affinity_policy == "Ignore" or _selects(spec, node))
@@ -114,7 +120,9 @@ class Placement:
             return Domains(of_node, dict(open_nodes), cordoned, sum(map(bool, open_nodes.values())))
 
         policies = spread.topology_key, spread.node_affinity_policy, spread.node_taints_policy
-        return self._once(("domains", _signature(spec), keys, policies), find)
+        domains = self._once(("domains", self._signature(spec), keys, policies), find)
+        self._spend(len(domains.open_nodes) // 10)  # for the caller, which may search them
+        return domains
 
     def counts(self, namespace: str, selector: Selector, domains: Domains) -> Counter[str]:
         def find() -> Counter[str]:
@@ -127,6 +135,7 @@ class Placement:
 
     def nodes_without_room(self, workload: AuditedWorkload, request: Amounts) -> list[str]:
         rooms = self._rooms(workload)
+        self._spend(2 * len(rooms))
         rooms = rooms | self._without_own(workload, rooms)
         return sorted(node for node, room in rooms.items() if not room.slots(request))
 
@@ -142,8 +151,9 @@ class Placement:
         nodes = self.eligible(workload)
 
         def find() -> dict[str, Room]:
-            rooms = {node.metadata.name: _allocatable(node) for node in nodes}
+            rooms = {node.metadata.name: self._empty[id(node)] for node in nodes}
             for node in rooms:
+                self._spend(2 + 3 * len(self._on_node[node]))
                 for pod in self._on_node[node]:
                     if self._stays(pod, workload):
                         rooms[node] = rooms[node].less(self._requests[id(pod)])
@@ -172,6 +182,34 @@ class Placement:
     def _requests(self) -> dict[int, Amounts]:
         return {id(pod): effective(pod_of(pod.spec)).requests for pod in self._inventory.pods}
 
+    @cached_property
+    def _empty(self) -> dict[int, Room]:
+        return {id(node): _allocatable(node) for node in self._inventory.nodes}
+
+    def _nodes(self, spec: PodSpec) -> Iterator[Node]:
+        """Every node, counting the work of matching `spec` against it."""
+        terms = spec.affinity.node_affinity.required
+        steps = (
+            8
+            + len(spec.node_selector)
+            + sum(
+                3 + 2 * term.selector.size + sum(2 + len(each.values) for each in term.match_fields)
+                for term in (terms.node_selector_terms if terms else ())
+            )
+        )
+        for node in self._inventory.nodes:
+            self._spend(steps + (1 + len(node.spec.taints)) * (1 + len(spec.tolerations) // 4))
+            yield node
+
+    def _signature(self, spec: PodSpec) -> str:
+        if id(spec) not in self._signatures:
+            deciding = spec.node_selector, spec.affinity.node_affinity.required, spec.tolerations
+            self._signatures[id(spec)] = repr(deciding)
+        return self._signatures[id(spec)]
+
+    def _spend(self, steps: int) -> None:
+        self._inventory.work.spend(steps, "fit pods on nodes")
+
     def _once(self, key: Hashable, find: Callable[[], T]) -> T:
         if key not in self._answers:
             self._answers[key] = find()
@@ -189,10 +227,6 @@ def _allocatable(node: Node) -> Room:
     stated = node.status.allocatable
     count = parse_amounts({"memory": stated.get("pods")}).memory_bytes
     return Room(*(_NO_BOUND if each is None else each for each in (*amounts(stated), count)))
-
-
-def _signature(spec: PodSpec) -> str:
-    return repr((spec.node_selector, spec.affinity.node_affinity.required, spec.tolerations))
 
 
 def _selects(spec: PodSpec, node: Node) -> bool:

@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 from throttlewatch.api import schema
 from throttlewatch.audit.checks import CHECKS
-from throttlewatch.audit.finding import SEVERITIES, Advised, Finding, NotChecked, Subject
+from throttlewatch.audit.finding import (
+    SEVERITIES,
+    Advised,
+    Check,
+    Finding,
+    NotChecked,
+    Problem,
+    Subject,
+)
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import KINDS, Controller, ObjectKey
 from throttlewatch.audit.placement import Placement
@@ -45,28 +53,33 @@ def run_checks(
         checks.append(check)
         if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
             not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
-    placement, findings = Placement(inventory), []
+    placement = Placement(inventory)
+    findings: list[Finding] = []
     for workload in inventory.workloads:
         key = workload.key
         if only not in (None, key):
             continue
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
         subject = Subject(workload, inventory, placement, kubectl, (advised or {}).get(key, {}))
-        findings += [
-            Finding(
-                check.id,
-                problem.severity,
-                *key,
-                problem.message,
-                "\n".join(map(printable, filter(None, (problem.advice, problem.command)))),
-                workload.source.file,
-            )
-            for check in checks
-            if check.id not in muted
-            for problem in check.run(subject)
-        ]
+        containers = len(workload.spec.containers) + len(workload.spec.init_containers)
+        inventory.work.spend(100 + 60 * containers, "check containers")
+        spreads = len(workload.spec.topology_spread_constraints)
+        steps = spreads * (30 + spreads + 3 * len(workload.pods))
+        inventory.work.spend(steps, "check topology spread constraints")
+        for check in (check for check in checks if check.id not in muted):
+            findings += (_finding(check, subject, problem) for problem in check.run(subject))
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return Result(findings, not_checked, len(inventory.workloads))
+
+
+def _finding(check: Check, subject: Subject, problem: Problem) -> Finding:
+    key, fix = subject.workload.key, [each for each in (problem.advice, problem.command) if each]
+    characters = sum(map(len, (*key, problem.message, *fix)))
+    subject.inventory.work.spend(100 + characters // 2, "report findings")
+    text = "\n".join(map(printable, fix))
+    return Finding(
+        check.id, problem.severity, *key, problem.message, text, subject.workload.source.file
+    )
 
 
 def advised_requests(pods: Iterable[schema.Pod]) -> Advised:

@@ -8,9 +8,12 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from throttlewatch.audit.work import WorkLimit
+
 _SHELLS = ("sh", "ash", "dash", "bash", "zsh", "ksh")
 _SEPARATORS = ";&|()\n"
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "{", "!")
+_COMMENT = re.compile(r"[ \t]#")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
 _REDIRECTION = re.compile(r"[0-9]*[<>].*|&>.*")
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smh]?)")
@@ -59,20 +62,22 @@ class Script(NamedTuple):
         return bool(self.commands) and all(_sleep(each.words) for each in self.commands)
 
 
-def parse_script(words: Sequence[str]) -> Script:
+def parse_script(words: Sequence[str], work: WorkLimit) -> Script:
     """`words` is a container's or a hook's command."""
     if words and os.path.basename(words[0]) in ("env", "busybox"):
         words = list(itertools.dropwhile(_ASSIGNMENT.fullmatch, words[1:]))
     if words and (shell := os.path.basename(words[0])) in _SHELLS:
         for index, word in enumerate(words):
-            if re.fullmatch("-[a-z]*c[a-z]*", word):
+            if "c" in word and re.fullmatch("-[a-z]+", word):
                 text = next((each for each in words[index + 1 :] if not each.startswith("-")), "")
+                # shlex copies a word for each character that it adds.
+                work.spend(20 + 2 * len(text) + len(text) ** 2 // 50_000, "parse shell commands")
                 return Script(shell, _commands(text))
     return Script(None, [Command(list(words), False, False)] if words else [])
 
 
 def _commands(text: str) -> list[Command]:
-    text = re.sub(r"(?m)(^|[ \t])#[^'\"\n]*$|^[ \t]*#.*$", "", text.replace("\\\n", " "))
+    text = "\n".join(map(_without_comment, text.replace("\\\n", " ").split("\n")))
     lexer = shlex.shlex(
         re.sub(r"(?<=[<>])&|&(?=>)", "", text), posix=True, punctuation_chars=_SEPARATORS
     )
@@ -97,6 +102,14 @@ def _commands(text: str) -> list[Command]:
             depth += not words and token == "case"
             words.append(token)
     return commands
+
+
+def _without_comment(line: str) -> str:
+    """A # before a quote may be inside a string, unless it begins the line."""
+    if line.lstrip(" \t").startswith("#"):
+        return ""
+    comment = _COMMENT.search(line, max(line.rfind("'"), line.rfind('"')) + 1)
+    return line[: comment.start()] if comment else line
 
 
 def _sleep(words: Sequence[str]) -> float:

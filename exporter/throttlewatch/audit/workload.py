@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from throttlewatch.audit import objects
@@ -49,6 +50,10 @@ class AuditedWorkload:
     @property
     def labels(self) -> Mapping[str, str]:
         return self.template.metadata.labels
+
+    @cached_property
+    def init_container_names(self) -> set[str]:
+        return {each.name for each in self.spec.init_containers}
 
     @property
     def is_batch(self) -> bool:

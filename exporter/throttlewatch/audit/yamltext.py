@@ -8,8 +8,11 @@ from typing import Any
 
 import yaml
 
+from throttlewatch.audit.work import WorkLimit
+
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000  # in one file
+_CHARACTERS_PER_VALUE = 32  # so a long text counts as many values
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}  # no dates
@@ -28,18 +31,20 @@ class TextError(ValueError):
 class _Loader(yaml.composer.Composer, yaml.constructor.SafeConstructor, yaml.resolver.Resolver):
     """PyYAML's composer with limits, on libyaml's parser. The one in C overflows the stack."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, work: WorkLimit) -> None:
         yaml.composer.Composer.__init__(self)
         yaml.constructor.SafeConstructor.__init__(self)
         yaml.resolver.Resolver.__init__(self)
         parser = _PARSER(text)
         self.check_event, self.get_event = parser.check_event, parser.get_event
         self.peek_event: Any = parser.peek_event
-        self._depth = self._values = self._aliased = 0
+        self._work = work
+        self._depth = self._values = self._aliased = self._charged = 0
         self._sizes: dict[str, int] = {}  # in values, of each anchor that has ended
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event, before = self.peek_event(), self._values
+        self._work.spend(15, "parse YAML")
         if isinstance(event, yaml.AliasEvent):
             self._count_alias(event)
             return super().compose_node(parent, index)
@@ -48,7 +53,7 @@ class _Loader(yaml.composer.Composer, yaml.constructor.SafeConstructor, yaml.res
         if event.anchor:  # YAML and kubectl allow a name to be used again, and PyYAML does not
             self.anchors.pop(event.anchor, None)
             self._sizes.pop(event.anchor, None)
-        self._values += 1
+        self._values += 1 + len(getattr(event, "value", "")) // _CHARACTERS_PER_VALUE
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
@@ -66,6 +71,18 @@ class _Loader(yaml.composer.Composer, yaml.constructor.SafeConstructor, yaml.res
                 _line(event), f"its aliases expand to over {MAX_ALIASED_VALUES:,} values"
             )
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        self._work.spend(10 * (self._aliased - self._charged), "expand YAML aliases")
+        self._charged = self._aliased
+        return self.construct_object(node)
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """The library shifts all entries for each << key, and copies those that it merges."""
+        if merges := sum(key.value == "<<" for key, _ in node.value):
+            self._work.spend(merges * len(node.value) // 1000, "merge YAML mappings")
+            super().flatten_mapping(node)
+            self._work.spend(len(node.value), "merge YAML mappings")
+
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         """Unknown tags are ignored, since other tools' files have them."""
         if isinstance(node, yaml.MappingNode):
@@ -78,18 +95,18 @@ class _Loader(yaml.composer.Composer, yaml.constructor.SafeConstructor, yaml.res
         return node.value
 
 
-def documents(text: str) -> list[Any]:
+def documents(text: str, work: WorkLimit) -> list[Any]:
     if text.lstrip()[:1] in ("{", "["):
         try:
             return list(_json_documents(text))
         except json.JSONDecodeError as error:
             try:
-                return list(_yaml_documents(text))
+                return list(_yaml_documents(text, work))
             except TextError:
                 raise TextError(error.lineno, f"broken JSON: {error.msg}") from None
         except (RecursionError, ValueError):
             pass  # as YAML, it is refused with a line
-    return list(_yaml_documents(text))
+    return list(_yaml_documents(text, work))
 
 
 def line_of(text: str, path: Path) -> int:
@@ -97,7 +114,7 @@ def line_of(text: str, path: Path) -> int:
     number, *steps = path
     line = 1
     with contextlib.suppress(TextError, yaml.YAMLError, StopIteration):
-        loader = _Loader(text)
+        loader = _Loader(text, WorkLimit())
         nodes: Iterator[Any] = iter(lambda: loader.check_node() and loader.get_node(), False)
         node = next(each for index, each in enumerate(nodes) if index == number)
         line = _line(node)
@@ -125,9 +142,9 @@ def _json_documents(text: str) -> Iterator[Any]:
         yield document
 
 
-def _yaml_documents(text: str) -> Iterator[Any]:
+def _yaml_documents(text: str, work: WorkLimit) -> Iterator[Any]:
     try:
-        loader = _Loader(text)
+        loader = _Loader(text, work)
         while loader.check_node():
             yield loader.get_data()
     except yaml.MarkedYAMLError as error:

@@ -32,7 +32,7 @@ class Requirement(NamedTuple):
             return (value in self.values) == (self.operator == "In")
         if self.operator in ("Gt", "Lt"):
             try:
-                difference = int(value or "") - int(self.values[0])
+                difference = _int64(value or "") - _int64(self.values[0])
             except (ValueError, IndexError):
                 return False
             return difference > 0 if self.operator == "Gt" else difference < 0
@@ -47,6 +47,17 @@ class Selector(NamedTuple):
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
+
+    @property
+    def size(self) -> int:
+        """The most comparisons that one match takes."""
+        return sum(1 + len(each.values) for each in self.requirements)
+
+
+def _int64(text: str) -> int:
+    if len(text) > 20:  # Kubernetes refuses it too, and converting it takes quadratic time
+        raise ValueError("the number is too long")
+    return int(text)
 
 
 def parse_selector(text: str) -> Selector:

@@ -74,7 +74,9 @@ def _used_up(subject: Subject, covering: Coverage) -> Iterator[Problem]:
             "Fix those pods, and let unready pods always be evicted.",
             subject.kubectl.patch("pdb", name, change, "--type=merge"),
         )
-    elif any(pod not in running and pod.older_than(_STARTING_SECONDS) for pod in unready):
+    elif any(
+        pod.status.phase != "Running" and pod.older_than(_STARTING_SECONDS) for pod in unready
+    ):
         yield Problem("warning", said, "See why they do not start, with kubectl describe pod.")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from throttlewatch.audit.finding import Problem, Subject
 from throttlewatch.audit.objects import Container, Hook, Service
 from throttlewatch.audit.shell import parse_script
+from throttlewatch.audit.work import WorkLimit
 from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.kube.pods import Json
 
@@ -54,7 +55,8 @@ def no_prestop(subject: Subject) -> Iterator[Problem]:
 
 def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
     grace = subject.workload.spec.termination_grace_period_seconds
-    hooks = [(_seconds(hook), container.name) for container, hook in _hooks(subject.workload)]
+    work = subject.inventory.work
+    hooks = [(_seconds(hook, work), container.name) for container, hook in _hooks(subject.workload)]
     seconds, name = max(hooks, default=(0, ""))
     if seconds and seconds >= grace:
         yield Problem(
@@ -67,18 +69,17 @@ def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
 
 
 def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
+    work = subject.inventory.work
     for container, hook in _hooks(subject.workload):
-        if not hook.exec or parse_script([*container.command, *container.args]).shell:
+        if not hook.exec or parse_script([*container.command, *container.args], work).shell:
             continue  # its image has a shell
-        bare, only_sleeps = (
-            _NO_SHELL.search(container.image),
-            parse_script(hook.exec.command).only_sleeps,
-        )
-        if only_sleeps or (bare and _seconds(hook)):
-            change = _sleeping(_seconds(hook))
+        bare, script = _NO_SHELL.search(container.image), parse_script(hook.exec.command, work)
+        seconds = hook.sleep.seconds if hook.sleep else script.sleep_seconds
+        if script.only_sleeps or (bare and seconds):
+            change = _sleeping(seconds)
             change["lifecycle"]["preStop"]["exec"] = None
             grace = subject.workload.spec.termination_grace_period_seconds
-            usable = only_sleeps and 0 < _seconds(hook) <= grace  # or the API refuses it
+            usable = script.only_sleeps and 0 < seconds <= grace  # or the API refuses it
             image = f"an image like {container.image}" if bare else "an image without a shell"
             yield Problem(
                 "warning" if bare else "info",
@@ -90,9 +91,9 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
 
 
 def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
-    workload = subject.workload
+    workload, work = subject.workload, subject.inventory.work
     for container in () if workload.runs_once else _lasting(workload):
-        script = parse_script([*container.command, *container.args])
+        script = parse_script([*container.command, *container.args], work)
         if script.shell and script.commands and not script.passes_sigterm:
             yield Problem(
                 "warning",
@@ -106,7 +107,9 @@ def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
 def _served(subject: Subject) -> Iterator[tuple[Service, int | str | None, list[Container]]]:
     """Each port of each Service, with the containers that may listen there."""
     lasting = [] if subject.workload.runs_once else _lasting(subject.workload)
+    steps = sum(3 + len(each.ports) for each in lasting)
     for service in subject.inventory.services.get(subject.workload, ()) if lasting else ():
+        subject.inventory.work.spend(len(service.spec.ports) * steps, "match Services to ports")
         for port in service.spec.ports:
             target = port.target_port or port.port
             declaring = [c for c in lasting if any(target in (p.name, p.port) for p in c.ports)]
@@ -123,10 +126,10 @@ def _hooks(workload: AuditedWorkload) -> list[tuple[Container, Hook]]:
     return [(each, hook) for each in _lasting(workload) if (hook := each.lifecycle.pre_stop)]
 
 
-def _seconds(hook: Hook) -> int:
+def _seconds(hook: Hook, work: WorkLimit) -> int:
     if hook.sleep:
         return hook.sleep.seconds
-    return parse_script(hook.exec.command).sleep_seconds if hook.exec else 0
+    return parse_script(hook.exec.command, work).sleep_seconds if hook.exec else 0
 
 
 def _who(serving: Sequence[Container]) -> str:
@@ -138,7 +141,7 @@ def _sleeping(seconds: int) -> Json:
 
 
 def _container_patch(workload: AuditedWorkload, container: Container, change: Json) -> Json:
-    key = "initContainers" if container in workload.spec.init_containers else "containers"
+    key = "initContainers" if container.name in workload.init_container_names else "containers"
     return {key: [{"name": container.name, **change}]}
 
 

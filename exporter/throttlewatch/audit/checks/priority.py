@@ -1,6 +1,5 @@
 """Priority classes that are missing, or that no ResourceQuota caps."""
 
-import difflib
 from collections.abc import Iterator
 
 from throttlewatch.audit.finding import Problem, Subject
@@ -10,9 +9,9 @@ def class_missing(subject: Subject) -> Iterator[Problem]:
     inventory, name = subject.inventory, subject.workload.spec.priority_class_name
     if not name or name in inventory.classes:
         return
-    if similar := difflib.get_close_matches(name, inventory.classes, 1, 0.8):
-        advice = f"Did you mean {similar[0]}?"
-        command = subject.patch({"priorityClassName": similar[0]})
+    if similar := inventory.similar_class(name):
+        advice = f"Did you mean {similar}?"
+        command = subject.patch({"priorityClassName": similar})
     else:
         advice = "Remove the name, or create the class; this value is the default's."
         value = f"--value={inventory.default_class.value}"
@@ -40,7 +39,9 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
         or own.value <= inventory.default_class.value
     ):
         return
-    if inventory.admission(workload.namespace).caps_priority_class(name):
+    admission = inventory.admission(workload.namespace)
+    inventory.work.spend(admission.scope_size, "match the scopes of ResourceQuotas")
+    if admission.caps_priority_class(name):
         return
     pods = inventory.most_pods_by_class[workload.namespace, name]
     scope = {"scopeName": "PriorityClass", "operator": "In", "values": [name]}

@@ -92,7 +92,8 @@ def counts_by_domain(subject: Subject, spread: Spread, domains: Domains) -> Coun
 
 
 def path_of(workload: AuditedWorkload, spread: Spread, field: str) -> str:
-    index = workload.spec.topology_spread_constraints.index(spread)
+    spreads = workload.spec.topology_spread_constraints
+    index = next(index for index, each in enumerate(spreads) if each is spread)
     return f"topologySpreadConstraints/{index}/{field}"
 
 
