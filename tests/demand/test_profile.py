@@ -38,7 +38,8 @@ def test_a_pause_is_cut_out_in_whole_periods():
     for time, usage in ((1.0, 1.0), (1.05, 1.01), (61.08, 9.0), (61.13, 9.01)):
         trace.add(Tick(time, usage, 0, 0, 0.0))
 
-    assert [(round(t, 3), round(used, 3)) for t, used, *_ in zip(*trace.columns, strict=True)] == [
+    pairs = zip(trace.column("time"), trace.column("usage_seconds"), strict=True)
+    assert [(round(t, 3), round(used, 3)) for t, used in pairs] == [
         (1.0, 1.0),
         (1.05, 1.01),
         (1.13, 1.02),
@@ -50,7 +51,7 @@ def test_a_trace_is_bounded():
     for step in range(MAX_TICKS + 50):
         trace.add(Tick(step * 0.047, 0.0, 0, 0, 0.0))
 
-    assert len(trace.columns[0]) == MAX_TICKS
+    assert len(trace.column("time")) == MAX_TICKS
 
 
 def test_advice_moves_only_for_a_real_change():

@@ -1,6 +1,5 @@
 """Checks a daemon's answer against the schema, so that no odd value reaches the code that draws."""
 
-import functools
 import json
 from typing import Any, TypeVar
 
@@ -11,12 +10,14 @@ from throttlewatch.kube.client import ApiError
 
 T = TypeVar("T", bound=Document)
 
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Node, Pod, Failure)}
+
 
 def checked(kind: type[T], raw: Any) -> T:
     """Raises ApiError."""
     try:
         json.dumps(raw, allow_nan=False)  # in unknown fields too, since they are passed on
-        document: T = _adapter(kind).validate_python(raw)
+        document: T = _ADAPTERS[kind].validate_python(raw)
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
@@ -49,8 +50,3 @@ def failure_in(error: ApiError) -> Failure | None:
         return checked(Failure, error.body)
     except ApiError:
         return None
-
-
-@functools.cache
-def _adapter(kind: type[Any]) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
