@@ -1,6 +1,8 @@
 """Finding, starting and waiting for real programs."""
 
+import contextlib
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -24,8 +26,11 @@ def need(program):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the kernel's own range, from which any connection could take it before we listen."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def get(url, headers=None, data=None):
