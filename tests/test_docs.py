@@ -1,5 +1,6 @@
 """The references list what the code has, and links lead somewhere."""
 
+import ast
 import re
 
 import pytest
@@ -41,3 +42,14 @@ def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
 
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_class_says_what_it_is():
+    silent = [
+        f"{path.name}: {node.name}"
+        for path in (ROOT / "exporter").rglob("*.py")
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.ClassDef) and node.name[0] != "_" and not ast.get_docstring(node)
+    ]
+
+    assert silent == []

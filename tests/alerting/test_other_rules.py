@@ -12,13 +12,19 @@ RULES = ROOT / "deploy/prometheus/rules.yaml"
 RATIO = "throttlewatch_pod_cpu_significant_throttle_ratio"
 TARGET = 'job="throttlewatch",instance="n1",node="n1"'
 AGE = "throttlewatch_exporter_sample_age_seconds"
+LOOP = "throttlewatch_exporter_loop"
+START = "process_start_time_seconds"
 REPLICA = "throttlewatch_exporter_alertmanager_up"
+
+
+def _values(value):
+    return value if isinstance(value, str) else f"{value}+0x30"
 
 
 def check(tmp_path, series, answers):
     test = {
         "interval": "1m",
-        "input_series": [{"series": name, "values": f"{v}+0x30"} for name, v in series.items()],
+        "input_series": [{"series": name, "values": _values(v)} for name, v in series.items()],
         "promql_expr_test": [
             {
                 "expr": query,
@@ -34,6 +40,11 @@ def check(tmp_path, series, answers):
     assert result.returncode == 0, (result.stdout + result.stderr).decode()
 
 
+def replaced(pods):
+    names = (f'{START}{{job="throttlewatch",instance="{n}",node="n1"}}' for n in range(pods))
+    return {name: "_ " * (2 * n) + "1 1 stale" for n, name in enumerate(names)}
+
+
 @pytest.mark.parametrize(
     ("series", "alert"),
     [
@@ -42,6 +53,21 @@ def check(tmp_path, series, answers):
         ({f'{AGE}{{{TARGET},loop="cpu"}}': 100}, "ThrottlewatchStale"),
         ({f'{AGE}{{{TARGET},loop="memory"}}': 100}, None),
         ({f'{AGE}{{{TARGET},loop="memory"}}': 1000}, "ThrottlewatchStale"),
+        ({f'{LOOP}_heartbeat_overdue_seconds{{{TARGET},loop="names"}}': 100}, "ThrottlewatchStale"),
+        (
+            {f'{LOOP}_failures_total{{{TARGET},loop="profiles"}}': "0+0.2x30"},
+            "ThrottlewatchFailing",
+        ),
+        ({f'{LOOP}_failures_total{{{TARGET},loop="profiles"}}': "0 0 0 0 0 1+0x30"}, None),
+        (
+            {f'throttlewatch_exporter_blind{{{TARGET},reason="wrong_node"}}': 1},
+            "ThrottlewatchBlind",
+        ),
+        ({f'throttlewatch_exporter_blind{{{TARGET},reason="wrong_node"}}': 0}, None),
+        ({f"{START}{{{TARGET}}}": "1+0x3 2+0x3 3+0x3 4+0x20"}, "ThrottlewatchRestarting"),
+        ({f"{START}{{{TARGET}}}": "1+0x3 2+0x3 3+0x25"}, None),
+        (replaced(6), "ThrottlewatchRestarting"),
+        (replaced(4), None),
         ({f"throttlewatch_exporter_api_up{{{TARGET}}}": 0}, "ThrottlewatchAPIUnreachable"),
         ({f'{REPLICA}{{{TARGET},alertmanager="a"}}': 0}, "ThrottlewatchAlertsNotDelivered"),
         ({f'{REPLICA}{{{TARGET},alertmanager="{up}"}}': up for up in (0, 1)}, None),

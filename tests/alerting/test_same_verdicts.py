@@ -7,13 +7,15 @@ from collections import defaultdict
 import pytest
 
 from tests.support.alertmanager import render_rules
-from tests.support.pods import raw_pod, resources
+from tests.support.pods import id_of, raw_pod, resources
 from tests.support.programs import ROOT, need
 from tests.support.scene import Scene
+from throttlewatch.alerting.alerter import Alerter
 from throttlewatch.alerting.condition import Condition
 from throttlewatch.alerting.state import AlertState
 from throttlewatch.demand.policy import Policy
-from throttlewatch.monitor.monitor import Monitor
+from throttlewatch.kube.loglinks import LogLink
+from throttlewatch.kube.names import Names
 
 RULES = ROOT / "deploy/prometheus/rules.yaml"
 STEP, END = 30, 45 * 60
@@ -57,7 +59,7 @@ def near_idle_at_a_third(scene):
 @case(NEVER)
 def near_idle_sidecar_beside_a_busy_healthy_container(scene):
     scene.set_pods(raw_pod("web", {"app": resources(limits="1"), "side": resources(limits="10m")}))
-    scene.add("web", "app", 1000, (10, 0.35))  # above the floor and below the threshold
+    scene.add("web", "app", 1000, (10, 0.35))  # above the minimum rate and below the threshold
     scene.add("web", "side", 10, (0.6, 0.2))  # the other way round
 
 
@@ -156,36 +158,104 @@ def deleted(scene):
 
 @case([(14, 45)])
 def exporter_replaced_while_firing(scene):
-    one_container(scene, (10, 0.6), ownerReferences=OWNER)  # takes 150 s to pass the floor again
-    return {20: lambda: setattr(scene, "monitor", Monitor(POLICY))}
+    one_container(scene, (10, 0.6), ownerReferences=OWNER)  # takes 150 s to be significant again
+    return {20: scene.restart_daemon}
+
+
+@case([(13, 27)])
+def exporter_replaced_after_the_fix(scene):
+    app = one_container(scene, HEAVY)
+    return {20: lambda: scene.set_rates(app, (10, 0)), 22: scene.restart_daemon}
+
+
+def lose_the_api(scene, links=True):
+    """A daemon that starts without it knows the pods by their log links at best."""
+    found = [LogLink(p.namespace, p.name, "app", id_of(p.name)[:12], p.uid) for p in scene.pods]
+    scene.names = Names((), tuple(found) if links else (), stale=True)
+
+
+def restart_without_the_api(scene, links=True):
+    names = scene.names
+    return {
+        20: lambda: (scene.restart_daemon(), lose_the_api(scene, links)),
+        42: lambda: setattr(scene, "names", names),
+    }
+
+
+@case(ALWAYS, "container app")
+def restarted_while_the_api_is_away(scene):
+    one_container(scene, HEAVY, ownerReferences=OWNER)
+    return restart_without_the_api(scene)
+
+
+@case([(15, 45)])
+def restarted_without_the_api_and_its_own_lower_threshold(scene):
+    one_container(scene, (10, 0.4), annotations={"throttlewatch/threshold": "0.01"})
+    return restart_without_the_api(scene)
+
+
+@case(ALWAYS)
+def restarted_without_any_names(scene):
+    one_container(scene, HEAVY, ownerReferences=OWNER)
+    return restart_without_the_api(scene, links=False)
+
+
+@case([(13, 33)])
+def fixed_while_the_api_is_away(scene):
+    app = one_container(scene, HEAVY, ownerReferences=OWNER)
+    return restart_without_the_api(scene) | {26: lambda: scene.set_rates(app, (10, 0))}
+
+
+@case([(26, 45)])
+def the_api_comes_only_after_the_wait_for_annotations(scene):
+    one_container(scene, HEAVY, ownerReferences=OWNER)
+    names = scene.names
+    lose_the_api(scene)
+    return {35: lambda: setattr(scene, "names", names)}
+
+
+@case(NEVER)
+def muted_and_the_api_comes_within_the_wait(scene):
+    one_container(scene, HEAVY, annotations={"throttlewatch/alert": "off"})
+    names = scene.names
+    lose_the_api(scene)
+    return {14: lambda: setattr(scene, "names", names)}
+
+
+@case(ALWAYS, "cannot measure it now")
+def its_counters_become_unreadable(scene):
+    app = one_container(scene, HEAVY)
+    return {20: lambda: setattr(app, "readable", False)}
 
 
 def run_daemon(play):
     """Return the alerts that fire at each step, and each series' values by step."""
     scene = Scene(POLICY)
+    scene.bystander("daemon")
     happenings = play(scene) or {}
     condition = Condition(POLICY, {"node": "node-1"}, "docs/runbooks")
-    state, monitor, instance = AlertState(600, 300), scene.monitor, "first"
+    alerter, monitor, instance = Alerter(condition, AlertState(600, 300)), scene.monitor, 0
     verdicts, series = [], defaultdict(dict)
     for step in range(END // STEP + 1):
         happenings.get(step * STEP / 60, lambda: None)()
         if scene.monitor is not monitor:
-            inherited, state = state.firing(), AlertState(600, 300)
-            monitor, instance = scene.monitor, "second"
+            inherited, alerter = alerter.state.firing(), Alerter(condition, AlertState(600, 300))
+            monitor, instance = scene.monitor, instance + 1
             for alert in inherited:
-                state.adopt(alert, scene.now + POLICY.window)
-        snapshot = scene.step(STEP if step else 0)
-        state.update(scene.now, condition.met_by(snapshot))
-        verdicts.append(state.firing())
-        for sample in scene.scrape().samples:
-            labels = {**sample.labels, "node": "node-1", "job": "tw", "instance": instance}
-            text = ",".join(f"{key}={json.dumps(value)}" for key, value in labels.items() if value)
-            series[f"throttlewatch_{sample.name}{{{text}}}"][step] = sample.value
+                alerter.state.adopt(alert)
+        alerter.judge(scene.step(STEP if step else 0))
+        verdicts.append(alerter.state.firing())
+        target = {"node": "node-1", "job": "throttlewatch", "instance": str(instance)}
+        samples = [(f"throttlewatch_{s.name}", s.labels, s.value) for s in scene.scrape().samples]
+        samples += [("throttlewatch_exporter_api_up", {}, int(not scene.names.stale))]
+        for name, labels, value in [*samples, ("up", {}, 1)]:
+            pairs = (f"{key}={json.dumps(text)}" for key, text in (labels | target).items() if text)
+            series[f"{name}{{{','.join(pairs)}}}"][step] = value
     return verdicts, series
 
 
-def as_input(name, values, overlap):
-    """A replaced exporter's series go stale late, so they overlap with its successor's."""
+def as_input(name, values, overlap=0):
+    """A replaced exporter's series can go stale late, and overlap with its successor's."""
 
     def at(step):
         if step in values:
@@ -228,10 +298,64 @@ def test_the_daemon_and_the_rules_agree(name, tmp_path):
         }
         for step, alerts in enumerate(verdicts)
     ]
-    overlap = 2 if any('instance="second"' in key for key in series) else 0
-    inputs = [as_input(key, values, overlap) for key, values in series.items()]
+    inputs = [as_input(key, values) for key, values in series.items()]
     test = {"interval": f"{STEP}s", "input_series": inputs, "alert_rule_test": expected}
     promtool_test(tmp_path, [test])
+
+
+def firing_from(minute, series, overlap=0):
+    """A promtool test: one alert fires from then on, and none at minute 9."""
+    query = 'count(ALERTS{alertname="PodCPUThrottled",alertstate="firing"})'
+    firing = [] if minute is None else range(minute * 60, END + 1, STEP)
+    quiet = range(0, END + 1, STEP) if minute is None else [9 * 60]
+    expected = {at: [] for at in quiet} | {at: [{"labels": "{}", "value": 1}] for at in firing}
+    return {
+        "interval": f"{STEP}s",
+        "input_series": [as_input(key, values, overlap) for key, values in series.items()],
+        "promql_expr_test": [
+            {"expr": query, "eval_time": f"{at}s", "exp_samples": samples}
+            for at, samples in expected.items()
+        ],
+    }
+
+
+def test_the_rule_stays_one_alert_while_two_exporters_report_the_pod(tmp_path):
+    _, series = run_daemon(exporter_replaced_while_firing)
+
+    promtool_test(tmp_path, [firing_from(14, series, overlap=2)])
+
+
+@pytest.mark.parametrize("down_minutes", [0, 0.5, 5])
+@pytest.mark.parametrize(("rates", "fires"), [((10, 0.6), 14), (HEAVY, 12), ((0.6, 0.2), None)])
+def test_the_rule_fires_though_its_daemon_keeps_restarting(tmp_path, rates, fires, down_minutes):
+    restarts = [minute * (8 + down_minutes) for minute in range(1, 6)]
+
+    def play(scene):
+        one_container(scene, rates, ownerReferences=OWNER)
+        return dict.fromkeys(restarts, scene.restart_daemon)
+
+    verdicts, series = run_daemon(play)
+    for name, values in series.items():
+        for step in list(values):
+            if any(at - down_minutes <= step * STEP / 60 < at for at in restarts):
+                values.update({step: 0}) if name.startswith("up{") else values.pop(step)
+
+    if not down_minutes:
+        assert not any(verdicts)  # a daemon's own pending alert does not outlive it
+    promtool_test(tmp_path, [firing_from(fires, series)])
+
+
+@pytest.mark.parametrize("ending", ["the node is deleted", "it is fixed during the restart"])
+def test_a_pending_alert_is_not_carried_to_firing_without_a_reason(tmp_path, ending):
+    def play(scene):
+        app = one_container(scene, HEAVY)
+        return {6: lambda: (scene.set_rates(app, (10, 0)), scene.restart_daemon())}
+
+    _, series = run_daemon(play)
+    if ending == "the node is deleted":
+        series = {key: values for key, values in series.items() if 'instance="0"' in key}
+
+    promtool_test(tmp_path, [firing_from(None, series)])
 
 
 def test_the_committed_rules_are_current():

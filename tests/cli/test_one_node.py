@@ -92,6 +92,8 @@ def test_explain_tells_the_whole_story(shop):
     [("shop/healthy", "Nothing needs changing"), ("tools/unlimited", "has no CPU limit")],
 )
 def test_a_pod_without_a_problem_gets_no_commands(shop, pod, verdict):
+    eventually(lambda: shop.scrape()["exporter_measured_seconds"] == 30, 60, every=0.5)
+
     text = prose(run("explain", pod, "--url", shop.url))
 
     assert verdict in text

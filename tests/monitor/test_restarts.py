@@ -53,3 +53,19 @@ def test_a_late_name_does_not_renew_old_throttling():
 
     assert scene.step().pods[0].ratio == pytest.approx(20 / 221)
     assert scene.step(120).pods[0].ratio == 0
+
+
+def test_a_nameless_pod_that_is_killed_in_a_loop_keeps_its_count_and_no_old_series():
+    scene = Scene()
+    scene.add("web", None)
+    for run in range(100):
+        app = scene.add("web", "app", 100, (10, 1), run=run)
+        app.memory = Memory(oom_incidents=1)
+        scene.step(30)
+        scene.remove(app)
+
+    (pod,) = scene.step(30).pods
+
+    (state,) = scene.monitor._table.pods
+    assert pod.oom_kills == 100
+    assert len(state.containers) <= 11  # those of the last five minutes

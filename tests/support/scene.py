@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from prometheus_client import CollectorRegistry, generate_latest
 
 from tests.support.inprocess import scrape
-from tests.support.pods import container_path, pod_path
+from tests.support.pods import container_path, pod_path, raw_pod
 from throttlewatch.cgroup.kernel import SourceHealth
 from throttlewatch.cgroup.layout import classify
 from throttlewatch.cgroup.readings import (
@@ -51,13 +51,21 @@ class Scene:
         self.now = 0.0
         self.monitor = Monitor(policy or Policy())
         self.names = Names(())
+        self._bystanders = []
         self._cgroups = ()
         self._rates = {}
         self._readings = {}
         self._serials = itertools.count(1)
 
     def set_pods(self, *pods):
-        self.names = self.names._replace(pods=tuple(map(parse_pod, pods)))
+        self.pods = tuple(map(parse_pod, (*pods, *self._bystanders)))
+        self.names = self.names._replace(pods=self.pods)
+
+    def bystander(self, name):
+        """A pod without a limit that is always there, as the daemon's own is on a real node."""
+        self._bystanders.append(raw_pod(name))
+        self.add(name)
+        self.set_pods()
 
     def add(self, pod, container="app", millicores=None, rates=(0, 0), run=0):
         """`rates` are periods and throttled periods a second. No container is the pod's own."""

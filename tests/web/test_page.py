@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import shop as made_up
+from tests.support.pods import container_path, raw_pod, write_pods
 from tests.support.programs import need
 
 
@@ -72,3 +73,17 @@ def test_empty_gone_unreachable_and_back(page, tree, serve):
 
     daemon.start()
     expect(page.get_by_role("alert")).to_be_hidden(timeout=20_000)
+
+
+def test_a_young_window_and_unreadable_counters_are_no_all_clear(page, tree, serve, tmp_path):
+    for name in ("young", "broken"):
+        tree.add(container_path(name), 100)
+    tree.write(container_path("broken"), {"cpu.stat": "junk"})
+    pods = write_pods(tmp_path / "pods.json", raw_pod("young"), raw_pod("broken"))
+    page.goto(serve("--path.cgroup", tree.root, "--path.pods", pods).url)
+
+    summary = "Of 2 pods, it is too early to tell for 1, and 1 cannot be read. Figures are over the"
+    expect(page.get_by_text(summary)).to_contain_text("s measured so far")
+    expect(page.get_by_text("Throttling can go unseen")).to_be_visible()
+    page.get_by_role("link", name="shop/broken").click()
+    expect(page.get_by_role("heading", name="Container app")).to_contain_text("cannot be read")

@@ -46,10 +46,9 @@ def _status(pod: PodView, policy: Policy) -> Status:
     if any(view.significant for view in above):
         return Status.THROTTLED
     # An ordinary pod's own limit adds nothing to what its containers tell.
-    own_matters = not pod.containers or not pod.spec or pod.sets_own_limit
-    if any(view.readings.unreadable for view in pod.containers) or (
-        pod.own and pod.own.readings.unreadable and own_matters
-    ):
+    own_counts = not pod.containers or pod.sets_own_limit
+    deciding = [*pod.containers, pod.own] if pod.own and own_counts else pod.containers
+    if any(view.readings.unreadable for view in deciding):
         return Status.UNKNOWN
     if not limited:
         return Status.UNLIMITED

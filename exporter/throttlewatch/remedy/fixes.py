@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from throttlewatch.demand.cause import Advice, Cause, Diagnosis
 from throttlewatch.kube.pods import Container, Pod, Resources
+from throttlewatch.resources.change import CpuChange
 from throttlewatch.resources.qos import GUARANTEED, qos_class
 from throttlewatch.resources.totals import effective, reserved
 
@@ -75,11 +76,13 @@ def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
 
 
 def _with_effects(fix: Fix, pod: Pod, container: Container | None, room: int | None) -> Fix:
-    after = pod.with_cpu(
-        None,
-        fix.pod_request_millicores or pod.resources.requests.millicores,
-        fix.pod_limit_millicores or pod.resources.limits.millicores,
-    ).with_cpu(container.name if container else None, fix.request_millicores, fix.limit_millicores)
+    after = CpuChange(
+        container.name if container else None,
+        fix.request_millicores,
+        fix.limit_millicores,
+        pod_request_millicores=fix.pod_request_millicores,
+        pod_limit_millicores=fix.pod_limit_millicores,
+    ).applied_to(pod)
     qos = qos_class(after)
     obstacle = _obstacle(fix, pod, container, qos)
     more = (effective(after).requests.millicores or 0) - (reserved(pod).requests.millicores or 0)
