@@ -1,4 +1,4 @@
-"""Who is throttled worst?"""
+"""Which pods are throttled most?"""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
@@ -21,8 +21,8 @@ def _workloads() -> Panel:
     total = f"count by ({labels}) ({SCOPE.value('pod_info', f'{labels}, pod')})"
     return table(
         "Most throttled workloads now",
-        "By each workload's worst pod. Where only a few of its pods are over the threshold, look"
-        " for uneven load before raising the limit.",
+        "Workloads are ranked by their most throttled pod. If only a few of the pods are"
+        " over the threshold, look for uneven load before you raise the CPU limit.",
         labels,
         Column("Worst ratio", worst, RATIO),
         Column("Pods over threshold", f"{over} and {worst}"),
@@ -34,21 +34,22 @@ def _over_threshold(label: str, identity: str) -> Panel:
     counts = f"topk($top, count by ({label}) {SCOPE.over_threshold(identity)})"
     return graph(
         f"Pods over threshold by {label}",
-        f"The {label}s with the most such pods at each moment.",
+        f"The {label}s with the most pods over the threshold at each moment.",
         COUNT,
         Line(f"{{{{{label}}}}}", counts),
         link=label,
     )
 
 
-def _below_floor() -> Panel:
+def _nearly_idle() -> Panel:
     quiet = among(
         f"{SCOPE.value('pod_cpu_throttle_ratio')} > $threshold", f"{SCOPE.value(SIGNIFICANT)} == 0"
     )
     return table(
         "High ratio, nearly idle",
-        "Over the threshold but under the activity floor, so they do not alert. The kernel counts"
-        " no idle periods, so a few throttled probes give a high ratio.",
+        "These pods do not alert. They are over the threshold, but below the minimum"
+        " throttling rate (by default 90 throttled periods in 5 minutes). The kernel does"
+        " not count idle periods, so a few throttled probes give a high ratio.",
         POD,
         Column("Ratio", f"topk($top, {quiet})", RATIO),
     )
@@ -58,7 +59,7 @@ def _oom() -> Panel:
     incidents = SCOPE.increase("pod_oom_kills_total", "$__range")
     return table(
         "OOM incidents in the range",
-        "The pods with the most. Empty when there were none.",
+        "The pods with the most OOM kills. The table is empty if there were none.",
         POD,
         Column("Incidents", f"topk($top, round({incidents}) > 0)"),
     )
@@ -69,7 +70,7 @@ def build() -> Dashboard:
     namespace = variables.label("namespace", limited)
     return dashboard(
         PAGE,
-        "The pods and workloads that their CPU limits hold back most.",
+        "The pods and workloads that are throttled most by their CPU limits.",
         [variables.node(), namespace, variables.threshold(), variables.top()],
         {
             "Now": [ranking.headline(SCOPE), [ranking.worst_now(SCOPE)], [_workloads()]],
@@ -77,7 +78,7 @@ def build() -> Dashboard:
                 [ranking.worst_over_time(SCOPE)],
                 [_over_threshold("namespace", POD), _over_threshold("node", f"{POD}, node")],
             ],
-            "Also worth a look": [[_below_floor(), _oom()]],
+            "Nearly idle pods and OOM kills": [[_nearly_idle(), _oom()]],
         },
         MAX_POINTS,
     )

@@ -10,6 +10,7 @@ from dashboards.promql import TARGET, Scope, count
 PAGE = links.HEALTH
 SCOPE = Scope('node=~"$node"')
 EXPORTER = "node, instance"
+STUCK_SECONDS = 90  # as in ThrottlewatchStale
 
 
 def _own(name: str) -> str:
@@ -40,31 +41,67 @@ def _counted(label: str, name: str, suffix: str = "") -> Line:
 
 def _largest(title: str, description: str, unit: str, expression: str) -> Panel:
     line = Line("{{node}} {{instance}}", f"topk($top, max by ({EXPORTER}) ({expression}))")
-    return graph(title, f"{description} The largest at each moment.", unit, line, link="node")
+    return graph(
+        title, f"{description} Only the highest values are shown.", unit, line, link="node"
+    )
 
 
 def _status() -> list[list[Panel]]:
-    up, api = _ours(_standard("up")), _own("api_up")
+    up = _ours(_standard("up"))
+    cut_off = f"max by ({EXPORTER}) (1 - {_own('api_up')}) > 0"
+    blind = f"max by ({EXPORTER}) ({_own('blind')}) > 0"
+    overdue = _own("loop_heartbeat_overdue_seconds")
+    stuck = f"max by ({EXPORTER}) ({overdue} > bool {STUCK_SECONDS}) > 0"
     age = f"max({_own('sample_age_seconds')})"
+    # Six panels, because the grid's width cannot be divided by five.
     headline = [
         stat("Up", "Exporters that answered their last scrape.", COUNT, count(f"{up} == 1")),
-        stat("Down", "Their nodes' pods are missing everywhere.", COUNT, count(f"{up} == 0"), 1),
         stat(
-            "Cut off from the API", "Their pods' details go stale.", COUNT, count(f"{api} == 0"), 1
+            "Down",
+            "Exporters that cannot be scraped. Their pods are missing from every dashboard.",
+            COUNT,
+            count(f"{up} == 0"),
+            1,
         ),
-        stat("Oldest sample", "Of any loop on any exporter.", SECONDS, age, 60),
+        stat(
+            "Blind",
+            "Exporters that run, but can miss throttling. See the ThrottlewatchBlind runbook.",
+            COUNT,
+            count(blind),
+            1,
+        ),
+        stat(
+            "Stuck",
+            f"Exporters with a loop that has made no progress for {STUCK_SECONDS} s.",
+            COUNT,
+            count(stuck),
+            1,
+        ),
+        stat(
+            "Cut off from the API",
+            "Exporters that cannot watch pods. Their pod details become outdated.",
+            COUNT,
+            count(cut_off),
+            1,
+        ),
+        stat("Oldest sample", "The age of the oldest reading of any exporter.", SECONDS, age, 60),
     ]
     versions = "version, python_version, cgroup_version"
-    down = f"max by ({EXPORTER}) (1 - {up}) > 0"
-    cut_off = f"max by ({EXPORTER}) (1 - {api}) > 0"
+    problems = {
+        "down": f"max by ({EXPORTER}) (1 - {up}) > 0",
+        "blind": blind,
+        "stuck": stuck,
+        "cut off from the API": cut_off,
+    }
     faults = " or ".join(
         f'label_replace({found}, "problem", "{problem}", "", "")'
-        for problem, found in (("down", down), ("cut off from the API", cut_off))
+        for problem, found in problems.items()
     )
     tables = [
         table(
             "Exporters in trouble",
-            "Down, or cut off from the API. Empty when all is well.",
+            "Exporters that are down, blind, stuck or cut off from the API. The table is"
+            " empty if there are none.",
             f"{EXPORTER}, problem",
             Column("Exporters", f"topk($top, {faults})"),
         ),
@@ -80,16 +117,24 @@ def _status() -> list[list[Panel]]:
 
 def _sampling() -> list[list[Panel]]:
     timing = [
-        _largest("Sample age", "Of the slowest loop.", SECONDS, _own("sample_age_seconds")),
+        _largest(
+            "Sample age",
+            "The time since the slowest loop last finished a pass without a failure.",
+            SECONDS,
+            _own("sample_age_seconds"),
+        ),
         graph(
             "Sample duration",
-            "Each loop's last pass, on the slowest exporter. It should stay under the interval.",
+            "How long each loop's last pass took, on the slowest exporter. It should stay"
+            " below the loop's interval.",
             SECONDS,
             _by("loop", "max", "sample_duration_seconds"),
         ),
         graph(
-            "Quotas under fast sampling",
-            "Advice comes later for those that wait. Raise --trace.budget if many do.",
+            "CPU limits being profiled",
+            "Throttled CPU limits that are being sampled fast (tracing) or are waiting. Those"
+            " that wait get their advice later. If many wait, raise the profiling budget,"
+            " --trace.budget.",
             COUNT,
             _by("state", "sum", "traced_quotas"),
         ),
@@ -97,28 +142,79 @@ def _sampling() -> list[list[Panel]]:
     losses = [
         graph(
             "Lost readings",
-            "For each rate interval: unreadable files, and whole samples lost to a bug.",
+            "Unreadable files, and whole samples lost to a bug, in each rate interval.",
             COUNT,
             _counted("file", "read_errors_total"),
             Line("whole samples", _increase("sample_failures_total", "")),
         ),
-        _largest("Cgroups left out", "The tree is too large.", COUNT, _own("cgroups_left_out")),
+        _largest(
+            "Cgroups left out",
+            "Cgroups that are not measured because the tree is too large or too deep.",
+            COUNT,
+            _own("cgroups_left_out"),
+        ),
     ]
-    return [timing, losses]
+    measured, window = _own("measured_seconds"), _own("window_seconds")
+    coverage = [
+        graph(
+            "Blind exporters by reason",
+            "Exporters that can miss throttling on their node. The ThrottlewatchBlind runbook"
+            " explains each reason.",
+            COUNT,
+            _by("reason", "sum", "blind"),
+        ),
+        graph(
+            "Time measured",
+            "How much of the window the most recently started exporter has observed. Until it"
+            " reaches the window, that exporter's ratios cover less time.",
+            SECONDS,
+            Line("least measured", f"min({measured})"),
+            Line("window", f"max({window})", bound=True),
+        ),
+    ]
+    return [coverage, timing, losses]
+
+
+def _loops() -> list[Panel]:
+    return [
+        graph(
+            "Loop failures",
+            "Failures in each rate interval. A loop that fails is retried, and the other"
+            " loops continue. The exporter's log has the cause.",
+            COUNT,
+            _counted("loop", "loop_failures_total"),
+        ),
+        graph(
+            "Overdue heartbeats",
+            "How long each loop has been stuck, on the worst exporter. It is about 0 while"
+            " the loop runs.",
+            SECONDS,
+            _by("loop", "max", "loop_heartbeat_overdue_seconds"),
+        ),
+        graph(
+            "Dropped log lines",
+            "Lines lost in each rate interval because an exporter could not write its log."
+            " Measuring and alerting continue.",
+            COUNT,
+            Line("dropped", _increase("log_lines_dropped_total", "")),
+        ),
+    ]
 
 
 def _api() -> list[Panel]:
     return [
-        _largest("Pods known", "From the API.", COUNT, _own("api_pods")),
+        _largest(
+            "Pods known", "Pods that an exporter knows from the API.", COUNT, _own("api_pods")
+        ),
         graph(
             "API errors",
-            "For each rate interval. 401 and 403 point to the token or to RBAC.",
+            "Errors in each rate interval. For 401 check the token, and for 403 check RBAC.",
             COUNT,
             _counted("reason", "api_errors_total"),
         ),
         graph(
             "Kubernetes Events",
-            "For each rate interval. Suppressed ones met the rate limit.",
+            "Events in each rate interval. Suppressed Events exceeded the rate limit.",
             COUNT,
             _counted("result", "events_total"),
         ),
@@ -129,14 +225,15 @@ def _alerts() -> list[list[Panel]]:
     failing = f"sum by (alertmanager) (1 - {_own('alertmanager_up')})"
     state = [
         graph(
-            "The exporters' own alerts",
-            "Their verdicts drive Events, and the push to Alertmanager where that is on.",
+            "Alerts evaluated by the exporters",
+            "PodCPUThrottled as the exporters evaluate it. This drives Kubernetes Events and,"
+            " in push mode, the alerts sent to Alertmanager.",
             COUNT,
             _by("state", "sum", "alerts"),
         ),
         graph(
             "Exporters that cannot push",
-            "By Alertmanager. Push mode only.",
+            "Exporters whose last push failed, for each Alertmanager replica. Push mode only.",
             COUNT,
             Line("{{alertmanager}}", failing),
         ),
@@ -144,13 +241,14 @@ def _alerts() -> list[list[Panel]]:
     delivery = [
         graph(
             "Queued alerts",
-            "Waiting to be delivered. Push mode only.",
+            "Alerts that are waiting to be delivered. Push mode only.",
             COUNT,
             _by("alertmanager", "sum", "alertmanager_queued_alerts"),
         ),
         graph(
             "Push failures",
-            "For each rate interval. An error is retried; a dropped alert is not. Push mode only.",
+            "Failures in each rate interval. A failed push is retried, but a dropped alert is"
+            " not. Push mode only.",
             COUNT,
             _counted("alertmanager", "alertmanager_errors_total", "errors"),
             _counted("alertmanager", "alertmanager_dropped_alerts_total", "dropped"),
@@ -167,16 +265,34 @@ def _cost() -> list[list[Panel]]:
     restarts = f"changes({_standard('process_start_time_seconds')}[$__rate_interval])"
     return [
         [
-            panel("CPU", "Of the process.", CORES, cpu),
-            panel("Memory", "Resident.", BYTES, _standard("process_resident_memory_bytes")),
-            panel("Open files", "Of the process.", COUNT, _standard("process_open_fds")),
+            panel("CPU", "The CPU that the exporter uses.", CORES, cpu),
+            panel(
+                "Memory",
+                "The exporter's resident memory.",
+                BYTES,
+                _standard("process_resident_memory_bytes"),
+            ),
+            panel(
+                "Open files",
+                "The exporter's open file descriptors.",
+                COUNT,
+                _standard("process_open_fds"),
+            ),
         ],
         [
-            panel("Restarts", "For each rate interval.", COUNT, restarts),
+            panel("Restarts", "Restarts in each rate interval.", COUNT, restarts),
             panel(
-                "Scrape duration", "At Prometheus.", SECONDS, _standard("scrape_duration_seconds")
+                "Scrape duration",
+                "How long a scrape takes, as Prometheus measures it.",
+                SECONDS,
+                _standard("scrape_duration_seconds"),
             ),
-            panel("Series", "In one scrape.", COUNT, _standard("scrape_samples_scraped")),
+            panel(
+                "Series",
+                "The number of series in one scrape.",
+                COUNT,
+                _standard("scrape_samples_scraped"),
+            ),
         ],
     ]
 
@@ -189,6 +305,7 @@ def build() -> Dashboard:
         {
             "Status": _status(),
             "Sampling": _sampling(),
+            "Loops and log": [_loops()],
             "Kubernetes API": [_api()],
             "Alerts": _alerts(),
             "Cost": _cost(),

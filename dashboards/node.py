@@ -20,14 +20,14 @@ def _total(legend: str, name: str, bound: bool = False) -> Line:
 def _largest(title: str, description: str, unit: str, name: str) -> Panel:
     legend = "{{namespace}}/{{pod}}" + ("/{{container}}" if name.startswith("container_") else "")
     line = Line(legend, f"topk($top, {SCOPE.value(name)})")
-    return graph(title, f"{description} The largest at each moment.", unit, line, link="pod")
+    return graph(title, f"{description} Only the highest values are shown.", unit, line, link="pod")
 
 
 def _cpu() -> list[Panel]:
     return [
         graph(
             "CPU of all pods",
-            "Usage includes containers without a limit, so it can pass the sum of the limits.",
+            "Usage includes containers without a limit, so it can exceed the sum of the limits.",
             CORES,
             _total("usage", "pod_cpu_usage_seconds_total"),
             _total("requests", "container_cpu_request_cores", bound=True),
@@ -36,8 +36,9 @@ def _cpu() -> list[Panel]:
         _largest("CPU by pod", "CPU time used.", CORES, "pod_cpu_usage_seconds_total"),
         _largest(
             "Waiting for a CPU",
-            "Share of time in which some task waited. Without throttling, it means that the node"
-            " is busy. Needs pressure files.",
+            "The share of time in which some task waited for a CPU. If the container is not"
+            " throttled, a high value means that the node is busy. It needs PSI (pressure"
+            " stall information).",
             RATIO,
             "container_cpu_pressure_waiting_seconds_total",
         ),
@@ -56,7 +57,8 @@ def _memory() -> list[Panel]:
         _largest("Memory by pod", "The working set.", BYTES, "pod_memory_working_set_bytes"),
         _largest(
             "Waiting for memory",
-            "Share of time in which some task waited. Needs pressure files.",
+            "The share of time in which some task waited for memory. It needs PSI (pressure"
+            " stall information).",
             RATIO,
             "container_memory_pressure_waiting_seconds_total",
         ),

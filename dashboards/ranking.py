@@ -24,27 +24,29 @@ def headline(scope: Scope, only: str = "") -> list[Panel]:
     return [
         stat(
             "Pods over threshold",
-            "Above the activity floor and the threshold, or the pod's own. Muted pods are left"
-            " out. An alert also waits for this to last.",
+            "Pods whose throttle ratio is above the threshold, or above their own if they"
+            " have one. Muted pods are left out. The minimum throttling rate (by default 90"
+            " throttled periods in 5 minutes) leaves out nearly idle pods. An alert fires only"
+            " if the throttling lasts.",
             COUNT,
             count(kept(scope.over_threshold())),
             bad_from=1,
         ),
         stat(
             "Worst ratio",
-            "The highest ratio among the quotas above the activity floor.",
+            "The highest throttle ratio of any CPU limit that reaches the minimum throttling rate.",
             RATIO,
             f"max({kept(scope.value(SIGNIFICANT))})",
         ),
         stat(
             "Pods with a CPU limit",
-            "Pods with a quota of their own or on a container. Only these can be throttled.",
+            "Pods with a CPU limit on the pod or on a container. Only these can be throttled.",
             COUNT,
             count(kept(scope.value(SIGNIFICANT))),
         ),
         stat(
             "OOM incidents",
-            "In the time range. An incident before a pod's first scrape is not counted.",
+            "OOM kills in the time range. A kill before a pod's first scrape is not counted.",
             COUNT,
             f"round(sum({kept(scope.increase('pod_oom_kills_total', '$__range'))}))",
             bad_from=1,
@@ -58,11 +60,12 @@ def worst_now(scope: Scope) -> Panel:
     advice = scope.value("container_cpu_recommended_limit_cores", POD)
     return table(
         "Most throttled pods now",
-        "Ranked by the worst quota above the activity floor, whose limit is shown. Usage and"
-        " request are the whole pod's. Empty when nothing is held back.",
+        "Pods are ranked by their most throttled CPU limit that reaches the minimum"
+        " throttling rate, and that limit is shown. Usage and request are those of the"
+        " whole pod. The table is empty if no pod is throttled.",
         f"{POD}, workload_kind, workload, node, cause",
         Column("Ratio", scope.with_cause(scope.with_owner(worst)), RATIO),
-        Column("Limit to blame", among(scope.value("pod_cpu_worst_quota_cores"), worst), CORES),
+        Column("Limit to change", among(scope.value("pod_cpu_worst_quota_cores"), worst), CORES),
         Column("Advised limit", among(f"{own_advice} or {advice}", worst), CORES),
         Column("Usage", among(scope.value("pod_cpu_usage_seconds_total"), worst), CORES),
         Column("Request", among(scope.per_pod("container_cpu_request_cores"), worst), CORES),
@@ -72,7 +75,8 @@ def worst_now(scope: Scope) -> Panel:
 def worst_over_time(scope: Scope) -> Panel:
     return graph(
         "Most throttled pods in the range",
-        "The pods with the highest mean ratio above the activity floor, deleted ones included.",
+        "The pods with the highest mean throttle ratio, including deleted pods."
+        " Throttling below the minimum throttling rate counts as 0.",
         RATIO,
         Line("{{namespace}}/{{pod}}", among(scope.value(SIGNIFICANT), scope.worst_in_range())),
         THRESHOLD,

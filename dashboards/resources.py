@@ -1,4 +1,4 @@
-"""How full are the nodes, and who loses when one runs short?"""
+"""How full are the nodes, and which pods suffer when one runs short?"""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
@@ -25,8 +25,9 @@ def _fullness(resource: str, title: str, unit: str) -> list[Panel]:
     return [
         table(
             f"{title} overcommit by node",
-            "Against allocatable, as in kubectl describe node. A container without a limit adds"
-            " nothing to the limits, and can still use everything.",
+            "Requests and limits as a share of the node's allocatable resources, as in"
+            " kubectl describe node. A container without a limit adds nothing to the limits,"
+            " but can use everything.",
             "node",
             Column("Limits", worst, RATIO),
             Column("Requests", f"{requests} / {allocatable} and {worst}", RATIO),
@@ -47,17 +48,23 @@ def _fullness(resource: str, title: str, unit: str) -> list[Panel]:
 def _warnings() -> list[Panel]:
     drifting = " or ".join(SCOPE.value(f"{at}_cgroup_drift", POD) for at in ("container", "pod"))
     return [
-        stat("Pods with drift", "The kernel's values are not theirs.", COUNT, count(drifting), 1),
+        stat(
+            "Pods with drift",
+            "Pods whose cgroup settings differ from their spec.",
+            COUNT,
+            count(drifting),
+            1,
+        ),
         stat(
             "QoS mismatches",
-            "Pods whose status names another class than their resources give.",
+            "Pods whose status has a different QoS class than their requests and limits imply.",
             COUNT,
             f"sum({_node('qos_mismatches')})",
             1,
         ),
         stat(
             "Nodes that can livelock",
-            "They use memory.high on a kernel before 5.9.",
+            "These nodes use memory.high on a kernel older than 5.9, where a container can hang.",
             COUNT,
             count(f"{_node('memory_high_livelock_risk')} == 1"),
             1,
@@ -71,8 +78,9 @@ def _eviction() -> list[list[Panel]]:
     info = f"topk by ({POD}) (1, {SCOPE.value('pod_info', labels)})"
     evicted = table(
         "Evicted next",
-        "Each node's order under memory pressure: above its request first, then the lower"
-        " priority, then the larger excess. Choose one node to see more than its first.",
+        "The order in which each node evicts pods under memory pressure. Pods above their"
+        " memory request go first, then those with lower priority, then those furthest"
+        " above their request. Choose one node to see more of its order.",
         labels,
         Column("Rank", f"{first} * on ({POD}) group_left (node, qos) {info}"),
         Column("Working set", among(SCOPE.value("pod_memory_working_set_bytes"), first), BYTES),
@@ -80,7 +88,7 @@ def _eviction() -> list[list[Panel]]:
     )
     mix = graph(
         "Pods by QoS class",
-        "The class only predicts the order of eviction, and preemption ignores it.",
+        "The QoS class only predicts the order of eviction. Preemption ignores it.",
         COUNT,
         Line("{{qos}}", f"sum by (qos) ({_node('pods', 'node, qos')})"),
     )
@@ -88,7 +96,8 @@ def _eviction() -> list[list[Panel]]:
     fullest = f"topk($top, {used} / {SCOPE.value('container_memory_limit_bytes')})"
     close = table(
         "Closest to the memory limit",
-        "At the limit the container is killed. When the node runs out, a higher score goes first.",
+        "A container is OOM-killed at its limit. If the node runs out of memory, the"
+        " container with the highest OOM score is killed first.",
         CONTAINER,
         Column("Of the limit", fullest, RATIO),
         Column("OOM score adjustment", f"{SCOPE.value('container_oom_score_adj')} and {fullest}"),
@@ -96,7 +105,7 @@ def _eviction() -> list[list[Panel]]:
     slowed = f"topk($top, {SCOPE.value('container_memory_high_events_total')})"
     high = graph(
         "Slowed at memory.high",
-        "Events a second. Needs MemoryQoS.",
+        "How many times a second the kernel slowed a container at memory.high. It needs MemoryQoS.",
         COUNT,
         Line("{{namespace}}/{{pod}}/{{container}}", slowed),
         link="pod",
@@ -115,14 +124,15 @@ def _cpu() -> list[Panel]:
     return [
         table(
             "CPU share under contention",
-            "Of what its node's pods get together, if all want CPU. It follows from the requests.",
+            "The pod's share of the CPU time of all pods on its node, if all of them want"
+            " CPU. It follows from the CPU requests.",
             f"{POD}, node",
             Column("Share", shares, RATIO),
         ),
         table(
             "Room after the advised request",
-            "Below zero it does not fit on the pod's node: a resize waits, and a new pod needs"
-            " another node.",
+            "The node's unrequested CPU after the advised request is applied. Below zero the"
+            " request does not fit: a resize stays pending, and a new pod needs another node.",
             placed,
             Column("Left", f"bottomk($top, -({more}) + on (node) group_left {room})", CORES),
             lowest_first=True,
@@ -134,8 +144,9 @@ def _drift() -> Panel:
     labels = f"{CONTAINER}, node, setting"
     found = " or ".join(SCOPE.value(f"{at}_cgroup_drift", labels) for at in ("container", "pod"))
     return table(
-        "Settings that are not what the pod asks for",
-        "For 60 s or more. Without a container, it is the pod's own cgroup.",
+        "Cgroup settings that differ from the pod's spec",
+        "These settings have differed for 60 s or more. A row without a container is the"
+        " pod's own cgroup.",
         labels,
         Column("Drift", f"topk($top, {found})"),
     )

@@ -1,4 +1,4 @@
-"""Which quota holds these pods back, and how far are they from their limits?"""
+"""Which CPU limit throttles these pods, and how close are they to their limits?"""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 from grafana_foundation_sdk.models.dashboard import DynamicConfigValue as Property
@@ -29,7 +29,7 @@ SHOWN = Scope('namespace=~"$namespace", pod=~"$shown"')
 
 
 def _known(*matchers: str) -> str:
-    """A quota outside Kubernetes has a ratio and no info, so only the workload All matches it."""
+    """A cgroup outside Kubernetes has a ratio and no info, so only the workload All matches it."""
     names = '__name__=~"throttlewatch_pod_info|throttlewatch_pod_cpu_throttle_ratio"'
     return f"{{{', '.join([names, TARGET, *matchers])}}}"
 
@@ -65,8 +65,10 @@ def _overview() -> list[Panel]:
     return [
         graph(
             "Throttle ratio",
-            "Each pod's worst quota above the activity floor, which is what alerts. Shows the"
-            " Top pods by their mean in the range.",
+            "The ratio that the alert uses: that of each pod's most throttled CPU limit. The"
+            " minimum throttling rate (by default 90 throttled periods in 5 minutes) leaves"
+            " out nearly idle pods. The Top variable sets how many pods are shown, by their"
+            " mean in the time range.",
             RATIO,
             _line(SIGNIFICANT),
             _line("pod_cpu_throttle_threshold_ratio", "own threshold", bound=True),
@@ -74,8 +76,9 @@ def _overview() -> list[Panel]:
         ),
         graph(
             "CPU of all chosen pods",
-            "Usage against the containers' requests and limits. A mean well under the limit can"
-            " still be throttled, because the quota holds for each period.",
+            "Usage compared with the containers' requests and limits. A pod whose mean usage"
+            " is far below its limit can still be throttled, because the kernel enforces the"
+            " limit in every period.",
             CORES,
             _total("usage", "pod_cpu_usage_seconds_total"),
             _total("requests", "container_cpu_request_cores", bound=True),
@@ -84,15 +87,16 @@ def _overview() -> list[Panel]:
     ]
 
 
-def _blame() -> Panel:
-    quota = SHOWN.value("pod_cpu_worst_quota_cores", f"{POD}, level, name, advice")
+def _bottleneck() -> Panel:
+    limit = SHOWN.value("pod_cpu_worst_quota_cores", f"{POD}, level, name, advice")
     return table(
-        "Quota to blame",
-        "The limit to raise first: a container's, or the pod's own. Only for throttled pods.",
+        "CPU limit to change",
+        "The CPU limit to raise first, which is a container's or the pod's own. Only"
+        " throttled pods are listed.",
         f"{POD}, level, name, advice",
-        Column("Limit", quota, CORES),
+        Column("Limit", limit, CORES),
         Column("Ratio", SHOWN.value(SIGNIFICANT), RATIO),
-        Column("Ratio without floor", SHOWN.value("pod_cpu_throttle_ratio"), RATIO),
+        Column("Ratio without minimum rate", SHOWN.value("pod_cpu_throttle_ratio"), RATIO),
     )
 
 
@@ -104,8 +108,9 @@ def _advice(level: str) -> Panel:
         names |= {"Request": "request", "Advised request": "recommended_request"}
     return table(
         f"Cause and advice by {level}",
-        "Removing the limit is usually best; where policy demands one, the advised limit should"
-        " suffice. The table above marks an upper bound. A pod's is for spec.resources.",
+        "Removing the CPU limit is usually best. If your policy requires one, the advised"
+        " limit should be enough. The table above shows whether it is an upper bound."
+        " Advice for a pod applies to spec.resources.",
         f"{identity}, cause",
         Column("Reported", cause),
         *(Column(t, SHOWN.value(f"{level}_cpu_{name}_cores"), CORES) for t, name in names.items()),
@@ -115,12 +120,12 @@ def _advice(level: str) -> Panel:
 def _side_by_side() -> list[list[Panel]]:
     panels = [
         graph(
-            "Quotas of $shown",
-            "Each container's ratio, and the worst of these and the pod's own quota. No activity"
-            " floor applies.",
+            "Throttle ratios of $shown",
+            "Each container's throttle ratio, and the highest ratio in the pod, including"
+            " that of the pod's own limit. The minimum throttling rate is not applied here.",
             RATIO,
             Line("{{container}}", SHOWN.value("container_cpu_throttle_ratio")),
-            Line("worst quota", SHOWN.value("pod_cpu_throttle_ratio")),
+            Line("highest in the pod", SHOWN.value("pod_cpu_throttle_ratio")),
             THRESHOLD,
         ),
         graph(
@@ -136,19 +141,20 @@ def _side_by_side() -> list[list[Panel]]:
     return [[panel.repeat("shown").repeat_direction("h").max_per_row(4)] for panel in panels]
 
 
-def _quota(level: str) -> list[Panel]:
+def _periods(level: str) -> list[Panel]:
     return [
         graph(
-            f"Periods of {level} quotas",
-            "Periods in which the quota was in use (dashed), and those in which it ran out."
-            " Always busy is 10 a second at the default period.",
+            f"Periods of {level} CPU limits",
+            "Periods in which the cgroup used CPU (dashed), and periods with any throttling."
+            " A cgroup that is always busy has 10 periods a second by default.",
             PER_SECOND,
             _line(f"{level}_cpu_throttled_periods_total", "throttled"),
             _line(f"{level}_cpu_periods_total", "in use", bound=True),
         ),
         graph(
-            f"Throttled time of {level} quotas",
-            "Summed over CPUs, so it can pass 1. Never add a pod's to its containers'.",
+            f"Throttled time of {level} CPU limits",
+            "Throttled time is summed over CPUs, so it can exceed 1. Never add a pod's time"
+            " to that of its containers.",
             SECONDS_PER_SECOND,
             _line(f"{level}_cpu_throttled_seconds_total"),
         ),
@@ -158,14 +164,16 @@ def _quota(level: str) -> list[Panel]:
 def _waiting() -> list[Panel]:
     return [
         graph(
-            "Held by any quota",
-            "By the container's own quota or its pod's, summed over CPUs. Needs Linux 6.6.",
+            "Throttled time from any CPU limit",
+            "Time throttled by the container's CPU limit or its pod's, summed over CPUs. It"
+            " needs Linux 6.6 or later.",
             SECONDS_PER_SECOND,
             _line("container_cpu_held_seconds_total"),
         ),
         graph(
             "Waiting for a CPU",
-            "Share of time in which some task waited, throttling included. Needs pressure files.",
+            "The share of time in which some task waited for a CPU, including throttling. It"
+            " needs PSI (pressure stall information).",
             RATIO,
             _line("container_cpu_pressure_waiting_seconds_total"),
         ),
@@ -186,13 +194,14 @@ def _memory() -> list[list[Panel]]:
     trouble = [
         graph(
             "Waiting for memory",
-            "Share of time in which some task waited. Needs pressure files.",
+            "The share of time in which some task waited for memory. It needs PSI (pressure"
+            " stall information).",
             RATIO,
             _line("container_memory_pressure_waiting_seconds_total"),
         ),
         graph(
             "OOM incidents by container",
-            "Counted across restarts. One incident shows for as long as the rate interval.",
+            "OOM kills are counted across restarts. Each stays visible for one rate interval.",
             COUNT,
             Line("{{pod}}/{{container}}", f"round({SHOWN.increase('container_oom_kills_total')})"),
         ),
@@ -236,13 +245,13 @@ def _settings() -> list[list[Panel]]:
 def build() -> Dashboard:
     return dashboard(
         PAGE,
-        "The quotas, usage and memory of a workload's pods, side by side.",
+        "The CPU limits, usage and memory of a workload's pods, side by side.",
         _variables(),
         {
-            "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_blame()]],
-            "Why, and which limit ends it": [[_advice("container")], [_advice("pod")]],
+            "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_bottleneck()]],
+            "Causes and advised limits": [[_advice("container")], [_advice("pod")]],
             "Pods side by side": _side_by_side(),
-            "Periods and lost time": [_quota("container"), _quota("pod"), _waiting()],
+            "Periods and throttled time": [_periods("container"), _periods("pod"), _waiting()],
             "Memory": _memory(),
             "Settings": _settings(),
         },

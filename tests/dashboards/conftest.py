@@ -1,4 +1,4 @@
-"""One Prometheus over three daemons. A new signal goes into `made_up_node`."""
+"""One Prometheus over four daemons. A new signal goes into `made_up_node`."""
 
 import contextlib
 import json
@@ -126,10 +126,11 @@ def viewer(tmp_path_factory, cluster):
             name: Daemon(directory, *options, "--sample.slow-interval", "200ms")
             for name, (options, _) in nodes.items()
         }
+        blind = Daemon(directory, "--path.cgroup", FakeTree(directory / "no-pods").root)
         # Started first, because it takes five seconds to pick up its targets.
-        configs = scrape_configs(daemons, refusing)
+        configs = scrape_configs(daemons | {"blind": blind}, refusing)
         prometheus = stack.enter_context(Prometheus(directory, scrape_configs=configs))
-        for daemon in daemons.values():
+        for daemon in (blind, *daemons.values()):
             stack.enter_context(daemon)
 
         def wait_for_scrapes(selector, scrapes):

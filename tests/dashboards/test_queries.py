@@ -15,6 +15,11 @@ def by_pod(rows):
     return {labels["pod"]: value for labels, value in rows}
 
 
+def in_trouble(viewer, problem):
+    rows = viewer.panel("health", "Exporters in trouble")
+    return {labels["instance"] for labels, _ in rows if labels["problem"] == problem}
+
+
 @pytest.mark.parametrize("board", BOARDS)
 def test_every_query_returns_data(viewer, board):
     viewer.choose(board)
@@ -97,11 +102,21 @@ def test_a_name_with_regex_characters_stays_text(viewer):
 
 @pytest.mark.parametrize("capture", ["v1-cgroupfs", "v2-memqos"])
 def test_a_captured_busy_pod_has_throttled_periods(viewer, capture):
-    rows = viewer.panel("workload", "Periods of pod quotas", namespace=[capture])
+    rows = viewer.panel("workload", "Periods of pod CPU limits", namespace=[capture])
     assert by_pod(rows)["busy-100m"] > 0
 
 
 def test_another_jobs_dead_target_is_no_dead_exporter(viewer):
     assert viewer.panel("health", "Down") == [({}, 1)]
-    [(labels, _)] = viewer.panel("health", "Exporters in trouble")
-    assert labels == {"node": "dead", "instance": "dead", "problem": "down"}
+    assert in_trouble(viewer, "down") == {"dead"}
+
+
+def test_a_blind_exporter_is_counted_and_listed(viewer):
+    assert viewer.panel("health", "Blind") == [({}, 2)]
+    assert in_trouble(viewer, "blind") == {"blind-old", "blind-new"}
+
+
+def test_exporters_that_work_are_not_in_trouble(viewer):
+    assert viewer.panel("health", "Stuck") == [({}, 0)]
+    rows = viewer.panel("health", "Exporters in trouble")
+    assert {labels["node"] for labels, _ in rows} == {"dead", "blind"}
