@@ -1,4 +1,4 @@
-"""The alerts that are off until turned on."""
+"""The optional alerts, which are off by default."""
 
 import json
 import subprocess
@@ -42,7 +42,7 @@ CASES = {
         "PodMemoryNearLimit",
     ),
     "stalled at high": ({HIGH: "0+100x40", PRESSURE: "0+20x40"}, "PodMemoryThrottled"),
-    "at high with no pressure files": ({HIGH: "0+100x40"}, "PodMemoryThrottled"),
+    "at high with no PSI": ({HIGH: "0+100x40"}, "PodMemoryThrottled"),
     "only dropping cache": ({HIGH: "0+100x40", PRESSURE: "0+0.1x40"}, None),
     "contention": (cause("contention"), "PodCPUContention"),
     "another cause": (cause("bursty"), None),

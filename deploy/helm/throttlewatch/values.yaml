@@ -9,7 +9,7 @@ commonLabels: {}
 image:
   registry: ""
   repository: throttlewatch
-  # Empty is the chart's appVersion.
+  # If empty, the chart's appVersion is used.
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
@@ -23,14 +23,15 @@ alerting:
   # Who delivers PodCPUThrottled: Prometheus (rules), the daemon (push), or nobody (none).
   mode: rules
   threshold: 0.05
-  # Throttled periods a second below which a quota counts as idle.
+  # The minimum throttling rate, in throttled periods a second. Less raises no alert, so that
+  # a nearly idle pod stays quiet even if its ratio is high.
   minRate: 0.3
   for: 10m
   keepFiringFor: 5m
   excludeNamespaces: []
   hostCgroups: false
   runbookUrl: docs/runbooks
-  # More Prometheus rules, in modes rules and push.
+  # Optional alerts. They are Prometheus rules, in both the rules and the push mode.
   oomKill:
     enabled: false
   memoryNearLimit:
@@ -45,7 +46,7 @@ alerting:
 
 # For alerting.mode=push.
 alertmanager:
-  # Every replica, not a load balancer.
+  # List every replica. Do not use a load balancer.
   urls: []
   labels: {}
   resendInterval: 1m
@@ -58,14 +59,14 @@ alertmanager:
     key: password
   tls:
     secretName: ""
-    # Empty trusts the image's CAs.
+    # If empty, the image's CAs are trusted.
     caItem: ca.crt
     # Set both for a client certificate.
     certItem: ""
     keyItem: ""
 
 api:
-  # Off means no RBAC, no token and no Events; names then come from the kubelet's log links.
+  # If false, there is no RBAC, no token and no Events. Names then come from the kubelet's log links.
   enabled: true
 events:
   enabled: true
@@ -76,9 +77,9 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# A Role for `top` and `explain`. It reaches every pod in the release's namespace.
+# A Role for `top` and `explain`. It gives access to every pod in the release's namespace.
 viewer:
-  # Subjects imply it.
+  # The Role is also created if subjects are given.
   create: false
   portForward: true
   # Such as {kind: Group, name: sre}.
@@ -86,20 +87,20 @@ viewer:
 
 web:
   metricsOnly: false
-# Serve HTTPS. Probes and monitors follow.
+# Serve HTTPS. Probes and monitors then use HTTPS too.
 tlsSecret:
   enabled: false
   secretName: ""
   certItem: tls.crt
   keyItem: tls.key
   caItem: ca.crt
-  # The name that monitors expect in the certificate. Empty is <fullname>.<namespace>.svc.
+  # The name that monitors expect in the certificate. The default is <fullname>.<namespace>.svc.
   serverName: ""
 
-# One way of scraping at a time.
+# Enable only one of these three scrape methods.
 prometheus:
   podMonitor:
-    # auto: where the API exists and no other way is on.
+    # auto: on if the cluster has the PodMonitor CRD and no other method is enabled.
     enabled: auto
     namespace: ""
     additionalLabels: {}
@@ -123,7 +124,7 @@ prometheus:
     enabled: false
 
 prometheusRule:
-  # auto: where the API exists.
+  # auto: on if the cluster has the PrometheusRule CRD.
   enabled: auto
   namespace: ""
   additionalLabels: {}
@@ -138,15 +139,15 @@ dashboards:
 
 networkPolicy:
   enabled: false
-  # Empty admits any peer, to the metrics port only.
+  # If empty, any peer can connect, but only to the metrics port.
   ingress: []
-  # Empty leaves egress open.
+  # If empty, egress is not restricted.
   egress: []
 
 hostPaths:
   cgroup: /sys/fs/cgroup
   containerLogs: /var/log/containers
-  # auto: on Kubernetes 1.31 and later.
+  # auto: on for Kubernetes 1.31 and later.
   recursiveReadOnly: auto
 
 extraArgs: []
@@ -173,7 +174,7 @@ containerSecurityContext:
   capabilities:
     drop: [ALL]
 
-# Five minutes to start: Python's imports are slow on a crowded node.
+# The daemon has five minutes to start, because Python's imports are slow on a crowded node.
 startupProbe:
   periodSeconds: 3
   timeoutSeconds: 5

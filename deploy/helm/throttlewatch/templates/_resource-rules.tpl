@@ -1,4 +1,4 @@
-{{/* The alerts that are off until turned on. A muted pod or namespace raises none of them. */}}
+{{/* The optional alerts, which are off by default. A muted pod or namespace raises none of them. */}}
 {{- define "throttlewatch.resourceRules" -}}
 {{- $alerting := index . 0 -}}
 {{- $in := printf "namespace!~%q" (join "|" (index . 1)) -}}
@@ -8,7 +8,7 @@
 {{- $subject := `{{ with $labels.container }}Container {{ . }} of pod{{ else }}Pod{{ end }} {{ $labels.namespace }}/{{ $labels.pod }}` -}}
 {{- if ($alerting.oomKill).enabled }}
 {{- $kills := printf "throttlewatch_pod_oom_kills_total{%s}" $in }}
-      {{- /* Not increase(): it misses a series that starts at 1, and takes a restart of the exporter for kills. */}}
+      {{- /* Not increase(): it misses a series that starts at 1, and mistakes a restart of the exporter for kills. */}}
       - alert: PodOOMKilled
         expr: |-
           (
@@ -24,7 +24,7 @@
         labels:
           severity: warning
         annotations:
-          summary: {{ printf "%s ran out of memory." $subject | quote }}
+          summary: {{ printf "%s was OOM-killed." $subject | quote }}
           description: {{ `OOM kills in the last 15 minutes: {{ $value }}.` | quote }}
           runbook_url: {{ printf "%s/PodOOMKilled.md" $runbooks | toJson }}
 {{- end }}
@@ -52,7 +52,7 @@
           runbook_url: {{ printf "%s/PodMemoryNearLimit.md" $runbooks | toJson }}
 {{- end }}
 {{- if ($alerting.memoryHigh).enabled }}
-      {{- /* Dropping file cache at memory.high is harmless, and shows no pressure. */}}
+      {{- /* Dropping file cache at memory.high is harmless, and does not show in PSI. */}}
       - alert: PodMemoryThrottled
         expr: |-
           max by ({{ $pod }}, container) (
@@ -65,10 +65,10 @@
         labels:
           severity: warning
         annotations:
-          summary: {{ printf "%s is held back at memory.high." $subject | quote }}
+          summary: {{ printf "%s is throttled at memory.high." $subject | quote }}
           description: |-
             {{ `The kernel slows its allocations.
-            {{- with printf "throttlewatch_node_memory_high_livelock_risk{cluster=%q,node=%q} == 1" $labels.cluster $labels.node | query }} On this kernel it can hang there for good.{{ end }}` }}
+            {{- with printf "throttlewatch_node_memory_high_livelock_risk{cluster=%q,node=%q} == 1" $labels.cluster $labels.node | query }} On this kernel it can hang there permanently.{{ end }}` }}
           runbook_url: {{ printf "%s/PodMemoryThrottled.md" $runbooks | toJson }}
 {{- end }}
 {{- if ($alerting.cpuContention).enabled }}
@@ -81,8 +81,8 @@
         labels:
           severity: warning
         annotations:
-          summary: {{ printf "%s waits for a CPU behind its neighbours." $subject | quote }}
-          description: No limit explains the wait. Its CPU request is what to raise.
+          summary: {{ printf "%s waits for a CPU because its node is busy." $subject | quote }}
+          description: The wait is not caused by a CPU limit. Raise its CPU request.
           runbook_url: {{ printf "%s/PodCPUContention.md" $runbooks | toJson }}
 {{- end }}
 {{- if ($alerting.drift).enabled }}
