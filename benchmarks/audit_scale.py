@@ -18,7 +18,7 @@ _SHOP = "namespaces/shop"
 
 
 def _grow(cluster: Any, first: int, end: int) -> None:
-    """Each workload has a Service, a budget and a spread, so that every check has work."""
+    """Each workload has a Service, a PDB and a topology spread, so that every check has work."""
 
     def add_node(number: int) -> None:
         cluster.request("POST", "/api/v1/nodes", make.node(f"n{number}", "abc"[number % 3], "8"))

@@ -53,7 +53,7 @@ class Subject:
         return int(Path(mounts.cpuacct + self._paths[1], "cpuacct.usage").read_text()) / 1e9
 
     async def measure(self, millicores: int, seed: str, seconds: int) -> Result:
-        """By the kernel's files: the worse of the two quotas."""
+        """By the kernel's files: the higher ratio of container and pod."""
         self._limit(millicores)
         jobs = schedule(self.workload.pattern, f"{self.workload.name}/{seed}", seconds)
         before = [self._node.cpu_stat(path) for path in self._paths]
@@ -89,14 +89,14 @@ async def _observe(subject: Subject, daemon: Daemon) -> Result:
     await asyncio.sleep(OBSERVE_SECONDS)
     reply = await asyncio.to_thread(get, f"{daemon.url}/api/v1/pods/shop/{workload.name}")
     pod = json.loads(reply[2])
-    quota = pod["containers"][0] if pod["worst_container"] else pod["pod_cgroup"]
+    bottleneck = pod["containers"][0] if pod["worst_container"] else pod["pod_cgroup"]
     return {
         "name": workload.name,
         "held_out": workload.held_out,
         "true_cause": workload.cause,
         "cause": pod["cause"],
-        "advice": quota["advice"] or {},
-        "curve": (quota["profile"] or {}).get("curve", []),
+        "advice": bottleneck["advice"] or {},
+        "curve": (bottleneck["profile"] or {}).get("curve", []),
         "before": await observing,
     }
 

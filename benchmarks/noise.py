@@ -1,6 +1,6 @@
-"""Which rule fires for pods that only answer probes and scrapes, and which for those held back?
+"""Which rule fires for pods that only answer probes and scrapes, and which for throttled ones?
 
-Real programs under real quotas, the daemon at its defaults, and three rules in a real Prometheus.
+It runs real programs under CPU limits, the daemon at its defaults, and three rules in Prometheus.
 """
 
 import argparse
@@ -28,7 +28,7 @@ WINDOW = 300
 
 class Pod(NamedTuple):
     name: str
-    held_back: bool
+    throttled: bool
     program: str
     millicores: int
     pattern: Pattern
@@ -72,7 +72,11 @@ def _rules(hold: str) -> str:
         return f"{throttled} / {periods}"
 
     others = [
-        {"alert": "Stock", "expr": f"{usual('namespace, pod, container')} > 0.25", "for": hold},
+        {
+            "alert": "CPUThrottlingHigh",
+            "expr": f"{usual('namespace, pod, container')} > 0.25",
+            "for": hold,
+        },
         {"alert": "Plain", "expr": f"{usual('namespace, pod')} > 0.05", "for": hold},
     ]
     rules = yaml.safe_load(render_rules(alerting__for=hold))
@@ -104,7 +108,11 @@ async def _run(home: Path, hold: int) -> None:
 
 
 def _report(prometheus: Prometheus, latencies: list[list[float]]) -> None:
-    rules = {"Ours": "PodCPUThrottled", "Stock 25%": "Stock", "Plain 5%": "Plain"}
+    rules = {
+        "Ours": "PodCPUThrottled",
+        "CPUThrottlingHigh": "CPUThrottlingHigh",
+        "Plain 5%": "Plain",
+    }
     fired = {
         title: prometheus.by_pod(
             f'max_over_time(ALERTS{{alertname="{name}",alertstate="firing"}}[1h])'
@@ -128,9 +136,9 @@ def _report(prometheus: Prometheus, latencies: list[list[float]]) -> None:
             for pod, times in zip(PODS, latencies, strict=True)
         ),
     )
-    kinds = [{pod.name for pod in PODS if pod.held_back is kind} for kind in (True, False)]
+    kinds = [{pod.name for pod in PODS if pod.throttled is kind} for kind in (True, False)]
     print_table(
-        ["Rule", "Held back", "Only probes and scrapes"],
+        ["Rule", "Throttled", "Only probes and scrapes"],
         (
             [title, *(f"{len(kind & pods.keys())} of {len(kind)}" for kind in kinds)]
             for title, pods in fired.items()
