@@ -40,29 +40,38 @@ groups:
             # Firing and still throttled, while the API has not delivered its annotations.
             max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_significant_throttle_ratio{namespace!~"_unknown|_host"} > 0)
             and on (cluster, namespace, pod, node) ALERTS{alertname="PodCPUThrottled", alertstate="firing"}
-            and on (cluster, namespace, pod, node) (throttlewatch_pod_info{workload=""} and on (cluster, node) throttlewatch_exporter_api_up)
+            and on (cluster, namespace, pod, node) (throttlewatch_pod_info{workload=""} and on (cluster, node, instance) throttlewatch_exporter_api_up)
             or
             # An alert does not end for lack of data. Its value is 0 meanwhile.
             0 * group by (cluster, namespace, pod, node) (
-              # The daemon has just started, or is restarting.
+              # Its daemon has just started.
               ALERTS{alertname="PodCPUThrottled"}
-              and on (cluster, namespace, pod, node) last_over_time(throttlewatch_pod_cpu_worst_quota_cores[7m])
-              and on (cluster, node) (
-                throttlewatch_exporter_measured_seconds < 0.2 * throttlewatch_exporter_window_seconds
-                or
-                last_over_time(throttlewatch_exporter_measured_seconds[6m])
-                and on (cluster, node) last_over_time(up{job=~".*throttlewatch.*"}[1m])
-                unless on (cluster, node) throttlewatch_exporter_measured_seconds
+              and on (cluster, namespace, pod, node) (
+                (throttlewatch_pod_cpu_throttle_ratio or last_over_time(throttlewatch_pod_cpu_worst_quota_cores[7m]))
+                and on (cluster, node, instance) throttlewatch_exporter_measured_seconds < 0.2 * throttlewatch_exporter_window_seconds
               )
               or
-              # Its window is not full, and the part that it has measured is throttled.
+              # Its daemon is away. A pending alert waits 2 minutes, or 6 if it has come back before.
               ALERTS{alertname="PodCPUThrottled"}
-              and on (cluster, node) throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds
               and on (cluster, namespace, pod, node) (
-                max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_throttle_ratio > 0)
+                (
+                  last_over_time(throttlewatch_pod_cpu_worst_quota_cores[6m])
+                  and on (cluster, namespace, pod, node) (ALERTS{alertname="PodCPUThrottled", alertstate="firing"} or last_over_time(throttlewatch_pod_cpu_worst_quota_cores[2m]))
+                  or
+                  last_over_time(throttlewatch_pod_cpu_worst_quota_cores[6m])
+                  and on (cluster, node, instance) changes(throttlewatch_exporter_start_time_seconds[30m]) > 0
+                )
+                and on (cluster, node, instance) last_over_time(up{job=~".*throttlewatch.*"}[1m])
+                unless on (cluster, node, instance) throttlewatch_exporter_build_info
+              )
+              or
+              # Its daemon's window is not full, and the part that it has measured is throttled.
+              ALERTS{alertname="PodCPUThrottled"}
+              and on (cluster, namespace, pod, node) (
+                max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_throttle_ratio > 0 and on (cluster, node, instance) throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds)
                 >
                 (
-                  0 * group by (cluster, namespace, pod, node) ((throttlewatch_pod_info{workload=""} and on (cluster, node) throttlewatch_exporter_api_up))
+                  0 * group by (cluster, namespace, pod, node) ((throttlewatch_pod_info{workload=""} and on (cluster, node, instance) throttlewatch_exporter_api_up))
                   or
                   max by (cluster, namespace, pod, node) (throttlewatch_pod_cpu_throttle_threshold_ratio)
                   or
@@ -70,15 +79,15 @@ groups:
                 )
               )
               or
-              # The daemon is blind, and has lost sight of the pod or cannot read it.
+              # Its counters cannot be read, or for up to an hour its daemon has lost sight of it.
               ALERTS{alertname="PodCPUThrottled", alertstate="firing"}
-              and on (cluster, node) throttlewatch_exporter_blind{reason!="unreadable"} == 1
-              unless on (cluster, namespace, pod, node) throttlewatch_pod_cpu_throttle_ratio
-              or
-              ALERTS{alertname="PodCPUThrottled", alertstate="firing"}
-              and on (cluster, node) throttlewatch_exporter_blind == 1
-              and on (cluster, namespace, pod, node) throttlewatch_pod_info
-              unless on (cluster, namespace, pod, node) throttlewatch_pod_cpu_throttle_ratio
+              and on (cluster, namespace, pod, node) (
+                throttlewatch_pod_cpu_unreadable
+                or
+                last_over_time(throttlewatch_pod_cpu_worst_quota_cores[1h])
+                and on (cluster, node, instance) throttlewatch_exporter_blind{reason=~"no_pod_cgroups|no_pod_names"} == 1
+                unless on (cluster, namespace, pod, node) throttlewatch_pod_info
+              )
             )
           )
           # A firing alert keeps its labels, since other labels would make it another alert.
@@ -100,7 +109,6 @@ groups:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.
           description: |-
             {{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
-            {{ $node := printf "cluster=%q,node=%q" $labels.cluster $labels.node -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
@@ -108,14 +116,14 @@ groups:
               The {{ first . | value | printf "%.0f" }}m CPU limit of
               {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
             {{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
-            {{- with printf "min(throttlewatch_exporter_measured_seconds{%s} < throttlewatch_exporter_window_seconds)" $node | query }} {{ first . | value | printf "%.0f" }}s measured so far
+            {{- with printf "min(throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds and on (cluster, node, instance) throttlewatch_pod_cpu_throttle_ratio{%s})" $pod | query }} {{ first . | value | printf "%.0f" }}s measured so far
             {{- else }} last 5m{{ end }}.
             {{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
               {{- $bound := first . | label "advice" }}
-              {{- $quota := printf "%s,container=%q" $pod (first . | label "name") }}
-              {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $quota | query }} Cause: {{ first . | label "cause" }}.{{ end }}
-              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $quota | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
+              {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
+              {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
+              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
                 {{- if $bound }} That is an upper bound: less may do.{{ end }}
                 {{- if eq $level "container" }}
                   {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
@@ -161,7 +169,11 @@ groups:
           description: Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.
           runbook_url: "docs/runbooks/ThrottlewatchStale.md"
       - alert: ThrottlewatchFailing
-        expr: max by (cluster, node, instance, loop) (increase(throttlewatch_exporter_loop_failures_total[10m])) > 0
+        expr: |-
+          max by (cluster, node, instance, loop) (
+            increase(throttlewatch_exporter_loop_failures_total[10m]) > 0
+            and increase(throttlewatch_exporter_loop_failures_total[30m]) >= 3
+          )
         for: 15m
         labels:
           severity: warning
@@ -184,9 +196,12 @@ groups:
           runbook_url: "docs/runbooks/ThrottlewatchBlind.md"
       - alert: ThrottlewatchRestarting
         expr: |-
-          max by (cluster, node, instance) (changes(process_start_time_seconds{job=~".*throttlewatch.*"}[1h])) >= 3
+          # Within one pod of the daemon.
+          max by (cluster, node, instance) (changes(throttlewatch_exporter_start_time_seconds[1h])) >= 3
+          or
+          # By replacing its pod, as the same instance or as another. A few upgrades are no fault.
+          max by (cluster, node, instance) (changes(process_start_time_seconds{job=~".*throttlewatch.*"}[1h])) >= 5
           or on (cluster, node)
-          # A pod that is replaced comes back as another instance. A few upgrades are no fault.
           count by (cluster, node) (
             group by (cluster, node, instance) (last_over_time(process_start_time_seconds{job=~".*throttlewatch.*", node!=""}[1h]))
           ) - 1 >= 5

@@ -13,6 +13,7 @@ RATIO = "throttlewatch_pod_cpu_significant_throttle_ratio"
 TARGET = 'job="throttlewatch",instance="n1",node="n1"'
 AGE = "throttlewatch_exporter_sample_age_seconds"
 LOOP = "throttlewatch_exporter_loop"
+OWN_START, THREE_RESTARTS = "throttlewatch_exporter_start_time_seconds", "1+0x3 2+0x3 3+0x3 4+0x20"
 START = "process_start_time_seconds"
 REPLICA = "throttlewatch_exporter_alertmanager_up"
 
@@ -55,17 +56,19 @@ def replaced(pods):
         ({f'{AGE}{{{TARGET},loop="memory"}}': 1000}, "ThrottlewatchStale"),
         ({f'{LOOP}_heartbeat_overdue_seconds{{{TARGET},loop="names"}}': 100}, "ThrottlewatchStale"),
         (
-            {f'{LOOP}_failures_total{{{TARGET},loop="profiles"}}': "0+0.2x30"},
+            {f'{LOOP}_failures_total{{{TARGET},loop="profiles"}}': "0+1x30"},
             "ThrottlewatchFailing",
         ),
-        ({f'{LOOP}_failures_total{{{TARGET},loop="profiles"}}': "0 0 0 0 0 1+0x30"}, None),
+        ({f'{LOOP}_failures_total{{{TARGET},loop="profiles"}}': "0 0 1+0x7 2+0x30"}, None),
         (
             {f'throttlewatch_exporter_blind{{{TARGET},reason="wrong_node"}}': 1},
             "ThrottlewatchBlind",
         ),
         ({f'throttlewatch_exporter_blind{{{TARGET},reason="wrong_node"}}': 0}, None),
-        ({f"{START}{{{TARGET}}}": "1+0x3 2+0x3 3+0x3 4+0x20"}, "ThrottlewatchRestarting"),
-        ({f"{START}{{{TARGET}}}": "1+0x3 2+0x3 3+0x25"}, None),
+        ({f'{OWN_START}{{{TARGET},host="a"}}': THREE_RESTARTS}, "ThrottlewatchRestarting"),
+        ({f'{OWN_START}{{{TARGET},host="a"}}': "1+0x3 2+0x3 3+0x25"}, None),
+        ({f"{START}{{{TARGET}}}": THREE_RESTARTS}, None),  # three upgrades
+        ({f"{START}{{{TARGET}}}": "1+1x5 6+0x25"}, "ThrottlewatchRestarting"),
         (replaced(6), "ThrottlewatchRestarting"),
         (replaced(4), None),
         ({f"throttlewatch_exporter_api_up{{{TARGET}}}": 0}, "ThrottlewatchAPIUnreachable"),

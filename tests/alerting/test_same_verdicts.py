@@ -13,6 +13,7 @@ from tests.support.scene import Scene
 from throttlewatch.alerting.alerter import Alerter
 from throttlewatch.alerting.condition import Condition
 from throttlewatch.alerting.state import AlertState
+from throttlewatch.cgroup.readings import CpuSettings
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.loglinks import LogLink
 from throttlewatch.kube.names import Names
@@ -228,7 +229,36 @@ def its_counters_become_unreadable(scene):
     return {20: lambda: setattr(app, "readable", False)}
 
 
-def run_daemon(play):
+@case([(13, 24)])
+def deleted_on_a_node_with_the_wrong_name(scene):
+    app = one_container(scene, HEAVY)
+    links = tuple(LogLink("shop", p.name, "app", id_of(p.name)[:12], p.uid) for p in scene.pods)
+    return {15: lambda: setattr(scene, "names", Names((), links)), 20: lambda: scene.remove(app)}
+
+
+@case([(13, 24)])
+def its_limit_is_removed_while_another_pod_is_unreadable(scene):
+    scene.set_pods(raw_pod("web"), raw_pod("broken"))
+    scene.add("broken", "app", 100).readable = False
+    app = scene.add("web", "app", 250, HEAVY)
+    return {20: lambda: setattr(app, "settings", CpuSettings(None, 0.1))}
+
+
+def test_a_pod_that_a_blind_daemon_has_lost_keeps_its_pushed_alert_for_an_hour():
+    scene, alerter = Scene(POLICY), Alerter(Condition(POLICY, {}, ""), AlertState(0, 0))
+    app = one_container(scene, HEAVY)
+    for seconds in (0, 300, 60):
+        alerter.judge(scene.step(seconds))
+    scene.remove(app)
+
+    def firing_after(seconds):
+        alerter.judge(scene.step(seconds))
+        return len(alerter.state.firing())
+
+    assert [firing_after(3500), firing_after(200)] == [1, 0]
+
+
+def run_daemon(play, same_instance=True, node="node-1"):
     """Return the alerts that fire at each step, and each series' values by step."""
     scene = Scene(POLICY)
     scene.bystander("daemon")
@@ -240,12 +270,12 @@ def run_daemon(play):
         happenings.get(step * STEP / 60, lambda: None)()
         if scene.monitor is not monitor:
             inherited, alerter = alerter.state.firing(), Alerter(condition, AlertState(600, 300))
-            monitor, instance = scene.monitor, instance + 1
+            monitor, instance = scene.monitor, instance + (not same_instance)
             for alert in inherited:
                 alerter.state.adopt(alert)
         alerter.judge(scene.step(STEP if step else 0))
         verdicts.append(alerter.state.firing())
-        target = {"node": "node-1", "job": "throttlewatch", "instance": str(instance)}
+        target = {"node": node, "job": "throttlewatch", "instance": str(instance)}
         samples = [(f"throttlewatch_{s.name}", s.labels, s.value) for s in scene.scrape().samples]
         samples += [("throttlewatch_exporter_api_up", {}, int(not scene.names.stale))]
         for name, labels, value in [*samples, ("up", {}, 1)]:
@@ -319,41 +349,62 @@ def firing_from(minute, series, overlap=0):
     }
 
 
+def take_down(series, first_minute, last_minute):
+    for name, values in series.items():
+        for step in [step for step in values if first_minute <= step * STEP / 60 < last_minute]:
+            values.update({step: 0}) if name.startswith("up{") else values.pop(step)
+
+
+def test_the_rule_fires_through_the_long_waits_of_a_crash_loop(tmp_path):
+    def play(scene):
+        one_container(scene, HEAVY)
+        return dict.fromkeys((2, 13, 26, 39), scene.restart_daemon)
+
+    _, series = run_daemon(play)
+    for at in (13, 26, 39):
+        take_down(series, at - 5, at)
+
+    promtool_test(tmp_path, [firing_from(12, series)])
+
+
 def test_the_rule_stays_one_alert_while_two_exporters_report_the_pod(tmp_path):
-    _, series = run_daemon(exporter_replaced_while_firing)
+    _, series = run_daemon(exporter_replaced_while_firing, same_instance=False)
 
     promtool_test(tmp_path, [firing_from(14, series, overlap=2)])
 
 
-@pytest.mark.parametrize("down_minutes", [0, 0.5, 5])
+@pytest.mark.parametrize(("down_minutes", "node"), [(0, "node-1"), (1, "node-1"), (1, "")])
 @pytest.mark.parametrize(("rates", "fires"), [((10, 0.6), 14), (HEAVY, 12), ((0.6, 0.2), None)])
-def test_the_rule_fires_though_its_daemon_keeps_restarting(tmp_path, rates, fires, down_minutes):
+def test_the_rule_fires_though_its_daemon_keeps_restarting(
+    tmp_path, rates, fires, down_minutes, node
+):
     restarts = [minute * (8 + down_minutes) for minute in range(1, 6)]
 
     def play(scene):
         one_container(scene, rates, ownerReferences=OWNER)
         return dict.fromkeys(restarts, scene.restart_daemon)
 
-    verdicts, series = run_daemon(play)
-    for name, values in series.items():
-        for step in list(values):
-            if any(at - down_minutes <= step * STEP / 60 < at for at in restarts):
-                values.update({step: 0}) if name.startswith("up{") else values.pop(step)
+    verdicts, series = run_daemon(play, node=node)
+    for at in restarts:
+        take_down(series, at - down_minutes, at)
+    series["throttlewatch_exporter_build_info{instance='another'}"] = dict.fromkeys(range(99), 1)
 
     if not down_minutes:
         assert not any(verdicts)  # a daemon's own pending alert does not outlive it
     promtool_test(tmp_path, [firing_from(fires, series)])
 
 
-@pytest.mark.parametrize("ending", ["the node is deleted", "it is fixed during the restart"])
+@pytest.mark.parametrize("ending", ["node deleted", "node down", "fixed during the restart"])
 def test_a_pending_alert_is_not_carried_to_firing_without_a_reason(tmp_path, ending):
     def play(scene):
         app = one_container(scene, HEAVY)
         return {6: lambda: (scene.set_rates(app, (10, 0)), scene.restart_daemon())}
 
-    _, series = run_daemon(play)
-    if ending == "the node is deleted":
+    _, series = run_daemon(play, same_instance=ending != "node deleted")
+    if ending == "node deleted":
         series = {key: values for key, values in series.items() if 'instance="0"' in key}
+    elif ending == "node down":
+        take_down(series, 6, 99)
 
     promtool_test(tmp_path, [firing_from(None, series)])
 

@@ -151,3 +151,29 @@ def test_a_machine_outside_kubernetes_is_not_blind(tree, pipeline):
     node.step()
 
     assert node.monitor.snapshot().blindness == ()
+
+
+def test_what_was_counted_during_a_long_unreadable_time_is_not_taken_for_the_present():
+    scene, app = web((10, 5))
+    scene.step(10)
+    app.readable = False
+    scene.step(1800)
+    scene.set_rates(app, (10, 0))
+    scene.step(1800)
+
+    app.readable = True
+    scene.step(1)
+
+    (pod,) = scene.step(10).pods
+    assert (pod.status, pod.ratio, pod.containers[0].window.seconds) == ("too_early", 0, 10)
+
+
+def test_one_running_pod_that_stays_without_a_cgroup_is_blindness():
+    running = {"name": "app", "containerID": "1", "state": {"running": {"startedAt": "2026-01-01"}}}
+    scene = Scene()
+    scene.set_pods(raw_pod("web"), raw_pod("hidden", status={"containerStatuses": [running]}))
+    scene.add("web", "app", 100)
+
+    reasons = [[each.reason for each in scene.step(at).blindness] for at in (0, 100, 30)]
+
+    assert reasons == [[], [], ["no_pod_cgroups"]]

@@ -48,7 +48,7 @@ class Scene:
     cgroup_version = 2
 
     def __init__(self, policy=None):
-        self.now = 0.0
+        self.now = self._daemon_started_at = 0.0
         self.monitor = Monitor(policy or Policy())
         self.names = Names(())
         self._bystanders = []
@@ -86,7 +86,7 @@ class Scene:
 
     def restart_daemon(self):
         """To the next daemon, all that runs now was there before it."""
-        self.monitor = Monitor(self.monitor.policy)
+        self.monitor, self._daemon_started_at = Monitor(self.monitor.policy), self.now
         for made in self._rates:
             old = made.cgroup
             made.cgroup = Cgroup(old.path, old.place, old.serial, self.now, born_watched=False)
@@ -114,5 +114,7 @@ class Scene:
 
     def scrape(self):
         registry = CollectorRegistry()
-        registry.register(SamplerCollector(self, self.monitor))
+        collector = SamplerCollector(self, self.monitor)
+        collector._started_at = EPOCH + self._daemon_started_at
+        registry.register(collector)
         return scrape(self.monitor, generate_latest(registry))

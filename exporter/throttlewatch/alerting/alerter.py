@@ -34,6 +34,7 @@ class Alerter:
         self.events = events
         self._condition = condition
         self._announced_at: dict[Labels, float] = {}
+        self._seen_at: dict[Labels, float] = {}  # the pod of each firing alert
         self._notices = Notices()
 
     def start(
@@ -60,8 +61,12 @@ class Alerter:
             self.events.start(supervisor.task("events"))
 
     def judge(self, snapshot: Snapshot) -> None:
-        firing = [alert.labels for alert in self.state.firing()]
-        changed = self.state.update(snapshot.time, self._condition.met_by(snapshot, firing))
+        now, present = snapshot.time, {(pod.namespace, pod.name) for pod in snapshot.pods}
+        self._seen_at = {
+            labels: now if pod_key(labels) in present else self._seen_at.get(labels, now)
+            for labels in (alert.labels for alert in self.state.firing())
+        }
+        changed = self.state.update(now, self._condition.met_by(snapshot, self._seen_at))
         if changed:
             for replica in self.replicas:
                 replica.submit(changed)

@@ -3,16 +3,19 @@
 The chart's _rules.tpl says the same in PromQL, and a test holds the two equal.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
-from throttlewatch.monitor.snapshot import BlindReason, PodView, Snapshot
+from throttlewatch.monitor.snapshot import BlindReason, PodView, Snapshot, Status
 
 ALERT_NAME = "PodCPUThrottled"
 OWN_LABELS = ("alertname", "namespace", "pod", "workload", "workload_kind", "node", "severity")
 _JUST_STARTED = 0.2  # of the window; in less, even a throttled pod can read 0
+_HIDING_PODS = (BlindReason.NO_POD_CGROUPS, BlindReason.NO_POD_NAMES)
+_LONGEST_OUT_OF_SIGHT_SECONDS = 3600.0
 _UNMEASURED = (
     "It was throttled when last measured. throttlewatch on its node has just restarted, or cannot "
     "measure it now."
@@ -20,6 +23,7 @@ _UNMEASURED = (
 
 Labels = tuple[tuple[str, str], ...]
 PodKey = tuple[str, str]  # namespace, name
+_NONE: Mapping[Labels, float] = MappingProxyType({})
 
 
 def identity(labels: Mapping[str, str]) -> Labels:
@@ -40,12 +44,12 @@ class Condition(NamedTuple):
     runbook_url: str
 
     def met_by(
-        self, snapshot: Snapshot, firing: Sequence[Labels] = ()
+        self, snapshot: Snapshot, firing: Mapping[Labels, float] = _NONE
     ) -> dict[Labels, dict[str, str]]:
         """Return each alert's labels with its annotations.
 
         A firing alert keeps its labels, and does not end for lack of data: only a measurement or
-        the end of its pod resolves it.
+        the end of its pod resolves it. `firing` says when each one's pod was last seen.
         """
         known = {pod_key(labels): labels for labels in firing}
         pods = {(pod.namespace, pod.name): pod for pod in snapshot.pods}
@@ -57,15 +61,16 @@ class Condition(NamedTuple):
                 description = self._description(pod, snapshot)
                 met[known.get(key) or self._labels(pod)] = self._annotations(key, description)
         for key, labels in known.items():
-            if labels not in met and self._cannot_tell(pods.get(key), snapshot):
+            if labels not in met and self._cannot_tell(pods.get(key), firing[labels], snapshot):
                 met[labels] = self._annotations(key, _UNMEASURED)
         return met
 
-    def _cannot_tell(self, pod: PodView | None, snapshot: Snapshot) -> bool:
+    def _cannot_tell(self, pod: PodView | None, seen_at: float, snapshot: Snapshot) -> bool:
         if pod is None:
-            return any(each.reason is not BlindReason.UNREADABLE for each in snapshot.blindness)
+            hidden = any(each.reason in _HIDING_PODS for each in snapshot.blindness)
+            return hidden and snapshot.time - seen_at < _LONGEST_OUT_OF_SIGHT_SECONDS
         if pod.ratio is None:
-            return bool(snapshot.blindness)
+            return pod.status is Status.UNKNOWN
         observed = snapshot.measured_seconds / self.policy.window
         threshold = 0.0 if pod.spec_awaited else self._threshold(pod)
         return observed < _JUST_STARTED or (observed < 1 and pod.ratio > threshold)

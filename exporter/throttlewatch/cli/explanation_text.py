@@ -149,6 +149,9 @@ def _verdict(pod: Pod) -> str:
             "Its CPU counters or its limit cannot be read, so whether it is throttled is unknown: "
             f"see the daemon's log.{waits}"
         )
+    if pod.status is None and not pod.throttled:
+        read = "" if pod.throttle_ratio is None else f"Its ratio is {percent(pod.throttle_ratio)}. "
+        return f"{read}Its daemon is too old to say whether throttling can be ruled out.{waits}"
     if pod.throttle_ratio is None:
         return f"It has no CPU limit, so it cannot be throttled.{waits}"
     ratio = pod.significant_throttle_ratio if pod.throttled else pod.throttle_ratio
@@ -157,8 +160,7 @@ def _verdict(pod: Pod) -> str:
         return _throttled_verdict(pod, share)
     if pod.status == Status.TOO_EARLY:
         return f"It was throttled in {share}. It is too early to tell whether that matters.{waits}"
-    # Without a status the daemon is too old to say how long it has measured.
-    fine = waits or " Nothing needs changing." * bool(pod.status)
+    fine = waits or " Nothing needs changing."
     if pod.throttle_ratio > pod.threshold:
         return f"It was throttled in {share}, but is nearly idle.{fine}"
     return f"It was throttled in {share}, within the threshold of {percent(pod.threshold)}.{fine}"

@@ -1,6 +1,6 @@
 """Tells a daemon that sees no throttling from one that could not see any."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from throttlewatch.cgroup.readings import Frame
 from throttlewatch.demand.policy import UNKNOWN_NAMESPACE
@@ -8,6 +8,7 @@ from throttlewatch.kube.names import Names
 from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.snapshot import Blindness, BlindReason, PodView, Status
 
+_START_SECONDS = 120.0  # for less, a running pod without a cgroup may be starting or ending
 _MOUNT = "mount the node's /sys/fs/cgroup into the container, and point --path.cgroup at it"
 _NODE = "set --node-name to this node's name in 'kubectl get nodes', or correct --path.pods"
 _NAMES = (
@@ -18,7 +19,11 @@ _FILES = "the daemon's log names each file, and why it cannot be read"
 
 
 def blindness(
-    frame: Frame, names: Names, specs: Sequence[Pod], pods: Sequence[PodView]
+    frame: Frame,
+    names: Names,
+    specs: Sequence[Pod],
+    pods: Sequence[PodView],
+    unseen_since: Mapping[str, float],
 ) -> Iterator[Blindness]:
     """`specs` are those that the names place on this node."""
     seen = {cgroup.place.pod_uid for cgroup in frame.cgroups if cgroup.place.pod_uid}
@@ -28,14 +33,15 @@ def blindness(
         for pod in ((specs or names.pods or ()) if listed else ())
         if not pod.finished and any(container.id for container in pod.containers)
     }
+    long_unseen = listed and any(frame.time - at > _START_SECONDS for at in unseen_since.values())
     if seen and listed and not any(pod.spec for pod in pods):
         cause = f"none of the {len(seen)} pods that have cgroups here is in the list of this node"
         yield Blindness(BlindReason.WRONG_NODE, f"{cause}; {_NODE}")
-    elif 2 * len(running & seen) < len(running):  # a few are always starting or ending
-        cause = f"{len(running - seen)} of the node's {len(running)} pods have no cgroup in sight"
+    elif long_unseen or 2 * len(running & seen) < len(running):
+        cause = f"{len(running - seen)} of the node's {len(running)} pods have no visible cgroup"
         yield Blindness(BlindReason.NO_POD_CGROUPS, f"{cause}; {_MOUNT}")
     elif not frame.cgroups or (not seen and (names.links or names.stale)):
-        yield Blindness(BlindReason.NO_POD_CGROUPS, f"no pod's cgroup is in sight; {_MOUNT}")
+        yield Blindness(BlindReason.NO_POD_CGROUPS, f"no pod's cgroup is visible; {_MOUNT}")
     elif seen and all(pod.namespace == UNKNOWN_NAMESPACE for pod in pods if pod.uid):
         cause = "no pod has a name, and a pod without one raises no alert"
         yield Blindness(BlindReason.NO_POD_NAMES, f"{cause}; {_NAMES}")

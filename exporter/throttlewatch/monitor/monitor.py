@@ -1,7 +1,8 @@
 """Folds frames into the node's state, and builds a snapshot of it when one is asked for."""
 
+import contextlib
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.demand.policy import Policy
@@ -11,7 +12,7 @@ from throttlewatch.monitor.diagnosis import diagnosed
 from throttlewatch.monitor.drift import note_differences
 from throttlewatch.monitor.fitting import Fitter
 from throttlewatch.monitor.node import NodeSpecs, contention_shares
-from throttlewatch.monitor.profiling import Profiler, ProfilingBudget
+from throttlewatch.monitor.profiling import Candidate, Profiler, ProfilingBudget
 from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView, Snapshot
 from throttlewatch.monitor.table import SeriesTable
@@ -35,6 +36,7 @@ class Monitor:
         self._names = Names()
         self._specs = NodeSpecs(self._names, ())
         self._began_at = self._plan_at = float("-inf")
+        self._plan_failures: list[Exception] = []
         self._snapshot: Snapshot | None = None  # a cache: one frame always gives the same
 
     @property
@@ -76,6 +78,7 @@ class Monitor:
         self._table.fold(frame, before.time if before else frame.time, names, rejoin)
         if rejoin:
             self._specs = NodeSpecs(names, self._table.pods)
+            self._table.note_unseen(self._specs.pods, frame)
         if before is None:
             self._began_at = frame.time
         self._frame, self._names = frame, names
@@ -83,29 +86,38 @@ class Monitor:
     def _plan(self, now: float) -> None:
         self._plan_at = now + min(_PLAN_EVERY_SECONDS, self.policy.window / 30)
         self._table.tidy(now)
-        self.profiler.plan(self._views(self.profiler.busy_pods(self._table.pods, now), now), now)
+        failures = self._plan_failures = []
+        candidates: list[Candidate] = []
+        busy = self.profiler.busy_pods(self._table.pods, now)
+        for view, state in self._views(busy, now, failures):
+            with _isolated(state, failures):
+                candidates += self.profiler.candidates(view, state, now)
+        self.profiler.plan(candidates, now)
         note_differences(self._table.pods, self._names.stale, now)
 
-    def _views(self, pods: Iterable[PodSeries], now: float) -> list[tuple[PodView, PodSeries]]:
-        expects_spec = self._names.pods is not None
-        views = ((view_pod(pod, now, self.policy, expects_spec), pod) for pod in pods)
-        return [(view, pod) for view, pod in views if view]
+    def _views(
+        self, pods: Iterable[PodSeries], now: float, failures: list[Exception]
+    ) -> list[tuple[PodView, PodSeries]]:
+        views, expects_spec = [], self._names.pods is not None
+        for pod in pods:
+            with _isolated(pod, failures):
+                if view := view_pod(pod, now, self.policy, expects_spec):
+                    views.append((view, pod))
+        return views
 
     def _build(self, frame: Frame) -> Snapshot:
-        specs, views = self._specs, self._views(self._table.pods, frame.time)
+        specs, failures = self._specs, list(self._plan_failures)
+        views = self._views(self._table.pods, frame.time, failures)
         ranks = specs.eviction_ranks([view for view, _ in views])
         shares = contention_shares(self._table.pods, frame)
         room = specs.allocation.unrequested.millicores
-        pods, failures = [], []
+        pods = []
         for view, state in views:
             pod = view._replace(
                 eviction_rank=ranks.get(view.uid or ""), cpu_share=shares.get(state)
             )
-            try:
+            with _isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
                 pod = diagnosed(pod, state, frame, self.policy, room)
-            except Exception as error:  # it keeps its ratio, and so its alert
-                error.add_note(f"in the diagnosis of {pod.namespace}/{pod.name}")
-                failures.append(error)
             pods.append(pod)
         return Snapshot(
             time=frame.time,
@@ -114,6 +126,18 @@ class Monitor:
             pods=tuple(pods),
             allocation=specs.allocation,
             livelock_risk=specs.livelock_risk(pods),
-            blindness=tuple(blindness(frame, self._names, specs.pods, pods)),
+            blindness=tuple(
+                blindness(frame, self._names, specs.pods, pods, self._table.unseen_since)
+            ),
             failures=tuple(failures),
         )
+
+
+@contextlib.contextmanager
+def _isolated(pod: PodSeries, failures: list[Exception]) -> Iterator[None]:
+    """A fault with one pod must not cost the others their results."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"for pod {pod.named.namespace}/{pod.named.name}")
+        failures.append(error)

@@ -29,7 +29,9 @@ class ProfilingBudget(NamedTuple):
     rest: float = 300.0  # seconds for which a recommendation is kept
 
 
-class _Candidate(NamedTuple):
+class Candidate(NamedTuple):
+    """A CPU limit that is worth sampling fast."""
+
     series: Series
     request: TraceRequest
     threshold: float
@@ -38,7 +40,7 @@ class _Candidate(NamedTuple):
 
 @dataclass(slots=True)
 class _Turn:
-    candidate: _Candidate
+    candidate: Candidate
     began_at: float
     quota: float
     period: float
@@ -88,7 +90,7 @@ class Profiler:
                 busy.append(pod)
         return busy
 
-    def plan(self, pods: Iterable[tuple[PodView, PodSeries]], now: float) -> None:
+    def plan(self, candidates: Iterable[Candidate], now: float) -> None:
         length = _CROWDED_TURN_SECONDS if self.waiting else _TURN_SECONDS
         for series, turn in list(self._turns.items()):
             alive = series.meter and series.meter.cgroup is turn.candidate.request.cgroup
@@ -98,7 +100,6 @@ class Profiler:
                 self._ask_for_fit(turn)
                 series.traced_at = now
                 del self._turns[series]
-        candidates = (c for view, state in pods for c in self._candidates(view, state, now))
         due = [c for c in candidates if c.series not in self._turns and self._rested(c.series, now)]
         # The worst first, and none again before all others have had their turn.
         due.sort(key=lambda c: (c.series.traced_at, -c.ratio))
@@ -120,7 +121,7 @@ class Profiler:
         answered = profile and (profile.limit_cores or profile.demand_hidden)
         return not answered or now - series.traced_at >= self._budget.rest
 
-    def _candidates(self, pod: PodView, state: PodSeries, now: float) -> Iterable[_Candidate]:
+    def candidates(self, pod: PodView, state: PodSeries, now: float) -> Iterable[Candidate]:
         threshold = self._policy.threshold_for(pod.own_threshold)
         for view, other, totals in hit_limits(pod, state, now, self._policy):
             series = state.series_of(view.container)
@@ -132,9 +133,9 @@ class Profiler:
                 request = TraceRequest(
                     series.meter.cgroup, partner.cgroup if partner else None, interval, period
                 )
-                yield _Candidate(series, request, threshold, totals.ratio)
+                yield Candidate(series, request, threshold, totals.ratio)
 
-    def _begin(self, candidate: _Candidate, now: float) -> None:
+    def _begin(self, candidate: Candidate, now: float) -> None:
         quota, period = candidate.series.limit or (None, None)
         if quota and period:
             fit_at = [] if candidate.series.profile else list(_FIRST_FITS_SECONDS)
@@ -148,5 +149,5 @@ class Profiler:
             self._jobs.append(FitJob(series, path, trace, turn.quota, turn.period, threshold))
 
 
-def _cost(candidate: _Candidate) -> float:
+def _cost(candidate: Candidate) -> float:
     return max(1.0, _USUAL_INTERVAL / candidate.request.interval)

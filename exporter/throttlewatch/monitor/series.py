@@ -17,13 +17,14 @@ _LIMIT_ARRIVES_WITHIN_SECONDS = 5.0
 class Meter:
     """Follows one cgroup's counters from sample to sample."""
 
-    __slots__ = ("cgroup", "counted", "readings", "series", "waited", "waited_at")
+    __slots__ = ("cgroup", "counted", "lost_at", "readings", "series", "waited", "waited_at")
 
     def __init__(self, cgroup: Cgroup) -> None:
         self.cgroup = cgroup
         self.readings = _UNREAD
         # What a cgroup counted before we started is a baseline, not part of any window.
         self.counted = _ZERO if cgroup.born_watched else CpuCounters()
+        self.lost_at: float | None = None  # the last good sample, while counters are unreadable
         self.waited = 0.0 if cgroup.born_watched else None
         self.waited_at = cgroup.found_at
         self.series: Series | None = None
@@ -41,6 +42,12 @@ class Meter:
 
     def _count(self, series: "Series | None", since: float, now: float) -> None:
         counters = self.readings.counters
+        if counters.periods is None and self.counted.periods is not None:
+            self.lost_at = since if self.lost_at is None else self.lost_at
+        elif self.lost_at is not None:
+            since, self.lost_at = self.lost_at, None
+            if series and now - since > series.window.length:  # it may all be older than the window
+                self.counted = CpuCounters()
         if series:
             amounts = increase(self.counted, counters)
             series.window.add(since, now, amounts)

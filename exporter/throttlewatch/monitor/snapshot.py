@@ -163,4 +163,4 @@ class Snapshot(NamedTuple):
     allocation: Allocation
     livelock_risk: bool | None  # None where no cgroup has a memory.high
     blindness: tuple[Blindness, ...]
-    failures: tuple[Exception, ...]  # of diagnoses; their pods keep their ratios, without a cause
+    failures: tuple[Exception, ...]  # each cost one pod its cause, its advice or its series

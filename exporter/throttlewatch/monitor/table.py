@@ -1,9 +1,10 @@
 """Keeps each cgroup joined to its series as cgroups and names come and go."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings
 from throttlewatch.kube.names import Names
+from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.naming import NamedPod, is_named_by_id, name_cgroups
 from throttlewatch.monitor.series import Meter, PodSeries, Series
 
@@ -16,6 +17,7 @@ class SeriesTable:
         self._meters: dict[Cgroup, Meter] = {}
         self._pods: dict[tuple[str, str], PodSeries] = {}
         self._shared: list[Series] = []  # visible at several paths
+        self.unseen_since: dict[str, float] = {}  # running pods without a cgroup, by its UID
 
     @property
     def pods(self) -> Collection[PodSeries]:
@@ -42,6 +44,15 @@ class SeriesTable:
         if kills_changed:
             for pod in self.pods:
                 pod.note_oom_kills()
+
+    def note_unseen(self, specs: Iterable[Pod], frame: Frame) -> None:
+        seen = {cgroup.place.pod_uid for cgroup in frame.cgroups}
+        self.unseen_since = {
+            pod.cgroup_uid: self.unseen_since.get(pod.cgroup_uid, frame.time)
+            for pod in specs
+            if pod.cgroup_uid not in seen and not pod.finished
+            if any(container.started_at for container in pod.containers)
+        }
 
     def tidy(self, now: float) -> None:
         """What follows from the passing of time alone."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from throttlewatch.kube.quantities import Amounts
-from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
+from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot, Status
 from throttlewatch.resources.allocation import Allocation
 
 View = TypeVar("View")
@@ -265,6 +265,11 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "cpu_throttle_threshold_ratio",
         "The pod's own alert threshold; 1 where it must not alert.",
         lambda p: p.own_threshold,
+    ),
+    Metric(
+        "cpu_unreadable",
+        "1 while its CPU counters or limits cannot be read, so that it has no ratio.",
+        lambda p: 1 if p.status is Status.UNKNOWN else None,
     ),
     LabelledMetric(
         "cpu_worst_quota_cores",

@@ -1,6 +1,8 @@
 """The daemon's own metrics."""
 
 import platform
+import socket
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -87,6 +89,7 @@ class SamplerCollector:
     def __init__(self, source: Source, monitor: Monitor) -> None:
         self._source = source
         self._monitor = monitor
+        self._started_at = time.time()
 
     def collect(self) -> Iterator[Family]:
         source, profiler = self._source, self._monitor.profiler
@@ -97,6 +100,12 @@ class SamplerCollector:
             "The release, and the cgroup version that it reads.",
             ("version", "python_version", "cgroup_version"),
             [((__version__, platform.python_version(), str(source.cgroup_version)), 1)],
+        )
+        yield by_label(
+            "start_time_seconds",
+            "When it started. In a pod the host is the pod, which tells a restart from an upgrade.",
+            "host",
+            {socket.gethostname(): self._started_at},
         )
         yield single("window_seconds", "The window's length.", self._monitor.policy.window)
         yield single(

@@ -37,13 +37,14 @@ groups:
 {{- if eq $alerting.mode "rules" }}
   - name: throttlewatch.pods
     rules:
-      {{- $node := "cluster, node" }}
+      {{- $daemon := "cluster, node, instance" }}
+      {{- $wasThrottled := "last_over_time(throttlewatch_pod_cpu_worst_quota_cores[%s])" }}
       {{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
       {{- $active := `ALERTS{alertname="PodCPUThrottled"}` }}
       {{- $firing := `ALERTS{alertname="PodCPUThrottled", alertstate="firing"}` }}
       {{- $significant := printf "%s{namespace!~%s} > 0" $ratio (join "|" $silent | quote) }}
       {{- $ownThreshold := printf "max by (%s) (throttlewatch_pod_cpu_throttle_threshold_ratio)" $pod }}
-      {{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $node }}
+      {{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $daemon }}
       {{- $measured := "throttlewatch_exporter_measured_seconds" }}
       {{- $window := "throttlewatch_exporter_window_seconds" }}
       - alert: PodCPUThrottled
@@ -65,22 +66,31 @@ groups:
             or
             # An alert does not end for lack of data. Its value is 0 meanwhile.
             0 * group by ({{ $pod }}) (
-              # The daemon has just started, or is restarting.
+              # Its daemon has just started.
               {{ $active }}
-              and on ({{ $pod }}) last_over_time(throttlewatch_pod_cpu_worst_quota_cores[7m])
-              and on ({{ $node }}) (
-                {{ $measured }} < 0.2 * {{ $window }}
-                or
-                last_over_time({{ $measured }}[6m])
-                and on ({{ $node }}) last_over_time(up{job=~".*throttlewatch.*"}[1m])
-                unless on ({{ $node }}) {{ $measured }}
+              and on ({{ $pod }}) (
+                ({{ $plain }} or {{ printf $wasThrottled "7m" }})
+                and on ({{ $daemon }}) {{ $measured }} < 0.2 * {{ $window }}
               )
               or
-              # Its window is not full, and the part that it has measured is throttled.
+              # Its daemon is away. A pending alert waits 2 minutes, or 6 if it has come back before.
               {{ $active }}
-              and on ({{ $node }}) {{ $measured }} < {{ $window }}
               and on ({{ $pod }}) (
-                max by ({{ $pod }}) ({{ $plain }} > 0)
+                (
+                  {{ printf $wasThrottled "6m" }}
+                  and on ({{ $pod }}) ({{ $firing }} or {{ printf $wasThrottled "2m" }})
+                  or
+                  {{ printf $wasThrottled "6m" }}
+                  and on ({{ $daemon }}) changes(throttlewatch_exporter_start_time_seconds[30m]) > 0
+                )
+                and on ({{ $daemon }}) last_over_time(up{job=~".*throttlewatch.*"}[1m])
+                unless on ({{ $daemon }}) throttlewatch_exporter_build_info
+              )
+              or
+              # Its daemon's window is not full, and the part that it has measured is throttled.
+              {{ $active }}
+              and on ({{ $pod }}) (
+                max by ({{ $pod }}) ({{ $plain }} > 0 and on ({{ $daemon }}) {{ $measured }} < {{ $window }})
                 >
                 (
                   0 * group by ({{ $pod }}) ({{ $noSpec }})
@@ -91,15 +101,15 @@ groups:
                 )
               )
               or
-              # The daemon is blind, and has lost sight of the pod or cannot read it.
+              # Its counters cannot be read, or for up to an hour its daemon has lost sight of it.
               {{ $firing }}
-              and on ({{ $node }}) throttlewatch_exporter_blind{reason!="unreadable"} == 1
-              unless on ({{ $pod }}) {{ $plain }}
-              or
-              {{ $firing }}
-              and on ({{ $node }}) throttlewatch_exporter_blind == 1
-              and on ({{ $pod }}) throttlewatch_pod_info
-              unless on ({{ $pod }}) {{ $plain }}
+              and on ({{ $pod }}) (
+                throttlewatch_pod_cpu_unreadable
+                or
+                {{ printf $wasThrottled "1h" }}
+                and on ({{ $daemon }}) throttlewatch_exporter_blind{reason=~"no_pod_cgroups|no_pod_names"} == 1
+                unless on ({{ $pod }}) throttlewatch_pod_info
+              )
             )
           )
           # A firing alert keeps its labels, since other labels would make it another alert.
@@ -121,7 +131,6 @@ groups:
           summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` }}
           description: |-
             {{ `{{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
-            {{ $node := printf "cluster=%q,node=%q" $labels.cluster $labels.node -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
@@ -129,14 +138,14 @@ groups:
               The {{ first . | value | printf "%.0f" }}m CPU limit of
               {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
             {{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
-            {{- with printf "min(throttlewatch_exporter_measured_seconds{%s} < throttlewatch_exporter_window_seconds)" $node | query }} {{ first . | value | printf "%.0f" }}s measured so far
+            {{- with printf "min(throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds and on (cluster, node, instance) throttlewatch_pod_cpu_throttle_ratio{%s})" $pod | query }} {{ first . | value | printf "%.0f" }}s measured so far
             {{- else }}` }} last {{ .Values.sample.window }}{{ `{{ end }}` }}.
             {{ `{{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
               {{- $bound := first . | label "advice" }}
-              {{- $quota := printf "%s,container=%q" $pod (first . | label "name") }}
-              {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $quota | query }} Cause: {{ first . | label "cause" }}.{{ end }}
-              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $quota | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
+              {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
+              {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
+              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
                 {{- if $bound }} That is an upper bound: less may do.{{ end }}
                 {{- if eq $level "container" }}
                   {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
@@ -189,7 +198,11 @@ groups:
           description: {{ `Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.` }}
           runbook_url: {{ printf "%s/ThrottlewatchStale.md" $runbooks | toJson }}
       - alert: ThrottlewatchFailing
-        expr: max by (cluster, node, instance, loop) (increase(throttlewatch_exporter_loop_failures_total[10m])) > 0
+        expr: |-
+          max by (cluster, node, instance, loop) (
+            increase(throttlewatch_exporter_loop_failures_total[10m]) > 0
+            and increase(throttlewatch_exporter_loop_failures_total[30m]) >= 3
+          )
         for: 15m
         labels:
           severity: warning
@@ -212,9 +225,12 @@ groups:
           runbook_url: {{ printf "%s/ThrottlewatchBlind.md" $runbooks | toJson }}
       - alert: ThrottlewatchRestarting
         expr: |-
-          max by (cluster, node, instance) (changes(process_start_time_seconds{job=~".*throttlewatch.*"}[1h])) >= 3
+          # Within one pod of the daemon.
+          max by (cluster, node, instance) (changes(throttlewatch_exporter_start_time_seconds[1h])) >= 3
+          or
+          # By replacing its pod, as the same instance or as another. A few upgrades are no fault.
+          max by (cluster, node, instance) (changes(process_start_time_seconds{job=~".*throttlewatch.*"}[1h])) >= 5
           or on (cluster, node)
-          # A pod that is replaced comes back as another instance. A few upgrades are no fault.
           count by (cluster, node) (
             group by (cluster, node, instance) (last_over_time(process_start_time_seconds{job=~".*throttlewatch.*", node!=""}[1h]))
           ) - 1 >= 5

@@ -111,7 +111,7 @@ function cgroupView(cgroup, pod) {
   const measured = span({ ...pod, measured_seconds: cgroup.measured_seconds });
   const state = cgroup.throttle_ratio == null ? noRatio : `throttled in ${percent(cgroup.throttle_ratio)} of periods ${measured}`;
   const outer = cgroup.name && cgroup.cause && pod.pod_cgroup?.throttle_ratio;
-  const byPod = outer > cgroup.throttle_ratio + 0.01 && `, and in ${percent(outer)} by its pod's limit`;
+  const byPod = outer > cgroup.throttle_ratio + 0.05 && `, and in ${percent(outer)} by its pod's limit`;
   const facts = [
     `usage ${cpu(cgroup.usage_cores)}`,
     cgroup.request_cores && `request ${cpu(cgroup.request_cores)}`,
