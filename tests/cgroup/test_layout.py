@@ -38,6 +38,17 @@ def test_every_layout_is_discovered_once(tree, pipeline):
     assert sorted(found) == sorted({layout["container_id"] for layout in LAYOUTS} - {None})
 
 
+@pytest.mark.parametrize(
+    ("parent", "qos"), [("kubepods-burstable", "Burstable"), ("kubepods", "Guaranteed")]
+)
+def test_a_slice_may_keep_the_dashes_of_its_uid(parent, qos):
+    uid, container = "0a1b2c3d-1111-4222-8333-444455556666", "a" * 64
+
+    place = classify(f"/kubepods.slice/{parent}-pod{uid}.slice/docker-{container}.scope")
+
+    assert place == (Kind.CONTAINER, uid, qos, container)
+
+
 def test_a_static_pod_may_choose_any_uid():
     assert classify("/kubepods/burstable/podmy-etcd").pod_uid == "my-etcd"
     assert classify("/kubepods.slice/kubepods-podmy_etcd.slice").pod_uid == "my-etcd"

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from throttlewatch.cgroup.counters import CounterReader, RemovedError
 from throttlewatch.cgroup.discovery import Directory, Tree
 from throttlewatch.cgroup.files import Files
-from throttlewatch.cgroup.layout import Kind
+from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings, TraceRequest
 from throttlewatch.cgroup.slow import SlowReader, Update
@@ -174,4 +174,6 @@ class Kernel:
     def _exported(self, cgroup: Cgroup) -> bool:
         """Spares the large host slices, whose memory.stat can take seconds."""
         readings = self._readings.get(cgroup)
-        return cgroup.place.kind is not Kind.OTHER or bool(readings and readings.limited)
+        if cgroup.place.kind is not Kind.OTHER or container_id_at(cgroup.path, cgroup.place):
+            return True
+        return bool(readings and readings.limited)

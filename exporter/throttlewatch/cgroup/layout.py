@@ -33,7 +33,8 @@ OUTSIDE = Place(Kind.OTHER)
 
 _QOS = {"burstable": "Burstable", "besteffort": "BestEffort"}
 _UID = re.compile(r"[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32}")
-_POD_SLICE = re.compile(r"(?P<parent>.*)-pod(?P<uid>[^-]+)\.slice")
+# Most kubelets write a UID's dashes as underscores, since a dash nests a slice.
+_POD_SLICE = re.compile(rf"(?P<parent>.*)-pod(?P<uid>{_UID.pattern}|[^-]+)\.slice")
 _CONTAINER = re.compile(r"(?P<prefix>.*[-_])?(?P<id>[0-9a-f]{64})(?P<scope>\.scope)?")
 
 
@@ -58,6 +59,14 @@ def place_below(above: Place, parent_path: str, name: str) -> Place:
     if pod is None:
         return OUTSIDE
     return _in_pod(pod, rest[-1], systemd=False) if rest else pod
+
+
+def container_id_at(path: str, place: Place) -> str | None:
+    """Also outside any pod's cgroup, where a kubelet with cgroupsPerQOS off puts containers."""
+    if place.kind is not Kind.OTHER:
+        return place.container_id
+    parent, _, name = path.removesuffix("/container").rpartition("/")  # crun's child
+    return _in_pod(place, name, systemd=parent.endswith(".slice")).container_id
 
 
 def _pod(parent_path: str, name: str) -> Place | None:

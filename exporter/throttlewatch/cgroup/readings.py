@@ -26,6 +26,7 @@ class CpuSettings(NamedTuple):
     burst_seconds: float | None = None
     weight: int | None = None
     shares: int | None = None
+    has_cpuset: bool = False  # read for containers of Guaranteed pods, on v2
 
     @property
     def limit_cores(self) -> float | None:

@@ -39,7 +39,11 @@ class V2:
         quota, period = files.leading(directory, "cpu.max", parse.cpu_max) or (None, None)
         burst = files.seldom(directory, "cpu.max.burst", parse.number) if quota else None
         weight = files.seldom(directory, "cpu.weight", parse.number)
-        return CpuSettings(quota, period, None if burst is None else burst / 1e6, weight)
+        place = files.cgroup.place
+        guaranteed = place.container_id and place.qos == "Guaranteed"
+        cpus = files.seldom(directory, "cpuset.cpus", bytes.strip) if guaranteed else None
+        burst_seconds = None if burst is None else burst / 1e6
+        return CpuSettings(quota, period, burst_seconds, weight, has_cpuset=bool(cpus))
 
     def waits(self, files: SlowFiles) -> CpuWaits:
         directory = self._root + files.cgroup.path

@@ -1,6 +1,7 @@
 """The parts of a Node that we use, and keeping them current."""
 
 import random
+import re
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -16,27 +17,33 @@ from throttlewatch.runtime.loops import TaskLoop
 _POLL_SECONDS = 600.0
 _REQUEST_SECONDS = 60.0
 
+Version = tuple[int, int]  # major, minor
+
 log = structlog.get_logger()
 
 
 class Node(NamedTuple):
-    """A Node's size and kernel."""
+    """A Node's size and versions."""
 
     name: str
     capacity: Amounts
     allocatable: Amounts
     kernel: str | None = None
+    kubelet_version: Version | None = None  # the API server is never older
 
 
 def parse_node(raw: Json) -> Node:
     """Raises ValueError for anything that is not a node."""
     try:
         status = raw.get("status") or {}
+        info = status.get("nodeInfo") or {}
+        version = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", str(info.get("kubeletVersion")))
         return Node(
             str(raw["metadata"]["name"]),
             parse_amounts(status.get("capacity")),
             parse_amounts(status.get("allocatable")),
-            str((status.get("nodeInfo") or {}).get("kernelVersion") or "") or None,
+            str(info.get("kernelVersion") or "") or None,
+            (int(version[1]), int(version[2])) if version else None,
         )
     except (KeyError, TypeError, AttributeError):
         raise ValueError("it is not a Node with a name") from None

@@ -27,6 +27,8 @@ def blindness(
 ) -> Iterator[Blindness]:
     """`specs` are those that the names place on this node."""
     seen = {cgroup.place.pod_uid for cgroup in frame.cgroups if cgroup.place.pod_uid}
+    # With cgroupsPerQOS off, pods are found by their containers alone.
+    seen |= {pod.spec.cgroup_uid if pod.spec else pod.uid for pod in pods if pod.uid}
     listed = names.pods is not None and not names.stale
     running = {
         pod.cgroup_uid

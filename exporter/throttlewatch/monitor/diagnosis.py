@@ -17,6 +17,7 @@ from throttlewatch.demand.window import Totals
 from throttlewatch.monitor.series import PodSeries, Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 from throttlewatch.remedy.fixes import fixes_for, pod_advice
+from throttlewatch.resources.kubelet import Kubelet
 
 LATELY_SECONDS = 30.0
 _SLICES = 10
@@ -59,7 +60,12 @@ def hit_limits(pod: PodView, state: PodSeries, now: float, policy: Policy) -> li
 
 
 def diagnosed(
-    pod: PodView, state: PodSeries, frame: Frame, policy: Policy, room_millicores: int | None
+    pod: PodView,
+    state: PodSeries,
+    frame: Frame,
+    policy: Policy,
+    room_millicores: int | None,
+    kubelet: Kubelet,
 ) -> PodView:
     """With its history, causes, advice and fixes."""
     if pod.ratio:
@@ -80,7 +86,7 @@ def diagnosed(
             found[view.container] = Diagnosis(found[None].cause, found[None].evidence)
         elif view.waiting_share and (contention := _contention(pod, view, view.waiting_share)):
             found[view.container] = contention
-    return _with_diagnoses(pod, found, room_millicores) if found else pod
+    return _with_diagnoses(pod, found, room_millicores, kubelet) if found else pod
 
 
 def _facts(
@@ -106,7 +112,9 @@ def _facts(
     )
 
 
-def _with_diagnoses(pod: PodView, found: _Diagnoses, room_millicores: int | None) -> PodView:
+def _with_diagnoses(
+    pod: PodView, found: _Diagnoses, room_millicores: int | None, kubelet: Kubelet
+) -> PodView:
     advice = {name: each.advice for name, each in found.items()}
     whole = pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
     if own := found.get(None):
@@ -119,7 +127,9 @@ def _with_diagnoses(pod: PodView, found: _Diagnoses, room_millicores: int | None
         if diagnosis is None or (view.container and diagnosis.cause is Cause.POD_QUOTA):
             return view._replace(diagnosis=diagnosis)
         spec = pod.spec if view.spec or not view.container else None
-        fixes = fixes_for(spec, view.spec, diagnosis, view.limit_cores, room_millicores, whole)
+        fixes = fixes_for(
+            spec, view.spec, diagnosis, view.limit_cores, room_millicores, whole, kubelet
+        )
         return view._replace(diagnosis=diagnosis, fixes=tuple(fixes))
 
     return pod._replace(

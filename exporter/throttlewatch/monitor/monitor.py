@@ -111,13 +111,14 @@ class Monitor:
         ranks = specs.eviction_ranks([view for view, _ in views])
         shares = contention_shares(self._table.pods, frame)
         room = specs.allocation.unrequested.millicores
+        kubelet = specs.kubelet([view for view, _ in views])
         pods = []
         for view, state in views:
             pod = view._replace(
                 eviction_rank=ranks.get(view.uid or ""), cpu_share=shares.get(state)
             )
             with _isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
-                pod = diagnosed(pod, state, frame, self.policy, room)
+                pod = diagnosed(pod, state, frame, self.policy, room, kubelet)
             pods.append(pod)
         return Snapshot(
             time=frame.time,

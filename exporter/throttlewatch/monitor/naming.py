@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from throttlewatch.cgroup.layout import Kind
+from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.readings import Cgroup
 from throttlewatch.demand.policy import HOST_NAMESPACE, UNKNOWN_NAMESPACE
 from throttlewatch.kube.loglinks import LogLink
@@ -43,9 +43,11 @@ class NamedPod(NamedTuple):
 def name_cgroups(cgroups: Sequence[Cgroup], names: Names) -> list[NamedPod]:
     by_pod: dict[str, dict[str | None, list[Cgroup]]] = defaultdict(lambda: defaultdict(list))
     named = []
+    owners = _pod_uids_by_short_id(names)
     for cgroup in cgroups:
-        if cgroup.place.pod_uid:
-            by_pod[cgroup.place.pod_uid][cgroup.place.container_id].append(cgroup)
+        container_id = container_id_at(cgroup.path, cgroup.place)
+        if uid := cgroup.place.pod_uid or owners.get((container_id or "")[:_SHORT_ID]):
+            by_pod[uid][container_id].append(cgroup)
         elif cgroup.place.kind is Kind.OTHER:
             named.append(_on_host(cgroup))
     specs = {pod.cgroup_uid: pod for pod in names.pods or ()}
@@ -63,7 +65,17 @@ def name_cgroups(cgroups: Sequence[Cgroup], names: Names) -> list[NamedPod]:
 
 
 def is_named_by_id(name: str, cgroup: Cgroup) -> bool:
-    return name == (cgroup.place.container_id or "")[:_SHORT_ID]
+    return name == (container_id_at(cgroup.path, cgroup.place) or "")[:_SHORT_ID]
+
+
+def _pod_uids_by_short_id(names: Names) -> dict[str, str]:
+    """Where pods have no cgroups of their own, only a container's id leads to its pod."""
+    owners = {link.short_id: link.pod_uid for link in names.links if link.short_id and link.pod_uid}
+    for pod in names.pods or ():
+        for container in pod.containers:
+            for claimed in filter(None, (container.previous_id, container.id)):
+                owners[claimed[:_SHORT_ID]] = pod.cgroup_uid
+    return owners
 
 
 def _on_host(cgroup: Cgroup) -> NamedPod:

@@ -12,7 +12,11 @@ from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView
 from throttlewatch.resources.allocation import Allocation, allocation, can_livelock_at_memory_high
 from throttlewatch.resources.eviction import eviction_key, eviction_request
+from throttlewatch.resources.expected import expected
+from throttlewatch.resources.kubelet import Kubelet
+from throttlewatch.resources.qos import GUARANTEED
 from throttlewatch.resources.sharing import cpu_shares
+from throttlewatch.resources.totals import in_force
 
 
 class NodeSpecs:
@@ -20,6 +24,7 @@ class NodeSpecs:
 
     def __init__(self, names: Names, measured: Collection[PodSeries]) -> None:
         self._node = names.node
+        self._kubelet = Kubelet(names.node.kubelet_version if names.node else None)
         # A file of pods may hold the whole cluster's.
         here = next((pod.named.spec.node_name for pod in measured if pod.named.spec), None)
         here = names.node.name if names.node else here
@@ -29,7 +34,11 @@ class NodeSpecs:
     def allocation(self) -> Allocation:
         allocatable = self._node.allocatable if self._node else Amounts()
         # No pod at all means that none has arrived: the daemon's own would be among them.
-        return allocation(self.pods, allocatable) if self.pods else Allocation(allocatable)
+        return (
+            allocation(self.pods, allocatable, self._kubelet)
+            if self.pods
+            else Allocation(allocatable)
+        )
 
     @cached_property
     def _eviction_requests(self) -> dict[str, int]:
@@ -46,10 +55,33 @@ class NodeSpecs:
         }
         return {uid: rank for rank, uid in enumerate(sorted(keys, key=keys.__getitem__), 1)}
 
+    def kubelet(self, pods: Sequence[PodView]) -> Kubelet:
+        quotas_on = any(view.readings.limited for pod in pods for view in pod.containers)
+        return self._kubelet._replace(pins_cpus=any(_shows_pinning(p, quotas_on) for p in pods))
+
     def livelock_risk(self, pods: Sequence[PodView]) -> bool | None:
         if not any(view.readings.memory.high_bytes for pod in pods for view in pod.containers):
             return None
         return can_livelock_at_memory_high((self._node and self._node.kernel) or platform.release())
+
+
+def _shows_pinning(pod: PodView, quotas_on: bool) -> bool:
+    """No API object names the CPU manager's policy, but the static one leaves two traces.
+
+    It gives each container a cpuset, and from 1.33 no CFS quota to one with CPUs of its own.
+    """
+    if pod.spec is None or pod.qos != GUARANTEED:
+        return False
+    return any(
+        view.readings.settings.has_cpuset
+        or (
+            quotas_on
+            and view.readings.limited is False
+            and expected(pod.spec, view.spec, in_force).may_be_pinned
+        )
+        for view in pod.containers
+        if view.spec
+    )
 
 
 def contention_shares(states: Collection[PodSeries], frame: Frame) -> dict[PodSeries, float]:

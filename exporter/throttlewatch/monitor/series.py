@@ -2,6 +2,7 @@
 
 import math
 
+from throttlewatch.cgroup.layout import container_id_at
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Readings
 from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.window import SlidingSums, Window, increase
@@ -174,7 +175,7 @@ class PodSeries:
         for series in self.all_series():
             meter = series.meter
             if meter and (incidents := meter.readings.memory.oom_incidents) is not None:
-                container_id = meter.cgroup.place.container_id
+                container_id = container_id_at(meter.cgroup.path, meter.cgroup.place)
                 series.oom.note(container_id or "", incidents)
                 if container_id:
                     self.oom.note(container_id, incidents)

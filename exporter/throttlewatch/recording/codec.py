@@ -59,6 +59,7 @@ class Line:
     pods: list[wire.StoredPod] | None = None
     links: list[wire.StoredLink] | None = None
     node: wire.StoredNode | None = None
+    kubelet_version: tuple[int, int] | None = None
     stale: bool | None = None
 
 
@@ -108,6 +109,8 @@ class LineEncoder:
             yield "links", list(map(wire.encode_link, names.links))
         if names.node and names.node != self._names.node:
             yield "node", wire.encode_node(names.node)
+            if names.node.kubelet_version:
+                yield "kubelet_version", names.node.kubelet_version
         if names.stale != self._names.stale:
             yield "stale", names.stale
 
@@ -161,7 +164,8 @@ class LineDecoder:
         if line.links is not None:
             self._names = self._names._replace(links=tuple(map(wire.decode_link, line.links)))
         if line.node is not None:
-            self._names = self._names._replace(node=wire.decode_node(line.node))
+            node = wire.decode_node(line.node, line.kubelet_version)
+            self._names = self._names._replace(node=node)
         if line.stale is not None:
             self._names = self._names._replace(stale=line.stale)
 

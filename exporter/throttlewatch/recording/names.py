@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from throttlewatch.kube.loglinks import LogLink
-from throttlewatch.kube.node import Node
+from throttlewatch.kube.node import Node, Version
 from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.pods import Container, Pod, Resources, Role
 from throttlewatch.kube.quantities import Amounts
@@ -100,13 +100,14 @@ def encode_node(node: Node) -> StoredNode:
     return node.name, _encode_amounts(node.capacity), _encode_amounts(node.allocatable), node.kernel
 
 
-def decode_node(stored: StoredNode) -> Node:
+def decode_node(stored: StoredNode, kubelet_version: Version | None) -> Node:
     name, capacity, allocatable, kernel = stored
     return Node(
         name=name,
         capacity=_decode_amounts(capacity),
         allocatable=_decode_amounts(allocatable),
         kernel=kernel,
+        kubelet_version=kubelet_version,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from throttlewatch.demand.cause import Advice, Cause, Diagnosis
 from throttlewatch.kube.pods import Container, Pod, Resources
 from throttlewatch.resources.change import CpuChange
+from throttlewatch.resources.kubelet import UNKNOWN_KUBELET, Kubelet
 from throttlewatch.resources.qos import GUARANTEED, qos_class
 from throttlewatch.resources.totals import effective, reserved
 
@@ -33,6 +34,7 @@ def fixes_for(
     limit_cores: float | None,
     room_millicores: int | None = None,
     for_the_pod: Advice | None = None,
+    kubelet: Kubelet = UNKNOWN_KUBELET,
 ) -> list[Fix]:
     """The best first. Without a container, they change the pod's spec.resources."""
     cause, advice = diagnosis.cause, diagnosis.advice
@@ -56,7 +58,9 @@ def fixes_for(
     if pod and container:
         whole = for_the_pod or pod_advice(pod, {container.name: advice})
         fixes = [_with_room_in_the_pod(fix, pod, container, whole) for fix in fixes]
-    return [_with_effects(fix, pod, container, room_millicores) for fix in fixes] if pod else fixes
+    if pod is None:
+        return fixes
+    return [_with_effects(fix, pod, container, room_millicores, kubelet) for fix in fixes]
 
 
 def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
@@ -75,7 +79,9 @@ def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
     )
 
 
-def _with_effects(fix: Fix, pod: Pod, container: Container | None, room: int | None) -> Fix:
+def _with_effects(
+    fix: Fix, pod: Pod, container: Container | None, room: int | None, kubelet: Kubelet
+) -> Fix:
     after = CpuChange(
         container.name if container else None,
         fix.request_millicores,
@@ -84,7 +90,7 @@ def _with_effects(fix: Fix, pod: Pod, container: Container | None, room: int | N
         pod_limit_millicores=fix.pod_limit_millicores,
     ).applied_to(pod)
     qos = qos_class(after)
-    obstacle = _obstacle(fix, pod, container, qos)
+    obstacle = _obstacle(fix, pod, container, qos, kubelet)
     more = (effective(after).requests.millicores or 0) - (reserved(pod).requests.millicores or 0)
     fits = None if room is None else more <= room
     if fits is False and not obstacle:
@@ -109,12 +115,18 @@ def _with_room_in_the_pod(fix: Fix, pod: Pod, container: Container, whole: Advic
     return fix._replace(pod_limit_millicores=limit, pod_request_millicores=request)
 
 
-def _obstacle(fix: Fix, pod: Pod, container: Container | None, qos_after: str) -> str | None:
+def _obstacle(
+    fix: Fix, pod: Pod, container: Container | None, qos_after: str, kubelet: Kubelet
+) -> str | None:
     if pod.workload.kind == "StaticPod":
         return "a static pod follows its manifest on the node"
-    if container is None or pod.resources != Resources():
-        return "pods with spec.resources are not resized in place"
-    if container.role not in ("app", "sidecar"):
+    if not kubelet.resizes:
+        return "an in-place resize needs Kubernetes 1.33"
+    if (container is None or pod.resources != Resources()) and not kubelet.knows_pod_level:
+        return "pods with spec.resources are resized in place only from Kubernetes 1.36"
+    if kubelet.pins_cpus and qos_class(pod) == GUARANTEED:
+        return "the node pins CPUs (static CPU manager policy), so it resizes no Guaranteed pod"
+    if container and container.role not in ("app", "sidecar"):
         return f"an {container.role} container cannot be resized"
     if fix.action == "remove_limit":
         return "a resize cannot remove a limit"

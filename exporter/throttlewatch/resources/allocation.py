@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from throttlewatch.kube.pods import Pod, Resources
 from throttlewatch.kube.quantities import Amounts
+from throttlewatch.resources.kubelet import UNKNOWN_KUBELET, Kubelet
 from throttlewatch.resources.qos import BEST_EFFORT, BURSTABLE, GUARANTEED, qos_class
 from throttlewatch.resources.totals import added, reserved
 
@@ -27,12 +28,16 @@ class Allocation(NamedTuple):
         return Amounts(*(None if a is None or b is None else max(0, a - b) for a, b in pairs))
 
 
-def allocation(pods: Sequence[Pod], allocatable: Amounts) -> Allocation:
+def allocation(
+    pods: Sequence[Pod], allocatable: Amounts, kubelet: Kubelet = UNKNOWN_KUBELET
+) -> Allocation:
     active = [pod for pod in pods if not pod.finished]
     counted = [reserved(pod) for pod in active]
-    # kubectl 1.34 leaves out spec.resources, which the scheduler counts.
+    # Before 1.36 kubectl leaves out spec.resources, which the scheduler counts.
     totals = [
-        each if pod.resources == Resources() else reserved(replace(pod, resources=Resources()))
+        each
+        if kubelet.knows_pod_level or pod.resources == Resources()
+        else reserved(replace(pod, resources=Resources()))
         for pod, each in zip(active, counted, strict=True)
     ]
     classes = [(pod.qos, qos_class(pod)) for pod in active]
