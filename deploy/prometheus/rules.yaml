@@ -104,11 +104,12 @@ groups:
         for: "10m"
         keep_firing_for: "5m"
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.
           description: |-
-            {{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
+            {{ $cluster := printf "cluster=%q," $labels.cluster -}}
+            {{ $pod := printf "%snamespace=%q,pod=%q" $cluster $labels.namespace $labels.pod -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
@@ -133,27 +134,24 @@ groups:
             {{- end }}
           command: |-
             throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'
-          runbook_url: "docs/runbooks/PodCPUThrottled.md"
   - name: throttlewatch.exporter
     rules:
       - alert: ThrottlewatchDown
         expr: max by (cluster, node, instance) (up{job=~".*throttlewatch.*"}) == 0
         for: 15m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: Prometheus cannot scrape throttlewatch at {{ $labels.instance }}.
           description: Throttling on this node goes unseen.
-          runbook_url: "docs/runbooks/ThrottlewatchDown.md"
       - alert: ThrottlewatchAbsent
         expr: absent(up{job=~".*throttlewatch.*"})
         for: 15m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: Prometheus has no throttlewatch target.
           description: Throttling in the whole cluster goes unseen.
-          runbook_url: "docs/runbooks/ThrottlewatchDown.md"
       - alert: ThrottlewatchStale
         expr: |-
           max by (cluster, node, instance, loop) (
@@ -163,11 +161,10 @@ groups:
           )
         for: 5m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: throttlewatch at {{ $labels.instance }} has a loop that is stuck.
           description: Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.
-          runbook_url: "docs/runbooks/ThrottlewatchStale.md"
       - alert: ThrottlewatchFailing
         expr: |-
           max by (cluster, node, instance, loop) (
@@ -176,16 +173,15 @@ groups:
           )
         for: 15m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: throttlewatch at {{ $labels.instance }} has a loop that keeps failing.
           description: Part of the work of its {{ $labels.loop }} loop is not done. The other loops go on.
-          runbook_url: "docs/runbooks/ThrottlewatchFailing.md"
       - alert: ThrottlewatchBlind
         expr: max by (cluster, node, instance, reason) (throttlewatch_exporter_blind) == 1
         for: 15m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: throttlewatch at {{ $labels.instance }} runs, but can miss throttling.
           description: |-
@@ -193,7 +189,6 @@ groups:
             {{- else if eq $labels.reason "wrong_node" }}The pods that it measures are not those listed for its node. Check --node-name.
             {{- else if eq $labels.reason "no_pod_names" }}No pod has a name. Check its access to the API server, and its mount of the log links.
             {{- else }}It cannot read the CPU counters or limits of some pods. Its log names the files.{{ end }}
-          runbook_url: "docs/runbooks/ThrottlewatchBlind.md"
       - alert: ThrottlewatchRestarting
         expr: |-
           # Within one pod of the daemon.
@@ -207,26 +202,23 @@ groups:
           ) - 1 >= 5
         for: 5m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: throttlewatch on {{ or $labels.node $labels.instance }} keeps restarting.
           description: It restarted {{ $value }} times in the last hour. Each restart loses its window, its advice and the alerts that it was about to push.
-          runbook_url: "docs/runbooks/ThrottlewatchRestarting.md"
       - alert: ThrottlewatchAPIUnreachable
         expr: max by (cluster, node, instance) (throttlewatch_exporter_api_up) == 0
         for: 15m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: throttlewatch at {{ $labels.instance }} cannot watch pods.
           description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15 minutes for them.
-          runbook_url: "docs/runbooks/ThrottlewatchAPIUnreachable.md"
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0
         for: 15m
         labels:
-          severity: warning
+          severity: "warning"
         annotations:
           summary: throttlewatch at {{ $labels.instance }} reaches no Alertmanager.
           description: Its alerts wait in a queue, and nobody is told of throttling on this node.
-          runbook_url: "docs/runbooks/ThrottlewatchAlertsNotDelivered.md"

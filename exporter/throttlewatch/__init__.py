@@ -1,3 +1,3 @@
 """Shows which Kubernetes pods are throttled by their CPU limits, why, and which value ends it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -160,7 +160,11 @@ async def serving(
 
 def _alerter(settings: Settings, inputs: Inputs) -> Alerter:
     node = inputs.node_name or socket.gethostname()
-    labels = {"node": node, **dict(settings.alertmanager_label)}
+    labels = {
+        "node": node,
+        "severity": settings.alert_severity,
+        **dict(settings.alertmanager_label),
+    }
     credentials = settings.alertmanager_credentials
     return Alerter(
         Condition(settings.policy, labels, settings.alert_runbook_url),

@@ -38,7 +38,8 @@ class Settings:
     alert_annotation_wait: float = 900.0
     alert_exclude_namespace: tuple[str, ...] = ()
     alert_host_cgroups: bool = False
-    alert_runbook_url: str = "docs/runbooks"
+    alert_severity: str = "warning"
+    alert_runbook_url: str | None = None
     alertmanager_url: tuple[str, ...] = ()
     alertmanager_label: tuple[tuple[str, str], ...] = ()
     alertmanager_resend_interval: float = 60.0

@@ -99,3 +99,23 @@ def test_a_restart_neither_resolves_nor_fires_again(node, serve, webhook, alertm
     assert alertmanager.alerts()[0]["startsAt"][:19] <= before["startsAt"][:19]
     assert webhook.statuses("db-0") == ["firing"]
     fires_and_resolves(node, webhook, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("option", "label"),
+    [("--alert.severity=page", {"severity": "page"}), ("--alertmanager.label=a=b", {"a": "b"})],
+)
+def test_changed_labels_never_give_two_alerts_at_once(node, serve, alertmanager, option, label):
+    options = *node.options, *push_options(alertmanager.url), "--alertmanager.resend-interval=2s"
+    options += "--alert.for=0s", "--alert.min-rate=0"
+    first = serve(*options)
+    eventually(alertmanager.alerts)
+    first.stop()
+    serve(*options, option)
+
+    def replaced():
+        active = [alert["labels"] for alert in alertmanager.alerts()]
+        assert len(active) <= 1
+        return active == [LABELS | label]
+
+    eventually(replaced)

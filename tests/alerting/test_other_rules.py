@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.support.alertmanager import render_rules
 from tests.support.programs import ROOT, need
 
 RULES = ROOT / "deploy/prometheus/rules.yaml"
@@ -114,9 +115,13 @@ def test_records_count_a_pod_once_while_two_exporters_report_it(tmp_path):
 
 
 def test_every_alert_links_a_runbook_that_names_it():
-    groups = yaml.safe_load(RULES.read_text())["groups"]
+    groups = yaml.safe_load(render_rules(alerting__runbookUrl=f"{ROOT}/docs/runbooks/"))["groups"]
     alerts = [rule for group in groups for rule in group["rules"] if "alert" in rule]
 
     assert alerts
     for rule in alerts:
         assert rule["alert"] in (ROOT / rule["annotations"]["runbook_url"]).read_text()
+
+
+def test_by_default_no_alert_has_a_link():
+    assert "runbook_url" not in RULES.read_text()

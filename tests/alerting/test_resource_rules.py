@@ -54,7 +54,15 @@ CASES = {
 @pytest.fixture(scope="module")
 def rules(tmp_path_factory):
     path = tmp_path_factory.mktemp("rules") / "rules.yaml"
-    path.write_text(render_rules(**{f"alerting__{name}__enabled": True for name in VALUES}))
+    path.write_text(
+        render_rules(
+            alerting__runbookUrl=f"{ROOT}/docs/runbooks",
+            alerting__excludeNamespaces=["ci-.*"],
+            alerting__severity="info",
+            alerting__labels={"cluster": "prod"},
+            **{f"alerting__{name}__enabled": True for name in VALUES},
+        )
+    )
     return path
 
 
@@ -63,14 +71,17 @@ def resource_alerts(text):
     return [rule for g in groups if g["name"] == "throttlewatch.resources" for rule in g["rules"]]
 
 
-@pytest.mark.parametrize("muted", [False, True])
+@pytest.mark.parametrize("muted", [None, "by the daemon", "by a pattern"])
 @pytest.mark.parametrize("case", CASES)
 def test_verdicts(rules, tmp_path, case, muted):
     series, alert = CASES[case]
-    if muted:
+    if muted == "by a pattern":
+        series = {key.replace('"shop"', '"ci-7"'): values for key, values in series.items()}
+    elif muted:
         series = series | {f"pod_cpu_throttle_threshold_ratio{{{POD}}}": "1x40"}
     firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert and not muted else []
-    query = 'count by (alertname) (ALERTS{alertstate="firing",pod="web"})'
+    labelled = "" if muted or not alert else ',severity="info",cluster="prod"'
+    query = f'count by (alertname) (ALERTS{{alertstate="firing",pod="web"{labelled}}})'
     test = {
         "interval": "1m",
         "input_series": [{"series": f"throttlewatch_{k}", "values": v} for k, v in series.items()],

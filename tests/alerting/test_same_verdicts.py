@@ -258,12 +258,12 @@ def test_a_pod_that_a_blind_daemon_has_lost_keeps_its_pushed_alert_for_an_hour()
     assert [firing_after(3500), firing_after(200)] == [1, 0]
 
 
-def run_daemon(play, same_instance=True, node="node-1"):
+def run_daemon(play, same_instance=True, node="node-1", policy=POLICY, labels=(), runbook_url=None):
     """Return the alerts that fire at each step, and each series' values by step."""
-    scene = Scene(POLICY)
+    scene = Scene(policy)
     scene.bystander("daemon")
     happenings = play(scene) or {}
-    condition = Condition(POLICY, {"node": "node-1"}, "docs/runbooks")
+    condition = Condition(policy, {"node": "node-1", **dict(labels)}, runbook_url)
     alerter, monitor, instance = Alerter(condition, AlertState(600, 300)), scene.monitor, 0
     verdicts, series = [], defaultdict(dict)
     for step in range(END // STEP + 1):
@@ -278,8 +278,8 @@ def run_daemon(play, same_instance=True, node="node-1"):
         target = {"node": node, "job": "throttlewatch", "instance": str(instance)}
         samples = [(f"throttlewatch_{s.name}", s.labels, s.value) for s in scene.scrape().samples]
         samples += [("throttlewatch_exporter_api_up", {}, int(not scene.names.stale))]
-        for name, labels, value in [*samples, ("up", {}, 1)]:
-            pairs = (f"{key}={json.dumps(text)}" for key, text in (labels | target).items() if text)
+        for name, own, value in [*samples, ("up", {}, 1)]:
+            pairs = (f"{key}={json.dumps(text)}" for key, text in (own | target).items() if text)
             series[f"{name}{{{','.join(pairs)}}}"][step] = value
     return verdicts, series
 
@@ -295,10 +295,10 @@ def as_input(name, values, overlap=0):
     return {"series": name, "values": " ".join(map(at, range(END // STEP + 1)))}
 
 
-def promtool_test(tmp_path, tests):
+def promtool_test(tmp_path, tests, rules=RULES):
     path = tmp_path / "test.yml"
     path.write_text(
-        json.dumps({"rule_files": [str(RULES)], "evaluation_interval": f"{STEP}s", "tests": tests})
+        json.dumps({"rule_files": [str(rules)], "evaluation_interval": f"{STEP}s", "tests": tests})
     )
     result = subprocess.run([need("promtool"), "test", "rules", path], capture_output=True)
     assert result.returncode == 0, (result.stdout + result.stderr).decode()[:3000]
@@ -317,7 +317,10 @@ def test_the_daemon_and_the_rules_agree(name, tmp_path):
             assert not alerts, minute
     if text:
         assert text in verdicts[-1][0].annotations["description"]
+    assert_the_rules_give(verdicts, series, tmp_path)
 
+
+def assert_the_rules_give(verdicts, series, tmp_path, rules=RULES):
     expected = [
         {
             "eval_time": f"{step * STEP}s",
@@ -330,7 +333,7 @@ def test_the_daemon_and_the_rules_agree(name, tmp_path):
     ]
     inputs = [as_input(key, values) for key, values in series.items()]
     test = {"interval": f"{STEP}s", "input_series": inputs, "alert_rule_test": expected}
-    promtool_test(tmp_path, [test])
+    promtool_test(tmp_path, [test], rules)
 
 
 def firing_from(minute, series, overlap=0):
@@ -407,6 +410,64 @@ def test_a_pending_alert_is_not_carried_to_firing_without_a_reason(tmp_path, end
         take_down(series, 6, 99)
 
     promtool_test(tmp_path, [firing_from(None, series)])
+
+
+LABELS = {"cluster": "prod", "team": 'a "b" {{ $value }} \\'}
+RUNBOOKS = "https://wiki.example/runbooks/"
+
+
+@pytest.fixture(scope="module")
+def tuned_rules(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tuned") / "rules.yaml"
+    values = {"severity": "critical", "labels": LABELS, "runbookUrl": RUNBOOKS}
+    values["excludeNamespaces"] = ["ci-.*", r"pr-\d+|x"]
+    path.write_text(render_rules(**{f"alerting__{key}": value for key, value in values.items()}))
+    return path
+
+
+@pytest.mark.parametrize("on_the_series", ["", 'cluster="prod",', 'cluster="other",'])
+@pytest.mark.parametrize("play", [exporter_replaced_while_firing, restarted_without_any_names])
+def test_they_agree_with_a_severity_and_more_labels(tuned_rules, tmp_path, play, on_the_series):
+    labels = LABELS | {"severity": "critical"}
+    verdicts, series = run_daemon(play, labels=labels, runbook_url=RUNBOOKS)
+    series = {name.replace("{", "{" + on_the_series, 1): each for name, each in series.items()}
+
+    assert all(len(alerts) == 1 for alerts in verdicts[14 * 60 // STEP :])
+    assert labels.items() <= set(verdicts[-1][0].labels)
+    assert verdicts[-1][0].annotations["runbook_url"] == f"{RUNBOOKS}PodCPUThrottled.md"
+    assert_the_rules_give(verdicts, series, tmp_path, tuned_rules)
+
+
+def test_each_alone_leaves_out_the_same_namespaces(tuned_rules, tmp_path):
+    def play(scene):
+        names = "ci-1", "ci-", "pr-12", "x", "ci", "my-ci-1", "pr-12a", "xx"
+        scene.set_pods(*(raw_pod(name, namespace=name) for name in names))
+        for name in names:
+            scene.add(name, "app", 250, HEAVY)
+
+    policy = Policy(excluded_namespaces=frozenset({"ci-.*", r"pr-\d+|x"}))
+    verdicts, _ = run_daemon(
+        play, policy=policy, labels=LABELS | {"severity": "critical"}, runbook_url=RUNBOOKS
+    )
+    _, unfiltered = run_daemon(play)
+
+    assert {dict(a.labels)["namespace"] for a in verdicts[-1]} == {"ci", "my-ci-1", "pr-12a", "xx"}
+    assert_the_rules_give(verdicts, unfiltered, tmp_path, tuned_rules)
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_an_alert_from_before_a_change_of_labels_is_not_doubled(tuned_rules, tmp_path, tuned):
+    """After a restart of Prometheus, the old rule's series stay in sight for five minutes."""
+    _, series = run_daemon(exporter_replaced_while_firing)
+    old = 'alertname="PodCPUThrottled",alertstate="firing",severity="old",namespace="shop"'
+    old += ',pod="web",node="node-1",workload="db",workload_kind="StatefulSet"'
+    for more in ("", ',cluster="old",team="old"'):
+        series[f"ALERTS{{{old}{more}}}"] = dict.fromkeys(range(15 * 2, 30 * 2), 1)
+    test = firing_from(14, series)
+    for check in test["promql_expr_test"]:
+        check["expr"] = check["expr"].replace("{", '{severity!="old",')
+
+    promtool_test(tmp_path, [test], tuned_rules if tuned else RULES)
 
 
 def test_the_committed_rules_are_current():

@@ -121,3 +121,21 @@ items:
                                 keep_firing_for: *text
                                 labels: *map
                                 annotations: *map
+  # A stand-in for OpenShift's kind. It checks only that the fields which OpenShift requires are there.
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: {name: securitycontextconstraints.security.openshift.io}
+    spec:
+      group: security.openshift.io
+      scope: Cluster
+      names: {kind: SecurityContextConstraints, plural: securitycontextconstraints}
+      versions:
+        - name: v1
+          served: true
+          storage: true
+          schema:
+            openAPIV3Schema:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              required: [allowHostDirVolumePlugin, allowHostIPC, allowHostNetwork, allowHostPID,
+                allowHostPorts, allowPrivilegedContainer, readOnlyRootFilesystem]

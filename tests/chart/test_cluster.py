@@ -6,8 +6,9 @@ import json
 import pytest
 
 from tests.chart.helm import CHART, VARIANTS, every_variant, helm, render
-from tests.support.pods import container_path, raw_pod
-from tests.support.programs import eventually
+from tests.support.pods import container_path, raw_node, raw_pod
+from tests.support.programs import Program, eventually, need
+from tests.support.released import released
 
 
 def dry_run(cluster, *objects, check=True):
@@ -147,3 +148,82 @@ def test_host_paths_are_all_that_the_restricted_standard_refuses(cluster):
         if volume.pop("hostPath", None):
             volume["emptyDir"] = {}
     dry_run(cluster, pod)
+
+
+def test_an_upgrade_that_reuses_the_released_values_gets_todays_defaults(
+    operator_cluster, tmp_path
+):
+    name, cluster = "chart-reused", operator_cluster
+    old = released(tmp_path, "deploy/helm/throttlewatch")
+    cluster.namespace(name)
+
+    def run(*arguments):
+        result = helm(*arguments, "-n", name, kubeconfig=cluster.kubeconfig)
+        assert result.returncode == 0, result.stderr
+        kinds = "daemonsets,prometheusrules,podmonitors"
+        items = json.loads(cluster.kubectl("-n", name, "get", kinds, "-o", "json"))["items"]
+        return [item["spec"] for item in items]
+
+    before = run("install", name, old)
+    reused = run("upgrade", name, CHART, "--reuse-values")
+    fresh = run("upgrade", name, CHART, "--reset-values")
+
+    assert "docs/runbooks" in json.dumps(before)
+    assert "fargate" in json.dumps(reused)
+    assert reused == fresh
+    assert run("rollback", name, "1") == before
+    assert run("uninstall", name) == []
+    assert name not in cluster.kubectl("get", "clusterroles,clusterrolebindings", "-o", "name")
+
+
+def test_the_real_controller_keeps_the_pods_off_virtual_nodes(cluster, install, stack, tmp_path):
+    nodes = {
+        "ec2": {"eks.amazonaws.com/compute-type": "ec2", "pool": "a"},
+        "plain": {"pool": "b"},
+        "other": {},
+        "fargate": {"eks.amazonaws.com/compute-type": "fargate", "pool": "a"},
+        "virtual": {"type": "virtual-kubelet", "pool": "b"},
+    }
+    for name, labels in nodes.items():
+        node = raw_node(f"placed-{name}", labels=labels | {"kubernetes.io/os": "linux", "a": "b"})
+        cluster.request("POST", "/api/v1/nodes", node)
+        stack.callback(cluster.request, "DELETE", f"/api/v1/nodes/placed-{name}")
+    terms = [{"matchExpressions": [{"key": "pool", "operator": "In", "values": [p]}]} for p in "ab"]
+    own = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [*terms, {}]}}
+    cases = {
+        "chart-real": ({}, {"ec2", "plain", "other"}),
+        "chart-pools": ({"affinity": {"nodeAffinity": own}}, {"ec2", "plain"}),
+        "chart-all": ({"excludeVirtualNodes": False}, set(nodes)),
+    }
+    for name, (values, _) in cases.items():
+        install(name, values | {"nodeSelector": {"a": "b"}})
+        stack.callback(cluster.request, "DELETE", f"/api/v1/namespaces/{name}/pods")
+    options = f"--kubeconfig={cluster.kubeconfig}", "--leader-elect=false", "--secure-port=0"
+    command = need("kube-controller-manager"), *options, "--controllers=daemonset"
+    stack.enter_context(Program(command, tmp_path / "controller.log"))
+
+    def chosen(name):
+        [own] = cluster.request("GET", f"/apis/apps/v1/namespaces/{name}/daemonsets")["items"]
+        pods = cluster.request("GET", f"/api/v1/namespaces/{name}/pods")["items"]
+        complete = len(pods) == own["status"]["desiredNumberScheduled"]
+        text = json.dumps([pod["spec"]["affinity"] for pod in pods])
+        return complete and {node for node in nodes if f"placed-{node}" in text}
+
+    for name, (_, expected) in cases.items():
+        assert eventually(lambda name=name: chosen(name)) == expected
+
+
+def test_only_the_daemons_account_may_use_its_scc(cluster, install):
+    name = "chart-scc"
+    assert "openshift.scc=true" in install(name)
+    assert "openshift.scc=true" not in install(name, {"openshift": {"scc": True}}, "upgrade")
+
+    def may_use(account, scc):
+        user = f"--as=system:serviceaccount:{name}:{account}"
+        target = f"securitycontextconstraints/{scc}"
+        answer = cluster.kubectl("auth", "can-i", "use", target, "-n", name, user, check=False)
+        return answer.stdout.strip() == "yes"
+
+    eventually(lambda: may_use(name, name), 10)
+    assert not may_use("default", name)
+    assert not may_use(name, "privileged")

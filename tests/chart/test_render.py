@@ -74,6 +74,18 @@ def test_alert_values_reach_the_daemon():
     assert options["alert_host_cgroups"]
 
 
+def test_a_pushed_alert_gets_the_severity_and_both_sets_of_labels():
+    alerting = {"severity": "page", "annotationWait": "1m", "labels": {"a": "b", "cluster": "x"}}
+    objects = render({"alerting": alerting}, variant="push")
+    options = options_of(objects)
+
+    assert (options["alert_severity"], options["alert_annotation_wait"]) == ("page", 60)
+    assert options["alertmanager_label"] == (("a", "b"), ("cluster", "production"))
+    [*_, own] = objects.one("PrometheusRule")["spec"]["groups"]
+    for rule in own["rules"]:
+        assert rule["labels"] == {"severity": "warning", "a": "b", "cluster": "x"}
+
+
 @pytest.mark.parametrize(
     ("variant", "rule", "replicas"),
     [("default", True, 0), ("push", False, 2), ("no-api", False, 0)],

@@ -196,6 +196,7 @@ def busy_node(directory):
         kubeconfig = write_kubeconfig(directory / "kubeconfig", api.url, {"token": "none"})
         options = [
             *("--path.cgroup", tree.root, "--kubeconfig", kubeconfig, "--node-name=node-1"),
+            "--alert.runbook-url=https://wiki.example",
             *("--sample.window=10s", "--alert.for=0s", "--alertmanager.url", alertmanager.url),
         ]
         with Daemon(directory, *options, env=with_jumping_clock()) as daemon:

@@ -162,7 +162,10 @@ def test_an_event_keeps_its_reason(node):
 @pytest.fixture(scope="module")
 def rules():
     optional = "oomKill", "memoryNearLimit", "memoryHigh", "cpuContention", "drift"
-    return render_rules(**{f"alerting__{name}__enabled": True for name in optional})
+    return render_rules(
+        alerting__runbookUrl="https://wiki.example",
+        **{f"alerting__{name}__enabled": True for name in optional},
+    )
 
 
 def test_alerts_keep_their_annotations(rules):

@@ -2,6 +2,6 @@ apiVersion: v2
 name: throttlewatch
 description: Shows which Kubernetes pods are throttled by their CPU limits
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 keywords: [prometheus, exporter, cpu, throttling]

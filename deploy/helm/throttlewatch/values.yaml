@@ -5,7 +5,7 @@ fullnameOverride: ""
 namespaceOverride: ""
 commonLabels: {}
 
-# No image is published: build and push one as docs/image.md describes.
+# docs/image.md describes how to build and push the image.
 image:
   registry: ""
   repository: throttlewatch
@@ -28,9 +28,17 @@ alerting:
   minRate: 0.3
   for: 10m
   keepFiringFor: 5m
+  # How long a pod raises no alert while the API has not delivered its annotations.
+  annotationWait: 15m
+  # Of the alerts about pods. Those about the exporter itself stay at warning.
+  severity: warning
+  # Added to every alert, such as {cluster: production}.
+  labels: {}
+  # Names, or regular expressions that match a whole name, such as ci-.*
   excludeNamespaces: []
   hostCgroups: false
-  runbookUrl: docs/runbooks
+  # Where you publish docs/runbooks. If empty, alerts have no runbook link.
+  runbookUrl: ""
   # Optional alerts. They are Prometheus rules, in both the rules and the push mode.
   oomKill:
     enabled: false
@@ -128,6 +136,12 @@ prometheusRule:
   enabled: auto
   namespace: ""
   additionalLabels: {}
+  # The label that holds a pod's namespace. OpenShift's user workload monitoring renames it.
+  namespaceLabel: namespace
+
+openshift:
+  # A SecurityContextConstraints object for the pods. docs/platforms.md has the steps.
+  scc: false
 
 # ConfigMaps for Grafana's dashboard sidecar.
 dashboards:
@@ -199,6 +213,8 @@ nodeSelector:
 tolerations:
   - operator: Exists
 affinity: {}
+# Keep off Fargate and virtual-kubelet nodes, in addition to `affinity`.
+excludeVirtualNodes: true
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}

@@ -105,16 +105,25 @@ class Alerter:
     def _reload(self, loop: TaskLoop, replica: Replica) -> None:
         """Carry on the alerts that this node's last daemon left firing."""
         started, backoff = time.monotonic(), Backoff(longest=5.0)
-        matching = {"alertname": ALERT_NAME, **self._condition.common_labels}
+        ours = self._condition.common_labels
+        matching = {"alertname": ALERT_NAME, "node": ours["node"]}
 
         async def step() -> float:
             try:
-                alerts = await replica.active_alerts(matching)
+                found = await replica.active_alerts(matching)
             except DeliveryError as error:
                 if time.monotonic() - started <= replica.lease:
                     return backoff.delay()
                 log.warning("cannot reload firing alerts", url=replica.url, cause=str(error))
                 return UNTIL_WOKEN  # by now they have expired
+            alerts = []
+            for alert in found:
+                if ours.items() <= set(alert.labels):
+                    alerts.append(alert)
+                else:
+                    # Either our labels have changed, or another cluster has a node of this name.
+                    # So it is neither resolved nor carried on, and ours waits until it has expired.
+                    self.state.defer(alert.labels, started + replica.lease)
             for alert in alerts:
                 if alert.labels not in replica.queue:  # else it is our own, with news under way
                     self.state.adopt(alert)

@@ -41,7 +41,7 @@ class Condition(NamedTuple):
 
     policy: Policy
     common_labels: Mapping[str, str]
-    runbook_url: str
+    runbook_url: str | None = None
 
     def met_by(
         self, snapshot: Snapshot, firing: Mapping[Labels, float] = _NONE
@@ -94,12 +94,14 @@ class Condition(NamedTuple):
     def _annotations(self, key: PodKey, description: str) -> dict[str, str]:
         name = "/".join(key)
         quoted = name.replace("'", "'\\''")
-        return {
+        annotations = {
             "summary": f"Pod {name} is throttled by its CPU limit.",
             "description": description,
             "command": f"throttlewatch explain '{quoted}'",
-            "runbook_url": f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md",
         }
+        if self.runbook_url:
+            annotations["runbook_url"] = f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md"
+        return annotations
 
     def _description(self, pod: PodView, snapshot: Snapshot) -> str:
         share = f"{(pod.significant_ratio or 0) * 100:.4g}%"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from throttlewatch.alerting.condition import Labels, pod_key
+from throttlewatch.alerting.condition import Labels, PodKey, pod_key
 
 
 class Alert(NamedTuple):
@@ -31,6 +31,7 @@ class AlertState:
         self._hold = hold
         self._keep_firing = keep_firing
         self._active: dict[Labels, _Active] = {}
+        self._deferred_until: dict[PodKey, float] = {}
 
     @property
     def pending(self) -> int:
@@ -49,7 +50,8 @@ class AlertState:
         for labels, annotations in met.items():
             active = self._active.setdefault(labels, _Active(annotations, now))
             active.annotations, active.lapsed_at = annotations, None
-            if active.fired_at is None and now - active.met_since >= self._hold:
+            deferred = now < self._deferred_until.get(pod_key(labels), now)
+            if active.fired_at is None and now - active.met_since >= self._hold and not deferred:
                 active.fired_at = now
                 changed.append(Alert(labels, annotations, now))
         for labels in self._active.keys() - met.keys():
@@ -62,6 +64,10 @@ class AlertState:
                 del self._active[labels]
                 changed.append(Alert(labels, active.annotations, active.fired_at, now))
         return changed
+
+    def defer(self, labels: Labels, until: float) -> None:
+        """Fire no new alert for that alert's pod until then."""
+        self._deferred_until[pod_key(labels)] = until
 
     def adopt(self, alert: Alert) -> None:
         """Carry on an earlier daemon's alert, unless we have one firing for its pod."""

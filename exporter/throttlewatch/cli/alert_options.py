@@ -6,6 +6,7 @@ import click
 
 from throttlewatch.alerting.condition import OWN_LABELS
 from throttlewatch.cli.options import Parsed, combined, duration, number, setting
+from throttlewatch.demand.namespaces import checked_pattern
 from throttlewatch.runtime.credentials import base_url
 from throttlewatch.settings import Settings
 
@@ -17,6 +18,17 @@ def _label(text: str) -> tuple[str, str]:
     if name in OWN_LABELS and name != "severity":
         raise ValueError(f"the alert sets {name!r} itself; choose another name")
     return name, value
+
+
+def _severity(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_.]*", text):
+        raise ValueError(f"{text!r} is not a severity; write it like warning or critical")
+    return text
+
+
+def _runbook_url(text: str) -> str:
+    """The first release's chart passes its default, a relative path that leads nowhere."""
+    return "" if text == "docs/runbooks" else text
 
 
 policy_options = combined(
@@ -61,18 +73,24 @@ alert_options = combined(
     ),
     setting(
         "--alert.exclude-namespace",
+        type=Parsed("pattern", checked_pattern),
         multiple=True,
-        metavar="NAME",
-        help="Never alert on this namespace. Repeatable.",
+        help="Never alert on this namespace, or on those that a regular expression such as "
+        "'ci-.*' matches in full. Repeatable.",
+    ),
+    setting(
+        "--alert.severity",
+        type=Parsed("name", _severity),
+        default=Settings.alert_severity,
+        help="The severity label of pushed alerts.",
     ),
     setting(
         "--alert.host-cgroups", is_flag=True, help="Alert on CPU limits outside Kubernetes too."
     ),
     setting(
         "--alert.runbook-url",
-        default=Settings.alert_runbook_url,
-        metavar="URL",
-        help="Where you publish the runbooks.",
+        type=Parsed("url", _runbook_url),
+        help="Where you publish the runbooks. Without it, alerts have no link.",
     ),
     setting("--events/--no-events", default=True, help="Emit Kubernetes Events for alerts."),
     setting(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from throttlewatch.demand.namespaces import matches_any
 from throttlewatch.demand.window import Totals
 
 UNKNOWN_NAMESPACE = "_unknown"
@@ -24,7 +25,7 @@ class Policy:
     window: float = 300.0
     threshold: float = 0.05
     min_rate: float = 0.3
-    excluded_namespaces: frozenset[str] = frozenset()
+    excluded_namespaces: frozenset[str] = frozenset()  # patterns
     alert_on_host: bool = False
     annotation_wait: float = 900.0
     shortened: bool = False  # the window was cut down to the data that there is
@@ -56,7 +57,7 @@ class Policy:
 
     def own_threshold(self, namespace: str, annotations: Mapping[str, str] | None) -> float | None:
         """Where a pod departs from `threshold`. Annotations are None while they are awaited."""
-        if namespace == UNKNOWN_NAMESPACE or namespace in self.excluded_namespaces:
+        if namespace == UNKNOWN_NAMESPACE or matches_any(self.excluded_namespaces, namespace):
             return NEVER
         if namespace == HOST_NAMESPACE:
             return None if self.alert_on_host else NEVER

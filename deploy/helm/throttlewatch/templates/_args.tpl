@@ -5,6 +5,7 @@
 
 {{- define "throttlewatch.args" -}}
 {{- $alerting := .Values.alerting -}}
+{{- $newer := include "throttlewatch.newerValues" . | fromYaml -}}
 {{- $args := list
   "serve"
   "--web.listen-address=:19847"
@@ -15,8 +16,17 @@
   (printf "--alert.threshold=%v" $alerting.threshold)
   (printf "--alert.min-rate=%v" $alerting.minRate)
   (print "--alert.for=" $alerting.for)
-  (print "--alert.keep-firing-for=" $alerting.keepFiringFor)
-  (print "--alert.runbook-url=" $alerting.runbookUrl) -}}
+  (print "--alert.keep-firing-for=" $alerting.keepFiringFor) -}}
+{{- /* Left out at their defaults, so that an image pinned to the first release still starts. */}}
+{{- if ne $newer.annotationWait "15m" }}
+  {{- $args = append $args (print "--alert.annotation-wait=" $newer.annotationWait) }}
+{{- end }}
+{{- if ne $newer.severity "warning" }}
+  {{- $args = append $args (print "--alert.severity=" $newer.severity) }}
+{{- end }}
+{{- with $newer.runbookUrl }}
+  {{- $args = append $args (print "--alert.runbook-url=" .) }}
+{{- end }}
 {{- range $alerting.excludeNamespaces }}
   {{- $args = append $args (print "--alert.exclude-namespace=" .) }}
 {{- end }}
@@ -37,7 +47,7 @@
   {{- range .Values.alertmanager.urls }}
     {{- $args = append $args (print "--alertmanager.url=" .) }}
   {{- end }}
-  {{- range $name, $value := .Values.alertmanager.labels }}
+  {{- range $name, $value := mergeOverwrite $newer.labels (.Values.alertmanager.labels | default dict) }}
     {{- $args = append $args (printf "--alertmanager.label=%s=%s" $name $value) }}
   {{- end }}
   {{- $args = append $args (print "--alertmanager.resend-interval=" .Values.alertmanager.resendInterval) }}

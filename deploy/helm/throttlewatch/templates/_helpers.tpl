@@ -118,3 +118,25 @@ metricRelabelings:
   {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
+
+{{/* Terms are alternatives, so each one has to keep the pods off nodes that have no cgroups. */}}
+{{- define "throttlewatch.affinity" -}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) -}}
+{{- if (include "throttlewatch.newerValues" . | fromYaml).excludeVirtualNodes -}}
+  {{- $real := list
+    (dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate"))
+    (dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet")) -}}
+  {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" -}}
+  {{- $nodes := $affinity.nodeAffinity | default dict -}}
+  {{- $terms := (get $nodes $required | default dict).nodeSelectorTerms -}}
+  {{- range $term := $terms -}}
+    {{- /* An empty term matches no node, and must not come to match all. */ -}}
+    {{- if or $term.matchExpressions $term.matchFields -}}
+      {{- $_ := set $term "matchExpressions" (concat ($term.matchExpressions | default list) $real) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- $terms = $terms | default (list (dict "matchExpressions" $real)) -}}
+  {{- $_ := set $affinity "nodeAffinity" (set $nodes $required (dict "nodeSelectorTerms" $terms)) -}}
+{{- end -}}
+{{- with $affinity }}{{ toYaml . }}{{ end -}}
+{{- end -}}

@@ -1,11 +1,12 @@
 {{/* The optional alerts, which are off by default. A muted pod or namespace raises none of them. */}}
 {{- define "throttlewatch.resourceRules" -}}
 {{- $alerting := index . 0 -}}
-{{- $in := printf "namespace!~%q" (join "|" (index . 1)) -}}
-{{- $runbooks := index . 2 -}}
-{{- $pod := "cluster, namespace, pod, node" -}}
+{{- $newer := index . 2 -}}
+{{- $namespace := $newer.namespaceLabel -}}
+{{- $in := printf "%s!~%q" $namespace (join "|" (index . 1)) -}}
+{{- $pod := printf "cluster, %s, pod, node" $namespace -}}
 {{- $unlessMuted := printf "unless on (%s) throttlewatch_pod_cpu_throttle_threshold_ratio == 1" $pod -}}
-{{- $subject := `{{ with $labels.container }}Container {{ . }} of pod{{ else }}Pod{{ end }} {{ $labels.namespace }}/{{ $labels.pod }}` -}}
+{{- $subject := `{{ with $labels.container }}Container {{ . }} of pod{{ else }}Pod{{ end }} {{ $labels.namespace }}/{{ $labels.pod }}` | replace "namespace" $namespace -}}
 {{- if ($alerting.oomKill).enabled }}
 {{- $kills := printf "throttlewatch_pod_oom_kills_total{%s}" $in }}
       {{- /* Not increase(): it misses a series that starts at 1, and mistakes a restart of the exporter for kills. */}}
@@ -21,12 +22,11 @@
             )
           )
           {{ $unlessMuted }}
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s was OOM-killed." $subject | quote }}
           description: {{ `OOM kills in the last 15 minutes: {{ $value }}.` | quote }}
-          runbook_url: {{ printf "%s/PodOOMKilled.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "PodOOMKilled") }}
 {{- end }}
 {{- if ($alerting.memoryNearLimit).enabled }}
 {{- $ratio := $alerting.memoryNearLimit.ratio | default 0.9 }}
@@ -44,12 +44,11 @@
           {{ $unlessMuted }}
         for: 15m
         keep_firing_for: 5m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s is close to its memory limit." $subject | quote }}
           description: {{ `Its working set is {{ humanizePercentage $value }} of the limit.` }}
-          runbook_url: {{ printf "%s/PodMemoryNearLimit.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "PodMemoryNearLimit") }}
 {{- end }}
 {{- if ($alerting.memoryHigh).enabled }}
       {{- /* Dropping file cache at memory.high is harmless, and does not show in PSI. */}}
@@ -62,14 +61,13 @@
           {{ $unlessMuted }}
         for: 10m
         keep_firing_for: 5m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s is throttled at memory.high." $subject | quote }}
           description: |-
             {{ `The kernel slows its allocations.
             {{- with printf "throttlewatch_node_memory_high_livelock_risk{cluster=%q,node=%q} == 1" $labels.cluster $labels.node | query }} On this kernel it can hang there permanently.{{ end }}` }}
-          runbook_url: {{ printf "%s/PodMemoryThrottled.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "PodMemoryThrottled") }}
 {{- end }}
 {{- if ($alerting.cpuContention).enabled }}
       - alert: PodCPUContention
@@ -78,12 +76,11 @@
           {{ $unlessMuted }}
         for: 15m
         keep_firing_for: 5m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s waits for a CPU because its node is busy." $subject | quote }}
           description: The wait is not caused by a CPU limit. Raise its CPU request.
-          runbook_url: {{ printf "%s/PodCPUContention.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "PodCPUContention") }}
 {{- end }}
 {{- if ($alerting.drift).enabled }}
       - alert: PodCgroupDrift
@@ -93,11 +90,10 @@
           )
           {{ $unlessMuted }}
         for: 10m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s does not run with the resources that it asks for." $subject | quote }}
           description: {{ `The kernel's {{ $labels.setting }} differs from the pod's spec.` }}
-          runbook_url: {{ printf "%s/PodCgroupDrift.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "PodCgroupDrift") }}
 {{- end }}
 {{- end -}}

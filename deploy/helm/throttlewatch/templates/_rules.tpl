@@ -4,45 +4,51 @@ Text between backquotes is Prometheus's template, not Helm's.
 */}}
 {{- define "throttlewatch.rules" -}}
 {{- $alerting := .Values.alerting -}}
-{{- $runbooks := trimSuffix "/" $alerting.runbookUrl | replace "{{" `{{ "{{" }}` -}}
+{{- $newer := include "throttlewatch.newerValues" . | fromYaml -}}
+{{- $namespace := $newer.namespaceLabel -}}
 {{- /* Naming the labels drops the exporter's own, and leaves no duplicates for a join to meet. */ -}}
-{{- $pod := "cluster, namespace, pod, node" -}}
+{{- $pod := printf "cluster, %s, pod, node" $namespace -}}
 {{- $ratio := "throttlewatch_pod_cpu_significant_throttle_ratio" -}}
 {{- $owner := printf `topk by (%s) (1, throttlewatch_pod_info{workload!=""})` $pod -}}
-{{- $silent := concat (list "_unknown") (ternary list (list "_host") $alerting.hostCgroups) $alerting.excludeNamespaces -}}
+{{- $silent := concat (list "_unknown") (ternary list (list "_host") $alerting.hostCgroups) ($alerting.excludeNamespaces | default list) -}}
 groups:
   - name: throttlewatch.records
     rules:
       - record: namespace_workload:{{ $ratio }}:max
         expr: |-
-          max by (cluster, namespace, workload, workload_kind) (
+          max by (cluster, {{ $namespace }}, workload, workload_kind) (
             max by ({{ $pod }}) ({{ $ratio }})
             * on ({{ $pod }}) group_left (workload, workload_kind)
             {{ $owner }}
           )
       - record: namespace_workload:throttlewatch_throttled_pods:count
         expr: |-
-          sum by (cluster, namespace, workload, workload_kind) (
+          sum by (cluster, {{ $namespace }}, workload, workload_kind) (
             (max by ({{ $pod }}) ({{ $ratio }}) > bool {{ $alerting.threshold }})
             * on ({{ $pod }}) group_left (workload, workload_kind)
             {{ $owner }}
           )
       - record: namespace:{{ $ratio }}:max
-        expr: max by (cluster, namespace) ({{ $ratio }})
+        expr: max by (cluster, {{ $namespace }}) ({{ $ratio }})
       - record: namespace:throttlewatch_throttled_pods:count
         expr: |-
-          sum by (cluster, namespace) (
+          sum by (cluster, {{ $namespace }}) (
             max by ({{ $pod }}) ({{ $ratio }}) > bool {{ $alerting.threshold }}
           )
 {{- if eq $alerting.mode "rules" }}
   - name: throttlewatch.pods
     rules:
+      {{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */}}
+      {{- $ownCluster := hasKey $newer.labels "cluster" }}
+      {{- $pod := ternary (trimPrefix "cluster, " $pod) $pod $ownCluster }}
+      {{- $owner := printf `topk by (%s) (1, throttlewatch_pod_info{workload!=""})` $pod }}
+      {{- $inCluster := ternary `""` `printf "cluster=%q," $labels.cluster` $ownCluster }}
       {{- $daemon := "cluster, node, instance" }}
       {{- $wasThrottled := "last_over_time(throttlewatch_pod_cpu_worst_quota_cores[%s])" }}
       {{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
       {{- $active := `ALERTS{alertname="PodCPUThrottled"}` }}
       {{- $firing := `ALERTS{alertname="PodCPUThrottled", alertstate="firing"}` }}
-      {{- $significant := printf "%s{namespace!~%s} > 0" $ratio (join "|" $silent | quote) }}
+      {{- $significant := printf "%s{%s!~%s} > 0" $ratio $namespace (join "|" $silent | quote) }}
       {{- $ownThreshold := printf "max by (%s) (throttlewatch_pod_cpu_throttle_threshold_ratio)" $pod }}
       {{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $daemon }}
       {{- $measured := "throttlewatch_exporter_measured_seconds" }}
@@ -125,13 +131,13 @@ groups:
           )
         for: {{ quote $alerting.for }}
         keep_firing_for: {{ quote $alerting.keepFiringFor }}
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
-          summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` }}
+          summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` | replace "namespace" $namespace }}
           description: |-
-            {{ `{{ $pod := printf "cluster=%q,namespace=%q,pod=%q" $labels.cluster $labels.namespace $labels.pod -}}
-            {{ if eq $value 0.0 -}}
+            {{ printf "{{ $cluster := %s -}}" $inCluster }}
+            {{ `{{ $pod := printf "%snamespace=%q,pod=%q" $cluster $labels.namespace $labels.pod -}}` | replace "namespace" $namespace }}
+            {{ `{{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
             {{ with printf "throttlewatch_pod_cpu_worst_quota_cores{%s} * 1000" $pod | query -}}
@@ -154,11 +160,11 @@ groups:
             {{- end }}
             {{- end }}` }}
           command: |-
-            {{ `throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'` }}
-          runbook_url: {{ printf "%s/PodCPUThrottled.md" $runbooks | toJson }}
+            {{ `throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'` | replace "namespace" $namespace }}
+          {{- include "throttlewatch.runbook" (list $newer "PodCPUThrottled") }}
 {{- end }}
 {{- if ne $alerting.mode "none" }}
-{{- with include "throttlewatch.resourceRules" (list $alerting $silent $runbooks) }}
+{{- with include "throttlewatch.resourceRules" (list $alerting $silent $newer) }}
   - name: throttlewatch.resources
     rules:
       {{- . }}
@@ -168,21 +174,19 @@ groups:
       - alert: ThrottlewatchDown
         expr: max by (cluster, node, instance) (up{job=~".*throttlewatch.*"}) == 0
         for: 15m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `Prometheus cannot scrape throttlewatch at {{ $labels.instance }}.` }}
           description: Throttling on this node goes unseen.
-          runbook_url: {{ printf "%s/ThrottlewatchDown.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchDown") }}
       - alert: ThrottlewatchAbsent
         expr: absent(up{job=~".*throttlewatch.*"})
         for: 15m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: Prometheus has no throttlewatch target.
           description: Throttling in the whole cluster goes unseen.
-          runbook_url: {{ printf "%s/ThrottlewatchDown.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchDown") }}
       - alert: ThrottlewatchStale
         expr: |-
           max by (cluster, node, instance, loop) (
@@ -191,12 +195,11 @@ groups:
             or throttlewatch_exporter_loop_heartbeat_overdue_seconds > 90
           )
         for: 5m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} has a loop that is stuck.` }}
           description: {{ `Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.` }}
-          runbook_url: {{ printf "%s/ThrottlewatchStale.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchStale") }}
       - alert: ThrottlewatchFailing
         expr: |-
           max by (cluster, node, instance, loop) (
@@ -204,17 +207,15 @@ groups:
             and increase(throttlewatch_exporter_loop_failures_total[30m]) >= 3
           )
         for: 15m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} has a loop that keeps failing.` }}
           description: {{ `Part of the work of its {{ $labels.loop }} loop is not done. The other loops go on.` }}
-          runbook_url: {{ printf "%s/ThrottlewatchFailing.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchFailing") }}
       - alert: ThrottlewatchBlind
         expr: max by (cluster, node, instance, reason) (throttlewatch_exporter_blind) == 1
         for: 15m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} runs, but can miss throttling.` }}
           description: |-
@@ -222,7 +223,7 @@ groups:
             {{- else if eq $labels.reason "wrong_node" }}The pods that it measures are not those listed for its node. Check --node-name.
             {{- else if eq $labels.reason "no_pod_names" }}No pod has a name. Check its access to the API server, and its mount of the log links.
             {{- else }}It cannot read the CPU counters or limits of some pods. Its log names the files.{{ end }}` }}
-          runbook_url: {{ printf "%s/ThrottlewatchBlind.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchBlind") }}
       - alert: ThrottlewatchRestarting
         expr: |-
           # Within one pod of the daemon.
@@ -235,29 +236,26 @@ groups:
             group by (cluster, node, instance) (last_over_time(process_start_time_seconds{job=~".*throttlewatch.*", node!=""}[1h]))
           ) - 1 >= 5
         for: 5m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch on {{ or $labels.node $labels.instance }} keeps restarting.` }}
           description: {{ `It restarted {{ $value }} times in the last hour. Each restart loses its window, its advice and the alerts that it was about to push.` }}
-          runbook_url: {{ printf "%s/ThrottlewatchRestarting.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchRestarting") }}
       - alert: ThrottlewatchAPIUnreachable
         expr: max by (cluster, node, instance) (throttlewatch_exporter_api_up) == 0
         for: 15m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} cannot watch pods.` }}
           description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15 minutes for them.
-          runbook_url: {{ printf "%s/ThrottlewatchAPIUnreachable.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchAPIUnreachable") }}
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0
         for: 15m
-        labels:
-          severity: warning
+        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} reaches no Alertmanager.` }}
           description: Its alerts wait in a queue, and nobody is told of throttling on this node.
-          runbook_url: {{ printf "%s/ThrottlewatchAlertsNotDelivered.md" $runbooks | toJson }}
+          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchAlertsNotDelivered") }}
 {{- end }}
 {{- end -}}

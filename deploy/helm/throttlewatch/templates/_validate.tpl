@@ -9,6 +9,23 @@
 {{- if and (.Values.alerting.drift).enabled (not .Values.api.enabled) }}
   {{- fail "alerting.drift needs the pods' specs; set api.enabled=true" }}
 {{- end }}
+{{- /* As in the daemon's demand/namespaces.py: the syntax that Python and RE2 read alike. */}}
+{{- $syntax := `^\^?([(|]|[-)]\??|([A-Za-z0-9_.]|\\d|\[\^?([a-z]-[a-z]|[0-9]-[0-9]|[a-z0-9_])+-?\])([*+?]|\{(0|[1-9][0-9]?)(,(0|[1-9][0-9]?)?)?\})?)*\$?$` }}
+{{- range .Values.alerting.excludeNamespaces }}
+  {{- /* With an empty alternative, any expression that compiles matches. */}}
+  {{- if not (and (regexMatch $syntax .) (regexMatch (print . "|") "")) }}
+    {{- fail (printf "alerting.excludeNamespaces: %q is not a namespace or a supported regular expression; write it like ci-.* or team-(a|b)-[0-9]+" .) }}
+  {{- end }}
+{{- end }}
+{{- range $name, $_ := .Values.alerting.labels }}
+  {{- if eq $name "severity" }}
+    {{- fail "alerting.labels.severity has a value of its own; set alerting.severity" }}
+  {{- end }}
+  {{- $own := list "alertname" "alertstate" "namespace" "exported_namespace" "pod" "container" "workload" "workload_kind" "node" "instance" "loop" "reason" "setting" }}
+  {{- if or (has $name $own) (hasPrefix "__" $name) }}
+    {{- fail (printf "alerting.labels.%s is a label that the alerts set themselves; choose another name" $name) }}
+  {{- end }}
+{{- end }}
 {{- with .Values.alertmanager }}
   {{- if and $push (not .urls) }}
     {{- fail "alerting.mode=push has nowhere to push; list every Alertmanager replica in alertmanager.urls" }}
@@ -61,6 +78,10 @@
   {{- fail "rbac.create would let the namespace's default account read every pod; set serviceAccount.name or serviceAccount.create" }}
 {{- end }}
 
+{{- if and (.Values.openshift).scc (not .Values.serviceAccount.create) (not .Values.serviceAccount.name) }}
+  {{- fail "openshift.scc would let the namespace's default account mount host paths; set serviceAccount.name or serviceAccount.create" }}
+{{- end }}
+
 {{- if hasKey (.Values.env | default dict) "NODE_NAME" }}
   {{- fail "env.NODE_NAME would make every pod watch the same node; remove it" }}
 {{- end }}
@@ -74,7 +95,7 @@
   {{- end }}
 {{- end }}
 
-{{- range $name := list "for" "keepFiringFor" }}
+{{- range $name := list "for" "keepFiringFor" "annotationWait" }}
   {{- if gt (include "throttlewatch.milliseconds" (get $.Values.alerting $name) | int64) 31622400000 }}
     {{- fail (printf "alerting.%s is out of range; use 0s to 366d" $name) }}
   {{- end }}

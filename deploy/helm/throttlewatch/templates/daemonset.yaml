@@ -5,6 +5,9 @@
 {{- if .Values.prometheus.scrapeAnnotations.enabled }}
   {{- $annotations = dict "prometheus.io/scrape" "true" "prometheus.io/port" "19847" "prometheus.io/scheme" $scheme }}
 {{- end }}
+{{- if (include "throttlewatch.newerValues" . | fromYaml).scc }}
+  {{- $_ := set $annotations "openshift.io/required-scc" (include "throttlewatch.fullname" .) }}
+{{- end }}
 {{- $recursive := toString .Values.hostPaths.recursiveReadOnly }}
 {{- $recursive = or (eq $recursive "true") (and (eq $recursive "auto") (semverCompare ">=1.31-0" .Capabilities.KubeVersion.Version)) }}
 apiVersion: apps/v1
@@ -39,11 +42,15 @@ spec:
       {{- /* A Service's link variables could begin with THROTTLEWATCH_ and be taken for options. */}}
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
-      {{- range $field := list "securityContext" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field := list "securityContext" "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{- with get $.Values $field }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- end }}
+      {{- with include "throttlewatch.affinity" . }}
+      affinity:
+        {{- . | nindent 8 }}
       {{- end }}
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ quote . }}

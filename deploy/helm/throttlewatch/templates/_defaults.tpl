@@ -1,0 +1,15 @@
+{{/*
+`helm upgrade --reuse-values` brings the old release's defaults, and none of this chart's. So each
+value that was added or changed after the first release is read here, with its default.
+*/}}
+{{- define "throttlewatch.newerValues" -}}
+{{- $alerting := .Values.alerting -}}
+annotationWait: {{ $alerting.annotationWait | default "15m" | quote }}
+severity: {{ $alerting.severity | default "warning" | quote }}
+labels: {{ $alerting.labels | default dict | toJson }}
+{{- /* The first release's default is a relative path, which leads nowhere from an alert. */}}
+runbookUrl: {{ ternary "" $alerting.runbookUrl (eq $alerting.runbookUrl "docs/runbooks") | quote }}
+namespaceLabel: {{ .Values.prometheusRule.namespaceLabel | default "namespace" | quote }}
+scc: {{ (.Values.openshift).scc | default false }}
+excludeVirtualNodes: {{ ne (toString .Values.excludeVirtualNodes) "false" }}
+{{- end -}}
