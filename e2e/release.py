@@ -12,10 +12,9 @@ VALUES = {
 
 
 class Release:
-    name = namespace = "throttlewatch"
-
-    def __init__(self, node):
+    def __init__(self, node, name="throttlewatch"):
         self.node = node
+        self.name = self.namespace = name
 
     def install(self, *options):
         """Install or upgrade, with these helm options on top of VALUES. Does not wait."""

@@ -32,7 +32,8 @@ build_guest() {
   cached warm "$(key_of disk; lower_layers)"
 }
 
-# qemu v2|v1 DRIVE     The guest reaches the API server, at 10.0.2.100, and nothing else.
+# qemu v2|v1 DRIVE     The guest reaches the API server and a test's Alertmanager, at 10.0.2.100,
+# and nothing else.
 qemu() {
   local kernel=(root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off net.ifnames=0 panic=1
     init_on_alloc=0 apparmor=0 audit=0 tsc=reliable cryptomgr.notests
@@ -40,6 +41,7 @@ qemu() {
   local network=user,id=n,restrict=on,ipv6=off
   network+=,hostfwd=tcp:127.0.0.1:2222-:2222,hostfwd=tcp:10.0.2.15:10250-:10250
   network+=',guestfwd=tcp:10.0.2.100:6443-cmd:socat - TCP:127.0.0.1:6443'
+  network+=',guestfwd=tcp:10.0.2.100:9093-cmd:socat - TCP:127.0.0.1:9093'
   # The cloud kernel has NVMe built in, so this root needs no initramfs.
   TMPDIR=$RUN qemu-system-x86_64 -accel tcg,thread=multi -machine q35 -cpu Nehalem -smp 2 -m 2048 \
     -nodefaults -display none -no-reboot -serial "file:$RUN/console.log" \

@@ -26,7 +26,8 @@ make_work() {
   builder push --quiet localhost/work:1 "dir:$1/blobs"
 }
 
-make_image() {
+# build_from SOURCE NAME DIRECTORY
+build_from() {
   local name pip=()
   for name in PIP_INDEX_URL PIP_DEFAULT_TIMEOUT; do
     [[ -z ${!name-} ]] || pip+=(--build-arg "$name")
@@ -34,10 +35,21 @@ make_image() {
   [[ -z ${PIP_CERT-} ]] || pip+=(--volume "$PIP_CERT:/run/pip.crt:ro" --build-arg PIP_CERT=/run/pip.crt)
   # A fixed time gives equal content an equal digest, which spares the guest from unpacking it.
   builder build --layers --isolation chroot --pull-never --timestamp 0 "${pip[@]}" \
-    --build-arg BASE=localhost/base:bookworm --tag localhost/throttlewatch:e2e "$ROOT" >"$1.log" 2>&1 ||
-    die "the image did not build: see $1.log"
-  builder push --quiet localhost/throttlewatch:e2e "dir:$1/blobs"
+    --build-arg BASE=localhost/base:bookworm --tag "$2" "$1" >"$3.log" 2>&1 ||
+    die "the image did not build: see $3.log"
+  builder push --quiet "$2" "dir:$3/blobs"
 }
+
+make_image() { build_from "$ROOT" localhost/throttlewatch:e2e "$1"; }
+
+make_released() {
+  mkdir "$1/source"
+  git -C "$ROOT" archive "$(cat "$ROOT/tests/released/commit")" | tar -x -C "$1/source"
+  build_from "$1/source" localhost/throttlewatch:released "$1"
+}
+
+# A shallow clone lacks it, and the test of the upgrade then skips.
+has_release() { git -C "$ROOT" cat-file -e "$(cat "$ROOT/tests/released/commit")" 2>/dev/null; }
 
 sources() {
   (cd "$ROOT" && find Dockerfile .dockerignore LICENSE README.md pyproject.toml requirements-dev.txt exporter \
@@ -57,5 +69,6 @@ build_images() {
   cached base
   cached store "$(key_of base)"
   cached work "$(cat "$LAB/work.c")"
-  cached image "$(key_of store; sources)"
+  cached image "$(key_of store; declare -f build_from; sources)"
+  ! has_release || cached released "$(key_of store; declare -f build_from; cat "$ROOT/tests/released/commit")"
 }

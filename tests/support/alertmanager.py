@@ -69,8 +69,8 @@ class Webhook(Listener):
 
 
 class Alertmanager(Program):
-    def __init__(self, directory, webhook, web_config=None):
-        self.port = free_port()
+    def __init__(self, directory, webhook, web_config=None, port=None):
+        self.port = port or free_port()
         self.url = f"http{'s' if web_config else ''}://127.0.0.1:{self.port}"
         home = directory / f"alertmanager-{self.port}"
         home.mkdir()
