@@ -3,10 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test e2e bench soak fuzz lint format rules dashboards clean
+BUILDER ?= $(shell command -v docker || command -v podman || command -v buildah)
+TAG ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' deploy/helm/throttlewatch/Chart.yaml)
+
+.PHONY: demo image test e2e bench soak fuzz lint format rules dashboards clean
 
 demo: $(VENV)/.run
 	$(BIN)/throttlewatch demo $(ARGS)
+
+image:
+	$(if $(REGISTRY),,$(error name your registry: make image REGISTRY=registry.example.com))
+	$(if $(BUILDER),,$(error make image needs docker, podman or buildah))
+	$(BUILDER) build $(ARGS) --tag $(REGISTRY)/throttlewatch:$(TAG) .
+	$(BUILDER) push $(REGISTRY)/throttlewatch:$(TAG)
+	@echo "Install the chart with: --set-string image.registry=$(REGISTRY),image.tag=$(TAG)"
 
 # Most tests wait on real programs, so more workers than cores still pays.
 test: $(VENV)/.dev
