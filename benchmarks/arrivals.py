@@ -7,9 +7,9 @@ Schedule = list[tuple[float, float]]
 Pattern = Callable[[random.Random, float], Iterator[tuple[float, float]]]
 
 
-def regular(every: float, size: float, at_once: int = 1) -> Pattern:
+def regular(every: float, size: float, at_once: int = 1, first: float | None = None) -> Pattern:
     def pattern(rng: random.Random, seconds: float) -> Iterator[tuple[float, float]]:
-        time = rng.uniform(0, every)
+        time = rng.uniform(0, every) if first is None else first
         while time < seconds:
             yield from [(time, size)] * at_once
             time += every
@@ -27,6 +27,17 @@ def poisson(rate: float, size: float, tail: float | None = None, at_once: int = 
             time += rng.expovariate(rate)
 
     return pattern
+
+
+def varied(pattern: Pattern) -> Pattern:
+    """Each size is drawn from an exponential distribution with that mean."""
+    return lambda rng, seconds: (
+        (time, rng.expovariate(1 / size)) for time, size in pattern(rng, seconds)
+    )
+
+
+def endless(threads: int = 1) -> Pattern:
+    return lambda rng, seconds: iter([(0.0, 1e6)] * threads)
 
 
 def together(*patterns: Pattern) -> Pattern:

@@ -1,11 +1,11 @@
-"""Predicted curves against measured ratios: `python -m benchmarks.plot RESULTS.json >FILE.svg`."""
+"""Predicted curves against measured ratios: `python -m benchmarks.plot DIR >FILE.svg`."""
 
 import html
-import json
 import sys
 from pathlib import Path
 
-from benchmarks.scores import THRESHOLD, Result, measured
+from benchmarks.curves import measured
+from benchmarks.trials import THRESHOLD, Result, load
 
 _COLUMNS, _WIDTH, _HEIGHT, _TOP = 5, 180, 135, 30
 _STYLE = (
@@ -15,7 +15,8 @@ _STYLE = (
 
 
 def _panel(result: Result, index: int) -> str:
-    first, advised = result["before"]["millicores"], result["ours"]["millicores"]
+    predicted = result["answer"]["curve"]
+    first, advised = round(1000 * predicted[0]["limit_cores"]), result["ours"]["millicores"]
     last = 1.15 * max(advised, 2 * first)
 
     def x(millicores: float) -> float:
@@ -25,13 +26,12 @@ def _panel(result: Result, index: int) -> str:
         return round(108 - 88 * ratio, 1)
 
     curve = " ".join(
-        f"{x(1000 * point['limit_cores'])},{y(point['throttle_ratio'])}"
-        for point in result["curve"]
+        f"{x(1000 * point['limit_cores'])},{y(point['throttle_ratio'])}" for point in predicted
     )
     dots = "".join(
-        f'<circle cx="{x(limit)}" cy="{y(ratio)}" r="3"/>'
-        for limit, ratio in measured(result)
-        if first <= limit <= last
+        f'<circle cx="{x(point["millicores"])}" cy="{y(point["ratio"])}" r="3"/>'
+        for point in measured(result)
+        if first <= point["millicores"] <= last
     )
     row, column = divmod(index, _COLUMNS)
     return (
@@ -46,8 +46,7 @@ def _panel(result: Result, index: int) -> str:
 
 
 def main() -> None:
-    results = [result for result in json.loads(Path(sys.argv[1]).read_text()) if result["curve"]]
-    results.sort(key=lambda result: (result["held_out"], result["name"]))
+    results = [r for r in load(Path(sys.argv[1])) if "ours" in r and r["answer"]["curve"]]
     size = f"{_COLUMNS * _WIDTH} {_TOP + -(-len(results) // _COLUMNS) * _HEIGHT}"
     print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size}"><style>{_STYLE}</style>')
     print('<rect width="100%" height="100%" fill="white"/><text x="32" y="18">')

@@ -1,52 +1,103 @@
-"""The closed loop's workloads. Those marked `held_out` must never be used to tune the method."""
+"""The closed loop's workloads that the method may be tuned on. The others are in held_out.py."""
 
 from typing import NamedTuple
 
-from benchmarks.arrivals import Pattern, poisson, regular, together
+from benchmarks.arrivals import Pattern, endless, poisson, regular, together, varied
+
+QUIET, BUSY, CALM, LARGE = GROUPS = "quiet node", "busy node", "not throttled", "16 CPUs"
+ONE, TWO, POOL = "1 thread", "2 threads", "16 threads"
 
 
 class Workload(NamedTuple):
+    """A program with its load and its CPU limit, and the node on which it is observed."""
+
     name: str
     program: str
-    millicores: int
+    millicores: int | None
     pattern: Pattern
-    cause: str = "bursty"
+    cause: str | None = "bursty"  # None where it is not throttled
+    group: str = QUIET
+    request: int = 50
     period_ms: int = 100
+    burst_millicores: int = 0  # in the guest only
+    pod_level: bool = False
+    hogs: str | None = None  # a key of host.HOGS
+    psi: bool = True
     held_out: bool = False
+    fills_a_core: bool = False  # so its trials would delay the others'
+
+    @property
+    def always_throttled(self) -> bool:
+        return self.cause == "saturated"
 
 
-ONE, TWO = "1 thread", "2 threads"
+def large(
+    name: str,
+    millicores: int | None,
+    pattern: Pattern,
+    cause: str | None = "bursty",
+    burst: int = 0,
+) -> Workload:
+    return Workload(name, POOL, millicores, pattern, cause, LARGE, 250, burst_millicores=burst)
 
-WORKLOADS = (
+
+def calm(name: str, program: str, millicores: int | None, pattern: Pattern) -> Workload:
+    return Workload(name, program, millicores, pattern, None, CALM)
+
+
+_NODE_IS_QUIET = (
     Workload("regular", ONE, 200, regular(0.613, 0.05)),
-    Workload("regular-long", ONE, 200, regular(2.03, 0.18)),
     Workload("regular-two-threads", TWO, 250, regular(1.017, 0.035, at_once=2)),
     Workload("random-small", ONE, 120, poisson(20, 0.004)),
-    Workload("random-medium", ONE, 150, poisson(8, 0.01)),
     Workload("random-large", ONE, 150, poisson(2, 0.035)),
-    Workload("random-two-threads", TWO, 150, poisson(5, 0.008, at_once=2)),
-    Workload("heavy-tail", ONE, 120, poisson(10, 0.003, tail=1.6)),
-    Workload("spikes-over-base", ONE, 180, together(poisson(25, 0.002), regular(1.51, 0.06))),
-    Workload("random-spikes", ONE, 150, together(poisson(20, 0.002), poisson(1, 0.04))),
-    Workload("overload", ONE, 100, regular(0.02, 0.003), "saturated"),
-    Workload("pod-level", ONE, 150, poisson(6, 0.013), "pod_quota"),
+    Workload("pod-level", ONE, 150, poisson(6, 0.013), "pod_quota", pod_level=True),
     Workload("period-50ms", ONE, 150, poisson(10, 0.007), period_ms=50),
-    Workload("nginx", "nginx", 100, poisson(8, 15)),
     Workload("node", "node", 120, poisson(6, 10)),
-    Workload("jvm", "jvm", 100, poisson(6, 30)),
-    Workload("regular-short", ONE, 120, regular(0.371, 0.025), held_out=True),
-    Workload("random-busy", TWO, 130, poisson(15, 0.006), held_out=True),
-    Workload("heavy-tail-two", TWO, 150, poisson(6, 0.005, tail=1.4), held_out=True),
-    Workload(
-        "pod-level-spikes",
-        TWO,
-        200,
-        together(poisson(15, 0.003), regular(1.23, 0.025, at_once=2)),
-        "pod_quota",
-        held_out=True,
-    ),
-    Workload("overload-two-threads", TWO, 80, poisson(30, 0.004), "saturated", held_out=True),
-    Workload("period-250ms", ONE, 120, poisson(4, 0.02), period_ms=250, held_out=True),
-    Workload("node-batches", "node", 150, regular(0.83, 10, at_once=5), held_out=True),
-    Workload("python-server", "exporter", 100, poisson(5, 15), held_out=True),
+    Workload("jvm", "jvm", 150, poisson(3, 30)),
+    Workload("overload", ONE, 100, regular(0.02, 0.003), "saturated"),
+    Workload("overload-two-threads", TWO, 50, poisson(30, 0.004), "saturated"),
 )
+
+_NODE_IS_BUSY = tuple(
+    workload._replace(group=BUSY)
+    for workload in (
+        Workload("busy-timer", ONE, 200, regular(0.613, 0.05), request=100, hogs="severe"),
+        Workload(
+            "busy-loop",
+            ONE,
+            100,
+            endless(),
+            "saturated",
+            request=100,
+            hogs="severe",
+            fills_a_core=True,
+        ),
+        Workload("busy-random", ONE, 150, poisson(8, 0.01), request=150, hogs="severe"),
+        Workload("busy-spikes", ONE, 150, poisson(1.5, 0.04), request=150, hogs="mild"),
+        Workload("busy-nginx", "nginx", 100, poisson(8, 15), request=100, hogs="mild"),
+        Workload("busy-pairs", TWO, 150, poisson(4, 0.008, at_once=2), hogs="mild"),
+        Workload(
+            "busy-no-psi", ONE, 120, regular(0.371, 0.025), request=100, hogs="severe", psi=False
+        ),
+    )
+)
+
+_NOT_THROTTLED = (
+    calm("calm-timer", ONE, None, regular(0.731, 0.045)),
+    calm("calm-long-bursts", ONE, 2000, regular(2.03, 0.18)),
+    calm("calm-random", ONE, None, poisson(15, 0.006)),
+    calm("calm-heavy-tail", TWO, 2000, poisson(10, 0.003, tail=1.6)),
+    calm("calm-spikes", ONE, 1500, together(poisson(25, 0.002), regular(1.51, 0.06))),
+    calm("calm-nginx", "nginx", None, poisson(10, 15)),
+)
+
+_MANY_CPUS = (
+    large("pool-waking", 500, together(regular(0.41, 0.13), poisson(200, 0.0002))),
+    large("pool-overload", 1500, varied(poisson(400, 0.008)), "saturated"),
+    large("pool-collector", 1500, together(varied(poisson(100, 0.008)), regular(1.5, 0.03, 16))),
+    large("pool-fan-out", 1000, varied(poisson(5, 0.012, at_once=12))),
+    large("pool-burst", 1000, varied(poisson(8, 0.012, at_once=8)), burst=500),
+    large("pool-unlimited", None, varied(poisson(100, 0.017)), None),
+)
+
+TUNING = (*_MANY_CPUS, *_NODE_IS_QUIET, *_NODE_IS_BUSY, *_NOT_THROTTLED)
