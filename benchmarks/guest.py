@@ -1,6 +1,6 @@
 """A real kernel with 16 CPUs on a small machine, under QEMU.
 
-Guest time counts instructions, so the host's load does not change a trial, and each is cached.
+Guest time counts instructions, so the host's load hardly changes a trial, and each is cached.
 Jobs are measured in thread CPU time and yield to QEMU often, so all CPUs seem to run at once. That
 is right for timing under a CPU limit, and says nothing about speed.
 """
@@ -12,6 +12,7 @@ import json
 import math
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +26,10 @@ CACHE = Path.home() / ".cache/throttlewatch/benchmarks"
 _QEMU = (
     *("-cpu", "qemu64,-cx16"),  # under QEMU 7.2 that instruction can end in a kernel fault
     *("-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off", "-smp", str(CPUS)),
-    *("-m", "512", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"),
+    *("-m", "512", "-nodefaults", "-display", "none", "-serial", "file:console", "-no-reboot"),
+    *("-initrd", "initrd", "-fw_cfg", "name=opt/trial,file=trial"),
+    *("-append", "console=ttyS0 quiet loglevel=1 mitigations=off tsc=reliable idle=halt panic=-1"),
 )
-_BOOT = "console=ttyS0 quiet loglevel=1 mitigations=off tsc=reliable idle=halt panic=-1"
 _TICKS_PER_LINE = 21  # about a second
 
 
@@ -108,19 +110,50 @@ def _initramfs(files: dict[str, bytes]) -> bytes:
     return archive
 
 
-def run(jobs: Schedule, seconds: int, threads: int, millicores: int | None, burst: int) -> Trial:
+def _qemu(folder: str, trial: str) -> list[str]:
+    """The command, whose files are put into `folder`."""
     program, kernel = boot_files()
+    Path(folder, "initrd").write_bytes(_initramfs({"init": program}))
+    Path(folder, "trial").write_text(trial)
+    return [need("qemu-system-x86_64"), *_QEMU, "-kernel", str(kernel)]
+
+
+def _cached(kind: str, trial: str) -> Path:
+    program, kernel = boot_files()
+    key = hashlib.sha256(repr((_QEMU, trial)).encode() + program + kernel.read_bytes())
+    return CACHE / f"{kind}-{key.hexdigest()[:24]}"
+
+
+@functools.cache
+def booted() -> Path:
+    """A snapshot from which every trial starts, because a boot costs more than a trial."""
+    snapshot = _cached("booted", "")
+    if not snapshot.exists():
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            console, command = Path(folder, "console"), [*_qemu(folder, "-"), "-monitor", "stdio"]
+            console.touch()
+            with subprocess.Popen(
+                command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            ) as qemu:
+                while b"ready" not in console.read_bytes():
+                    if qemu.poll() is not None:
+                        raise RuntimeError(f"the guest did not boot: {console.read_bytes()!r}")
+                    time.sleep(0.2)
+                qemu.communicate(b'migrate "exec:cat >draft"\nquit\n')
+            Path(folder, "draft").replace(snapshot)
+    return snapshot
+
+
+def run(jobs: Schedule, seconds: int, threads: int, millicores: int | None, burst: int) -> Trial:
     burst = min(burst, millicores or 0)  # the kernel allows no more
-    text = "".join(f"{arrival:.6f} {work:.6f}\n" for arrival, work in jobs)
-    initramfs = _initramfs({"init": program, "jobs": text.encode()})
-    options = [*_QEMU, "-append", f"{_BOOT} -- {seconds} {threads} {millicores or 0} {burst}"]
-    key = hashlib.sha256(repr(options).encode() + initramfs + kernel.read_bytes()).hexdigest()
-    cached = CACHE / f"trial-{key[:24]}.gz"
+    trial = f"{seconds} {threads} {millicores or 0} {burst}\n"
+    trial += "".join(f"{arrival:.6f} {work:.6f}\n" for arrival, work in jobs)
+    cached = _cached("trial", trial)
     if not cached.exists():
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            Path(folder, "initrd").write_bytes(initramfs)
-            command = [need("qemu-system-x86_64"), *options, "-kernel", kernel, "-initrd", "initrd"]
-            output = subprocess.check_output(command, cwd=folder, stdin=subprocess.DEVNULL)
+            command = [*_qemu(folder, trial), "-incoming", f"exec:cat ../{booted().name}"]
+            subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True)
+            output = Path(folder, "console").read_bytes()
             if b"\np99 " not in output:
                 raise RuntimeError(f"the guest did not finish: {output[-2000:]!r}")
             Path(folder, "draft").write_bytes(gzip.compress(output))
@@ -133,7 +166,7 @@ def run(jobs: Schedule, seconds: int, threads: int, millicores: int | None, burs
 
 def _tick(numbers: list[int]) -> Tick:
     def counters(usage: int, periods: int, throttled: int, *times: int) -> Counters:
-        return Counters(usage / 1e6, periods, throttled, *(time / 1e6 for time in times))
+        return Counters(usage / 1e6, periods, throttled, *(each / 1e6 for each in times))
 
     return Tick(numbers[0] / 1e6, counters(*numbers[1:8]), counters(*numbers[8:]))
 
@@ -144,10 +177,10 @@ def write_recording(trial: Trial, name: str, request: int, path: Path) -> None:
     lines: list[dict[str, Any]] = [header | {"kernel": KERNEL}]
     for end in range(0, len(trial.ticks), _TICKS_PER_LINE):
         ticks = trial.ticks[max(0, end + 1 - _TICKS_PER_LINE) : end + 1]
-        time, levels = ticks[-1].time, {1: ticks[-1].pod, 2: ticks[-1].container}
+        now, levels = ticks[-1].time, {1: ticks[-1].pod, 2: ticks[-1].container}
         line = {
-            "time": time,
-            "unix_time": 1.79e9 + time,
+            "time": now,
+            "unix_time": 1.79e9 + now,
             "counters": {n: [*c.throttling, c.usage_seconds] for n, c in levels.items()},
             "waits": {
                 n: [c.held_seconds, c.some_seconds, c.full_seconds] for n, c in levels.items()
@@ -159,7 +192,7 @@ def write_recording(trial: Trial, name: str, request: int, path: Path) -> None:
 
 
 def _fast_samples(ticks: list[Tick]) -> dict[str, Any]:
-    rows = [[time, own.usage_seconds, *own.throttling, *pod.throttling] for time, own, pod in ticks]
+    rows = [[at, own.usage_seconds, *own.throttling, *pod.throttling] for at, own, pod in ticks]
     return {"ticks": {2: rows}, "tick_waits": {2: [tick.container.full_seconds for tick in ticks]}}
 
 

@@ -60,7 +60,7 @@ def _usage_by_period(ticks: list[guest.Tick]) -> list[float]:
 
 
 async def run(subjects: Sequence[GuestSubject], folder: Path, guests: int, ahead: bool) -> None:
-    guest.boot_files()
+    guest.booted()
     turn = asyncio.Semaphore(guests)
 
     async def judge(subject: GuestSubject) -> None:

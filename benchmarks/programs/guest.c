@@ -1,18 +1,22 @@
-// PID 1 of a many-core guest: works through /jobs on a thread pool under a CPU limit, and prints the
+// PID 1 of a many-core guest: works through jobs on a thread pool under a CPU limit, and prints the
 // kernel's counters and the 99th percentile of the latency.
 //
-// Arguments: SECONDS THREADS MILLICORES BURST_MILLICORES, where a limit of 0 is none. /jobs has lines
-// of "arrival work" in seconds. The limit is set on the pod and the container, as the kubelet does.
+// It waits until QEMU's fw_cfg file opt/trial holds "SECONDS THREADS MILLICORES BURST_MILLICORES" and
+// lines of "arrival work" in seconds. A limit of 0 is none. The limit is set on the pod and the
+// container, as the kubelet does.
 #define _GNU_SOURCE
+#include <endian.h>
 #include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/io.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -105,10 +109,32 @@ static void *dispatch(void *unused) {
   return unused;
 }
 
-static void read_jobs(void) {
+static void read_port(int port, void *target, size_t size) {
+  for (char *byte = target; size--;) *byte++ = inb(port);
+}
+
+// NULL while it has only one byte. The ports and the layout are in QEMU's docs/specs/fw_cfg.rst.
+static FILE *trial_file(void) {
+  enum { SELECTOR = 0x510, DATA = 0x511, DIRECTORY = 0x19 };
+  struct { uint32_t size; uint16_t key, reserved; char name[56]; } entry;
+  uint32_t count;
+  outw(DIRECTORY, SELECTOR);
+  read_port(DATA, &count, sizeof count);
+  for (count = be32toh(count) % 256; count--;) {
+    read_port(DATA, &entry, sizeof entry);
+    size_t size = be32toh(entry.size);
+    if (strcmp(entry.name, "opt/trial") || size < 2) continue;
+    char *text = malloc(size);
+    outw(be16toh(entry.key), SELECTOR);
+    read_port(DATA, text, size);
+    return fmemopen(text, size, "r");
+  }
+  return NULL;
+}
+
+static void read_jobs(FILE *file) {
   queue = mmap(NULL, sizeof *queue, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   sem_init(&queue->ready, 1, 0);
-  FILE *file = fdopen(opened("", "jobs", O_RDONLY), "r");
   struct job job = {.latency = INFINITY};
   while (queue->count < MOST_JOBS && fscanf(file, "%lf %lf", &job.arrival, &job.work) == 2)
     queue->jobs[queue->count++] = job;
@@ -127,17 +153,21 @@ static int by_latency(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-int main(int argc, char **argv) {
-  if (argc != 5) fail("usage: SECONDS THREADS MILLICORES BURST_MILLICORES");
-  int threads = atoi(argv[2]), count = 0;
+int main(void) {
+  int seconds, threads, millicores, burst, count = 0;
   struct files files[2];
-  read_jobs();
+  if (iopl(3)) fail("iopl");
+  puts("ready"), fflush(stdout);
+  do sleep(1); while (!trial_file());
+  FILE *trial = trial_file();  // again, because the snapshot may have split the first reading
+  if (fscanf(trial, "%d %d %d %d", &seconds, &threads, &millicores, &burst) != 4) fail("opt/trial");
+  read_jobs(trial);
   mkdir("/cg", 0755);
   mount("none", "/cg", "cgroup2", 0, NULL);
   put("/cg", "cgroup.subtree_control", "+cpu", 0);
-  files[POD] = create(LEVELS[POD], atol(argv[3]), atol(argv[4]));
+  files[POD] = create(LEVELS[POD], millicores, burst);
   put(LEVELS[POD], "cgroup.subtree_control", "+cpu", 0);
-  files[CONTAINER] = create(LEVELS[CONTAINER], atol(argv[3]), atol(argv[4]));
+  files[CONTAINER] = create(LEVELS[CONTAINER], millicores, burst);
 
   pthread_t thread;
   pid_t pool = fork();
@@ -149,7 +179,7 @@ int main(int argc, char **argv) {
   double start = now(CLOCK_MONOTONIC) + 1;
   for (int i = 0; i < queue->count; i++) queue->jobs[i].arrival += start;
   pthread_create(&thread, NULL, dispatch, NULL);
-  for (; count * TICK_SECONDS < atof(argv[1]) && count < MOST_TICKS; count++) {
+  for (; count * TICK_SECONDS < seconds && count < MOST_TICKS; count++) {
     sleep_until(start + count * TICK_SECONDS);
     ticks[count].time = now(CLOCK_MONOTONIC);
     for (int level = 0; level < 2; level++) ticks[count].of[level] = counters(files[level]);
