@@ -49,11 +49,25 @@ class ReloadingContext:
             ) from None
 
 
+def client_context(
+    ca_file: str | None = None, ca_pem: str | None = None, verify: bool = True
+) -> ssl.SSLContext:
+    """Checks the chain and the host name, and accepts the certificates that Go accepts."""
+    context = ssl.create_default_context(cafile=ca_file, cadata=ca_pem)
+    # Python 3.13 asks for key identifiers, which the CAs of older clusters lack.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # Go trusts each certificate that it is given, be it a root or not.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
 def client_tls(
     ca_file: str | None, cert_file: str | None, key_file: str | None
 ) -> ReloadingContext:
     def load() -> ssl.SSLContext:
-        context = ssl.create_default_context(cafile=ca_file)
+        context = client_context(ca_file)
         if cert_file:
             context.load_cert_chain(cert_file, key_file, password="")
         return context
