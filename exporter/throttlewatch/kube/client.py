@@ -1,4 +1,4 @@
-"""Raw JSON requests to the API server, with the `kubernetes` package's credentials and transport.
+"""Raw JSON requests to the API server, with the `kubernetes` package's transport.
 
 Its typed API would add 25 MiB to every node's daemon, and fails a whole list over one odd pod.
 """
@@ -7,17 +7,24 @@ import asyncio
 import contextlib
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
 
 from throttlewatch.errors import UserError
+from throttlewatch.kube.credential import Credential, Login, LoginError
+from throttlewatch.kube.kubeconfig import Context, KubeconfigError, load_context
 from throttlewatch.kube.lists import ListParser
+from throttlewatch.kube.login import choose_login, impersonation, service_account
+from throttlewatch.kube.login import in_cluster as in_cluster
 from throttlewatch.kube.pods import Json
+from throttlewatch.kube.server import Server, read_server
+from throttlewatch.kube.transport import Transport
 from throttlewatch.text import one_line
 
-TOKEN_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+T = TypeVar("T")
+
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_EVENT_BYTES = 8 * 2**20  # etcd refuses objects over 1.5 MiB
 _REPLY_SECONDS = 30.0
@@ -51,8 +58,19 @@ class ApiError(Exception):
         )
 
 
-def in_cluster() -> bool:
-    return bool(os.environ.get("KUBERNETES_SERVICE_HOST")) and os.path.exists(TOKEN_FILE)
+class NotLoggedInError(ApiError):
+    """A request that was not sent for lack of a credential. It counts as a 401."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(0, message)
+        self.status = 401
+
+
+class _Access(NamedTuple):
+    context: Context
+    server: Server
+    impersonation: list[tuple[str, str]]
+    login: Login
 
 
 class Api:
@@ -63,53 +81,93 @@ class Api:
     def __init__(self, kubeconfig: str | None) -> None:
         """Without a kubeconfig, use the pod's service account."""
         self._kubeconfig = kubeconfig
-        self._client: Any = None
-        self._retired: list[Any] = []
+        self._files = [path for path in (kubeconfig or "").split(os.pathsep) if path]
+        self._attended = os.isatty(0) and os.isatty(2)
+        self._access: _Access | None = None
+        self._transport: Transport | None = None
+        self._retired: list[Transport | Login] = []
         self._under_way = 0
 
     async def load_credentials(self) -> None:
-        """Read the credentials, anew if called again. Sends nothing."""
-        from kubernetes.aio import client, config
-
-        configuration = client.Configuration()
+        """Read the kubeconfig, anew if called again. Sends nothing, and runs no plugin."""
+        old = self._access
+        if old and not all(map(os.path.isfile, self._files)):
+            return  # a pipe, as from <(...), can be read only once
         try:
-            if self._kubeconfig is None:
-                config.load_incluster_config(configuration)
-            else:
-                await self._load_kubeconfig(self._kubeconfig, configuration)
-            fresh = client.ApiClient(configuration)
-        except Exception as error:  # the loader passes on whatever its YAML and TLS layers raise
+            context = self._read_context(self._files) if self._files else service_account()
+            server = read_server(context.cluster)
+            if old and (old.context, old.server) == (context, server):
+                return  # which keeps a plugin's credential
+            login = choose_login(context, server, self._attended)
+            self._access = _Access(context, server, impersonation(context.user), login)
+        except KubeconfigError as error:
             source = self._kubeconfig or "the service account"
-            # A YAML error quotes the file's text, which may be a token.
-            mark = getattr(error, "problem_mark", None)
-            cause = f"broken YAML in line {mark.line + 1}" if mark else one_line(error)
             raise UserError(
-                f"cannot load credentials from {source}: {cause}; {self._FIX}"
+                f"cannot load credentials from {source}: {one_line(error)}; {self._FIX}"
             ) from None
-        # Another task's request may be under way, and would die with its session.
-        if self._client is not None:
-            self._retired.append(self._client)
-        self._client = fresh
-        if not self._under_way:
-            await self._close_retired()
+        if old:
+            self._retired.append(old.login)
 
-    async def _close_retired(self) -> None:
-        while self._retired:
-            await self._retired.pop().close()
+    def _read_context(self, files: Sequence[str]) -> Context:
+        return load_context(files)
 
-    async def _load_kubeconfig(self, path: str, configuration: Any) -> None:
-        from kubernetes.aio import config
+    async def _credential(self) -> tuple[_Access, Credential]:
+        access = self._access
+        assert access, "load_credentials() comes first"
+        try:
+            return access, await access.login.current()
+        except LoginError as error:
+            raise self._login_failure(error) from None
 
-        if not os.stat(path).st_size:  # the loader explains neither case
-            raise ValueError("the file is empty")
-        await config.load_kube_config(
-            path, client_configuration=configuration, persist_config=False
-        )
+    def _login_failure(self, error: LoginError) -> Exception:
+        return NotLoggedInError(str(error))  # the daemon goes on measuring, and tries again
+
+    def _transport_for(self, access: _Access, credential: Credential) -> Transport:
+        wanted = access.server, access.impersonation, credential
+        if self._transport is None or not self._transport.suits(*wanted):
+            fresh = Transport(*wanted)
+            # Another task's request may be under way, and would die with its session.
+            self._retired += [self._transport] if self._transport else []
+            self._transport = fresh
+        return self._transport
+
+    async def _logged_in(self, attempt: Callable[[Transport, Credential], Awaitable[T]]) -> T:
+        """After a 401, renew the credential, and try once more if that gave another."""
+        access, credential = await self._credential()
+        try:
+            return await attempt(self._transport_for(access, credential), credential)
+        except ApiError as error:
+            if error.status != 401:
+                raise
+            access.login.refused(credential)
+            with contextlib.suppress(UserError):
+                await self.load_credentials()
+            access, renewed = await self._credential()
+            if renewed == credential:
+                raise
+        return await attempt(self._transport_for(access, renewed), renewed)
+
+    @contextlib.asynccontextmanager
+    async def _using_transport(self) -> AsyncIterator[None]:
+        self._under_way += 1
+        try:
+            yield
+        except TimeoutError:
+            raise ApiError(0, "no answer in time") from None
+        except aiohttp.ClientHttpProxyError as error:
+            proxy = error.request_info.real_url
+            raise ApiError(0, f"the proxy {proxy} answered {error.status}") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise ApiError(0, one_line(error)) from None
+        finally:
+            self._under_way -= 1
+            while self._retired and not self._under_way:
+                await self._retired.pop().close()
 
     async def close(self) -> None:
-        await self._close_retired()
-        if self._client is not None:
-            await self._client.close()
+        for each in (*self._retired, self._access and self._access.login, self._transport):
+            if each:
+                await each.close()
 
     async def call(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: Any = None
@@ -154,34 +212,16 @@ class Api:
         body: Any,
         patience: float = _REPLY_SECONDS,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        from kubernetes.aio.config import ConfigException
-
-        self._under_way += 1
-        try:
+        async def attempt(transport: Transport, credential: Credential) -> aiohttp.ClientResponse:
             async with asyncio.timeout(patience):
-                request = await self._client.param_serialize(
-                    method,
-                    path,
-                    query_params=list((query or {}).items()),
-                    header_params={"Accept": "application/json", "User-Agent": "throttlewatch"},
-                    body=body,
-                    auth_settings=["BearerToken"],
-                )
-                # The package's default is a total of five minutes, which would cut a watch.
-                no_total = aiohttp.ClientTimeout(total=None)
-                reply = await self._client.call_api(*request, _request_timeout=no_total)
-            async with reply.response as response:
-                if response.status >= 300:
+                response = await transport.send(method, path, query, body, credential.headers)
+            if response.status >= 300:
+                async with response:
                     raise await _refusal(response)
-                yield response
-        except TimeoutError:
-            raise ApiError(0, "no answer in time") from None
-        except (aiohttp.ClientError, OSError, ConfigException) as error:
-            raise ApiError(0, one_line(error)) from None
-        finally:
-            self._under_way -= 1
-            if not self._under_way:
-                await self._close_retired()
+            return response
+
+        async with self._using_transport(), await self._logged_in(attempt) as response:
+            yield response
 
 
 async def read_capped(response: aiohttp.ClientResponse) -> bytes:

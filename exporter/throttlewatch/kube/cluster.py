@@ -2,16 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 import aiohttp
 
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import Api, ApiError, in_cluster
+from throttlewatch.kube.credential import Credential, LoginError
+from throttlewatch.kube.kubeconfig import Context, load_context
 from throttlewatch.kube.pods import Json
-from throttlewatch.text import one_line
+from throttlewatch.kube.transport import Transport
 
 PAGE_SIZE = 500
 
@@ -58,9 +60,17 @@ class Cluster(Api):
         super().__init__(os.pathsep.join(files) or None)
         self.kubeconfig = kubeconfig
         self.namespace = "default"
+        self._attended = True
 
     async def __aenter__(self) -> "Cluster":
         await self.load_credentials()
+        try:
+            # Now, so that no progress bar hides a plugin's prompt and no timeout ends it.
+            access, _ = await self._credential()
+        except BaseException:
+            await self.close()
+            raise
+        self.namespace = access.context.namespace
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -68,31 +78,15 @@ class Cluster(Api):
         if isinstance(error, ApiError):
             raise UserError(explained(error)) from None
 
-    async def _load_kubeconfig(self, path: str, configuration: Any) -> None:
-        from kubernetes.aio.config import kube_config
+    def _read_context(self, files: Sequence[str]) -> Context:
+        # `kubectl config use-context` must not move a running command to another cluster.
+        name = self._access.context.name if self._access else self.kubeconfig.context
+        return load_context(files, name)
 
-        files = [each for each in path.split(os.pathsep) if os.stat(each).st_size]
-        if not files:
-            raise ValueError("the file is empty")
-        merged = kube_config.KubeConfigMerger(os.pathsep.join(files))
-        # kubectl takes the first file's current context, and the package the last one's.
-        current = (each.get("current-context") for each in merged.config_files.values())
-        context = self.kubeconfig.context or next(filter(None, current), None)
-        known = [each["name"] for each in merged.config.value["contexts"]]
-        if context not in known:
-            lack = f"no context {context}" if context else "no current context"
-            raise ValueError(f"it has {lack}, only: {', '.join(known) or 'none'}")
-        loader = kube_config.KubeConfigLoader(merged.config, context, config_base_path=None)
-        await loader.load_and_set(configuration)
-        self.namespace = loader.current_context["context"].get("namespace") or "default"
+    def _login_failure(self, error: LoginError) -> Exception:
+        return error  # as an ApiError, it would be blamed on a node or a permission
 
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> Json:
-        try:
-            return await self.call("GET", path, query)
-        except ApiError as error:
-            if error.status != 401 or not self._kubeconfig:
-                raise
-        await self._load_kubeconfig(self._kubeconfig, self._client.configuration)  # it expired
         return await self.call("GET", path, query)
 
     async def each(
@@ -118,28 +112,25 @@ class Cluster(Api):
     async def websocket(
         self, path: str, query: Mapping[str, str], protocol: str
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        _, url, headers, *_ = await self._client.param_serialize(
-            "GET", path, query_params=list(query.items()), auth_settings=["BearerToken"]
-        )
-        transport = self._client.rest_client
-        try:
-            async with (
-                aiohttp.ClientSession(trust_env=True) as session,
-                session.ws_connect(
-                    url,
+        async def attempt(
+            transport: Transport, credential: Credential
+        ) -> aiohttp.ClientWebSocketResponse:
+            # A session of its own, so that open tunnels do not use up the pool of requests.
+            session = await stack.enter_async_context(transport.session())
+            try:
+                return await session.ws_connect(
+                    transport.server.url + path,
+                    params=query,
                     protocols=[protocol],
-                    headers=headers,
-                    ssl=transport.ssl_context,
-                    server_hostname=self._client.configuration.tls_server_name,
-                    proxy=transport.proxy,
+                    headers=credential.headers,
+                    server_hostname=transport.server.tls_name or None,
                     timeout=aiohttp.ClientWSTimeout(ws_close=0.1),
-                ) as connection,
-            ):
-                yield connection
-        except aiohttp.WSServerHandshakeError as error:
-            raise ApiError(error.status, "the API server refused it") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(0, one_line(error)) from None
+                )
+            except aiohttp.WSServerHandshakeError as error:
+                raise ApiError(error.status, "the API server refused it") from None
+
+        async with self._using_transport(), contextlib.AsyncExitStack() as stack:
+            yield await stack.enter_async_context(await self._logged_in(attempt))
 
 
 def explained(error: ApiError) -> str:

@@ -7,6 +7,7 @@ import base64
 import contextlib
 import ipaddress
 import os
+import ssl
 from typing import Any
 
 import aiohttp
@@ -18,9 +19,13 @@ _SOCKS = ("socks5", "socks5h")
 
 
 def client_session(
-    url: str, *, proxy_url: str | None = None, **session_options: Any
+    url: str,
+    *,
+    proxy_url: str | None = None,
+    tls: ssl.SSLContext | None = None,
+    **session_options: Any,
 ) -> aiohttp.ClientSession:
-    """A session for the server at `url`. It owns its connector, so give `ssl=` with each request.
+    """A session for the server at `url`. `tls` is for requests that give no `ssl=` of their own.
 
     A proxy's failure is an aiohttp.ClientError, and never quotes the proxy's password.
     """
@@ -28,8 +33,10 @@ def client_session(
     if proxy and proxy.scheme in _SOCKS:
         from throttlewatch.runtime.socks import SocksConnector
 
-        session_options["connector"] = SocksConnector(proxy)
-    elif proxy:
+        session_options["connector"] = SocksConnector(proxy, tls)
+    elif tls:
+        session_options["connector"] = aiohttp.TCPConnector(ssl=tls)
+    if proxy and proxy.scheme not in _SOCKS:
         session_options["proxy"] = proxy.with_user(None)
         session_options["middlewares"] = (*session_options.get("middlewares", ()), _log_in(proxy))
     return aiohttp.ClientSession(trust_env=False, **session_options)
@@ -57,7 +64,7 @@ def _parse(text: str, origin: str) -> URL:
         if proxy.scheme in ("http", "https", *_SOCKS) and proxy.host:
             return proxy
     raise UserError(
-        f"{origin} names no usable proxy; write it like http://HOST:PORT, with http, https or socks5"
+        f"{origin} is not usable; write it like http://HOST:PORT, with http, https or socks5"
     )
 
 

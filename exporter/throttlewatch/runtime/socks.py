@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import ssl
 from typing import Any
 
 import aiohttp
@@ -19,9 +20,9 @@ class SocksConnector(aiohttp.BaseConnector):
 
     allowed_protocol_schema_set = aiohttp.TCPConnector.allowed_protocol_schema_set
 
-    def __init__(self, proxy: URL) -> None:
+    def __init__(self, proxy: URL, tls: ssl.SSLContext | None) -> None:
         super().__init__()
-        self._proxy = proxy
+        self._proxy, self._tls = proxy, tls
 
     async def _create_connection(
         self,
@@ -40,7 +41,7 @@ class SocksConnector(aiohttp.BaseConnector):
             ) from None
         tls: dict[str, Any] = {}
         if req.is_ssl():
-            tls["ssl"] = client_context(verify=req.ssl) if isinstance(req.ssl, bool) else req.ssl
+            tls["ssl"] = self._context_for(req)
             tls["server_hostname"] = req.server_hostname or target.rstrip(".")
         loop = asyncio.get_running_loop()
         try:
@@ -50,3 +51,8 @@ class SocksConnector(aiohttp.BaseConnector):
         except OSError as error:
             raise aiohttp.ClientConnectorError(req.connection_key, error) from error
         return handler
+
+    def _context_for(self, request: aiohttp.ClientRequest) -> ssl.SSLContext:
+        if isinstance(request.ssl, ssl.SSLContext):
+            return request.ssl
+        return self._tls or client_context(verify=request.ssl is not False)

@@ -1,8 +1,10 @@
 """TLS contexts that follow their files, since Kubernetes rotates mounted secrets in place."""
 
+import contextlib
 import os
 import ssl
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 
 import structlog
 
@@ -58,9 +60,40 @@ def client_context(
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # Go trusts each certificate that it is given, be it a root or not.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    _allow_old_rsa_keys(context)
     if not verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
+
+
+def _allow_old_rsa_keys(context: ssl.SSLContext) -> None:
+    """Go takes RSA keys of 1024 bits. That level would allow weak DHE too, which Go lacks."""
+    names = [each["name"] for each in context.get_ciphers() if each["kea"] == "kx-ecdhe"]
+    context.set_ciphers(":".join(["@SECLEVEL=1", *names]))
+
+
+def load_key_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    """From PEM in memory, though `ssl` reads only files. Raises ssl.SSLError."""
+    with _as_file(certificate) as cert_file, _as_file(key) as key_file:
+        context.load_cert_chain(cert_file, key_file, password="")
+
+
+def check_key_pair(certificate: bytes, key: bytes) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    _allow_old_rsa_keys(context)
+    load_key_pair(context, certificate, key)
+
+
+@contextlib.contextmanager
+def _as_file(data: bytes) -> Iterator[str]:
+    if hasattr(os, "memfd_create"):  # the key stays off the disk, which may be read-only too
+        with open(os.memfd_create("pem"), "wb", buffering=0) as memory:
+            memory.write(data)
+            yield f"/proc/self/fd/{memory.fileno()}"
+    else:
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(data)
+            yield file.name
 
 
 def client_tls(
