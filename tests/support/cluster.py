@@ -37,7 +37,7 @@ def write_kubeconfig(path, server, user, ca=None):
 
 
 class Cluster:
-    def __init__(self, directory):
+    def __init__(self, directory, *apiserver_options):
         self.directory = directory
         self.certificate, self.key = make_certificate(directory)
         self._token = secrets.token_hex(16)
@@ -72,6 +72,7 @@ class Cluster:
                 "--service-cluster-ip-range=10.96.0.0/16",
                 "--authorization-mode=RBAC",
                 "--disable-admission-plugins=ServiceAccount",
+                *apiserver_options,
             ],
             directory / "apiserver.log",
         )
