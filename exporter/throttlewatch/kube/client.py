@@ -66,6 +66,10 @@ class NotLoggedInError(ApiError):
         self.status = 401
 
 
+def _is_pipe(path: str) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
 class _Access(NamedTuple):
     context: Context
     server: Server
@@ -91,7 +95,7 @@ class Api:
     async def load_credentials(self) -> None:
         """Read the kubeconfig, anew if called again. Sends nothing, and runs no plugin."""
         old = self._access
-        if old and not all(map(os.path.isfile, self._files)):
+        if old and any(map(_is_pipe, self._files)):
             return  # a pipe, as from <(...), can be read only once
         try:
             context = self._read_context(self._files) if self._files else service_account()
@@ -107,6 +111,8 @@ class Api:
             ) from None
         if old:
             self._retired.append(old.login)
+        else:  # its imports take a second, which must not stall the daemon once it serves
+            self._transport_for(self._access, Credential())
 
     def _read_context(self, files: Sequence[str]) -> Context:
         return load_context(files)

@@ -101,7 +101,8 @@ class Context(NamedTuple):
 
 def load_context(paths: Sequence[str], wanted: str | None = None) -> Context:
     """The first file that has a name or a current context wins."""
-    files = [read_file(path) for path in paths]
+    present = [path for path in paths if os.path.exists(path)]
+    files = [read_file(path) for path in present or paths]
     if not any(file.fields for file in files):
         raise KubeconfigError("the file is empty")
     contexts, clusters, users = (named(files, kind) for kind in ("context", "cluster", "user"))

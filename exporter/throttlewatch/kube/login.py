@@ -92,7 +92,7 @@ class StoredLogin(Login):
 
     @property
     def is_empty(self) -> bool:
-        return self._last == Credential(self._in_url)
+        return self._last == Credential()
 
     async def fetch(self) -> Credential:
         try:
@@ -120,7 +120,7 @@ class StoredLogin(Login):
                     "has a client-certificate and a client-key that are not a pair in PEM, "
                     "without a passphrase"
                 ) from None
-        authorization = token or password or self._in_url
+        authorization = self._in_url or token or password
         return Credential(authorization, certificate, key, time.time() + _REREAD_SECONDS)
 
     def _token(self) -> str:
