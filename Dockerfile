@@ -1,5 +1,6 @@
 # Any image with Python 3.11 or later as python3, with its venv module. See docs/image.md.
-ARG BASE=python:3.13-slim
+# The default has the Debian and the Python of the end-to-end test's base.
+ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS requirements
 COPY pyproject.toml /
