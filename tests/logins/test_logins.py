@@ -113,8 +113,10 @@ async def test_we_are_who_kubectl_is_or_fail_as_it_does(lab, tmp_path, monkeypat
         forward = await outcome(as_port_forward)
         assert isinstance(forward, str), forward
         assert "hunter2" not in forward
-        # A refused handshake has a status and no text.
-        assert row.expected.ours in forward or forward[:4] == daemon[:4] in ("401:", "403:")
+        if "the API server refused it" in forward:  # a handshake has a status and no text
+            assert forward.rpartition("; ")[2] == command.rpartition("; ")[2]
+        else:
+            assert row.expected.ours in forward
     else:
         assert isinstance(kubectl, dict), kubectl
         assert kubectl["username"] == row.expected
