@@ -1,9 +1,11 @@
 """Who to be at the API server: a kubeconfig's user entry, or the pod's service account."""
 
+import asyncio
 import contextlib
 import os
 import ssl
 import time
+from dataclasses import replace
 from urllib.parse import quote
 
 from throttlewatch.kube.credential import Credential, Login, LoginError, basic, bearer
@@ -88,7 +90,8 @@ class StoredLogin(Login):
         super().__init__()
         self._user = user
         self._in_url = basic(*server.user_in_url)
-        self._held = self._last = self._read()
+        self._last = self._read()  # so that a bad entry is refused at the start
+        self._held = replace(self._last, expires=0)
 
     @property
     def is_empty(self) -> bool:
@@ -96,7 +99,7 @@ class StoredLogin(Login):
 
     async def fetch(self) -> Credential:
         try:
-            self._last = self._read()
+            self._last = await asyncio.to_thread(self._read)
         except KubeconfigError as error:
             if self._held is None:
                 raise LoginError(f"{error}; log in again") from None
