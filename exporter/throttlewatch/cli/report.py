@@ -4,16 +4,16 @@ import re
 import sys
 from collections.abc import Sequence
 
-import aiohttp
 import click
 
+from throttlewatch.cli.coverage_text import coverage_json, coverage_notes, rounded
 from throttlewatch.cli.options import duration, number
-from throttlewatch.cli.source_options import URL
+from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
+from throttlewatch.cli.source_options import cluster_options
 from throttlewatch.cli.terminal import Column, console, cores, print_json, progress_bar, table
 from throttlewatch.durations import format_duration
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.workloads import History, Row
-from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.history.workloads import Report, Row, gather_report
+from throttlewatch.kube.cluster import Kubeconfig
 from throttlewatch.text import percent, printable
 
 _COLUMNS = (
@@ -31,7 +31,6 @@ _COLUMNS = (
 
 
 @click.command()
-@click.option("--prometheus", "url", type=URL, required=True, help="Where Prometheus listens.")
 @click.option("--since", type=duration(1), default="7d", show_default=True, help="How far back.")
 @click.option(
     "--step",
@@ -46,48 +45,52 @@ _COLUMNS = (
     show_default=True,
     help="The ratio above which a pod counts as throttled.",
 )
-@click.option("--bearer-token-file", metavar="FILE", help="A token for Prometheus.")
-@click.option("--ca-file", metavar="FILE", help="The CA of an https --prometheus.")
-@click.option("--timeout", type=duration(0.1), default="2m", show_default=True, help="For a query.")
 @click.option(
     "-o", "--output", type=click.Choice(["table", "json", "csv", "markdown"]), default="table"
 )
+@cluster_options
+@prometheus_options(short_names=True)
 def report(
-    url: str,
     since: float,
     step: float | None,
     namespace: tuple[str, ...],
     threshold: float,
-    bearer_token_file: str | None,
-    ca_file: str | None,
-    timeout: float,
     output: str,
+    context: str | None,
+    kubeconfig: str | None,
+    prometheus: PrometheusOptions,
 ) -> None:
     """List the workloads that were throttled over the last days, and what to set."""
     seconds = round(step or min(300, max(1, since / 60)))
     if step and step > since / 10:
         raise click.UsageError("--step is over a tenth of --since, too coarse to tell durations.")
-    credentials = Credentials(ca_file, bearer_token_file=bearer_token_file)
 
-    async def run() -> list[Row]:
-        patience = aiohttp.ClientTimeout(timeout)
-        async with aiohttp.ClientSession(
-            timeout=patience, trust_env=not bearer_token_file
-        ) as session:
-            history = History(Prometheus(session, url, credentials), namespace, threshold, seconds)
+    async def run() -> tuple[Report, list[str]]:
+        async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:
             with progress_bar() as bar:
                 task = bar.add_task(f"Querying {format_duration(since)}", total=None)
-                return await history.rows(
-                    since, lambda done, total: bar.update(task, completed=done, total=total)
+                found = await gather_report(
+                    server,
+                    prometheus.scope(namespace),
+                    since,
+                    seconds,
+                    threshold,
+                    lambda done, total: bar.update(task, completed=done, total=total),
                 )
+            return found, server.warnings
 
-    rows = asyncio.run(run())
+    (rows, data), warnings = asyncio.run(run())
+    gaps = coverage_notes(data)
     if output == "json":
         settings = {"since_seconds": since, "step_seconds": seconds, "threshold": threshold}
-        print_json({**settings, "workloads": [row._asdict() for row in rows]})
+        basis = {"coverage": coverage_json(data), "warnings": warnings}
+        print_json({**settings, "workloads": [row._asdict() for row in rows], **basis})
     elif output == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerows([Row._fields, *(map(_csv_cell, row) for row in rows)])
+    elif not rows and (gaps or warnings):
+        covered = f"{rounded(data.overall.seconds)} of the last {format_duration(since)}"
+        click.echo(f"No throttling was found in the data for {covered}, but it is incomplete.")
     elif not rows:
         click.echo(f"No workload was throttled in the last {format_duration(since)}.")
     elif output == "markdown":
@@ -95,6 +98,12 @@ def report(
     else:
         out = console()
         out.print(table(out, _COLUMNS, map(_cells, rows)), soft_wrap=True)
+    if output == "markdown":  # it is pasted elsewhere, and must take its caveats along
+        for line in (*gaps, *(f"Warning from Prometheus: {each}" for each in warnings)):
+            click.echo(f"\n{_escaped(line)}")
+    else:
+        for line in gaps:
+            note(line)
 
 
 def _cells(row: Row) -> list[str]:
@@ -102,6 +111,7 @@ def _cells(row: Row) -> list[str]:
         higher = advised and present and advised > present
         return f"{cores(present)} -> {'<=' * bound}{cores(advised)}" if higher else cores(present)
 
+    absent = "?" if row.running is None else "gone"
     return [
         "/".join(filter(None, [row.cluster, row.namespace, row.workload])),
         row.workload_kind or "-",
@@ -109,7 +119,7 @@ def _cells(row: Row) -> list[str]:
         format_duration(row.throttled_seconds) if row.throttled_seconds else "new",
         str(row.most_pods),
         percent(row.peak_ratio),
-        "gone" if row.present_ratio is None else percent(row.present_ratio),
+        absent if row.present_ratio is None else percent(row.present_ratio),
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
         change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound),
@@ -124,11 +134,12 @@ def _csv_cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _print_markdown(rows: Sequence[Row]) -> None:
-    def escaped(cell: str) -> str:
-        return re.sub(r"([\\`*_\[\]<|&~$@])", r"\\\1", printable(cell))
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<|&~$@])", r"\\\1", printable(text))
 
+
+def _print_markdown(rows: Sequence[Row]) -> None:
     titles = [column.title.capitalize() for column in _COLUMNS]
     rule = ["--:" if column.numeric else "---" for column in _COLUMNS]
-    for line in (titles, rule, *(map(escaped, _cells(row)) for row in rows)):
+    for line in (titles, rule, *(map(_escaped, _cells(row)) for row in rows)):
         click.echo(f"| {' | '.join(line)} |")

@@ -1,84 +1,159 @@
-"""Prometheus's HTTP API."""
+"""Prometheus's HTTP API, as its relatives speak it too."""
 
+import asyncio
 import json
-import time
-from collections.abc import Mapping
-from typing import Any
-
-import aiohttp
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from throttlewatch.errors import UserError
-from throttlewatch.kube.client import ApiError, read_capped
-from throttlewatch.runtime.credentials import Credentials
-from throttlewatch.text import one_line
 
-Rows = list[tuple[dict[str, str], float]]
+Labels = dict[str, str]
+Rows = list[tuple[Labels, float]]
+Matrix = list[tuple[Labels, list[tuple[float, float]]]]
+
+_WHOLE_ANSWERS = {
+    "partial_response": "false",  # Thanos
+    "deny_partial_response": "1",  # VictoriaMetrics
+    "nocache": "1",  # or VictoriaMetrics answers for 30 s ago
+}
+_BUSY = (429, 502, 503)
+_PAUSES_SECONDS = (0.5, 2.0)
+# 422 is all that Prometheus and VictoriaMetrics say of too many samples, and 503 of a timeout.
+_PERHAPS_TOO_LARGE = (413, 422, 503, 504)
 
 
 class TooLargeError(UserError):
     """A smaller query may succeed."""
 
 
-class Prometheus:
-    """One server that answers PromQL."""
+class Reply(NamedTuple):
+    """A server's answer, with its JSON object if it sent one."""
 
-    def __init__(self, session: aiohttp.ClientSession, url: str, credentials: Credentials) -> None:
-        self.url = url
-        self._session = session
-        self._credentials = credentials
+    status: int
+    document: Mapping[str, Any]
+    text: str = ""
+
+    @classmethod
+    def parse(cls, status: int, body: bytes) -> "Reply":
+        try:
+            document = json.loads(body)
+        except (ValueError, RecursionError):
+            document = None
+        if isinstance(document, dict):
+            return cls(status, document)
+        text = body.decode(errors="replace").strip()
+        return cls(status, {}, "" if text.startswith("<") else text)  # HTML is for browsers
+
+    @property
+    def complaint(self) -> str:
+        error = self.document.get("error") or self.document.get("message") or self.text
+        return str(error.get("message", error) if isinstance(error, dict) else error)
+
+
+class Transport(Protocol):
+    """A way to one server."""
+
+    name: str
+    login_hint: str  # for 401 and 403
+    address_hint: str  # for an answer that is not Prometheus's
+
+    async def send(self, path: str, form: Mapping[str, str]) -> Reply: ...
+
+    def without_secrets(self, text: str) -> str: ...
+
+
+class Prometheus:
+    """One server that answers PromQL. `warnings` gathers what it says of its own answers."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.name = transport.name
+        self.warnings: list[str] = []
+        self._transport = transport
+        self._parameters = _WHOLE_ANSWERS
+
+    async def connect(self) -> None:
+        """Log in, and leave other servers' parameters out if this one refuses unknown ones."""
+        form = {"query": "vector(time())"}
+        reply = await self._send("query", form)
+        if reply.status == 400:
+            self._parameters = {}
+            reply = await self._send("query", form)
+        self._read(reply, _instant)
+
+    async def clock(self) -> float:
+        rows = await self.query("vector(time())")
+        if not rows or not math.isfinite(rows[0][1]):
+            raise self._stranger(Reply(200, {}))
+        return rows[0][1]
 
     async def query(self, expression: str, moment: float | None = None) -> Rows:
         form = {"query": expression} | ({} if moment is None else {"time": f"{moment:.3f}"})
-        data = await self._ask("POST", "query", form)
-        try:
-            return [(row["metric"], float(row["value"][1])) for row in data["result"]]
-        except (LookupError, TypeError, ValueError):
-            raise self._stranger(200) from None
+        return self._read(await self._send("query", form), _instant)
 
-    async def has_series(self, selector: str, since: float) -> bool:
-        form = {"match[]": selector, "start": f"{time.time() - since:.0f}"}
-        return bool(await self._ask("GET", "label/__name__/values", form))
+    async def samples(self, range_selector: str, moment: float) -> Matrix:
+        form = {"query": range_selector, "time": f"{moment:.3f}"}
+        return self._read(await self._send("query", form), _over_time)
 
-    async def _ask(self, method: str, path: str, form: Mapping[str, str]) -> Any:
-        try:
-            async with self._session.request(
-                method,
-                f"{self.url}/api/v1/{path}",
-                params=form if method == "GET" else None,
-                data=form if method == "POST" else None,
-                headers=self._credentials.headers(),
-                ssl=self._credentials.tls_for(self.url),
-                allow_redirects=False,  # a redirect would drop the form, or lead to a login page
-            ) as reply:
-                status, body = reply.status, await read_capped(reply)
-        except TimeoutError:
-            raise TooLargeError(f"{self.url} gave no answer in time") from None
-        except aiohttp.ClientSSLError as error:
-            raise UserError(
-                f"cannot trust {self.url}: {one_line(error)}; give its CA with --ca-file"
-            ) from None
-        except (aiohttp.ClientError, OSError, ApiError) as error:
-            raise UserError(
-                f"cannot reach {self.url}: {one_line(error)}; check --prometheus"
-            ) from None
-        if status in (401, 403):
-            raise UserError(f"{self.url} answered {status}; give a token with --bearer-token-file")
-        if status == 504:
-            raise TooLargeError(f"{self.url} gave no answer in time")
-        try:
-            document = json.loads(body)
-            if document["status"] == "success":
-                return document["data"]
-            message = str(document["error"])[:300]
-        except (LookupError, TypeError, ValueError, RecursionError):
-            raise self._stranger(status) from None
-        # Prometheus has no type of its own for too many samples.
-        if document.get("errorType") in ("timeout", "execution"):
-            raise TooLargeError(message)
-        raise UserError(f"{self.url} refused a query: {message}")
+    async def query_range(self, expression: str, start: float, end: float, step: float) -> Matrix:
+        if start == end:
+            rows = await self.query(expression, end)
+            return [(labels, [(end, value)]) for labels, value in rows]
+        times = {"start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:g}"}
+        reply = await self._send("query_range", {"query": expression, **times})
+        return self._read(reply, _over_time)
 
-    def _stranger(self, status: int) -> UserError:
+    async def _send(self, path: str, form: Mapping[str, str]) -> Reply:
+        path, form = f"/api/v1/{path}", {**form, **self._parameters}
+        reply = await self._transport.send(path, form)
+        for pause in _PAUSES_SECONDS:
+            if reply.status not in _BUSY or reply.document.get("errorType") == "timeout":
+                break
+            await asyncio.sleep(pause)
+            reply = await self._transport.send(path, form)
+        return reply
+
+    def _read(self, reply: Reply, value_of: Callable[[Any], Any]) -> list[tuple[Labels, Any]]:
+        if reply.status != 200 or reply.document.get("status") != "success":
+            raise self._refusal(reply)
+        try:
+            said = list(reply.document.get("warnings") or ())
+            if reply.document.get("isPartial"):
+                said.append("the answer is partial, because some storage nodes did not answer")
+            for warning in map(self._quoted, said):
+                if warning not in self.warnings:
+                    self.warnings.append(warning)
+            rows = reply.document["data"]["result"] or ()
+            return [(dict(row.get("metric") or {}), value_of(row)) for row in rows]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise self._stranger(reply) from None
+
+    def _refusal(self, reply: Reply) -> UserError:
+        answered = f"{self.name} answered {reply.status}{self._aside(reply)}"
+        if reply.status in (401, 403):
+            return UserError(f"{answered}; {self._transport.login_hint}")
+        if reply.status in _PERHAPS_TOO_LARGE:
+            return TooLargeError(answered)
+        if reply.document.get("status") == "error" or reply.status == 429 or reply.status >= 500:
+            return UserError(answered)
+        return self._stranger(reply)
+
+    def _stranger(self, reply: Reply) -> UserError:
         return UserError(
-            f"{self.url} does not answer like Prometheus (status {status}); "
-            "give --prometheus the address that /api/v1/query follows"
+            f"{self.name} does not answer like Prometheus, but with status {reply.status}"
+            f"{self._aside(reply)}; {self._transport.address_hint}"
         )
+
+    def _aside(self, reply: Reply) -> str:
+        return f" ({self._quoted(reply.complaint)})" if reply.complaint else ""
+
+    def _quoted(self, said: object) -> str:
+        return " ".join(self._transport.without_secrets(str(said)).split())[:500]
+
+
+def _instant(row: Any) -> float:
+    return float(row["value"][1])
+
+
+def _over_time(row: Any) -> list[tuple[float, float]]:
+    return [(float(moment), float(value)) for moment, value in row["values"]]

@@ -39,10 +39,9 @@ class Credentials:
 
     def headers(self) -> dict[str, str]:
         if self.bearer_token_file:
-            return {"Authorization": f"Bearer {_secret(self.bearer_token_file)}"}
+            return {"Authorization": f"Bearer {read_secret(self.bearer_token_file)}"}
         if self.username and self.password_file:
-            pair = f"{self.username}:{_secret(self.password_file)}".encode()
-            return {"Authorization": f"Basic {base64.b64encode(pair).decode()}"}
+            return {"Authorization": basic_auth(self.username, read_secret(self.password_file))}
         return {}
 
     def tls_for(self, url: str) -> ssl.SSLContext | bool:
@@ -53,14 +52,26 @@ class Credentials:
         return client_tls(self.ca_file, self.cert_file, self.key_file)
 
 
-def _secret(path: str) -> str:
+def basic_auth(username: str, password: str) -> str:
+    pair = f"{username}:{password}".encode(errors="surrogateescape")
+    return f"Basic {base64.b64encode(pair).decode()}"
+
+
+def read_secret(path: str) -> str:
+    return one_line_secret(read_text(path), path)
+
+
+def one_line_secret(text: str, origin: str) -> str:
+    secret = text.strip()
+    if not secret or not secret.isprintable():
+        raise UserError(f"{origin} holds no usable secret; it must be one line of UTF-8 text")
+    return secret
+
+
+def read_text(path: str) -> str:
+    """Bytes that are not UTF-8 come back as unprintable characters."""
     try:
         with open(path, "rb") as file:
-            secret = file.read(_MAX_SECRET_BYTES).decode("utf-8-sig").strip()
+            return file.read(_MAX_SECRET_BYTES).decode("utf-8-sig", "surrogateescape")
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path and mode") from None
-    except UnicodeError:
-        secret = ""
-    if not secret or not secret.isprintable():
-        raise UserError(f"{path} holds no usable secret; it must be one line of UTF-8 text")
-    return secret

@@ -1,0 +1,80 @@
+"""Workloads as they are now. A failed scrape ends their series, but not their pods."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from throttlewatch.history.prometheus import Prometheus
+from throttlewatch.history.scope import Scope, Workload
+
+RATIO = "pod_cpu_significant_throttle_ratio"
+SETTINGS = {
+    "container_cpu_request_cores": "request",
+    "container_cpu_limit_cores": "limit",
+    "pod_cpu_limit_cores": "limit",
+}
+_STILL_CURRENT_SECONDS = 300
+
+Settings = dict[tuple[str, str], float]  # by "request" or "limit", and container ("" for the pod)
+
+
+@dataclass(frozen=True)
+class Present:
+    """The running workloads, and those that were last seen by a daemon that is down."""
+
+    ratios: dict[Workload, float]
+    settings: dict[Workload, Settings]
+    unwatched: set[Workload]
+    clusters: set[str]  # those that send data
+
+    def is_running(self, workload: Workload) -> bool | None:
+        if workload in self.ratios:
+            return True
+        return (
+            None if workload in self.unwatched or workload.cluster not in self.clusters else False
+        )
+
+
+async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Present:
+    pod, daemon = scope.pod_labels, f"{scope.cluster_label}, instance"
+    everywhere = scope.within(())
+    scraped = f"group by ({daemon}) ({everywhere.series('exporter_build_info')})"
+
+    def current(name: str, *matchers: str) -> str:
+        series = scope.series(name, *matchers)
+        last = f"last_over_time({series}[{_STILL_CURRENT_SECONDS}s])"
+        return f"({series} or ({last} unless on ({daemon}) {scraped}))"
+
+    def by_workload(pods: str, named: str, *more: str) -> str:
+        known = f"group by ({scope.workload_labels}, pod) ({named})"
+        itself = f'label_replace(group by ({pod}) ({pods}), "workload", "$1", "pod", "(?s)(.*)")'
+        owner = f"topk by ({pod}) (1, {known} or on ({pod}) {itself})"
+        joined = f"({pods}) * on ({pod}) group_left (workload_kind, workload) ({owner})"
+        return f"max by ({', '.join([scope.workload_labels, *more])}) ({joined})"
+
+    named = current("pod_info", 'workload!=""')
+    # A pod whose limit was removed has no ratio, and is not throttled.
+    pods = f"max by ({pod}) ({current(RATIO)}) or 0 * max by ({pod}) ({current('pod_info')})"
+    rows = await prometheus.query(by_workload(pods, named), now)
+    ratios = {scope.workload(labels): value for labels, value in rows}
+
+    settings: dict[Workload, Settings] = defaultdict(dict)
+    for name, setting in SETTINGS.items():
+        query = by_workload(f"max by ({pod}, container) ({current(name)})", named, "container")
+        for labels, value in await prometheus.query(query, now):
+            settings[scope.workload(labels)][setting, container_of(name, labels)] = value
+
+    lately = f"last_over_time({scope.series('pod_info')}[1h])"
+    down = f"{lately} and on ({daemon}) ({everywhere.selector('up')} == 0)"
+    rows = await prometheus.query(f"group by ({scope.workload_labels}, pod) ({down})", now)
+    unwatched = {
+        scope.workload(labels | {"workload": labels.get("workload") or labels.get("pod", "")})
+        for labels, _ in rows
+    }
+    recent = f"last_over_time({everywhere.series('pod_info')}[{_STILL_CURRENT_SECONDS}s])"
+    rows = await prometheus.query(f"group by ({scope.cluster_label}) ({recent})", now)
+    return Present(ratios, settings, unwatched, {scope.pod(labels).cluster for labels, _ in rows})
+
+
+def container_of(metric: str, labels: dict[str, str]) -> str:
+    """A pod's series may have been given the exporter's own `container` when it was scraped."""
+    return labels.get("container", "") if metric.startswith("container_") else ""

@@ -1,0 +1,93 @@
+"""A long time cut into slices of steps, so that no query is too large and no sample is missed."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NamedTuple
+
+from throttlewatch.errors import UserError
+from throttlewatch.history.prometheus import Matrix, Prometheus, TooLargeError
+
+# 150,000 pods then make 11 million points a selector; Prometheus allows a query 50 million.
+_STEPS_A_QUERY = 72
+_LONGEST_SECONDS = 7 * 86400  # managed services refuse a query over about a month
+_AT_ONCE = 2
+
+
+class Slice(NamedTuple):
+    """The steps that end at `first` to `last`. Each looks back `window` seconds."""
+
+    first: float
+    last: float
+    step: float
+    window: float
+
+    @property
+    def steps(self) -> int:
+        return round((self.last - self.first) / self.step) + 1
+
+    @property
+    def each_step(self) -> str:
+        return _range(self.window)
+
+    @property
+    def whole(self) -> str:
+        """For an instant query at `last`."""
+        return _range(self.last - self.first + self.window)
+
+    def halves(self) -> tuple["Slice", "Slice"]:
+        middle = self.first + self.steps // 2 * self.step
+        return self._replace(last=middle - self.step), self._replace(first=middle)
+
+    async def ask(self, prometheus: Prometheus, expression: str) -> Matrix:
+        return await prometheus.query_range(expression, self.first, self.last, self.step)
+
+
+def cut(now: float, since: float, step: int) -> list[Slice]:
+    """Steps end on multiples of `step`, where query frontends would move them anyway.
+
+    The first slice is the unfinished step that ends `now`.
+    """
+    last = math.floor((now - 0.01) / step) * step
+    count = math.ceil((last - now + since) / step)
+    size = max(1, min(_STEPS_A_QUERY, _LONGEST_SECONDS // step))
+    return [Slice(now, now, step, now - last)] + [
+        Slice(last - (min(back + size, count) - 1) * step, last - back * step, step, step)
+        for back in range(0, count, size)
+    ]
+
+
+async def for_each(
+    slices: Iterable[Slice],
+    work: Callable[[Slice], Awaitable[None]],
+    advance: Callable[[], None] = lambda: None,
+) -> None:
+    """A slice that is too large is done in halves, so `work` must store nothing before its end."""
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def in_parts(part: Slice) -> None:
+        try:
+            await work(part)
+        except TooLargeError as error:
+            if part.steps < 2:
+                hint = "if the query was too large, narrow it with -n or a shorter --step"
+                raise UserError(f"{error}; {hint}") from None
+            for half in part.halves():
+                await in_parts(half)
+
+    async def in_turn(part: Slice) -> None:
+        async with turns:
+            await in_parts(part)
+        advance()
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for part in slices:
+                group.create_task(in_turn(part))
+    except* UserError as failures:
+        raise failures.exceptions[0] from None
+
+
+def _range(seconds: float) -> str:
+    """Prometheus 2 includes both ends of a range, and would count a sample in two steps."""
+    return f"[{max(1, round(seconds * 1000) - 1)}ms]"
