@@ -1,77 +1,21 @@
 """`report` against a real Prometheus that holds a made-up day."""
 
 import csv
-import http.server
 import io
 import json
-import ssl
-import subprocess
-import threading
-import time
-from collections import defaultdict
 
 import pytest
 
-from tests.support.cluster import make_certificate
+from tests.history.made_up import HOURS, ODD, ODD_NAMESPACE, shop_day
 from tests.support.daemon import run
-from tests.support.programs import eventually, free_port, get, need
+from tests.support.programs import eventually, free_port
 from tests.support.prometheus import Prometheus
-
-ODD = '=SUM(A1)|<b>"x"\x1b[31m'
-ODD_NAMESPACE = 'a.b"} or vector(1) #\\'
-HOURS = 12
-
-
-def backfill(directory):
-    now, families = int(time.time()), defaultdict(list)
-
-    def series(name, labels, value, start, end):
-        """From `start` to `end` hours ago."""
-        quoted = {k: v.replace("\\", "\\\\").replace('"', '\\"') for k, v in labels.items()}
-        text = ",".join(f'{key}="{value}"' for key, value in quoted.items())
-        moments = range(now - start * 3600, now - end * 3600 + (not end), 60)
-        families[name] += [f"throttlewatch_{name}{{{text}}} {value} {at}" for at in moments]
-
-    def pod(name, workload, ratio, hours, limit=0.2, advised=None, namespace="shop", **more):
-        own = {"namespace": namespace, "pod": name, **more}
-        app = own | {"container": "app"}
-        kind = "Deployment" if workload else ""
-        series("pod_info", own | {"workload": workload, "workload_kind": kind}, 1, *hours)
-        series("pod_cpu_significant_throttle_ratio", own, ratio, *hours)
-        series("container_cpu_limit_cores", app, limit, *hours)
-        series("container_cpu_request_cores", app, 0.1, *hours)
-        if advised:
-            series("pod_cpu_throttle_cause", own | {"cause": "bursty"}, 1, *hours)
-            series(
-                "pod_cpu_worst_quota_cores",
-                own | {"name": "app", "advice": "upper_bound" * (name == "odd")},
-                limit,
-                *hours,
-            )
-            series("container_cpu_recommended_limit_cores", app, advised, *hours)
-            series("container_cpu_recommended_request_cores", app, 0.15, *hours)
-
-    pod("web-old-a", "web", 0.3, (10, 6), advised=0.5)
-    pod("web-old-b", "web", 0.4, (9, 6), advised=0.6)
-    for instance in ("old", "new"):
-        pod("web-new-a", "web", 0.2, (6, 0), limit=0.3, advised=0.55, instance=instance)
-    pod("fixed-old", "fixed", 0.9, (8, 5), advised=0.8)
-    pod("fixed-new", "fixed", 0, (5, 0), limit=0.8)
-    pod("calm", "calm", 0.04, (HOURS, 0))
-    pod("nameless", "", 0.5, (4, 2), advised=0.4)
-    pod("odd", ODD, 0.5, (1, 0), advised=0.4, namespace=ODD_NAMESPACE)
-    path = directory / "day.txt"
-    path.write_text(
-        "\n".join([*(line for lines in families.values() for line in lines), "# EOF\n"])
-    )
-    tool = [need("promtool"), "tsdb", "create-blocks-from", "openmetrics"]
-    subprocess.run([*tool, path, directory / "tsdb"], check=True, capture_output=True)
 
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
     directory = tmp_path_factory.mktemp("report")
-    backfill(directory)
+    shop_day().write_blocks(directory)
     # So few samples that whole slices are refused, as in a very large cluster.
     with Prometheus(directory, options=["--query.max-samples=700"]) as server:
         yield server
@@ -98,7 +42,7 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "workload": "web",
         "container": "app",
         "throttled_seconds": pytest.approx(10 * 3600, abs=600),
-        "most_pods": pytest.approx(2.5, abs=0.5),  # the old pods linger for Prometheus's lookback
+        "most_pods": pytest.approx(2.5, abs=0.5),  # the rollout may fall within one step
         "peak_ratio": 0.4,
         "present_ratio": 0.2,
         "cause": "bursty",
@@ -107,6 +51,7 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "advised_request_cores": 0.15,
         "advised_limit_cores": 0.6,
         "advised_limit_is_upper_bound": False,
+        "running": True,
     }
     assert (rows["fixed"]["present_ratio"], rows["fixed"]["limit_cores"]) == (0, 0.8)
     assert (rows["nameless"]["present_ratio"], rows["nameless"]["limit_cores"]) == (None, 0.2)
@@ -146,31 +91,3 @@ def test_a_live_daemons_advice_arrives(shop, tmp_path):
 
     assert web["advised_limit_cores"] > web["limit_cores"] == 0.2
     assert web["cause"] == "bursty"
-
-
-def test_a_token_and_a_ca(prometheus, tmp_path):
-    """Prometheus checks no bearer token itself, so a proxy stands in front, as in clusters."""
-    certificate, key = make_certificate(tmp_path)
-    (tmp_path / "token").write_text("sesame\n")
-
-    class Guard(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            form = self.rfile.read(int(self.headers["Content-Length"]))
-            status, _, body = get(prometheus.url + self.path, data=form)
-            self.send_response_only(
-                status if self.headers["Authorization"] == "Bearer sesame" else 401
-            )
-            self.end_headers()
-            self.wfile.write(body)
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Guard) as proxy:
-        proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        url, trusting = f"https://127.0.0.1:{proxy.server_port}", ("--ca-file", certificate)
-
-        assert "--ca-file" in report(url).stderr
-        assert "--bearer-token-file" in report(url, *trusting).stderr
-        assert "web" in workloads(url, *trusting, "--bearer-token-file", tmp_path / "token")
-        proxy.shutdown()

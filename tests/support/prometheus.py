@@ -1,13 +1,25 @@
+import contextlib
+import http.server
 import json
+import threading
 import urllib.parse
 
 from tests.support.programs import Program, free_port, get, need
 
 
 class Prometheus(Program):
-    def __init__(self, directory, *targets, interval="500ms", labels=None, options=(), **config):
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
+    def __init__(
+        self,
+        directory,
+        *targets,
+        interval="500ms",
+        labels=None,
+        options=(),
+        host="127.0.0.1",
+        **config,
+    ):
+        self.port = port = free_port()
+        self.url = f"http://{host}:{port}"
         job = {
             "job_name": "throttlewatch",
             "honor_labels": True,
@@ -22,7 +34,7 @@ class Prometheus(Program):
             need("prometheus"),
             f"--config.file={path}",
             f"--storage.tsdb.path={directory}/tsdb",
-            f"--web.listen-address=127.0.0.1:{port}",
+            f"--web.listen-address={host}:{port}",
             "--rules.alert.resend-delay=1s",
             *options,
         ]
@@ -40,3 +52,48 @@ class Prometheus(Program):
 
     def by_pod(self, expression):
         return {labels["pod"]: value for labels, value in self.query(expression)}
+
+
+class VictoriaMetrics(Program):
+    def __init__(self, directory, options=(), host="127.0.0.1"):
+        self.port = free_port()
+        self.url = f"http://{host}:{self.port}"
+        command = [
+            need("victoria-metrics"),
+            f"-storageDataPath={directory}/victoria",
+            f"-httpListenAddr={host}:{self.port}",
+            *options,
+        ]
+        super().__init__(command, directory / "victoria.log")
+
+    query = Prometheus.query
+
+    def ready(self):
+        return get(f"{self.url}/health")[0] == 200
+
+
+@contextlib.contextmanager
+def gateway(upstream, intercept=lambda request: None, tls=None):
+    """A proxy, as it stands before Prometheus in clusters. `intercept` may give (status, body)."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.form = dict(urllib.parse.parse_qsl(data.decode()))
+            path = urllib.parse.urlsplit(self.path).path
+            status, body = intercept(self) or get(upstream + path, data=data or None)[::2]
+            self.send_response_only(status)
+            self.send_header("Content-Type", "text/plain")
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST  # noqa: N815
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
