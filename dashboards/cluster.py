@@ -4,8 +4,9 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import links, ranking, variables
 from dashboards.layout import dashboard
-from dashboards.panels import COUNT, RATIO, Column, Line, Panel, graph, table
+from dashboards.panels import COUNT, RATIO, Line, Panel, graph
 from dashboards.promql import POD, SIGNIFICANT, TARGET, Scope, among
+from dashboards.tables import Column, table
 
 PAGE = links.CLUSTER
 SCOPE = Scope('node=~"$node", namespace=~"$namespace"')
@@ -14,7 +15,7 @@ MAX_POINTS = 100
 
 
 def _workloads() -> Panel:
-    labels = "namespace, workload_kind, workload"
+    labels = "cluster, namespace, workload_kind, workload"
     pods = SCOPE.with_owner(f"{SCOPE.value(SIGNIFICANT)} > 0")
     worst = f"topk($top, max by ({labels}) ({pods}))"
     over = f"count by ({labels}) ({SCOPE.with_owner(SCOPE.over_threshold())})"
@@ -25,18 +26,19 @@ def _workloads() -> Panel:
         " over the threshold, look for uneven load before you raise the CPU limit.",
         labels,
         Column("Worst ratio", worst, RATIO),
-        Column("Pods over threshold", f"{over} and {worst}"),
-        Column("Pods", f"{total} and {worst}"),
+        Column("Pods over threshold", over),
+        Column("Pods", total),
+        ranking=worst,
     )
 
 
 def _over_threshold(label: str, identity: str) -> Panel:
-    counts = f"topk($top, count by ({label}) {SCOPE.over_threshold(identity)})"
+    counts = f"topk($top, count by (cluster, {label}) {SCOPE.over_threshold(identity)})"
     return graph(
         f"Pods over threshold by {label}",
         f"The {label}s with the most pods over the threshold at each moment.",
         COUNT,
-        Line(f"{{{{{label}}}}}", counts),
+        Line(f"{{{{cluster}}}} {{{{{label}}}}}", counts),
         link=label,
     )
 

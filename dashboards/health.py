@@ -4,12 +4,14 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import links, variables
 from dashboards.layout import dashboard
-from dashboards.panels import BYTES, CORES, COUNT, SECONDS, Column, Line, Panel, graph, stat, table
-from dashboards.promql import TARGET, Scope, count
+from dashboards.panels import BYTES, CORES, COUNT, SECONDS, Line, Panel, graph, stat
+from dashboards.promql import NODE, TARGET, Scope, count
+from dashboards.tables import Column, table
 
 PAGE = links.HEALTH
 SCOPE = Scope('node=~"$node"')
-EXPORTER = "node, instance"
+EXPORTER = f"{NODE}, instance"
+ALERTMANAGER = "cluster, alertmanager"  # each cluster can have its own at the same address
 STUCK_SECONDS = 90  # as in ThrottlewatchStale
 
 
@@ -22,7 +24,10 @@ def _standard(name: str) -> str:
 
 
 def _ours(expression: str) -> str:
-    """Every job has `up` and `process_` series, and the job All would match them."""
+    """Every job has `up` and `process_` series, and the job All would match them.
+
+    The join leaves out the cluster, so that one whose exporters are all down still shows.
+    """
     build = f"throttlewatch_exporter_build_info{{{TARGET}}}"
     return f"({expression} and on (job) last_over_time({build}[$__range] @ end()))"
 
@@ -31,16 +36,20 @@ def _increase(name: str, by: str) -> str:
     return f"sum by ({by}) (increase({_own(name)}[$__rate_interval]))"
 
 
-def _by(label: str, aggregate: str, name: str) -> Line:
-    return Line(f"{{{{{label}}}}}", f"{aggregate} by ({label}) ({_own(name)})")
+def _legend(labels: str) -> str:
+    return " ".join(f"{{{{{label}}}}}" for label in labels.split(", "))
 
 
-def _counted(label: str, name: str, suffix: str = "") -> Line:
-    return Line(f"{{{{{label}}}}} {suffix}".strip(), _increase(name, label))
+def _by(labels: str, aggregate: str, name: str) -> Line:
+    return Line(_legend(labels), f"{aggregate} by ({labels}) ({_own(name)})")
+
+
+def _counted(labels: str, name: str, suffix: str = "") -> Line:
+    return Line(f"{_legend(labels)} {suffix}".strip(), _increase(name, labels))
 
 
 def _largest(title: str, description: str, unit: str, expression: str) -> Panel:
-    line = Line("{{node}} {{instance}}", f"topk($top, max by ({EXPORTER}) ({expression}))")
+    line = Line(_legend(EXPORTER), f"topk($top, max by ({EXPORTER}) ({expression}))")
     return graph(
         title, f"{description} Only the highest values are shown.", unit, line, link="node"
     )
@@ -86,7 +95,7 @@ def _status() -> list[list[Panel]]:
         ),
         stat("Oldest sample", "The age of the oldest reading of any exporter.", SECONDS, age, 60),
     ]
-    versions = "version, python_version, cgroup_version"
+    versions = "cluster, version, python_version, cgroup_version"
     problems = {
         "down": f"max by ({EXPORTER}) (1 - {up}) > 0",
         "blind": blind,
@@ -222,7 +231,7 @@ def _api() -> list[Panel]:
 
 
 def _alerts() -> list[list[Panel]]:
-    failing = f"sum by (alertmanager) (1 - {_own('alertmanager_up')})"
+    failing = f"sum by ({ALERTMANAGER}) (1 - {_own('alertmanager_up')})"
     state = [
         graph(
             "Alerts evaluated by the exporters",
@@ -235,7 +244,7 @@ def _alerts() -> list[list[Panel]]:
             "Exporters that cannot push",
             "Exporters whose last push failed, for each Alertmanager replica. Push mode only.",
             COUNT,
-            Line("{{alertmanager}}", failing),
+            Line(_legend(ALERTMANAGER), failing),
         ),
     ]
     delivery = [
@@ -243,15 +252,15 @@ def _alerts() -> list[list[Panel]]:
             "Queued alerts",
             "Alerts that are waiting to be delivered. Push mode only.",
             COUNT,
-            _by("alertmanager", "sum", "alertmanager_queued_alerts"),
+            _by(ALERTMANAGER, "sum", "alertmanager_queued_alerts"),
         ),
         graph(
             "Push failures",
             "Failures in each rate interval. A failed push is retried, but a dropped alert is"
             " not. Push mode only.",
             COUNT,
-            _counted("alertmanager", "alertmanager_errors_total", "errors"),
-            _counted("alertmanager", "alertmanager_dropped_alerts_total", "dropped"),
+            _counted(ALERTMANAGER, "alertmanager_errors_total", "errors"),
+            _counted(ALERTMANAGER, "alertmanager_dropped_alerts_total", "dropped"),
         ),
     ]
     return [state, delivery]

@@ -6,6 +6,8 @@ from grafana_foundation_sdk.builders.dashboard import DashboardLink
 
 
 class Page(NamedTuple):
+    """A dashboard's name and address."""
+
     name: str
     title: str
 
@@ -27,16 +29,17 @@ PAGES = (CLUSTER, WORKLOAD, NODE, RESOURCES, HEALTH)
 
 # For each label: the page that shows it, and the labels that it takes to find it there.
 _DRILL_DOWN = {
-    "pod": (WORKLOAD, ("namespace", "pod")),
-    "workload": (WORKLOAD, ("namespace", "workload")),
-    "namespace": (WORKLOAD, ("namespace",)),
-    "node": (NODE, ("node",)),
+    "pod": (WORKLOAD, ("cluster", "namespace", "pod")),
+    "workload": (WORKLOAD, ("cluster", "namespace", "workload")),
+    "namespace": (WORKLOAD, ("cluster", "namespace")),
+    "node": (NODE, ("cluster", "node")),
 }
 LINKED_LABELS = tuple(_DRILL_DOWN)
 
 
 def to_page(page: Page) -> DashboardLink:
-    return DashboardLink(page.title).url(page.url).icon("dashboard").keep_time(True)
+    url = f"{page.url}&${{cluster:queryparam}}"
+    return DashboardLink(page.title).url(url).icon("dashboard").keep_time(True)
 
 
 def from_cell(label: str) -> DashboardLink:
@@ -48,6 +51,7 @@ def from_line(label: str) -> DashboardLink:
 
 
 def _drill_down(label: str, source: str) -> DashboardLink:
+    """An absent label becomes an empty value, which matches the series that lack it."""
     page, labels = _DRILL_DOWN[label]
     values = "".join(f"&var-{name}=${{{source}.{name}:percentencode}}" for name in labels)
     return DashboardLink(f"Open this {label}").url(f"{page.url}{values}&${{__url_time_range}}")

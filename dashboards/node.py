@@ -5,7 +5,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards import links, ranking, variables
 from dashboards.layout import dashboard
 from dashboards.panels import BYTES, CORES, RATIO, Line, Panel, graph
-from dashboards.promql import CONTAINER, POD, Scope
+from dashboards.promql import CONTAINER, NODE, POD, Scope
 
 PAGE = links.NODE
 SCOPE = Scope('node=~"$node"')
@@ -13,13 +13,13 @@ SCOPE = Scope('node=~"$node"')
 
 def _total(legend: str, name: str, bound: bool = False) -> Line:
     identity = CONTAINER if name.startswith("container_") else POD
-    total = f"sum by (node) ({SCOPE.value(name, f'node, {identity}')})"
-    return Line(f"{{{{node}}}} {legend}", total, bound)
+    total = f"sum by ({NODE}) ({SCOPE.value(name, f'{identity}, node')})"
+    return Line(f"{{{{cluster}}}} {{{{node}}}} {legend}", total, bound)
 
 
 def _largest(title: str, description: str, unit: str, name: str) -> Panel:
-    legend = "{{namespace}}/{{pod}}" + ("/{{container}}" if name.startswith("container_") else "")
-    line = Line(legend, f"topk($top, {SCOPE.value(name)})")
+    owner = "{{pod}}/{{container}}" if name.startswith("container_") else "{{pod}}"
+    line = Line("{{cluster}} {{namespace}}/" + owner, f"topk($top, {SCOPE.value(name)})")
     return graph(title, f"{description} Only the highest values are shown.", unit, line, link="pod")
 
 

@@ -1,4 +1,4 @@
-"""The three kinds of panel."""
+"""Graphs and single figures, and the units of all panels."""
 
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -10,10 +10,8 @@ from grafana_foundation_sdk.builders import timeseries
 from grafana_foundation_sdk.builders.dashboard import ThresholdsConfig
 from grafana_foundation_sdk.builders.prometheus import Dataquery
 from grafana_foundation_sdk.models import common
-from grafana_foundation_sdk.models.dashboard import DataTransformerConfig as Transformation
 from grafana_foundation_sdk.models.dashboard import DynamicConfigValue as Property
 from grafana_foundation_sdk.models.dashboard import Threshold, ThresholdsMode
-from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 from dashboards import links
 from dashboards.variables import DATASOURCE
@@ -38,16 +36,10 @@ class Line(NamedTuple):
     colour: str = ""
 
 
-class Column(NamedTuple):
-    title: str
-    expression: str
-    unit: str = COUNT
-
-
 THRESHOLD = Line("threshold", "vector($threshold)", bound=True, colour="red")
 
 
-def _query(index: int, expression: str) -> Dataquery:
+def query(index: int, expression: str) -> Dataquery:
     return Dataquery().ref_id(ascii_uppercase[index]).datasource(DATASOURCE).expr(expression)
 
 
@@ -65,7 +57,7 @@ def graph(title: str, description: str, unit: str, *lines: Line, link: str = "")
     panel.unit(unit).min(0).height(10).show_points(common.VisibilityMode.NEVER)
     panel.legend(legend).tooltip(tooltip.sort(common.SortOrder.DESCENDING))
     for index, line in enumerate(lines):
-        panel.with_target(_query(index, line.expression).legend_format(line.legend).range())
+        panel.with_target(query(index, line.expression).legend_format(line.legend).range())
         style = []
         if line.bound:
             style.append(Property("custom.lineStyle", {"fill": "dash", "dash": [10, 10]}))
@@ -87,34 +79,4 @@ def stat(
     panel = stats.Panel().title(title).description(description).datasource(DATASOURCE)
     panel.unit(unit).height(4).thresholds(colours).graph_mode(common.BigValueGraphMode.NONE)
     panel.reduce_options(options.ReduceDataOptions().calcs(["lastNotNull"]))
-    return panel.with_target(_query(0, expression).instant())
-
-
-def table(
-    title: str, description: str, labels: str, *columns: Column, lowest_first: bool = False
-) -> Panel:
-    """The first column chooses the rows, carries all the labels and gives the order."""
-    panel = tables.Panel().title(title).description(description).datasource(DATASOURCE)
-    panel.unit("none").height(10).filterable(True)
-    by_first = options.TableSortByFieldState().display_name(columns[0].title)
-    panel.sort_by([by_first.desc(not lowest_first)])
-    fields = {}
-    for index, column in enumerate(columns):
-        panel.with_target(_query(index, column.expression).instant().format(PromQueryFormat.TABLE))
-        # Grafana names the value after its query only where there are several.
-        fields[f"Value #{ascii_uppercase[index]}" if columns[1:] else "Value"] = column.title
-        panel.override_by_name(column.title, [Property("unit", column.unit)])
-    names = labels.split(", ")
-    for name in names:
-        if name in links.LINKED_LABELS:
-            panel.override_by_name(name, [Property("links", [links.from_cell(name).build()])])
-    order = {name: index for index, name in enumerate([*names, *fields])}
-    # Two queries can break a tie in topk differently, which would leave rows without a rank.
-    unranked = {"fieldName": next(iter(fields)), "config": {"id": "isNull", "options": {}}}
-    steps: dict[str, object] = {
-        "filterFieldsByName": {"include": {"names": list(order)}},
-        "merge": {},
-        "filterByValue": {"type": "exclude", "match": "any", "filters": [unranked]},
-        "organize": {"indexByName": order, "renameByName": fields},
-    }
-    return panel.transformations([Transformation(key, options=steps[key]) for key in steps])
+    return panel.with_target(query(0, expression).instant())

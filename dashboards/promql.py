@@ -1,14 +1,16 @@
 """Pieces of PromQL.
 
 While an exporter is replaced, two instances report the same pods. So a series is first reduced to
-its identity with `max by`, and only then added, counted or joined.
+its identity with `max by`, and only then added, counted or joined. Names repeat between clusters,
+so every identity starts with `cluster`. Where that label is absent, PromQL treats it as empty.
 """
 
 from dataclasses import dataclass
 
-TARGET = 'job=~"$job", instance=~"$instance"'
-POD = "namespace, pod"
-CONTAINER = "namespace, pod, container"
+TARGET = 'cluster=~"$cluster", job=~"$job", instance=~"$instance"'
+NODE = "cluster, node"
+POD = "cluster, namespace, pod"
+CONTAINER = f"{POD}, container"
 SIGNIFICANT = "pod_cpu_significant_throttle_ratio"
 
 

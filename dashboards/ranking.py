@@ -5,14 +5,13 @@ from dashboards.panels import (
     COUNT,
     RATIO,
     THRESHOLD,
-    Column,
     Line,
     Panel,
     graph,
     stat,
-    table,
 )
 from dashboards.promql import POD, SIGNIFICANT, Scope, among, count
+from dashboards.tables import Column, table
 
 
 def headline(scope: Scope, only: str = "") -> list[Panel]:
@@ -63,12 +62,14 @@ def worst_now(scope: Scope) -> Panel:
         "Pods are ranked by their most throttled CPU limit that reaches the minimum"
         " throttling rate, and that limit is shown. Usage and request are those of the"
         " whole pod. The table is empty if no pod is throttled.",
-        f"{POD}, workload_kind, workload, node, cause",
+        POD,
         Column("Ratio", scope.with_cause(scope.with_owner(worst)), RATIO),
-        Column("Limit to change", among(scope.value("pod_cpu_worst_quota_cores"), worst), CORES),
-        Column("Advised limit", among(f"{own_advice} or {advice}", worst), CORES),
-        Column("Usage", among(scope.value("pod_cpu_usage_seconds_total"), worst), CORES),
-        Column("Request", among(scope.per_pod("container_cpu_request_cores"), worst), CORES),
+        Column("Limit to change", scope.value("pod_cpu_worst_quota_cores"), CORES),
+        Column("Advised limit", f"{own_advice} or {advice}", CORES),
+        Column("Usage", scope.value("pod_cpu_usage_seconds_total"), CORES),
+        Column("Request", scope.per_pod("container_cpu_request_cores"), CORES),
+        details="workload_kind, workload, node, cause",
+        ranking=worst,
     )
 
 
@@ -78,7 +79,10 @@ def worst_over_time(scope: Scope) -> Panel:
         "The pods with the highest mean throttle ratio, including deleted pods."
         " Throttling below the minimum throttling rate counts as 0.",
         RATIO,
-        Line("{{namespace}}/{{pod}}", among(scope.value(SIGNIFICANT), scope.worst_in_range())),
+        Line(
+            "{{cluster}} {{namespace}}/{{pod}}",
+            among(scope.value(SIGNIFICANT), scope.worst_in_range()),
+        ),
         THRESHOLD,
         link="pod",
     )

@@ -4,14 +4,15 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import links, variables
 from dashboards.layout import dashboard
-from dashboards.panels import BYTES, CORES, COUNT, RATIO, Column, Line, Panel, graph, stat, table
-from dashboards.promql import CONTAINER, POD, Scope, among, count
+from dashboards.panels import BYTES, CORES, COUNT, RATIO, Line, Panel, graph, stat
+from dashboards.promql import CONTAINER, NODE, POD, Scope, count
+from dashboards.tables import Column, table
 
 PAGE = links.RESOURCES
 SCOPE = Scope('node=~"$node"')
 
 
-def _node(name: str, by: str = "node") -> str:
+def _node(name: str, by: str = NODE) -> str:
     return SCOPE.value(f"node_{name}", by)
 
 
@@ -28,11 +29,12 @@ def _fullness(resource: str, title: str, unit: str) -> list[Panel]:
             "Requests and limits as a share of the node's allocatable resources, as in"
             " kubectl describe node. A container without a limit adds nothing to the limits,"
             " but can use everything.",
-            "node",
+            NODE,
             Column("Limits", worst, RATIO),
-            Column("Requests", f"{requests} / {allocatable} and {worst}", RATIO),
-            Column("Unrequested", f"{room} and {worst}", unit),
-            Column("Allocatable", f"{allocatable} and {worst}", unit),
+            Column("Requests", f"{requests} / {allocatable}", RATIO),
+            Column("Unrequested", room, unit),
+            Column("Allocatable", allocatable, unit),
+            ranking=worst,
         ),
         graph(
             f"{title} of the chosen nodes",
@@ -74,23 +76,24 @@ def _warnings() -> list[Panel]:
 
 def _eviction() -> list[list[Panel]]:
     first = f"bottomk($top, {SCOPE.value('pod_eviction_rank')})"
-    labels = f"{POD}, node, qos"
-    info = f"topk by ({POD}) (1, {SCOPE.value('pod_info', labels)})"
+    info = f"topk by ({POD}) (1, {SCOPE.value('pod_info', f'{POD}, node, qos')})"
     evicted = table(
         "Evicted next",
         "The order in which each node evicts pods under memory pressure. Pods above their"
         " memory request go first, then those with lower priority, then those furthest"
         " above their request. Choose one node to see more of its order.",
-        labels,
+        POD,
         Column("Rank", f"{first} * on ({POD}) group_left (node, qos) {info}"),
-        Column("Working set", among(SCOPE.value("pod_memory_working_set_bytes"), first), BYTES),
+        Column("Working set", SCOPE.value("pod_memory_working_set_bytes"), BYTES),
+        details="node, qos",
+        ranking=first,
         lowest_first=True,
     )
     mix = graph(
         "Pods by QoS class",
         "The QoS class only predicts the order of eviction. Preemption ignores it.",
         COUNT,
-        Line("{{qos}}", f"sum by (qos) ({_node('pods', 'node, qos')})"),
+        Line("{{qos}}", f"sum by (qos) ({_node('pods', f'{NODE}, qos')})"),
     )
     used = SCOPE.value("container_memory_working_set_bytes")
     fullest = f"topk($top, {used} / {SCOPE.value('container_memory_limit_bytes')})"
@@ -100,14 +103,15 @@ def _eviction() -> list[list[Panel]]:
         " container with the highest OOM score is killed first.",
         CONTAINER,
         Column("Of the limit", fullest, RATIO),
-        Column("OOM score adjustment", f"{SCOPE.value('container_oom_score_adj')} and {fullest}"),
+        Column("OOM score adjustment", SCOPE.value("container_oom_score_adj")),
+        ranking=fullest,
     )
     slowed = f"topk($top, {SCOPE.value('container_memory_high_events_total')})"
     high = graph(
         "Slowed at memory.high",
         "How many times a second the kernel slowed a container at memory.high. It needs MemoryQoS.",
         COUNT,
-        Line("{{namespace}}/{{pod}}/{{container}}", slowed),
+        Line("{{cluster}} {{namespace}}/{{pod}}/{{container}}", slowed),
         link="pod",
     )
     return [[evicted, mix], [close, high]]
@@ -134,7 +138,7 @@ def _cpu() -> list[Panel]:
             "The node's unrequested CPU after the advised request is applied. Below zero the"
             " request does not fit: a resize stays pending, and a new pod needs another node.",
             placed,
-            Column("Left", f"bottomk($top, -({more}) + on (node) group_left {room})", CORES),
+            Column("Left", f"bottomk($top, -({more}) + on ({NODE}) group_left {room})", CORES),
             lowest_first=True,
         ),
     ]

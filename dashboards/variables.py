@@ -46,15 +46,20 @@ def label(name: str, series: str, everything: str | None = ".*") -> QueryVariabl
     return variable.include_all(True).all_value(everything).current(_ALL)
 
 
+def _from_result(name: str, label: str, expression: str) -> QueryVariable:
+    variable = _query(name, f"query_result({expression})").regex(f'/{label}="([^"]+)"/')
+    return variable.include_all(True).current(_ALL)
+
+
+def result_label(name: str, expression: str) -> QueryVariable:
+    """Like `label`, for values that no single selector finds."""
+    variable = _from_result(name, name, f"group by ({name}) ({expression})")
+    return variable.sort(VariableSort.ALPHABETICAL_ASC).all_value(".*")
+
+
 def hidden_pods(name: str, expression: str) -> QueryVariable:
     """Stands for the pods that the expression returns."""
-    return (
-        _query(name, f"query_result({expression})")
-        .regex('/pod="([^"]+)"/')
-        .include_all(True)
-        .current(_ALL)
-        .hide(VariableHide.HIDE_VARIABLE)
-    )
+    return _from_result(name, "pod", expression).hide(VariableHide.HIDE_VARIABLE)
 
 
 def _choice(name: str, description: str, default: str, values: str) -> CustomVariable:
@@ -73,8 +78,10 @@ def target() -> list[Variable]:
     default_job = VariableOption(text=["throttlewatch"], value=["throttlewatch"])
     return [
         DatasourceVariable("datasource").label("Data source").type("prometheus"),
-        label("job", _BUILD, ".+").current(default_job),
-        label("instance", f'{_BUILD}{{job=~"$job"}}', ".+"),
+        # All is `.*`, which also matches a series without the label.
+        label("cluster", _BUILD),
+        label("job", f'{_BUILD}{{cluster=~"$cluster"}}', ".+").current(default_job),
+        label("instance", f'{_BUILD}{{cluster=~"$cluster", job=~"$job"}}', ".+"),
     ]
 
 

@@ -1,7 +1,6 @@
 """Which CPU limit throttles these pods, and how close are they to their limits?"""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
-from grafana_foundation_sdk.models.dashboard import DynamicConfigValue as Property
 
 from dashboards import links, ranking, variables
 from dashboards.layout import dashboard
@@ -14,13 +13,12 @@ from dashboards.panels import (
     SECONDS,
     SECONDS_PER_SECOND,
     THRESHOLD,
-    Column,
     Line,
     Panel,
     graph,
-    table,
 )
-from dashboards.promql import CONTAINER, POD, SIGNIFICANT, TARGET, Scope, among
+from dashboards.promql import CONTAINER, POD, SIGNIFICANT, Scope, among
+from dashboards.tables import Column, table
 
 PAGE = links.WORKLOAD
 CHOSEN = Scope('namespace=~"$namespace", pod=~"$pod"')
@@ -28,24 +26,26 @@ CHOSEN = Scope('namespace=~"$namespace", pod=~"$pod"')
 SHOWN = Scope('namespace=~"$namespace", pod=~"$shown"')
 
 
-def _known(*matchers: str) -> str:
+def _pods(matchers: str, template: str = "{}") -> str:
     """A cgroup outside Kubernetes has a ratio and no info, so only the workload All matches it."""
-    names = '__name__=~"throttlewatch_pod_info|throttlewatch_pod_cpu_throttle_ratio"'
-    return f"{{{', '.join([names, TARGET, *matchers])}}}"
+    scope = Scope(f'{matchers}, workload=~"$workload"')
+    names = ("pod_info", "pod_cpu_throttle_ratio")
+    return " or ".join(template.format(scope.select(name)) for name in names)
 
 
-_IN_WORKLOAD = 'workload=~"$workload"'
-MEMBERS = _known(CHOSEN.matchers, _IN_WORKLOAD)
+MEMBERS = _pods(CHOSEN.matchers)
 
 
 def _variables() -> list[variables.Variable]:
-    in_namespace = 'namespace=~"$namespace"'
-    seen = f"group by ({POD}) (last_over_time({MEMBERS}[$__range]))"
+    in_namespace, in_range = 'namespace=~"$namespace"', "last_over_time({}[$__range])"
+    seen = f"group by ({POD}) ({_pods(CHOSEN.matchers, in_range)})"
     mean = f"max by ({POD}) (avg_over_time({CHOSEN.select(SIGNIFICANT)}[$__range]))"
+    # A cgroup outside Kubernetes has this too, so one selector does, and no sample is read.
+    every_cgroup = Scope('namespace!=""').select("container_cpu_usage_seconds_total")
     return [
-        variables.label("namespace", _known(), everything=None),
+        variables.label("namespace", every_cgroup, everything=None),
         variables.label("workload", Scope(in_namespace).select("pod_info")),
-        variables.label("pod", _known(in_namespace, _IN_WORKLOAD)),
+        variables.result_label("pod", _pods(in_namespace, in_range)),
         variables.threshold(),
         variables.top(),
         variables.hidden_pods("shown", f"topk($top, ({mean} and {seen}) or 0 * {seen})"),
@@ -54,7 +54,7 @@ def _variables() -> list[variables.Variable]:
 
 def _line(name: str, suffix: str = "", bound: bool = False) -> Line:
     owner = "{{pod}}/{{container}}" if name.startswith("container_") else "{{pod}}"
-    return Line(f"{owner} {suffix}".strip(), SHOWN.value(name), bound)
+    return Line(f"{{{{cluster}}}} {owner} {suffix}".strip(), SHOWN.value(name), bound)
 
 
 def _total(legend: str, name: str, bound: bool = False) -> Line:
@@ -93,10 +93,11 @@ def _bottleneck() -> Panel:
         "CPU limit to change",
         "The CPU limit to raise first, which is a container's or the pod's own. Only"
         " throttled pods are listed.",
-        f"{POD}, level, name, advice",
+        POD,
         Column("Limit", limit, CORES),
         Column("Ratio", SHOWN.value(SIGNIFICANT), RATIO),
         Column("Ratio without minimum rate", SHOWN.value("pod_cpu_throttle_ratio"), RATIO),
+        details="level, name, advice",
     )
 
 
@@ -111,10 +112,11 @@ def _advice(level: str) -> Panel:
         "Removing the CPU limit is usually best. If your policy requires one, the advised"
         " limit should be enough. The table above shows whether it is an upper bound."
         " Advice for a pod applies to spec.resources.",
-        f"{identity}, cause",
-        Column("Reported", cause),
+        identity,
+        Column("Reported", cause, hidden=True),
         *(Column(t, SHOWN.value(f"{level}_cpu_{name}_cores"), CORES) for t, name in names.items()),
-    ).override_by_name("Reported", [Property("custom.hidden", True)])
+        details="cause",
+    )
 
 
 def _side_by_side() -> list[list[Panel]]:
@@ -124,18 +126,31 @@ def _side_by_side() -> list[list[Panel]]:
             "Each container's throttle ratio, and the highest ratio in the pod, including"
             " that of the pod's own limit. The minimum throttling rate is not applied here.",
             RATIO,
-            Line("{{container}}", SHOWN.value("container_cpu_throttle_ratio")),
-            Line("highest in the pod", SHOWN.value("pod_cpu_throttle_ratio")),
+            Line("{{cluster}} {{container}}", SHOWN.value("container_cpu_throttle_ratio")),
+            Line("{{cluster}} highest in the pod", SHOWN.value("pod_cpu_throttle_ratio")),
             THRESHOLD,
         ),
         graph(
             "CPU of $shown",
             "Each container's usage against its request and limit, and the pod's own limit.",
             CORES,
-            Line("{{container}}", SHOWN.value("container_cpu_usage_seconds_total")),
-            Line("{{container}} request", SHOWN.value("container_cpu_request_cores"), bound=True),
-            Line("{{container}} limit", SHOWN.value("container_cpu_limit_cores"), bound=True),
-            Line("pod limit", SHOWN.value("pod_cpu_limit_cores"), bound=True, colour="red"),
+            Line("{{cluster}} {{container}}", SHOWN.value("container_cpu_usage_seconds_total")),
+            Line(
+                "{{cluster}} {{container}} request",
+                SHOWN.value("container_cpu_request_cores"),
+                bound=True,
+            ),
+            Line(
+                "{{cluster}} {{container}} limit",
+                SHOWN.value("container_cpu_limit_cores"),
+                bound=True,
+            ),
+            Line(
+                "{{cluster}} pod limit",
+                SHOWN.value("pod_cpu_limit_cores"),
+                bound=True,
+                colour="red",
+            ),
         ),
     ]
     return [[panel.repeat("shown").repeat_direction("h").max_per_row(4)] for panel in panels]
@@ -203,7 +218,10 @@ def _memory() -> list[list[Panel]]:
             "OOM incidents by container",
             "OOM kills are counted across restarts. Each stays visible for one rate interval.",
             COUNT,
-            Line("{{pod}}/{{container}}", f"round({SHOWN.increase('container_oom_kills_total')})"),
+            Line(
+                "{{cluster}} {{pod}}/{{container}}",
+                f"round({SHOWN.increase('container_oom_kills_total')})",
+            ),
         ),
     ]
     return [sizes, trouble]
@@ -211,22 +229,23 @@ def _memory() -> list[list[Panel]]:
 
 def _settings() -> list[list[Panel]]:
     def info(name: str, labels: str) -> Column:
-        return Column("Reported", SHOWN.value(name, labels))
+        return Column("Reported", SHOWN.value(name, labels), hidden=True)
 
-    pod = f"{POD}, node, workload_kind, workload, qos, uid"
+    details = "node, workload_kind, workload, qos, uid"
     pods = table(
         "Pods",
         "Pods compete for a busy node by their weight (cgroup v2) or shares (v1).",
-        pod,
-        info("pod_info", pod),
+        POD,
+        info("pod_info", f"{POD}, {details}"),
         Column("Limit", SHOWN.value("pod_cpu_limit_cores"), CORES),
         Column("Weight", SHOWN.value("pod_cpu_weight")),
         Column("Shares", SHOWN.value("pod_cpu_shares")),
+        details=details,
     )
     containers = table(
         "Containers",
         "Settings as the kernel enforces them. An empty cell is unlimited or unknown.",
-        f"{CONTAINER}, container_id",
+        CONTAINER,
         info("container_info", f"{CONTAINER}, container_id"),
         Column("Request", SHOWN.value("container_cpu_request_cores"), CORES),
         Column("Limit", SHOWN.value("container_cpu_limit_cores"), CORES),
@@ -237,9 +256,9 @@ def _settings() -> list[list[Panel]]:
             Column(f"Memory {name}", SHOWN.value(f"container_memory_{name}_bytes"), BYTES)
             for name in ("min", "low", "high", "limit")
         ),
+        details="container_id",
     )
-    hide = [Property("custom.hidden", True)]
-    return [[panel.override_by_name("Reported", hide)] for panel in (pods, containers)]
+    return [[pods], [containers]]
 
 
 def build() -> Dashboard:

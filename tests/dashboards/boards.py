@@ -7,6 +7,8 @@ from dashboards.output import render
 
 BOARDS = {name.removesuffix(".json"): json.loads(text) for name, text in render().items()}
 BUILT_IN = {"__rate_interval": "1m", "__range": "300s"}
+# One name looks like a number, and one cluster has no label.
+CLUSTERS = ("east", "007", "")
 # A systemd unit, with a backslash and other regex characters, and one that it matches as a regex.
 ODD, LOOKALIKE = r"/system.slice/a\x2db+(c).service", "/system.slice/a-bbc.service"
 

@@ -1,13 +1,15 @@
-"""One Prometheus over four daemons. A new signal goes into `made_up_node`."""
+"""Four daemons, as one cluster and as three. A new signal goes into `made_up_node`."""
 
 import contextlib
 import json
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.dashboards.boards import LOOKALIKE, ODD
+from tests.dashboards import grafana_data
+from tests.dashboards.boards import CLUSTERS, LOOKALIKE, ODD
 from tests.dashboards.viewer import Viewer
 from tests.support.daemon import Daemon
 from tests.support.pods import container_path, pod_path, raw_node, raw_pod, resources, write_pods
@@ -112,8 +114,79 @@ def scrape_configs(daemons, refusing):
     ]
 
 
+def fleet_configs(daemons, refusing):
+    """Clusters with the same names for everything. In 007 the names have each other's values."""
+
+    def swap(label, one, other):
+        steps = [(one, "swapping"), (other, one), ("swapping", other)]
+        return [
+            {"source_labels": [label], "regex": old, "target_label": label, "replacement": new}
+            for old, new in steps
+        ]
+
+    captures = ("v1-cgroupfs", "v2-memqos")
+    swaps = [*swap("node", *captures), *swap("namespace", *captures)]
+    swaps += swap("pod", "web-hot", "web-idle")
+    addresses = {node: f"127.0.0.1:{daemon.port}" for node, daemon in daemons.items()}
+    return [
+        {
+            "job_name": f"cluster-{name}",
+            "honor_labels": True,
+            "metric_relabel_configs": swaps if name == "007" else [],
+            "static_configs": [
+                {
+                    "targets": [at],
+                    "labels": {"cluster": name, "job": "throttlewatch", "node": n, "instance": n},
+                }
+                for n, at in (addresses | {"dead": refusing}).items()
+            ],
+        }
+        for name in CLUSTERS
+    ]
+
+
+def at_a_complete_moment(prometheus, needed, copies):
+    """On a busy machine scrapes time out. Look at a past moment at which none had."""
+    complete = " and ".join(
+        [
+            'min(up{node!="dead"}) == 1',
+            *(f"count(group by (cluster, instance) ({name})) >= {copies}" for name in needed),
+        ]
+    )
+
+    def look():
+        # Scrapes that began before this moment have ended.
+        viewer = Viewer(prometheus, time.time() - 2.5)
+        return viewer if viewer.run({"expr": complete}, {}) else None
+
+    return eventually(look, 90)
+
+
 @pytest.fixture(scope="module")
-def viewer(tmp_path_factory, cluster):
+def installing():
+    """Ask for it before the viewers, so that npm runs while they wait for data."""
+    with ThreadPoolExecutor() as pool:
+        yield {v: pool.submit(grafana_data.install, v) for v in grafana_data.VERSIONS}
+
+
+@pytest.fixture(params=grafana_data.VERSIONS, ids="grafana-{}".format)
+def library(request, installing):
+    return installing[request.param].result()
+
+
+@pytest.fixture
+def viewer(viewers):
+    """One cluster, with no `cluster` label."""
+    return viewers["viewer"]
+
+
+@pytest.fixture
+def fleet(viewers):
+    return viewers["fleet"]
+
+
+@pytest.fixture(scope="module")
+def viewers(tmp_path_factory, cluster):
     directory = tmp_path_factory.mktemp("dashboards")
     with contextlib.ExitStack() as stack:
         # Bound and not listening: a port of our own that refuses every connection.
@@ -130,6 +203,10 @@ def viewer(tmp_path_factory, cluster):
         # Started first, because it takes five seconds to pick up its targets.
         configs = scrape_configs(daemons | {"blind": blind}, refusing)
         prometheus = stack.enter_context(Prometheus(directory, scrape_configs=configs))
+        (directory / "fleet").mkdir()
+        configs = fleet_configs(daemons | {"blind": blind}, refusing)
+        fleet = Prometheus(directory / "fleet", interval="2s", scrape_configs=configs)
+        stack.enter_context(fleet)
         for daemon in (blind, *daemons.values()):
             stack.enter_context(daemon)
 
@@ -144,10 +221,13 @@ def viewer(tmp_path_factory, cluster):
         for _, advance in nodes.values():
             advance()
         wait_for_scrapes("throttlewatch_pod_cpu_significant_throttle_ratio > 0", 6)
-        for level in ("pod", "container"):
-            eventually(
-                lambda n=f"throttlewatch_{level}_cpu_recommended_limit_cores": prometheus.query(n)
-            )
+        advised = [f"throttlewatch_{at}_cpu_recommended_limit_cores" for at in ("pod", "container")]
+        for name in advised:
+            eventually(lambda n=name: prometheus.query(n))
         bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'
         eventually(lambda: len(prometheus.query(bounded)) >= 2)
-        yield Viewer(prometheus, time.time())
+        needed = [bounded, *advised]
+        yield {
+            "viewer": at_a_complete_moment(prometheus, needed, copies=2),
+            "fleet": at_a_complete_moment(fleet, needed, copies=len(CLUSTERS)),
+        }

@@ -12,7 +12,7 @@ from tests.support.programs import ROOT
 from throttlewatch.web.catalogue import CONTAINER_METRICS, POD_METRICS
 
 SCHEMAS = ROOT.parent / "shared/grafana-schema"
-UNITS = {"none", "short", "percentunit", "bytes", "s"}
+UNITS = {"string", "short", "percentunit", "bytes", "s"}
 SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 QUERIES = " ".join(t["expr"] for board in BOARDS.values() for _, t in targets(board))
 
@@ -96,12 +96,30 @@ def test_queries_follow_the_linters_rules(board):
         query = target["expr"]
         assert not re.search(r"\b(throttlewatch|process|scrape)_\w+(?![\w{|\"])", query)
         for matchers in re.findall(r"\{(.*?)\}", query):
-            assert 'job=~"$job", instance=~"$instance"' in matchers
+            assert 'cluster=~"$cluster", job=~"$job", instance=~"$instance"' in matchers
         assert set(re.findall(r"\[(.*?)\]", query)) <= {"$__rate_interval", "$__range"}
         assert not re.search(r"\brate\([^)]*\$__range", query)
         assert len(re.findall(r"\b(rate|increase)\(\w+_total\{", query)) == query.count("_total{")
         assert not re.search(r'="\$', query), "an escaped value needs =~"
         assert ":" not in query, "a recording rule"
+
+
+def test_no_query_matches_on_the_metric_name(board):
+    """Google's managed Prometheus refuses a regex there."""
+    assert "__name__" not in json.dumps(board)
+
+
+def test_the_chosen_clusters_narrow_every_variable_and_follow_every_link(board):
+    found = variables(board)
+    assert list(found)[:2] == ["datasource", "cluster"]
+    for variable in list(found.values())[2:]:
+        if variable["type"] == "query":
+            selectors = re.findall(r"throttlewatch_\w+(\{.*?\})?", variable["query"])
+            assert all('cluster=~"$cluster"' in matchers for matchers in selectors)
+    assert all("${cluster:queryparam}" in link["url"] for link in board["links"])
+    for panel in panels(board):
+        for (link,) in overrides(panel, "links"):
+            assert re.findall(r"cluster\b[=:]\S", link["url"]) == ["cluster=$", "cluster:p"]
 
 
 def test_panels_fill_the_grid_and_do_not_overlap(board):

@@ -1,11 +1,19 @@
-"""Every query, against a real Prometheus that scrapes real daemons."""
+"""Every query, against a real Prometheus, and every table in Grafana's own library.
 
+One module, so that a parallel run starts the daemons once.
+"""
+
+import copy
 import json
 import re
 
 import pytest
 
-from tests.dashboards.boards import BOARDS, ODD, targets
+from tests.dashboards import grafana_data
+from tests.dashboards.boards import BOARDS, CLUSTERS, ODD, targets
+from tests.dashboards.tables import faults, link_variables
+
+pytestmark = pytest.mark.usefixtures("installing")
 
 EVERYTHING = {"top": "1000"}
 WEB = {"namespace": ["dashboards"], "workload": ["web"]}
@@ -33,16 +41,18 @@ def test_every_query_returns_data(viewer, board):
 
 
 @pytest.mark.parametrize("board", BOARDS)
-def test_legends_links_and_columns_name_labels_that_the_results_have(viewer, board):
-    values = viewer.choose(board, **EVERYTHING)
+def test_legends_links_and_columns_name_labels_that_the_results_have(fleet, board):
+    values = fleet.choose(board, **EVERYTHING)
     for panel, target in targets(BOARDS[board]):
         wanted = set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", "")))
         if target["refId"] == "A":
             wanted |= set(re.findall(r"(?:fields|labels)\.(\w+):", json.dumps(panel)))
-            for step in panel.get("transformations", [])[:1]:
-                wanted |= {n for n in step["options"]["include"]["names"] if n.islower()}
-        found = {name for labels, _ in viewer.run(target, values) for name in labels}
+            for step in panel.get("transformations", [])[-1:]:
+                wanted |= {n for n in step["options"]["indexByName"] if n.islower()}
+        found = {name for labels, _ in fleet.run(target, values) for name in labels}
         assert wanted <= found, panel["title"]
+        if panel["type"] == "timeseries" and "cluster" in found:
+            assert "{{cluster}}" in target["legendFormat"], panel["title"]
 
 
 def test_every_metric_that_the_daemons_serve_has_a_panel(viewer):
@@ -120,3 +130,97 @@ def test_exporters_that_work_are_not_in_trouble(viewer):
     assert viewer.panel("health", "Stuck") == [({}, 0)]
     rows = viewer.panel("health", "Exporters in trouble")
     assert {labels["node"] for labels, _ in rows} == {"dead", "blind"}
+
+
+def every_table(viewer):
+    return [table for board in BOARDS for table in viewer.tables(board, **EVERYTHING)]
+
+
+def table_rows(library, viewer, board, title, **chosen):
+    """A table's rows by column, and their links."""
+    table = next(t for t in viewer.tables(board, **chosen) if t[0]["title"] == title)
+    ((frame,),) = grafana_data.show(library, [table])
+    cells = [dict(zip(frame["columns"], row["cells"], strict=True)) for row in frame["rows"]]
+    return cells, [row["links"] for row in frame["rows"]]
+
+
+@pytest.mark.parametrize("source", ["viewer", "fleet"])
+def test_every_table_has_its_columns_rows_and_links_whichever_query_is_empty(
+    library, viewers, source
+):
+    tables = every_table(viewers[source])
+    assert all(all(answers.values()) for _, answers in tables)
+    assert faults(library, tables) == []
+
+
+def test_a_table_that_drops_time_before_merging_is_caught(library, viewer):
+    tables = copy.deepcopy([t for t in viewer.tables("workload", **WEB) if t[0]["title"] == "Pods"])
+    drop = {"id": "organize", "options": {"excludeByName": {"Time": True}}}
+    tables[0][0]["transformations"].insert(0, drop)
+    assert any(fault.startswith("Pods, B empty: 4 frames") for fault in faults(library, tables))
+
+
+@pytest.mark.parametrize(
+    ("capture", "filled", "empty"),
+    [("v1-cgroupfs", "Shares", "Weight"), ("v2-memqos", "Weight", "Shares")],
+)
+def test_the_pods_table_shows_weights_or_shares(library, viewer, capture, filled, empty):
+    rows, _ = table_rows(
+        library, viewer, "workload", "Pods", namespace=[capture], pod=["busy-100m"]
+    )
+    (row,) = rows
+    assert list(row)[:3] == ["namespace", "pod", "node"]
+    assert list(row)[-4:] == ["uid", "Limit", "Weight", "Shares"]
+    assert (row["Limit"], row[empty]) == (0.1, None)
+    assert row[filled] > 0
+
+
+def combined(expression, parts):
+    """What the clusters' own results add up to."""
+    operator = re.match(r"(?:round\()?(\w+)", expression)[1]
+    values = {}
+    for labels, value in (row for part in parts for row in part):
+        values.setdefault(frozenset(labels.items()), []).append(value)
+    combine = {"count": sum, "sum": sum, "min": min, "max": max, "vector": max}.get(operator)
+    assert combine or all(len(each) == 1 for each in values.values()), expression
+    return {labels: (combine or sum)(each) for labels, each in values.items()}
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_clusters_with_the_same_names_give_together_what_they_give_alone(fleet, board):
+    together = fleet.choose(board, **EVERYTHING)
+    alone = [fleet.choose(board, cluster=[name], **EVERYTHING) for name in CLUSTERS]
+    for panel, target in targets(BOARDS[board]):
+        now = target | {"range": False}
+        parts = [fleet.run(now, values) for values in alone]
+        for name, part in zip(CLUSTERS, parts, strict=True):
+            assert part, (panel["title"], name)
+            assert all(labels.get("cluster", name) == name for labels, _ in part), panel["title"]
+        found = {frozenset(labels.items()): value for labels, value in fleet.run(now, together)}
+        # A total is rounded once, and its parts once each.
+        rounding = len(CLUSTERS) / 2 if target["expr"].startswith("round(sum") else 1e-9
+        expected = combined(target["expr"], parts)
+        assert found == pytest.approx(expected, abs=rounding), panel["title"]
+
+
+def test_pods_of_the_same_name_are_counted_and_ranked_apart(fleet):
+    assert fleet.panel("workload", "Pods over threshold", **WEB) == [({}, 3)]
+    assert fleet.panel("workload", "Pods over threshold", cluster=["east"], **WEB) == [({}, 1)]
+    rows = fleet.panel("cluster", "Most throttled pods in the range", namespace=["dashboards"])
+    worst = {(labels.get("cluster"), labels["pod"]) for labels, value in rows if value == 0.5}
+    assert worst == {("east", "web-hot"), ("007", "web-idle"), (None, "web-hot")}
+    for name, pod in [("east", "web-hot"), ("007", "web-idle")]:
+        rows = fleet.panel("workload", "Throttle ratio", cluster=[name], top="1", **WEB)
+        assert by_pod(rows) == {pod: 0.5}
+
+
+@pytest.mark.parametrize("source", ["viewer", "fleet"])
+def test_a_link_opens_the_pod_of_its_row_and_no_other(library, viewers, source):
+    viewer, chosen = viewers[source], {"namespace": ["dashboards", "_host"], "top": "50"}
+    rows, links = table_rows(library, viewer, "cluster", "Most throttled pods now", **chosen)
+    assert {row.get("cluster", "") for row in rows} == set(CLUSTERS if source == "fleet" else [""])
+    for row, link in zip(rows, links, strict=True):
+        opened = {name: [value] for name, value in link_variables(link["pod"]).items()}
+        ((labels, ratio),) = viewer.panel("workload", "Throttle ratio", **opened)
+        assert (labels.get("cluster", ""), labels["pod"]) == (row.get("cluster", ""), row["pod"])
+        assert ratio == row["Ratio"]
