@@ -156,6 +156,12 @@ def _sampling() -> list[list[Panel]]:
             _counted("file", "read_errors_total"),
             Line("whole samples", _increase("sample_failures_total", "")),
         ),
+        graph(
+            "Unreadable pods",
+            "Pods whose CPU counters or limits cannot be read. They have no throttle ratio.",
+            COUNT,
+            Line("pods", count(SCOPE.value("pod_cpu_unreadable"))),
+        ),
         _largest(
             "Cgroups left out",
             "Cgroups that are not measured because the tree is too large or too deep.",
@@ -271,7 +277,8 @@ def _cost() -> list[list[Panel]]:
         return _largest(title, description, unit, _ours(expression))
 
     cpu = f"rate({_standard('process_cpu_seconds_total')}[$__rate_interval])"
-    restarts = f"changes({_standard('process_start_time_seconds')}[$__rate_interval])"
+    starts = _own("start_time_seconds"), _standard("process_start_time_seconds")
+    restarts = f"({' or '.join(f'changes({each}[$__rate_interval])' for each in starts)})"
     return [
         [
             panel("CPU", "The CPU that the exporter uses.", CORES, cpu),
