@@ -31,7 +31,10 @@ def with_gaps(answers):
 
 @functools.cache
 def link_variables(url):
-    pairs = urllib.parse.parse_qsl(urllib.parse.urlsplit(url).query, keep_blank_values=True)
+    # Version 13 decodes the link that it was given, so a browser reads a name's + as a space. No
+    # dashboard can prevent that, and no Kubernetes name has one.
+    query = urllib.parse.urlsplit(url).query.replace("+", "%2B")
+    pairs = urllib.parse.parse_qsl(query, keep_blank_values=True)
     return {name.removeprefix("var-"): value for name, value in pairs if name.startswith("var-")}
 
 
@@ -62,7 +65,8 @@ def _check(panel, answers, frames):
     titles = {title: name.partition("#")[2] or "A" for name, title in sorted(renamed.items())}
     labels = columns[: -len(titles)]
     assert columns[len(labels) :] == list(titles), "columns of values"
-    assert sorted(labels) == sorted({n for s in answers["A"] for n in s["metric"]} - {"row"})
+    answered = {name for series in answers.values() for each in series for name in each["metric"]}
+    assert sorted(labels) == sorted(answered - {"row"}), "columns of labels"
     assert "string" not in units[len(labels) :], "a value without its unit"
     ranked = [_labels(series) for series in answers["A"]]
     expected = zip(

@@ -177,7 +177,7 @@ def test_the_pods_table_shows_weights_or_shares(library, viewer, capture, filled
 
 def combined(expression, parts):
     """What the clusters' own results add up to."""
-    operator = re.match(r"(?:round\()?(\w+)", expression)[1]
+    operator = re.match(r"(?:round\()?(\w*)", expression)[1]
     values = {}
     for labels, value in (row for part in parts for row in part):
         values.setdefault(frozenset(labels.items()), []).append(value)
