@@ -93,7 +93,8 @@ def test_top_names_the_nodes_that_do_not_answer_and_shows_the_rest(cluster):
 def test_only_the_nodes_of_wanted_pods_are_asked(cluster):
     result = cli(cluster.kubeconfig, "top", "-A", "-l", "app=web")
 
-    assert (POD in result.stdout, result.stderr) == (True, "")
+    assert (result.returncode, POD in result.stdout) == (0, True)
+    assert "does not answer" not in result.stderr
 
 
 def test_contexts_work_as_in_kubectl(cluster, tmp_path):
