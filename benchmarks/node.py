@@ -22,7 +22,7 @@ from tests.support.cgroups import RealNode
 from tests.support.daemon import COMMAND, Daemon
 from tests.support.pods import pod_path, raw_node, raw_pod, resources, write_pods
 from tests.support.programs import eventually, get
-from throttlewatch.demand.stalls import quantile
+from throttlewatch.demand.parallelism import quantile
 from throttlewatch.resources.expected import linear_weight, shares
 
 CPUS = os.cpu_count() or 1

@@ -148,7 +148,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="as given to --save")
     folder = parser.parse_args().folder
-    results = [result for result in trials.load(folder) if "answer" in result]
+    results = trials.load(folder)
     scenes = neighbors.load(folder)
     if results or not scenes:
         report(results)

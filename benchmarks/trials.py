@@ -160,4 +160,5 @@ def load(folder: Path) -> list[Result]:
         for part in ("host", "guest")
         for path in sorted(folder.glob(f"{part}/*.json"))
     ]
+    results = [result for result in results if "answer" in result]  # not those from --ahead
     return sorted(results, key=lambda result: (result["held_out"], result["group"]))

@@ -12,7 +12,7 @@ of the bursts and so give them higher limits.
 import statistics
 from collections.abc import Callable
 
-from throttlewatch.demand.stalls import quantile
+from throttlewatch.demand.parallelism import quantile
 
 ASSUMPTIONS = (
     "KRR and VPA are given one-second means of unthrottled usage, which is finer than the minute or"

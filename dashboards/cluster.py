@@ -77,7 +77,7 @@ def build() -> Dashboard:
         {
             "Now": [ranking.headline(SCOPE), [ranking.worst_now(SCOPE)], [_workloads()]],
             "Over time": [
-                [ranking.worst_over_time(SCOPE)],
+                [ranking.worst_over_time(SCOPE), ranking.most_delayed(SCOPE)],
                 [_over_threshold("namespace", POD), _over_threshold("node", f"{POD}, node")],
             ],
             "Nearly idle pods and OOM kills": [[_nearly_idle(), _oom()]],

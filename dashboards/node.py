@@ -6,6 +6,7 @@ from dashboards import links, ranking, variables
 from dashboards.layout import dashboard
 from dashboards.panels import BYTES, CORES, RATIO, Line, Panel, graph
 from dashboards.promql import CONTAINER, NODE, POD, Scope
+from dashboards.tables import Column, table
 
 PAGE = links.NODE
 SCOPE = Scope('node=~"$node"')
@@ -45,6 +46,19 @@ def _cpu() -> list[Panel]:
     ]
 
 
+def _neighbors() -> Panel:
+    pairs = f"{CONTAINER}, neighbor_namespace, neighbor_pod"
+    excess = SCOPE.value("container_cpu_noisy_neighbor_cores", pairs)
+    return table(
+        "Noisy neighbors",
+        "Containers that wait for a CPU within their request, and the pods that used more than"
+        " their own request meanwhile. Change the first neighbor's request or limit first. The"
+        " table is empty if nobody waits. It needs PSI (pressure stall information).",
+        pairs,
+        Column("Beyond its request", f"topk($top, {excess})", CORES),
+    )
+
+
 def _memory() -> list[Panel]:
     return [
         graph(
@@ -74,9 +88,9 @@ def build() -> Dashboard:
             "Throttling": [
                 ranking.headline(SCOPE),
                 [ranking.worst_now(SCOPE)],
-                [ranking.worst_over_time(SCOPE)],
+                [ranking.worst_over_time(SCOPE), ranking.most_delayed(SCOPE)],
             ],
-            "CPU": [_cpu()],
+            "CPU": [_cpu(), [_neighbors()]],
             "Memory": [_memory()],
         },
     )

@@ -4,6 +4,7 @@ from dashboards.panels import (
     CORES,
     COUNT,
     RATIO,
+    SECONDS,
     THRESHOLD,
     Line,
     Panel,
@@ -12,6 +13,8 @@ from dashboards.panels import (
 )
 from dashboards.promql import POD, SIGNIFICANT, Scope, among, count
 from dashboards.tables import Column, table
+
+DELAY = "pod_cpu_throttle_delay_seconds"
 
 
 def headline(scope: Scope, only: str = "") -> list[Panel]:
@@ -64,11 +67,25 @@ def worst_now(scope: Scope) -> Panel:
         " whole pod. The table is empty if no pod is throttled.",
         POD,
         Column("Ratio", scope.with_cause(scope.with_owner(worst)), RATIO),
+        Column("Delay", scope.value(DELAY), SECONDS),
         Column("Limit to change", scope.value("pod_cpu_worst_quota_cores"), CORES),
         Column("Advised limit", f"{own_advice} or {advice}", CORES),
         Column("Usage", scope.value("pod_cpu_usage_seconds_total"), CORES),
         Column("Request", scope.per_pod("container_cpu_request_cores"), CORES),
         details="workload_kind, workload, node, cause",
+        ranking=worst,
+    )
+
+
+def most_delayed(scope: Scope) -> Panel:
+    worst = f"topk($top, {scope.value(DELAY)})"
+    return table(
+        "Most delayed pods now",
+        "The wall time that a CPU limit adds to work, at the 99th percentile. A pod that is always"
+        " throttled has no value, because its demand is hidden.",
+        POD,
+        Column("Delay", worst, SECONDS),
+        Column("Ratio", scope.value(SIGNIFICANT), RATIO),
         ranking=worst,
     )
 

@@ -115,7 +115,19 @@ def _advice(level: str) -> Panel:
         identity,
         Column("Reported", cause, hidden=True),
         *(Column(t, SHOWN.value(f"{level}_cpu_{name}_cores"), CORES) for t, name in names.items()),
+        Column("Delay", SHOWN.value(f"{level}_cpu_throttle_delay_seconds"), SECONDS),
         details="cause",
+    )
+
+
+def _required() -> Panel:
+    return graph(
+        "Required limit",
+        "The CPU limit that keeps the demand last profiled under the threshold, for any busy"
+        " container. Its peak over a week is how far a limit can come down.",
+        CORES,
+        _line("container_cpu_required_limit_cores"),
+        _line("container_cpu_limit_cores", "limit", bound=True),
     )
 
 
@@ -268,7 +280,7 @@ def build() -> Dashboard:
         _variables(),
         {
             "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_bottleneck()]],
-            "Causes and advised limits": [[_advice("container")], [_advice("pod")]],
+            "Causes and advised limits": [[_advice("container")], [_advice("pod")], [_required()]],
             "Pods side by side": _side_by_side(),
             "Periods and throttled time": [_periods("container"), _periods("pod"), _waiting()],
             "Memory": _memory(),

@@ -122,13 +122,19 @@ groups:
             {{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
               {{- $bound := first . | label "advice" }}
+              {{- $quota := first . | value }}
               {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
               {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
+              {{- with printf "throttlewatch_%s_cpu_throttle_delay_seconds{%s} * 1000 > 0" $level $limit | query }} It delays work by {{ first . | value | printf "%.0f" }}ms at the 99th percentile.{{ end }}
               {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
-                {{- if $bound }} That is an upper bound: less may do.{{ end }}
+                {{- if $bound }} That is an upper bound: less may do.
+                  {{- with printf "vector(3 * 1000 * %g) < %g - 0.5" $quota (first . | value) | query }} Try {{ first . | value | printf "%.0f" }}m first.{{ end }}
+                {{- end }}
                 {{- if eq $level "container" }}
                   {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
                 {{- end }}
+              {{- else }}
+                {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s,cause=~'bursty|saturated|pod_quota'}" $level $limit | query }} No limit can be advised with confidence yet; the command says why.{{ end }}
               {{- end }}
             {{- end }}
             {{- end }}

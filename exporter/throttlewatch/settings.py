@@ -58,6 +58,7 @@ class Settings:
             min_rate=self.alert_min_rate,
             excluded_namespaces=frozenset(self.alert_exclude_namespace),
             alert_on_host=self.alert_host_cgroups,
+            alert_for=self.alert_for,
             annotation_wait=self.alert_annotation_wait,
         )
 

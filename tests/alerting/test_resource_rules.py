@@ -71,6 +71,15 @@ def resource_alerts(text):
     return [rule for g in groups if g["name"] == "throttlewatch.resources" for rule in g["rules"]]
 
 
+def check_rules(rules, directory, series, **expected):
+    inputs = [{"series": f"throttlewatch_{k}", "values": v} for k, v in series.items()]
+    test = {"interval": "1m", "input_series": inputs, **expected}
+    path = directory / "test.yml"
+    path.write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
+    result = subprocess.run([need("promtool"), "test", "rules", path], capture_output=True)
+    assert result.returncode == 0, (result.stdout + result.stderr).decode()
+
+
 @pytest.mark.parametrize("muted", [None, "by the daemon", "by a pattern"])
 @pytest.mark.parametrize("case", CASES)
 def test_verdicts(rules, tmp_path, case, muted):
@@ -82,17 +91,27 @@ def test_verdicts(rules, tmp_path, case, muted):
     firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert and not muted else []
     labelled = "" if muted or not alert else ',severity="info",cluster="prod"'
     query = f'count by (alertname) (ALERTS{{alertstate="firing",pod="web"{labelled}}})'
-    test = {
-        "interval": "1m",
-        "input_series": [{"series": f"throttlewatch_{k}", "values": v} for k, v in series.items()],
-        "promql_expr_test": [{"expr": query, "eval_time": "39m", "exp_samples": firing}],
+    expected = {"expr": query, "eval_time": "39m", "exp_samples": firing}
+
+    check_rules(rules, tmp_path, series, promql_expr_test=[expected])
+
+
+def test_the_contention_alert_names_the_neighbors_worst_first(rules, tmp_path):
+    named = f'container_cpu_noisy_neighbor_cores{{{APP},neighbor_namespace="ci",neighbor_pod='
+    series = cause("contention") | {named + '"a"}': "0.3x40", named + '"b"}': "1.2x40"}
+    labels = {"namespace": "shop", "pod": "web", "node": "n1", "severity": "info"}
+    annotations = {
+        "summary": "Pod shop/web waits for a CPU because its node is busy.",
+        "description": "The wait is not caused by a CPU limit. "
+        "Pod ci/b used 1200m more than its request meanwhile. "
+        "Pod ci/a used 300m more than its request meanwhile. "
+        "Change ci/b first: raise its CPU request to what it uses, or limit it.",
+        "runbook_url": f"{ROOT}/docs/runbooks/PodCPUContention.md",
     }
-    path = tmp_path / "test.yml"
-    path.write_text(json.dumps({"rule_files": [str(rules)], "tests": [test]}))
+    alert = {"exp_labels": labels | {"cluster": "prod"}, "exp_annotations": annotations}
+    expected = {"eval_time": "39m", "alertname": "PodCPUContention", "exp_alerts": [alert]}
 
-    result = subprocess.run([need("promtool"), "test", "rules", path], capture_output=True)
-
-    assert result.returncode == 0, (result.stdout + result.stderr).decode()
+    check_rules(rules, tmp_path, series, alert_rule_test=[expected])
 
 
 def test_they_are_off_by_default_and_each_has_a_runbook(rules):

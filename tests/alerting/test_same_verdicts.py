@@ -15,6 +15,7 @@ from throttlewatch.alerting.condition import Condition
 from throttlewatch.alerting.state import AlertState
 from throttlewatch.cgroup.readings import CpuSettings
 from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.profile import Profile, Subject
 from throttlewatch.kube.loglinks import LogLink
 from throttlewatch.kube.names import Names
 
@@ -40,6 +41,32 @@ def case(firing, text=""):
 def one_container(scene, rates, name="web", **details):
     scene.set_pods(raw_pod(name, {"app": resources(limits="250m")}, **details))
     return scene.add(name, "app", 250, rates)
+
+
+def profiled(scene, rates, **fields):
+    one_container(scene, rates)
+
+    def give_profile():
+        (pod,) = (each for each in scene.monitor._table.pods if each.named.name == "web")
+        subject = Subject(0.025, 0.1, 0.05)
+        pod.containers["app"].profile = Profile(subject, 60, 0.2, 4, 0.3, (), 4.4, **fields)
+
+    return {5: give_profile}
+
+
+@case(ALWAYS, "It delays work by 71ms at the 99th percentile. Remove the limit, or raise it: 600m")
+def with_a_delay(scene):
+    return profiled(scene, HEAVY, limit_cores=0.6, delay_seconds=0.071)
+
+
+@case(ALWAYS, "4400m should suffice. That is an upper bound: less may do. Try 750m first.")
+def with_hidden_demand(scene):
+    return profiled(scene, (10, 10), demand_hidden=True)
+
+
+@case(ALWAYS, "Cause: bursty. No limit can be advised with confidence yet")
+def on_a_busy_node(scene):
+    return profiled(scene, HEAVY, limit_cores=0.6, delay_seconds=0.071, caveats=("Busy.",))
 
 
 @case(NEVER)

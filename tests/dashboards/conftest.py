@@ -68,6 +68,20 @@ def made_up_node(directory, cluster, alertmanager, stack):
     )
     bursty = container_path("bursty", uid=cluster.create_pod(bursty))
     tree.add(bursty, 200)
+    rivals = {}
+    for name in "victim", "hog":
+        spec = {"nodeName": "made-up"}
+        pod = raw_pod(name, {"app": resources("100m")}, namespace="dashboards-more", spec=spec)
+        uid = cluster.create_pod(pod)
+        rivals[name] = pod_path(name, uid), container_path(name, uid=uid)
+        for path in rivals[name]:
+            tree.add(path)
+
+    def wait(seconds):
+        line = f"avg10=0.00 avg60=0.00 avg300=0.00 total={seconds * 10**6}\n"
+        tree.write(rivals["victim"][1], {"cpu.pressure": f"some {line}full {line}"})
+
+    wait(0)
     saturated = "/saturated"
     tree.add(saturated, 500)  # it stalls for the other half of each period
     memory = {f"memory.{name}": "1048576\n" for name in ("current", "min", "low", "high", "max")}
@@ -86,6 +100,8 @@ def made_up_node(directory, cluster, alertmanager, stack):
         for path, (periods, throttled) in counts.items():
             tree.count(path, periods, throttled)
         oom(container, 1)
+        wait(300)
+        tree.count(rivals["hog"][0], 100_000, 0)
         for path in (pod_level, bursty):
             tree.count(path, 500, 100)
         stack.enter_context(tree.bursting(pod_level, bursty))
@@ -222,6 +238,7 @@ def viewers(tmp_path_factory, cluster):
             advance()
         wait_for_scrapes("throttlewatch_pod_cpu_significant_throttle_ratio > 0", 6)
         advised = [f"throttlewatch_{at}_cpu_recommended_limit_cores" for at in ("pod", "container")]
+        advised += ["throttlewatch_container_cpu_noisy_neighbor_cores"]
         for name in advised:
             eventually(lambda n=name: prometheus.query(n))
         bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'

@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from throttlewatch.cgroup.readings import Tick
-from throttlewatch.demand.profile import Profile, build_profile, steadied
+from throttlewatch.demand.profile import Profile, Subject, build_profile, steadied
 from throttlewatch.demand.trace import MAX_TICKS, Trace
 
 STEPS = st.tuples(
     st.sampled_from([0.001, 0.047, 0.047, 0.047, 0.25, 9.0]),
     st.sampled_from([0.0, 0.0, 0.001, 0.02, 0.3, -5.0]),
     *[st.integers(0, 2), st.sampled_from([0, 0, 0, 1, 40]), st.sampled_from([0, 0.05, 3.0])] * 2,
+    st.sampled_from([0.0, 0.0, 0.02, 0.05]),
 )
 
 
@@ -25,9 +26,9 @@ def test_any_counters_give_a_falling_curve_and_advice_above_the_limit(steps, quo
     if not trace.seconds:
         return
 
-    profile = build_profile(trace, quota, 0.1, 0.05)
+    profile = build_profile(trace, Subject(quota, 0.1, 0.05))
 
-    ratios = [ratio for _, ratio in profile.curve]
+    ratios = [ratio for _, ratio, _ in profile.curve]
     assert ratios == sorted(ratios, reverse=True)
     assert all(0 <= ratio <= 1 for ratio in [*ratios, round(profile.stalled_share, 6)])
     assert (profile.limit_cores or profile.ceiling_cores) > quota / 0.1
@@ -56,9 +57,9 @@ def test_a_trace_is_bounded():
 
 def test_advice_moves_only_for_a_real_change():
     def after(new):
-        profile = Profile(60, 0.02, 0.1, 0.1, 1, 0.1, (), 1.1)
+        profile = Profile(Subject(0.02, 0.1, 0.05), 60, 0.1, 1, 0.1, (), 1.1)
         return steadied(profile._replace(limit_cores=0.5), profile._replace(limit_cores=new))
 
-    limits = [after(new).limit_cores for new in (0.42, 0.54, None, 0.6, 0.3)]
+    limits = [after(new).limit_cores for new in (0.47, 0.51, None, 0.6, 0.3)]
 
     assert limits == [0.5, 0.5, 0.5, 0.6, 0.3]

@@ -13,7 +13,7 @@ from pathlib import Path
 from throttlewatch.cgroup.tracer import _Target
 from throttlewatch.cgroup.v2 import V2
 from throttlewatch.cli.main import main
-from throttlewatch.monitor import fitting, monitor, profiling
+from throttlewatch.monitor import candidates, fitting, monitor
 from throttlewatch.runtime.loops import TaskLoop, ThreadLoop
 
 FOLDER = Path(sys.argv.pop(1))
@@ -81,9 +81,11 @@ def fail_for_one(loop, owner, name, path_of):
 ThreadLoop.start, TaskLoop.start = start_thread, start_task
 fail_for_one("limits", V2, "settings", lambda _, files: files.cgroup.path)
 fail_for_one("memory", V2, "memory", lambda _, files: files.cgroup.path)
-fail_for_one("tracer", _Target, "read", lambda target, _: target.files[0].path)
+fail_for_one("tracer", _Target, "read", lambda target, _: target.path)
 fail_for_one("alerts", monitor, "diagnosed", lambda pod, *_: pod.uid)
-fail_for_one("alerts", profiling, "hit_limits", lambda pod, *_: pod.uid)
+fail_for_one("alerts", candidates, "hit_limits", lambda pod, *_: pod.uid)
 # Only a trace reaches this function; the test gives the victim a limit of its own.
-fail_for_one("profiles", fitting, "build_profile", lambda _, quota, *__: f"quota={quota}")
+fail_for_one(
+    "profiles", fitting, "build_profile", lambda _, subject, *__: f"quota={subject.quota_seconds}"
+)
 main()

@@ -40,6 +40,7 @@ class History:
             worst = {"name": "app", "advice": "upper_bound" * (name == "odd")}
             series += [
                 ("pod_cpu_throttle_cause", own | {"cause": "bursty"}, 1),
+                ("pod_cpu_throttle_delay_seconds", own, advised / 10),
                 ("pod_cpu_worst_quota_cores", own | worst, limit),
                 ("container_cpu_recommended_limit_cores", app, advised),
                 ("container_cpu_recommended_request_cores", app, 0.15),

@@ -41,6 +41,14 @@ def test_every_way_gives_the_same_rows(report, prometheus, victoria, tmp_path, s
     assert through_proxy in (before, after)
 
 
+def test_rows_can_be_ranked_by_their_delay(report, url):
+    def delays(*options):
+        rows = report(url, "--since", "12h", *options).json["workloads"]
+        return [row["delay_seconds"] or 0 for row in rows]
+
+    assert delays("--sort", "delay") == sorted(delays(), reverse=True) != delays()
+
+
 def test_a_store_that_refuses_large_queries_gives_the_same_rows(report, day, victoria, tmp_path):
     with VictoriaMetrics(tmp_path, ["-search.maxPointsPerTimeseries=30"]) as small:
         day.send_to(small)

@@ -1,4 +1,4 @@
-"""The order of causes, and who is sampled fast when."""
+"""The order of causes."""
 
 from datetime import UTC, datetime
 
@@ -103,51 +103,6 @@ def test_a_new_quota_is_judged_afresh():
 
     assert scrape["pod_cpu_throttle_ratio", "web"] > 0.3
     assert cause(scrape, "web") is None
-
-
-def test_the_budget_goes_to_the_worst_first_and_to_all_in_time():
-    scene = Scene()
-    throttled = [scene.add(f"p{n}", "app", 200, (10, 1 + 0.4 * n)) for n in range(20)]
-    scene.add("idle", "app", 200, (0.3, 0.1))
-    scene.add("healthy", "app", 200, (10, 0.1))
-    scene.add("unlimited")
-    turns = []
-
-    def watch():
-        if traced := {request.cgroup for request in scene.monitor.profiler.requests}:
-            turns.append(traced)
-
-    run(scene, 200, watch)
-
-    assert turns[0] == {each.cgroup for each in throttled[-8:]}
-    assert max(map(len, turns)) == 8
-    assert set().union(*turns) == {each.cgroup for each in throttled}
-
-
-def test_a_removed_pod_gives_up_its_turn():
-    scene, app = web((10, 5))
-    run(scene, 20)
-    assert scene.monitor.profiler.requests
-
-    scene.remove(app)
-    run(scene, 10)
-
-    assert not scene.monitor.profiler.requests
-
-
-def test_each_throttled_container_is_traced_with_its_pod_and_a_calm_one_is_not():
-    scene = Scene()
-    scene.set_pods(raw_pod("web", dict.fromkeys(("a", "b", "calm"), LIMITED["app"])))
-    own = scene.add("web", None, 600, (10, 5))
-    hot = [scene.add("web", name, 200, (10, 4)) for name in "ab"]
-    scene.add("web", "calm", 200, (10, 0))
-
-    scrape = run(scene, 60)
-
-    assert {(r.cgroup, r.other) for r in scene.monitor.profiler.requests} == {
-        (c.cgroup, own.cgroup) for c in hot
-    }
-    assert cause(scrape, "web", "calm") is None
 
 
 def test_a_new_limit_is_not_blamed_for_the_old_ones_throttling():

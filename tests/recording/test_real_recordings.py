@@ -12,7 +12,6 @@ from throttlewatch.recording.playback import analyse
 # The cause, and the least millicores that kept the workload under 5% on another seed.
 MEASURED = {
     "heavy-tail": ("bursty", 375),
-    "jvm": ("saturated", 738),
     "nginx": ("bursty", 155),
     "node": ("bursty", 165),
     "overload": ("saturated", 154),

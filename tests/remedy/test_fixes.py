@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support.pods import raw_pod, resources
-from throttlewatch.demand.cause import Advice, Cause, Diagnosis
+from throttlewatch.demand.advice import Advice
+from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.kube.pods import parse_pod
 from throttlewatch.remedy.fixes import Fix, fixes_for, pod_advice
 

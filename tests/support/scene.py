@@ -17,6 +17,7 @@ from throttlewatch.cgroup.readings import (
     Frame,
     Memory,
     Readings,
+    Tick,
 )
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
@@ -37,6 +38,7 @@ class MadeUp:
     waits: CpuWaits = field(default_factory=CpuWaits)
     memory: Memory = field(default_factory=Memory)
     readable: bool = True
+    cores: float | None = None  # its usage, where that does not follow from its periods
 
     @property
     def readings(self):
@@ -47,9 +49,10 @@ class MadeUp:
 class Scene:
     cgroup_version = 2
 
-    def __init__(self, policy=None):
+    def __init__(self, policy=None, fast_samples=False):
         self.now = self._daemon_started_at = 0.0
         self.monitor = Monitor(policy or Policy())
+        self._fast_samples = fast_samples
         self.names = Names(())
         self._bystanders = []
         self._cgroups = ()
@@ -67,17 +70,21 @@ class Scene:
         self.add(name)
         self.set_pods()
 
-    def add(self, pod, container="app", millicores=None, rates=(0, 0), run=0):
+    def add(self, pod, container="app", millicores=None, rates=(0, 0), run=0, cores=None):
         """`rates` are periods and throttled periods a second. No container is the pod's own."""
         path = container_path(pod, container, run) if container else pod_path(pod)
         cgroup = Cgroup(path, classify(path), next(self._serials), self.now, self.now > 0)
-        made = MadeUp(cgroup, CpuSettings(millicores and millicores / 10_000, 0.1))
+        made = MadeUp(cgroup, CpuSettings(millicores and millicores / 10_000, 0.1), cores=cores)
         self._cgroups += (cgroup,)
         self.set_rates(made, rates)
         return made
 
     def set_rates(self, made, rates):
         self._rates[made] = rates, self.now, made.counters
+
+    def set_usage(self, made, cores):
+        made.cores = cores
+        self.set_rates(made, self._rates[made][0])
 
     def remove(self, *gone):
         for made in gone:
@@ -95,15 +102,32 @@ class Scene:
     def frame(self, seconds=1.0):
         self.now += seconds
         before, self._readings = self._readings, {}
-        for made, (rates, since, start) in self._rates.items():
-            periods, throttled = (round(rate * (self.now - since)) for rate in rates)
-            usage = (periods + throttled) / 2 * (made.settings.quota_seconds or 0)
-            more = periods, throttled, throttled * 0.05, usage
-            made.counters = CpuCounters(*(a + b for a, b in zip(start, more, strict=False)))
+        for made in self._rates:
+            made.counters = self._counters(made, self.now)
             old = before.get(made.cgroup, Readings())
             kept = (a if a == b else b for a, b in zip(old, made.readings, strict=True))
             self._readings[made.cgroup] = Readings(*kept)  # as the kernel's source does
-        return Frame(self.now, EPOCH + self.now, self._cgroups, self._readings)
+        frame = Frame(self.now, EPOCH + self.now, self._cgroups, self._readings)
+        return frame._replace(ticks=self._ticks(seconds)) if self._fast_samples else frame
+
+    def _counters(self, made, time):
+        rates, since, start = self._rates[made]
+        periods, throttled = (round(rate * (time - since)) for rate in rates)
+        usage = (periods + throttled) / 2 * (made.settings.quota_seconds or 0)
+        usage = usage if made.cores is None else made.cores * (time - since)
+        more = periods, throttled, throttled * 0.05, usage
+        return CpuCounters(*(a + b for a, b in zip(start, more, strict=False)))
+
+    def _ticks(self, seconds):
+        asked = {request.cgroup: request.interval for request in self.monitor.profiler.requests}
+        ticks = {}
+        for made in self._rates:
+            if interval := asked.get(made.cgroup):
+                first, last = (int(time / interval) for time in (self.now - seconds, self.now))
+                times = [step * interval for step in range(first + 1, last + 1)]
+                counted = ((time, self._counters(made, time)) for time in times)
+                ticks[made.cgroup] = tuple(Tick(time, each[3], *each[:3]) for time, each in counted)
+        return ticks
 
     def step(self, seconds=1.0):
         self.monitor.observe(self.frame(seconds), self.names)

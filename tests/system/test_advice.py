@@ -33,9 +33,12 @@ def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stac
         return json.loads(get(f"{daemon.url}/api/v1/pods/shop/{pod}")[2])["containers"][0]
 
     def told(alerts):
-        limit = daemon.scrape()["container_cpu_recommended_limit_cores", "web"]
+        scrape = daemon.scrape()
+        limit = scrape["container_cpu_recommended_limit_cores", "web"]
+        delay = scrape["pod_cpu_throttle_delay_seconds", "web"]
         ending = (
-            f"Cause: bursty. Remove the limit, or raise it: {limit * 1000:.0f}m should suffice."
+            f"Cause: bursty. It delays work by {delay * 1000:.0f}ms at the 99th percentile. "
+            f"Remove the limit, or raise it: {limit * 1000:.0f}m should suffice."
         )
         return any(alert["annotations"]["description"].endswith(ending) for alert in alerts)
 
@@ -58,6 +61,22 @@ def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stac
     time.sleep(4)
 
     assert real_node.cpu_stat(path)["nr_throttled"] - before["nr_throttled"] <= 1
+
+
+def test_the_required_limit_of_an_unlimited_container_does_not_throttle_it(real_node, serve):
+    path = real_node.container("web", None, (0.025, 0.43))
+    daemon = serve(*real_node.options, "--sample.window=20s")
+
+    def profile():
+        answer = json.loads(get(f"{daemon.url}/api/v1/pods/shop/web")[2])
+        found = answer["containers"][0]["profile"]
+        return found["seconds"] > 9 and found
+
+    real_node.sandbox.limit(path, advised := round(1000 * eventually(profile, 60)["limit_cores"]))
+    time.sleep(4)
+
+    assert 150 <= advised <= 600
+    assert real_node.cpu_stat(path)["nr_throttled"] <= 2
 
 
 def test_a_recording_gives_the_same_diagnosis_later(real_node, tmp_path):

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from throttlewatch.demand.advice import next_step
+from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
-from throttlewatch.monitor.snapshot import BlindReason, PodView, Snapshot, Status
+from throttlewatch.monitor.snapshot import BlindReason, CgroupView, PodView, Snapshot, Status
 
 ALERT_NAME = "PodCPUThrottled"
 OWN_LABELS = ("alertname", "namespace", "pod", "workload", "workload_kind", "node", "severity")
@@ -20,6 +22,9 @@ _UNMEASURED = (
     "It was throttled when last measured. throttlewatch on its node has just restarted, or cannot "
     "measure it now."
 )
+
+_WITH_A_LIMIT = (Cause.BURSTY, Cause.SATURATED, Cause.POD_QUOTA)
+_NOT_CONFIDENT = " No limit can be advised with confidence yet; the command says why."
 
 Labels = tuple[tuple[str, str], ...]
 PodKey = tuple[str, str]  # namespace, name
@@ -112,13 +117,24 @@ class Condition(NamedTuple):
             subject = f"The {view.limit_cores * 1000:.0f}m CPU limit of {owner}"
         if view and view.diagnosis:
             advice = f" Cause: {view.diagnosis.cause}."
-            if enough := view.diagnosis.advice.limit_cores:
-                advice += f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
-                if view.diagnosis.advice.limit_is_upper_bound:
-                    advice += " That is an upper bound: less may do."
-                if view.container and (whole := pod.own_advice.limit_cores):
-                    advice += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
+            if delay := view.delay_seconds if view.container else pod.delay_seconds:
+                advice += f" It delays work by {delay * 1000:.0f}ms at the 99th percentile."
+            advice += _remedy(view, view.diagnosis, pod)
         span = f"last {format_duration(self.policy.window)}"
         if snapshot.measured_seconds < self.policy.window:
             span = f"{snapshot.measured_seconds:.0f}s measured so far"
         return f"{subject} was hit in {share} of its periods over the {span}.{advice}"
+
+
+def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView) -> str:
+    enough = diagnosis.advice.confident_limit_cores
+    if not enough:
+        return "" if diagnosis.cause not in _WITH_A_LIMIT else _NOT_CONFIDENT
+    text = f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
+    if diagnosis.advice.limit_is_upper_bound:
+        text += " That is an upper bound: less may do."
+        if (step := next_step(view.limit_cores or 0)) < enough:
+            text += f" Try {step * 1000:.0f}m first."
+    if view.container and (whole := pod.own_advice.confident_limit_cores):
+        text += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
+    return text

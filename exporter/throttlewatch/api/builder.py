@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from throttlewatch import __version__
 from throttlewatch.api import schema
+from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.policy import NEVER, Policy
 from throttlewatch.demand.profile import Profile
 from throttlewatch.kube.pods import Pod
@@ -106,6 +107,7 @@ class Builder(NamedTuple):
             significant_throttle_ratio=pod.significant_ratio,
             threshold=self.policy.threshold_for(pod.own_threshold),
             muted=pod.own_threshold == NEVER,
+            delay_seconds=pod.delay_seconds,
             cause=bottleneck.cause if bottleneck else None,
             worst_container=bottleneck.container if bottleneck else None,
             oom_kills=pod.oom_kills,
@@ -138,14 +140,18 @@ class Builder(NamedTuple):
             oom_kills=view.oom_kills,
             oom_score_adj=view.oom_score_adj,
             drift=[schema.Drift(**difference._asdict()) for difference in view.drift],
+            required_limit_cores=view.profile.required_limit_cores if view.profile else None,
+            delay_seconds=view.delay_seconds,
+            waiting_share=view.waiting_share,
+            noisy_neighbors=[schema.Neighbor(**each._asdict()) for each in view.neighbors],
             cause=view.cause,
             evidence=list(diagnosis.evidence) if diagnosis else [],
-            advice=schema.Advice(**diagnosis.advice._asdict()) if diagnosis else None,
+            advice=_advice(diagnosis.advice) if diagnosis else None,
             ways_out=[_fix(fix, view) for fix in view.fixes],
             **{name: value(view.readings) for name, value in _READINGS.items()},
         )
-        if detail and diagnosis and diagnosis.profile:
-            document.profile = _profile(diagnosis.profile)
+        if detail and view.profile:
+            document.profile = _profile(view.profile)
         if detail and pod.spec and (spec or view is pod.own):
             document.expected = _expected(pod.spec, view, self.snapshot.allocation)
         return document
@@ -171,6 +177,12 @@ def _expected(pod: Pod, view: CgroupView, node: Allocation) -> schema.Expected:
         memory_high_bytes=memory_high(wanted.memory_request_bytes, ceiling) if ceiling else None,
         memory_protected_bytes=wanted.memory_request_bytes,
     )
+
+
+def _advice(advice: Advice) -> schema.Advice:
+    fields = advice._asdict()
+    fields["caveats"] = list(advice.caveats)
+    return schema.Advice(**fields, confidence=advice.confidence)
 
 
 def _fix(fix: Fix, view: CgroupView) -> schema.Fix:
@@ -200,6 +212,12 @@ def _profile(profile: Profile) -> schema.Profile:
         demand_hidden=profile.demand_hidden,
         bursts=schema.Bursts(**profile.bursts._asdict()) if profile.bursts else None,
         least_limit_cores=profile.least_cores,
-        curve=[schema.Point(limit_cores=at, throttle_ratio=ratio) for at, ratio in profile.curve],
+        limit_cores=profile.limit_cores,
+        evidence_seconds=profile.evidence.seconds if profile.evidence else None,
+        caveats=list(profile.caveats),
+        curve=[
+            schema.Point(limit_cores=at, throttle_ratio=ratio, delay_seconds=delay)
+            for at, ratio, delay in profile.curve
+        ],
         periods=[schema.Period(usage_cores=used, throttled=hit) for used, hit in profile.periods],
     )

@@ -40,6 +40,9 @@ class Advice(Document):
     limit_is_upper_bound: bool = False
     limit_above_cores: Amount | None = None
     request_cores: Amount | None = None
+    next_limit_cores: Limit | None = None
+    confidence: str | None = None
+    caveats: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -60,10 +63,11 @@ class Fix(Document):
 
 @dataclass(kw_only=True)
 class Point(Document):
-    """The predicted throttle ratio at one limit."""
+    """The predicted throttle ratio and delay at one limit."""
 
     limit_cores: Amount
     throttle_ratio: Ratio
+    delay_seconds: Amount | None = None
 
 
 @dataclass(kw_only=True)
@@ -98,8 +102,21 @@ class Profile(Document):
     demand_hidden: bool = False
     bursts: Bursts | None = None
     least_limit_cores: float | None = None
+    limit_cores: Limit | None = None
+    evidence_seconds: Amount | None = None
+    caveats: list[str] = field(default_factory=list)
     curve: list[Point] = field(default_factory=list)
     periods: list[Period] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Neighbor(Document):
+    """A pod that used more than its request while a container waited for a CPU."""
+
+    namespace: str
+    pod: str
+    excess_cores: Amount
+    request_cores: Amount | None = None
 
 
 @dataclass(kw_only=True)
@@ -151,6 +168,10 @@ class Cgroup(Document):
     oom_kills: int | None = None
     oom_score_adj: int | None = None
     drift: list[Drift] = field(default_factory=list)
+    required_limit_cores: Limit | None = None
+    delay_seconds: Amount | None = None
+    waiting_share: Ratio | None = None
+    noisy_neighbors: list[Neighbor] = field(default_factory=list)
     cause: str | None = None
     evidence: list[str] = field(default_factory=list)
     advice: Advice | None = None
@@ -193,6 +214,7 @@ class Pod(Document):
     significant_throttle_ratio: Ratio | None = None
     threshold: Ratio
     muted: bool = False
+    delay_seconds: Amount | None = None
     cause: str | None = None
     worst_container: str | None = None
     oom_kills: int | None = None

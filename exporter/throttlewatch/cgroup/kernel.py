@@ -89,7 +89,9 @@ class Kernel:
             for loop in [loop for loop in self._slow if loop.read_soon(unsettled)]:
                 loop.wait(max(0.0, deadline - time.monotonic()))
         self._take_slow_readings()
-        return Frame(now, time.time(), self._cgroups, self._readings.copy(), self._tracer.drain())
+        ticks = self._tracer.drain()
+        idle = self._tracer.idle_share()
+        return Frame(now, time.time(), self._cgroups, self._readings.copy(), ticks, idle)
 
     def trace(self, requests: Sequence[TraceRequest]) -> None:
         self._tracer.follow(requests)

@@ -96,6 +96,11 @@ def pressure(data: bytes) -> tuple[float, float | None]:
     return totals[b"some"], totals.get(b"full")
 
 
+def last_pressure(data: bytes) -> float:
+    """The `full` total in seconds, or `some` where that is the only line. For the fast path."""
+    return number(data.rpartition(b"total=")[2]) / 1e6
+
+
 def stat_line(data: bytes, key: bytes) -> int:
     """Take one value from a long file such as memory.stat without splitting the rest."""
     _, found, rest = (b"\n" + data).partition(b"\n" + key + b" ")

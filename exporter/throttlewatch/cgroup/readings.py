@@ -87,6 +87,7 @@ class Tick(NamedTuple):
     other_periods: int = 0
     other_throttled_periods: int = 0
     other_throttled_seconds: float = 0.0
+    waiting_seconds: float | None = None  # CPU PSI, which includes throttling
 
 
 class Readings(NamedTuple):
@@ -145,3 +146,5 @@ class Frame(NamedTuple):
     cgroups: Sequence[Cgroup]
     readings: Mapping[Cgroup, Readings]
     ticks: Mapping[Cgroup, Sequence[Tick]] = MappingProxyType({})  # since the frame before
+    # The node's CPUs' idle share since then. Read only while fast samples lack PSI.
+    idle_share: float | None = None

@@ -22,7 +22,8 @@ class V1:
         self._cpu = mounts.cpu
         self._cpuacct = ControllerPaths(mounts.cpuacct, files)
         self._memory = ControllerPaths(mounts.memory, files)
-        # CPU and memory are read by different threads.
+        # One for each thread.
+        self._traced_pressure = ControllerPaths(mounts.unified, files)
         self._cpu_pressure = ControllerPaths(mounts.unified, files)
         self._memory_pressure = ControllerPaths(mounts.unified, files)
 
@@ -36,6 +37,10 @@ class V1:
     def usage_file(self, cgroup: Cgroup) -> str | None:
         directory = self._cpuacct.find(cgroup.path, cgroup.place)
         return directory and f"{directory}/cpuacct.usage"
+
+    def pressure_file(self, cgroup: Cgroup) -> str | None:
+        directory = self._traced_pressure.find(cgroup.path, cgroup.place)
+        return directory and f"{directory}/cpu.pressure"
 
     def settings(self, files: SlowFiles) -> CpuSettings:
         directory = self._cpu + files.cgroup.path

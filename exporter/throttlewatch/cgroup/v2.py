@@ -34,6 +34,9 @@ class V2:
     def usage_file(self, cgroup: Cgroup) -> str | None:
         return None  # usage is in cpu.stat
 
+    def pressure_file(self, cgroup: Cgroup) -> str | None:
+        return f"{self._root}{cgroup.path}/cpu.pressure"
+
     def settings(self, files: SlowFiles) -> CpuSettings:
         directory = self._root + files.cgroup.path
         quota, period = files.leading(directory, "cpu.max", parse.cpu_max) or (None, None)

@@ -100,4 +100,6 @@ async def _show(
                     console.print(table + "\n", soft_wrap=True)
         console.print(await pods(), soft_wrap=True)
     console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit was hit.")
-    console.print("ADVISED is a limit that ends it; <= where the demand is hidden and less may do.")
+    console.print("DELAY is the time that this adds to work, at the 99th percentile.")
+    console.print("ADVISED is a limit that ends it. <= marks an upper bound, and ? low confidence.")
+    console.print("In brackets, it is the limit that a pod without throttling needs.")

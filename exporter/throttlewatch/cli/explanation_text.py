@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from throttlewatch.api.schema import Advice, Cgroup, Period, Pod, Profile
+from throttlewatch.api.schema import Advice, Cgroup, Period, Pod, Point, Profile
 from throttlewatch.cli.prose import Prose
 from throttlewatch.cli.terminal import bars, cores
+from throttlewatch.demand.cause import CONTENDED_FROM
+from throttlewatch.demand.neighbors import Neighbor, neighbor_evidence
 from throttlewatch.durations import format_duration
 from throttlewatch.explain.explanation import ExplainedFix, Explanation
 from throttlewatch.monitor.snapshot import Status
@@ -38,6 +40,12 @@ class ExplanationText(Prose):
         for cgroup in sorted(pod.cgroups, key=lambda each: each is not pod.bottleneck):
             if cgroup.cause and not (cgroup.name and cgroup.cause == "pod_quota"):
                 self._diagnosis(cgroup, pod)
+            elif cgroup.name and cgroup.profile and not cgroup.cause:
+                self._requirement(cgroup, cgroup.profile, pod)
+            if cgroup.noisy_neighbors and cgroup.cause != "contention":
+                self.section(
+                    f"{_subject(cgroup.name).capitalize()} also waits for a CPU", _neighbors(cgroup)
+                )
         self.section("At the same time", result.coincidences)
         self.section("On its node", [*_on_its_node(pod), *map(_line, pod.containers), *_drift(pod)])
         if result.fixes:
@@ -60,14 +68,30 @@ class ExplanationText(Prose):
                 f"Usage in each {milliseconds(cgroup.period_seconds)} period (^ throttled)"
             )
             self._picture(profile.periods, cgroup.limit_cores)
-        if profile.curve:
-            self.heading("What if the limit were")
-            self._curve(profile, advice, pod.threshold)
+        if advice.caveats and advice.limit_cores:
+            self.say(f"Low confidence: {' '.join(advice.caveats)}", style="yellow")
+        if profile.curve and advice.limit_cores:
+            self._curve(profile, advice.limit_cores, cgroup, pod.threshold)
         elif advice.limit_above_cores and not advice.limit_cores:
             self.say(
                 f"It needs more than {cores(advice.limit_above_cores)}. A number takes up to a "
                 "minute of fast sampling, or longer while other pods have their turn."
             )
+
+    def _requirement(self, cgroup: Cgroup, profile: Profile, pod: Pod) -> None:
+        if not profile.limit_cores:
+            return
+        seconds = format_duration(round(profile.evidence_seconds or profile.seconds or 0))
+        self.heading(f"The limit that {_subject(cgroup.name)} needs")
+        self.say(
+            f"{cores(profile.limit_cores)} keeps the bursts that were profiled for {seconds} under "
+            f"{percent(pod.threshold)}. A busier hour needs more. Prometheus has the daily "
+            "peaks in throttlewatch_container_cpu_required_limit_cores."
+        )
+        if profile.caveats:
+            self.say(f"Low confidence: {' '.join(profile.caveats)}", style="yellow")
+        if profile.curve:
+            self._curve(profile, profile.limit_cores, cgroup, pod.threshold)
 
     def _picture(self, periods: Sequence[Period], limit: float) -> None:
         periods = periods[-max(8, self.width - 10) :]
@@ -87,20 +111,20 @@ class ExplanationText(Prose):
         marks = "".join("^" if period.throttled else " " for period in periods)
         self.unbroken(Text(" " * 9 + marks, "red"))
 
-    def _curve(self, profile: Profile, advice: Advice, threshold: float) -> None:
-        enough = advice.limit_cores or math.inf
-        points = [(p.limit_cores, p.throttle_ratio) for p in profile.curve]
-        below = [point for point in points if point[0] < enough]
+    def _curve(self, profile: Profile, enough: float, cgroup: Cgroup, threshold: float) -> None:
+        self.heading("What if the limit were (throttle ratio, and delay at the 99th percentile)")
+        below = [point for point in profile.curve if point.limit_cores < enough]
         shown = below[:: max(1, math.ceil(len(below) / _CURVE_ROWS))]
-        if advice.limit_cores:
-            shown.append((enough, _predicted(points, enough)))
-        scale = max(5, min(40, self.width - 30)) / max(0.01, points[0][1])
-        for limit, ratio in shown:
-            tag = " advised" if limit == enough else " now" if limit == points[0][0] else ""
+        shown.append(_predicted(profile.curve, enough))
+        highest = max(0.01, *(point.throttle_ratio for point in shown))
+        scale = max(5, min(40, self.width - 40)) / highest
+        for point in shown:
+            limit, ratio = point.limit_cores, point.throttle_ratio
+            tag = " advised" if limit == enough else " now" if limit == cgroup.limit_cores else ""
+            delay = "" if point.delay_seconds is None else milliseconds(point.delay_seconds)
             bar = self._bars[-2] * round(ratio * scale), "red" if ratio > threshold else "green"
-            self.unbroken(
-                Text.assemble(f"{cores(limit):>7} {percent(ratio):>7} ", bar, (tag, "bold"))
-            )
+            figures = f"{cores(limit):>7} {percent(ratio):>7} {delay:>8} "
+            self.unbroken(Text.assemble(figures, bar, (tag, "bold")))
 
     def _fix(self, number: int, explained: ExplainedFix, pod: Pod) -> None:
         fix = explained.fix
@@ -113,8 +137,8 @@ class ExplanationText(Prose):
             "raise_request": f"Raise the CPU request of {subject} to {request}.",
         }.get(fix.action, fix.action)
         cgroup = next(each for each in pod.cgroups if each.name == explained.container)
-        if fix.action == "raise_limit" and cgroup.advice and cgroup.advice.limit_is_upper_bound:
-            action += " That is an upper bound: less may do."
+        if fix.action == "raise_limit" and cgroup.advice:
+            action += _qualified(fix.limit_cores, cgroup.advice)
         if fix.pod_limit_cores:
             action += f" The pod's own limit rises to {cores(fix.pod_limit_cores)} with it."
         if fix.qos_after:
@@ -138,12 +162,32 @@ class ExplanationText(Prose):
             self.say(f"Not in place: {fix.not_in_place_because}.", 5, "dim")
 
 
+def _qualified(limit: float | None, advice: Advice) -> str:
+    text = ""
+    if limit == advice.next_limit_cores != advice.limit_cores:
+        text = " That is a next step, since its demand is not known: look again afterwards."
+        if advice.limit_cores:
+            text += f" Its threads cannot use more than {cores(advice.limit_cores)}."
+    elif advice.limit_is_upper_bound:
+        text = " That is an upper bound: less may do."
+    return text + " The confidence in that number is low." * bool(advice.caveats)
+
+
+def _neighbors(cgroup: Cgroup) -> list[str]:
+    return neighbor_evidence(
+        [
+            Neighbor(n.namespace, n.pod, n.excess_cores, n.request_cores or 0)
+            for n in cgroup.noisy_neighbors
+        ]
+    )
+
+
 def _subject(container: str | None) -> str:
     return f"container {container}" if container else "the pod"
 
 
 def _verdict(pod: Pod) -> str:
-    waits = " It does wait for a CPU behind other pods." if pod.cause == "contention" else ""
+    waits = _waiting(pod)
     if pod.status == Status.UNKNOWN:
         return (
             "Its CPU counters or its limit cannot be read, so whether it is throttled is unknown: "
@@ -164,6 +208,18 @@ def _verdict(pod: Pod) -> str:
     if pod.throttle_ratio > pod.threshold:
         return f"It was throttled in {share}, but is nearly idle.{fine}"
     return f"It was throttled in {share}, within the threshold of {percent(pod.threshold)}.{fine}"
+
+
+def _waiting(pod: Pod) -> str:
+    if pod.cause == "contention" or any(each.noisy_neighbors for each in pod.containers):
+        return " It does wait for a CPU behind other pods."
+    share = max((each.waiting_share or 0 for each in pod.containers), default=0)
+    if share < CONTENDED_FROM:
+        return ""
+    return (
+        f" It waits for a CPU {percent(share)} of the time, but mostly while it uses more than its "
+        "request, so no other pod is to blame. A higher request would shorten the wait."
+    )
 
 
 def _throttled_verdict(pod: Pod, share: str) -> str:
@@ -225,8 +281,14 @@ def _drift(pod: Pod) -> Iterator[str]:
             )
 
 
-def _predicted(points: Sequence[tuple[float, float]], limit: float) -> float:
-    for (low, left), (high, right) in itertools.pairwise(points):
-        if low < limit <= high:
-            return left + (right - left) * (limit - low) / (high - low)
-    return points[-1][1]
+def _predicted(curve: Sequence[Point], limit: float) -> Point:
+    low, high, part = curve[-1], curve[-1], 0.0
+    for one, other in itertools.pairwise(curve):
+        if one.limit_cores < limit <= other.limit_cores:
+            low, high = one, other
+            part = (limit - low.limit_cores) / (high.limit_cores - low.limit_cores)
+    ratio = low.throttle_ratio + part * (high.throttle_ratio - low.throttle_ratio)
+    delay = low.delay_seconds and low.delay_seconds + part * (
+        (high.delay_seconds or 0) - low.delay_seconds
+    )
+    return Point(limit_cores=limit, throttle_ratio=ratio, delay_seconds=delay)

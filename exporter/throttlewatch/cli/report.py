@@ -18,15 +18,16 @@ from throttlewatch.text import percent, printable
 
 _COLUMNS = (
     Column("WORKLOAD"),
-    Column("KIND", spare=7),
-    Column("CONTAINER", spare=5),
+    Column("KIND", spare=8),
+    Column("CONTAINER", spare=6),
     Column("THROTTLED", numeric=True),
-    Column("PODS", numeric=True, spare=6),
-    Column("PEAK", numeric=True, spare=4),
+    Column("PODS", numeric=True, spare=7),
+    Column("PEAK", numeric=True, spare=5),
     Column("NOW", numeric=True, spare=2),
     Column("CAUSE", spare=1),
-    Column("REQUEST", numeric=True, spare=3),
+    Column("REQUEST", numeric=True, spare=4),
     Column("LIMIT", numeric=True),
+    Column("DELAY", numeric=True, spare=3),
 )
 
 
@@ -46,6 +47,13 @@ _COLUMNS = (
     help="The ratio above which a pod counts as throttled.",
 )
 @click.option(
+    "--sort",
+    type=click.Choice(["time", "delay"]),
+    default="time",
+    show_default=True,
+    help="Rank by the time throttled, or by the highest delay.",
+)
+@click.option(
     "-o", "--output", type=click.Choice(["table", "json", "csv", "markdown"]), default="table"
 )
 @cluster_options
@@ -55,6 +63,7 @@ def report(
     step: float | None,
     namespace: tuple[str, ...],
     threshold: float,
+    sort: str,
     output: str,
     context: str | None,
     kubeconfig: str | None,
@@ -80,6 +89,8 @@ def report(
             return found, server.warnings
 
     (rows, data), warnings = asyncio.run(run())
+    if sort == "delay":
+        rows.sort(key=lambda row: row.delay_seconds or 0, reverse=True)
     gaps = coverage_notes(data)
     if output == "json":
         settings = {"since_seconds": since, "step_seconds": seconds, "threshold": threshold}
@@ -123,6 +134,7 @@ def _cells(row: Row) -> list[str]:
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
         change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound),
+        "-" if row.delay_seconds is None else f"{row.delay_seconds * 1000:.0f}ms",
     ]
 
 

@@ -1,15 +1,16 @@
 """Pods as a table, worst first."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from throttlewatch.api.schema import Advice, Pod
+from throttlewatch.api.schema import Advice, Cgroup, Pod
 from throttlewatch.cli.terminal import Column, bars, cores, table
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import Status
-from throttlewatch.text import percent
+from throttlewatch.text import milliseconds, percent
 
 _COLUMNS = (
     Column("POD"),
@@ -20,6 +21,7 @@ _COLUMNS = (
     Column("LIMIT", numeric=True, spare=1),
     Column("CAUSE", spare=2),
     Column("ADVISED", numeric=True),
+    Column("DELAY", numeric=True, spare=6),
 )
 _UNDECIDED: dict[str, str] = {Status.TOO_EARLY: "(measuring)", Status.UNKNOWN: "(unreadable)"}
 
@@ -35,6 +37,23 @@ def worst_first(pods: Iterable[Pod]) -> list[Pod]:
 
 def pod_table(out: Console, pods: Sequence[Pod]) -> Text:
     return table(out, _COLUMNS, (_row(pod, bars(out)) for pod in pods))
+
+
+def longest_delay_first(pods: Iterable[Pod]) -> list[Pod]:
+    """A pod that is always throttled has no figure, since its backlog has no end."""
+    return sorted(
+        worst_first(pods),
+        key=lambda pod: -(math.inf if _has_backlog(pod) else pod.delay_seconds or 0),
+    )
+
+
+def confidence_notes(pods: Sequence[Pod]) -> list[str]:
+    """Why the advice that the table marks with ? may be too low."""
+    return [
+        f"? Low confidence for {pod.name}: {' '.join(advice.caveats)}"
+        for pod in pods
+        if (advice := pod.bottleneck.advice) and advice.limit_cores and advice.caveats
+    ]
 
 
 def measuring_note(pods: Sequence[Pod]) -> str | None:
@@ -76,11 +95,27 @@ def _row(pod: Pod, levels: str) -> list[Text | str]:
         cores(bottleneck.request_cores or None),
         cores(bottleneck.limit_cores),
         pod.cause or undecided or "-",
-        _advised(bottleneck.advice or Advice()),
+        _advised(bottleneck),
+        _delay(pod),
     ]
 
 
-def _advised(advice: Advice) -> str:
+def _has_backlog(pod: Pod) -> bool:
+    advice = pod.bottleneck.advice
+    return bool(pod.cause == "saturated" and advice and advice.limit_is_upper_bound)
+
+
+def _delay(pod: Pod) -> str:
+    if pod.delay_seconds is None:
+        return "backlog" if _has_backlog(pod) else "-"
+    return milliseconds(pod.delay_seconds).replace(" ", "")
+
+
+def _advised(cgroup: Cgroup) -> str:
+    advice = cgroup.advice or Advice()
     if advice.limit_cores:
-        return "<=" * advice.limit_is_upper_bound + cores(advice.limit_cores)
-    return f">{cores(advice.limit_above_cores)}" if advice.limit_above_cores else "-"
+        limit = "<=" * advice.limit_is_upper_bound + cores(advice.limit_cores)
+        return limit + "?" * bool(advice.caveats)
+    if advice.limit_above_cores:
+        return f">{cores(advice.limit_above_cores)}"
+    return f"({cores(cgroup.required_limit_cores)})" if cgroup.required_limit_cores else "-"

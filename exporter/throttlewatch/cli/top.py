@@ -11,7 +11,13 @@ from rich.text import Text
 from throttlewatch.api.sources import ClusterSource, Listing, MonitorSource, Source
 from throttlewatch.cli.options import Parsed, duration
 from throttlewatch.cli.source_options import SourceOptions, source_options
-from throttlewatch.cli.table import measuring_note, pod_table, worst_first
+from throttlewatch.cli.table import (
+    confidence_notes,
+    longest_delay_first,
+    measuring_note,
+    pod_table,
+    worst_first,
+)
 from throttlewatch.cli.terminal import console, plain, print_json, progress_bar
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import ApiError
@@ -21,6 +27,7 @@ from throttlewatch.monitor.snapshot import Status
 from throttlewatch.runtime.logs import configure_logs
 
 _WARNING_LINES = 3
+_ORDERS = {"ratio": worst_first, "delay": longest_delay_first}
 
 
 @click.command()
@@ -28,6 +35,13 @@ _WARNING_LINES = 3
 @click.option("-A", "--all-namespaces", is_flag=True, help="Pods of every namespace.")
 @click.option(
     "-l", "--selector", type=Parsed("selector", parse_selector), default="", help="As for kubectl."
+)
+@click.option(
+    "--sort",
+    type=click.Choice(list(_ORDERS)),
+    default="ratio",
+    show_default=True,
+    help="Rank by the throttle ratio, or by the delay that it causes.",
 )
 @click.option("--interval", type=duration(0.1), help="[default: 2s; 10s for a cluster]")
 @click.option(
@@ -42,6 +56,7 @@ def top(
     once: bool,
     all_namespaces: bool,
     selector: Selector,
+    sort: str,
     interval: float | None,
     namespace: str | None,
     output: str,
@@ -55,6 +70,10 @@ def top(
     live = out.is_terminal and not out.is_dumb_terminal and not once and output == "text"
     configure_logs("error" if live else "warning")
 
+    async def ranked(source: Source, scope: str | None) -> Listing:
+        listing = await source.pods(scope, selector)
+        return listing._replace(pods=_ORDERS[sort](listing.pods))
+
     async def run() -> None:
         async with SourceOptions(**options).open(live) as source:
             cluster = source.cluster if isinstance(source, ClusterSource) else None
@@ -63,7 +82,7 @@ def top(
             )
             with progress_bar() as progress:
                 progress.add_task("Asking the daemons", total=None, visible=bool(cluster))
-                listing = await source.pods(scope, selector)
+                listing = await ranked(source, scope)
             nothing = _nothing(source, scope, selector)
             if not live:
                 _print(out, listing, output, nothing)
@@ -74,7 +93,7 @@ def top(
                     screen.update(_screen(out, listing, nothing, status), refresh=True)
                     await asyncio.sleep(interval or (10 if cluster else 2))
                     try:
-                        listing, status = await source.pods(scope, selector), ""
+                        listing, status = await ranked(source, scope), ""
                     except (UserError, ApiError) as error:
                         cause = explained(error) if isinstance(error, ApiError) else error
                         status = f"These figures are old: {cause}"
@@ -103,14 +122,14 @@ def _warnings(listing: Listing) -> list[str]:
 
 
 def _print(out: Console, listing: Listing, output: str, nothing: str) -> None:
-    pods, errors, warnings = worst_first(listing.pods), console(stderr=True), _warnings(listing)
+    pods, errors, warnings = listing.pods, console(stderr=True), _warnings(listing)
     if output == "json":
         silent = [{"node": node, "error": cause} for node, cause in listing.silent.items()]
         problems = [{"node": node, **vars(problem)} for node, problem in listing.problems]
         print_json({"pods": pods, "unreachable": silent, "problems": problems})
     elif pods:
         out.print(pod_table(out, pods), soft_wrap=True)
-        if note := measuring_note(pods):
+        for note in filter(None, [measuring_note(pods), *confidence_notes(pods)]):
             errors.print(plain(note, "yellow"), soft_wrap=True)
     elif not warnings:
         errors.print(plain(nothing), soft_wrap=True)
@@ -121,7 +140,7 @@ def _print(out: Console, listing: Listing, output: str, nothing: str) -> None:
 
 
 def _screen(out: Console, listing: Listing, nothing: str, status: str) -> Text:
-    pods, warnings = worst_first(listing.pods), _warnings(listing)
+    pods, warnings = listing.pods, _warnings(listing)
     throttled = sum(pod.throttled for pod in pods)
     undecided = sum(pod.status in (Status.TOO_EARLY, Status.UNKNOWN) for pod in pods)
     summary = f"{time.strftime('%H:%M:%S')}  {throttled} of {len(pods)} pods throttled"
@@ -130,8 +149,8 @@ def _screen(out: Console, listing: Listing, nothing: str, status: str) -> Text:
     lines += [plain(line, "yellow") for line in warnings[:_WARNING_LINES]]
     if more := warnings[_WARNING_LINES:]:
         lines.append(plain(f"{len(more)} more warnings; --once prints all", "yellow"))
-    if note := measuring_note(pods):
-        lines.append(plain(note, "dim"))
+    notes = [measuring_note(pods), *confidence_notes(pods)[:_WARNING_LINES]]
+    lines += [plain(note, "dim") for note in notes if note]
     room = max(1, out.height - len(lines) - 3)
     if pods or not warnings:
         lines += [Text(), pod_table(out, pods[:room]) if pods else plain(nothing)]

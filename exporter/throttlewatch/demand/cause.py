@@ -1,18 +1,20 @@
 """Why a CPU limit throttles, with the evidence, and the numbers that follow from it."""
 
-import math
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from throttlewatch.demand.profile import MARGIN, Profile, round_up
+from throttlewatch.demand.advice import Advice, advise, next_step, request_from_usage
+from throttlewatch.demand.curve import round_up
+from throttlewatch.demand.neighbors import Neighbor, neighbor_evidence
+from throttlewatch.demand.profile import MARGIN, Profile
+from throttlewatch.demand.startup import Start, start_evidence
 from throttlewatch.demand.window import Totals
 from throttlewatch.durations import format_duration
 from throttlewatch.text import cpu_quantity, milliseconds, percent
 
-STARTUP_SECONDS = 120.0
+CONTENDED_FROM = 0.1  # of wall time
 _SATURATED_FROM = 0.9  # of the limit
-_CONTENDED_FROM = 0.1  # of wall time
-_ENOUGH_FOR_A_BOUND_SECONDS = 45.0
 
 
 class Cause(StrEnum):
@@ -33,18 +35,10 @@ class Throttling(NamedTuple):
     limit_cores: float
     significant: bool
     lately_cores: float | None
-    only_at_startup: bool
+    start: Start | None  # where nearly all of the throttling lies in a start
+    being_created: bool
     is_pod_limit: bool
     profile: Profile | None
-
-
-class Advice(NamedTuple):
-    """The recommended CPU limit and request."""
-
-    limit_cores: float | None = None  # expected to suffice
-    limit_is_upper_bound: bool = False  # less may do
-    limit_above_cores: float | None = None  # a lower bound: this much does not suffice
-    request_cores: float | None = None
 
 
 class Diagnosis(NamedTuple):
@@ -54,6 +48,12 @@ class Diagnosis(NamedTuple):
     evidence: tuple[str, ...]
     advice: Advice = Advice()
     profile: Profile | None = None
+
+    @property
+    def delay_seconds(self) -> float | None:
+        """What the limit adds to work, at the 99th percentile."""
+        throttles = self.cause not in (Cause.NEGLIGIBLE, Cause.CONTENTION)
+        return self.profile.delay_seconds if self.profile and throttles else None
 
 
 def diagnose(facts: Throttling) -> Diagnosis:
@@ -65,9 +65,8 @@ def diagnose(facts: Throttling) -> Diagnosis:
     if not facts.significant:
         reason = "That is below the minimum throttling rate: too few periods to matter."
         return Diagnosis(Cause.NEGLIGIBLE, (counted, reason), profile=facts.profile)
-    if facts.only_at_startup:
-        reason = "It happened in the container's first two minutes, so it slows the start."
-        return Diagnosis(Cause.STARTUP, (counted, reason), profile=facts.profile)
+    if facts.start or facts.being_created:
+        return _at_startup(facts, facts.start or Start(), counted)
     used = max(totals.mean_cores or 0, facts.lately_cores or 0)
     if used >= _SATURATED_FROM * facts.limit_cores:
         cause = Cause.SATURATED
@@ -81,57 +80,50 @@ def diagnose(facts: Throttling) -> Diagnosis:
         evidence.insert(
             1, "It is the pod's own limit, in spec.resources, shared by its containers."
         )
-    advice = _advice(facts)
+    advice = advise(facts.profile, facts.limit_cores)
     if advice.request_cores is None and used < _SATURATED_FROM * facts.limit_cores:
-        advice = advice._replace(request_cores=_request_from_usage(totals, facts.limit_cores))
+        advice = advice._replace(request_cores=request_from_usage(totals, facts.limit_cores))
     return Diagnosis(cause, tuple(evidence), advice, facts.profile)
 
 
 def diagnose_contention(
-    waiting_share: float, mean_cores: float, request_cores: float | None
-) -> Diagnosis | None:
-    """`waiting_share` is CPU PSI less all throttled time, which PSI includes."""
-    if waiting_share < _CONTENDED_FROM:
-        return None
-    evidence = (
-        f"It waited for a CPU {percent(waiting_share)} of the time, beyond any throttling.",
-        "Other pods get the CPU first: the request sets its weight, and no limit is involved.",
-    )
+    waiting_share: float,
+    mean_cores: float,
+    request_cores: float | None,
+    neighbors: Sequence[Neighbor] | None,
+) -> Diagnosis:
+    """`waiting_share` leaves out throttling, and time in which its pod was above its request."""
+    waited = f"It waited for a CPU {percent(waiting_share)} of the time, beyond any throttling."
     wanted = round_up(MARGIN * (mean_cores + waiting_share))
     advice = Advice(request_cores=wanted if wanted > (request_cores or 0) else None)
-    return Diagnosis(Cause.CONTENTION, evidence, advice)
+    return Diagnosis(Cause.CONTENTION, (waited, *neighbor_evidence(neighbors)), advice)
 
 
-def _advice(facts: Throttling) -> Advice:
-    profile, floor = facts.profile, facts.limit_cores
-    if profile is None:
-        return Advice(limit_above_cores=floor)
-    if profile.limit_cores:
-        request = min(profile.limit_cores, profile.request_cores or profile.limit_cores)
-        return Advice(profile.limit_cores, False, floor, request)
-    if profile.demand_hidden or profile.seconds >= _ENOUGH_FOR_A_BOUND_SECONDS:
-        stalled = profile.stalled_share > 0  # or we never saw how many threads it runs
-        return Advice(profile.ceiling_cores if stalled else None, stalled, floor)
-    return Advice(limit_above_cores=floor)
-
-
-def _request_from_usage(totals: Totals, limit_cores: float) -> float | None:
-    """Until fast sampling knows better. In coarse steps, so that it does not jitter."""
-    step = limit_cores / 5
-    return round_up(min(5, math.ceil(MARGIN * (totals.mean_cores or 0) / step)) * step)
+def _at_startup(facts: Throttling, start: Start, counted: str) -> Diagnosis:
+    if facts.being_created:
+        return Diagnosis(Cause.STARTUP, (counted, "Its container is still being created."))
+    step = next_step(facts.limit_cores)
+    threads = facts.profile.parallelism if facts.profile else 1.0
+    evidence = (
+        counted,
+        "It happens only just after the container starts, so it slows the start.",
+        *start_evidence(start, facts.limit_cores, step, threads),
+    )
+    return Diagnosis(Cause.STARTUP, evidence, Advice(next_limit_cores=step), facts.profile)
 
 
 def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:
     if profile is None or not profile.stalled_share:
         return []
-    evidence = []
+    evidence, period = [], profile.subject.period_seconds
+    quota = limit_cores * period
     delay = f"It was paused for {percent(profile.stalled_share)} of the time"
     if bursts := profile.bursts:
         evidence.append(
             f"Bursts of about {milliseconds(bursts.typical_seconds)} of CPU work, and up to "
             f"{milliseconds(bursts.largest_seconds)}, come "
             f"{'at regular times' if bursts.regular else 'at random'}. The CFS quota is "
-            f"{milliseconds(profile.quota_seconds)} in {milliseconds(profile.period_seconds)}; "
+            f"{milliseconds(quota)} in {milliseconds(period)}; "
             f"the busiest period wanted {cpu_quantity(bursts.peak_cores)}."
         )
         delay += (
@@ -139,11 +131,16 @@ def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:
             f"and {milliseconds(bursts.longest_delay_seconds)} at worst"
         )
     evidence.append(f"{delay}.")
+    if profile.delay_seconds:
+        evidence.append(
+            f"The limit delays work by {milliseconds(profile.delay_seconds)} "
+            "at the 99th percentile."
+        )
     if (threads := round(profile.parallelism)) > max(1, limit_cores):
-        running = profile.quota_seconds / threads
+        running = quota / threads
         evidence.append(
             f"{threads} busy threads outnumber the limit: they use up the CFS quota in "
-            f"{milliseconds(running)} and wait {milliseconds(profile.period_seconds - running)}. "
+            f"{milliseconds(running)} and wait {milliseconds(period - running)}. "
             "GOMAXPROCS (Go) or -XX:ActiveProcessorCount (JVM) lowers their number, which "
             "shortens the stalls but also slows a burst."
         )

@@ -31,6 +31,8 @@ def estimate_demand(timeline: Timeline, backlogs: Sequence[Backlog]) -> Demand:
     starts = [timeline.times[0], *(backlog.end for backlog in backlogs)]
     ends = [*(backlog.start for backlog in backlogs), timeline.times[-1]]
     stretches = _visible(timeline, starts, ends)
+    if not backlogs:
+        return Demand(stretches[0].jobs, stretches[0].seconds, [], regular=False)
     if _regular(backlogs):
         return _with_regular_bursts(timeline, stretches, backlogs)
     return _with_random_arrivals(timeline, stretches, backlogs)

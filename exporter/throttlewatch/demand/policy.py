@@ -27,6 +27,7 @@ class Policy:
     min_rate: float = 0.3
     excluded_namespaces: frozenset[str] = frozenset()  # patterns
     alert_on_host: bool = False
+    alert_for: float = 600.0
     annotation_wait: float = 900.0
     shortened: bool = False  # the window was cut down to the data that there is
 

@@ -1,24 +1,38 @@
-"""What a trace says: the bursts, the delay, the what-if curve and the least limit that suffices."""
+"""What a trace says: the bursts, the delay, the what-if curve and the limit that suffices."""
 
 import math
 import statistics
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from throttlewatch.demand.curve import Evidence, Point, round_up, what_if
 from throttlewatch.demand.estimate import Demand, estimate_demand
+from throttlewatch.demand.parallelism import quantile
+from throttlewatch.demand.picture import period_picture
 from throttlewatch.demand.replay import Replay
-from throttlewatch.demand.stalls import Backlog, Timeline, quantile
+from throttlewatch.demand.stalls import Backlog, Timeline
 from throttlewatch.demand.trace import Trace
+from throttlewatch.text import percent
 
 MARGIN = 1.1
-_AIM = 0.6  # of the threshold: the next minute will not repeat this one
 _FEWEST_BACKLOGS = 4
-_MOST_HIDDEN = 0.9
-_CURVE_STEP = 1.15
-_MOST_CURVE_POINTS = 24
-_PICTURE_PERIODS = 100
+_MOST_HIDDEN, _MOST_HIDDEN_ON_A_BUSY_NODE = 0.9, 0.7  # of the time
+_CONTENDED_FROM = 0.25  # of the time in which it could have run
 _REQUEST_BLOCK_SECONDS = 5.0
+
+
+class Subject(NamedTuple):
+    """The CPU settings under which a trace was taken, and what is asked of it."""
+
+    quota_seconds: float | None
+    period_seconds: float
+    threshold: float
+    throttled: bool = True  # above the threshold, so the answer lies above the present limit
+    burst_seconds: float = 0.0
+
+    @property
+    def limit_cores(self) -> float | None:
+        return self.quota_seconds and self.quota_seconds / self.period_seconds
 
 
 class Bursts(NamedTuple):
@@ -34,68 +48,79 @@ class Bursts(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """What fast sampling found out about one CPU limit."""
+    """What fast sampling found out about one container's demand."""
 
+    subject: Subject
     seconds: float
-    quota_seconds: float
-    period_seconds: float
     mean_cores: float
     parallelism: float
     stalled_share: float  # of wall time
     periods: tuple[tuple[float, bool], ...]  # the latest: usage in cores, and whether it stalled
     ceiling_cores: float  # its threads could not use up this limit
+    caveats: tuple[str, ...] = ()  # why its numbers may be too low
     demand_hidden: bool = False
     bursts: Bursts | None = None
-    curve: tuple[tuple[float, float], ...] = ()  # limit in cores, predicted ratio
+    evidence: Evidence | None = None
     least_cores: float | None = None  # without a margin
     limit_cores: float | None = None
     request_cores: float | None = None
+    delay_seconds: float | None = None  # at the present limit
+    outdated: bool = False  # the throttling that it saw has ended since
+
+    @property
+    def explains_throttling(self) -> bool:
+        return self.subject.throttled and not self.outdated
+
+    @property
+    def curve(self) -> tuple[Point, ...]:
+        return self.evidence.curve if self.evidence else ()
+
+    @property
+    def required_limit_cores(self) -> float | None:
+        return None if self.caveats else self.limit_cores
 
 
-def round_up(cores: float) -> float:
-    step = 0.01 if cores <= 1 else 0.05 if cores <= 4 else 0.25
-    return round(max(1, math.ceil(cores / step - 1e-6)) * step, 3)
-
-
-def build_profile(trace: Trace, quota: float, period: float, threshold: float) -> Profile:
-    timeline = Timeline(trace, quota, period)
-    backlogs, present = timeline.backlogs(), quota / period
+def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = None) -> Profile:
+    """`earlier` comes from the turns before this one."""
+    timeline = Timeline(trace, subject.quota_seconds, subject.period_seconds)
+    backlogs, present = timeline.backlogs(), subject.limit_cores
+    hidden = sum(backlog.end - backlog.start for backlog in backlogs) / timeline.seconds
+    contended = timeline.waiting_share > _CONTENDED_FROM
     profile = Profile(
-        timeline.seconds,
-        quota,
-        period,
-        timeline.mean_cores,
-        timeline.parallelism,
-        sum(backlog.stalled for backlog in backlogs) / timeline.seconds,
-        _picture(timeline),
-        round_up(MARGIN * max(math.ceil(timeline.parallelism - 0.15), present)),
+        subject=subject,
+        seconds=timeline.seconds,
+        mean_cores=timeline.mean_cores,
+        parallelism=timeline.parallelism,
+        stalled_share=sum(backlog.stalled for backlog in backlogs) / timeline.seconds,
+        periods=period_picture(timeline) if present else (),
+        ceiling_cores=_ceiling(timeline, present if subject.throttled else None),
+        caveats=tuple(_without_psi(trace, timeline)),
     )
-    if sum(backlog.end - backlog.start for backlog in backlogs) > _MOST_HIDDEN * timeline.seconds:
-        return profile._replace(demand_hidden=True)
+    share = percent(timeline.waited / timeline.seconds)
+    waited = f"The node was busy: it waited for a CPU {share} of the time"
+    if hidden > _MOST_HIDDEN:
+        threads = [f"{waited}, which hides how many threads it runs."] * contended
+        return profile._replace(demand_hidden=True, caveats=(*profile.caveats, *threads))
     profile = profile._replace(request_cores=_request(timeline))
-    if len(backlogs) < _FEWEST_BACKLOGS:
+    if not timeline.mean_cores or (subject.throttled and len(backlogs) < _FEWEST_BACKLOGS):
         return profile
-    demand = estimate_demand(timeline, backlogs)
-    replay = Replay(demand, period, timeline.parallelism)
-    predict = _calibrated(replay, present, timeline.ratio)
-    curve = _curve(predict, present, profile.ceiling_cores)
-    least = _least(predict, curve, threshold)
-    safe = max(MARGIN * _least(predict, curve, _AIM * threshold), 1.2 * present)
-    return profile._replace(
-        bursts=_bursts(timeline, backlogs, demand, replay),
-        curve=curve,
-        least_cores=least,
-        limit_cores=min(round_up(safe), profile.ceiling_cores),
-    )
+    profile = _with_curve(profile, timeline, backlogs, hidden, earlier)
+    if contended and hidden > _MOST_HIDDEN_ON_A_BUSY_NODE:
+        caveat = f"{waited}, which hides most of its bursts."
+    elif contended and (profile.limit_cores or 0) > timeline.parallelism:
+        caveat = f"{waited}, which hides how many threads it runs."
+    else:
+        return profile
+    return profile._replace(caveats=(*profile.caveats, caveat))
 
 
 def steadied(old: Profile | None, new: Profile) -> Profile:
     """Keep the numbers that users have seen while they are still about right."""
 
     def kept(before: float | None, after: float | None) -> float | None:
-        return before if before and after and after / MARGIN <= before <= after * 1.25 else after
+        return before if before and after and after / 1.03 <= before <= after * 1.07 else after
 
-    if old is None:
+    if old is None or old.outdated or old.subject.throttled != new.subject.throttled:
         return new
     if new.limit_cores is None and not new.demand_hidden and old.limit_cores:
         return old  # a calm minute says nothing new
@@ -105,32 +130,57 @@ def steadied(old: Profile | None, new: Profile) -> Profile:
     )
 
 
-def _calibrated(replay: Replay, present: float, observed: float) -> Callable[[float], float]:
+def _with_curve(
+    profile: Profile,
+    timeline: Timeline,
+    backlogs: Sequence[Backlog],
+    hidden: float,
+    earlier: Evidence | None,
+) -> Profile:
+    subject, contended = profile.subject, timeline.waiting_share > _CONTENDED_FROM
+    present = subject.limit_cores if subject.throttled else None
+    demand = estimate_demand(timeline, backlogs)
+    # On a quiet node its threads may spread over more CPUs than they got here.
+    cpus = timeline.parallelism * (2 if contended else 1)
+    replay = Replay(demand, subject.period_seconds, cpus, subject.burst_seconds)
+    highest = MARGIN * cpus if contended or not present else profile.ceiling_cores
+    lowest = present or max(0.01, round(MARGIN * timeline.mean_cores, 3))
+    calibrate = present and not contended  # waiting lowers the ratio that we observe
+    scale = _calibration(replay, lowest, timeline.ratio) if calibrate else lambda _: 1.0
+    curve, periods, length = what_if(
+        replay, (lowest, max(lowest, highest)), subject.threshold, scale
+    )
+    evidence = Evidence(curve, timeline.seconds, timeline.mean_cores, periods, length)
+    evidence = earlier.joined(evidence) if earlier else evidence
+    safe = round_up(max(evidence.safe(subject.threshold, hidden), MARGIN * (present or 0)))
+    return profile._replace(
+        bursts=_bursts(timeline, backlogs, demand, replay) if present else None,
+        evidence=evidence,
+        least_cores=round(evidence.least(subject.threshold), 3),
+        limit_cores=min(safe, round_up(max(lowest, highest))),
+        delay_seconds=evidence.curve[0].delay_seconds if present else None,
+    )
+
+
+def _ceiling(timeline: Timeline, present: float | None) -> float:
+    cpus = timeline.parallelism
+    # A measured rate is not a count of threads, and is less exact.
+    cpus = MARGIN * cpus if cpus < timeline.widest else math.ceil(cpus - 0.15)
+    return round_up(MARGIN * max(cpus, present or 0))
+
+
+def _without_psi(trace: Trace, timeline: Timeline) -> list[str]:
+    if trace.has_psi or not (trace.busy_node_share > 0.3 or timeline.lost_time_in_stalls):
+        return []
+    return [
+        "The node was busy, and without PSI its waiting for a CPU looks like time without work."
+    ]
+
+
+def _calibration(replay: Replay, present: float, observed: float) -> Callable[[float], float]:
     """Calibrate the curve to the observed throttle ratio, and less so further from it."""
-    correction = max(observed, 0.01) / max(replay.ratio(present), 0.01)
-    return lambda cores: min(1.0, replay.ratio(cores) * correction ** ((present / cores) ** 2))
-
-
-def _curve(
-    predict: Callable[[float], float], present: float, ceiling: float
-) -> tuple[tuple[float, float], ...]:
-    step = max(_CURVE_STEP, (ceiling / present) ** (1 / (_MOST_CURVE_POINTS - 1)))
-    cores, curve = present, [(round(present, 4), round(predict(present), 4))]
-    while curve[-1][1] and cores < ceiling:
-        cores = min(ceiling, round_up(cores * step))
-        curve.append((cores, round(min(curve[-1][1], predict(cores)), 4)))
-    return tuple(curve)
-
-
-def _least(
-    predict: Callable[[float], float], curve: Sequence[tuple[float, float]], target: float
-) -> float:
-    index = next((i for i, (_, ratio) in enumerate(curve) if ratio <= target), len(curve) - 1)
-    low, high = curve[max(0, index - 1)][0], curve[index][0]
-    for _ in range(2):
-        middle = (low + high) / 2
-        low, high = (low, middle) if predict(middle) <= target else (middle, high)
-    return round(high, 3)
+    correction = max(observed, 0.01) / max(replay.at(present).ratio, 0.01)
+    return lambda cores: correction ** ((present / cores) ** 2)
 
 
 def _bursts(
@@ -142,7 +192,7 @@ def _bursts(
         waiting + timeline.usage_at(backlog.start) - timeline.usage_at(backlog.start - lead)
         for backlog, waiting in zip(backlogs, demand.bursts, strict=True)
     ]
-    delays = [backlog.stalled for backlog in backlogs]
+    delays = [backlog.stalled for backlog in backlogs if backlog.stalled] or [0.0]
     return Bursts(
         len(backlogs),
         demand.regular,
@@ -160,38 +210,3 @@ def _request(timeline: Timeline) -> float:
     marks = [timeline.usage_at(timeline.times[0] + n * length) for n in range(count + 1)]
     blocks = [(marks[n + 1] - marks[n]) / length for n in range(count)]
     return round_up(max(MARGIN * timeline.mean_cores, quantile(blocks, 0.9)))
-
-
-def _picture(timeline: Timeline) -> tuple[tuple[float, bool], ...]:
-    period, times = timeline.period, timeline.times
-    # End shortly after the last stall, so that rare bursts are in the picture.
-    end = min(times[-1], timeline.stalls[-1].end + 10 * period) if timeline.stalls else times[-1]
-    end -= (end - timeline.phase) % period
-    edges = [end - n * period for n in range(_PICTURE_PERIODS, -1, -1)]
-    edges = edges[bisect_left(edges, times[0]) :]
-    used = [timeline.usage_at(start + period) - timeline.usage_at(start) for start in edges[:-1]]
-    ended = {round((time - edges[0]) / period) for time in timeline.release_times}
-    held = [number in ended for number in range(1, len(edges))]
-    _unsmear(used, held, timeline.quota)
-    return tuple(
-        (round(each / period, 4), stalled) for each, stalled in zip(used, held, strict=True)
-    )
-
-
-def _unsmear(used: list[float], held: list[bool], quota: float) -> None:
-    """A sample that spans two periods is split by guess, which the quota corrects."""
-
-    def neighbours(index: int) -> list[int]:
-        return [n for n in (index - 1, index + 1) if 0 <= n < len(used)]
-
-    def move(source: int, target: int, most: float) -> None:
-        amount = max(0.0, min(most, quota - used[target]))
-        used[source] -= amount
-        used[target] += amount
-
-    for index in range(len(used)):
-        for other in sorted(neighbours(index), key=lambda n: (not held[n], -used[n])):
-            move(index, other, used[index] - quota)
-    for index in (n for n, stalled in enumerate(held) if stalled):
-        for other in sorted(neighbours(index), key=lambda n: -used[n]):
-            move(other, index, 0.0 if held[other] else used[other] / 2)

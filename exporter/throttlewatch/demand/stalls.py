@@ -1,15 +1,23 @@
-"""From fast samples to the moments at which a CPU limit paused its threads."""
+"""From fast samples to the moments at which a container was throttled, or waited for a CPU."""
 
 import cmath
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
+from throttlewatch.demand.parallelism import from_rates, from_run_times, quantile
 from throttlewatch.demand.trace import Trace
 
 _ACCOUNTING_LAG = 0.004  # usage is charged on scheduler ticks
+_CONTENDED_TICK = 0.25  # of its length. A shorter wait moves little work to a later sample
+_FEWEST_CARRIED = 5
+_FILLED_ON_A_BUSY_NODE = 0.65  # of a period, by running and being throttled
+
+
+Release = tuple[float, float]  # a moment, and a period's throttled time summed over CPUs
 
 
 class Span(NamedTuple):
@@ -20,16 +28,12 @@ class Span(NamedTuple):
 
 
 class Backlog(NamedTuple):
-    """From a first stall until the work has caught up. What arrives meanwhile is hidden."""
+    """From a first stall or wait until the work has caught up. What arrives meanwhile is hidden."""
 
     start: float
     end: float
     work: float  # done between the two
-    stalled: float  # wall time
-
-
-def quantile(values: Sequence[float], share: float) -> float:
-    return sorted(values)[min(len(values) - 1, int(share * len(values)))] if values else 0.0
+    stalled: float  # wall time, by the limit
 
 
 class Timeline:
@@ -38,8 +42,8 @@ class Timeline:
     It needs two ticks or more, with rising times and counters that never fall.
     """
 
-    def __init__(self, trace: Trace, quota: float, period: float) -> None:
-        self.quota, self.period = quota, period
+    def __init__(self, trace: Trace, quota: float | None, period: float) -> None:
+        self.quota, self.period = quota or math.inf, period
         self.times, self.usage = trace.column("time"), trace.column("usage_seconds")
         self.seconds: float = self.times[-1] - self.times[0]
         self.mean_cores: float = (self.usage[-1] - self.usage[0]) / self.seconds
@@ -50,16 +54,96 @@ class Timeline:
             for periods, throttled, _ in levels
         )
         self.phase = self._phase(trace.column("periods"))
-        releases = [release for level in levels for release in self._releases(*level)]
+        by_level = [self._releases(*level) if quota else [] for level in levels]
+        releases = [release for level in by_level for release in level]
         self.release_times = [end for end, _ in releases]
         # A period's quota and its throttled time together fill the CPUs that had work.
-        widths = [(quota + held) / period for _, held in releases]
-        self.parallelism = max(1.0, quantile(widths, 0.9))
-        longest = max(0.1 * period, period - quota / self.parallelism)
-        self.stalls = _merged(
-            [Span(end - min(longest, held / self.parallelism), end) for end, held in releases]
+        self.widest = max(
+            1.0, quantile([(self.quota + held) / period for _, held in releases], 0.9)
         )
-        self._stall_ends = [stall.end for stall in self.stalls]
+        longest = max(0.1 * period, period - self.quota / self.widest)
+        self.stalls = _merged(
+            [Span(end - min(longest, held / self.widest), end) for end, held in releases]
+        )
+        self._carried = max(map(self._carried_periods, by_level), key=len)
+        self._releases_of_both = sorted(releases)
+        # The most that the limit can account for. Only what PSI counts beyond it is a wait.
+        self._possible_stalls = _merged(
+            [Span(end - min(period, held), end) for end, held in releases]
+        )
+        self.waits = self._waits(trace.column("waiting_seconds")) if trace.has_psi else []
+        self.waited = sum(seconds for _, seconds in self.waits)
+        self.parallelism = self._parallelism()
+        if self.parallelism < self.widest:
+            self._shorten_stalls()
+
+    @property
+    def waiting_share(self) -> float:
+        """Of the time in which it could have run, the part that it waited for a CPU."""
+        if not self.waited:
+            return 0.0
+        running = sum(
+            min(more - used, end - start - _overlap(self._possible_stalls, start, end))
+            for (start, end), (used, more) in zip(
+                pairwise(self.times), pairwise(self.usage), strict=True
+            )
+        )
+        running = max(running, self.mean_cores * self.seconds / self.widest)
+        return self.waited / (self.waited + running)
+
+    @property
+    def lost_time_in_stalls(self) -> bool:
+        """With work for all of a period, it neither ran nor was throttled for a part of it."""
+        ends, filled = [end for end, _ in self._releases_of_both], []
+        for start, _ in self._carried:
+            # The pod's limit and the container's share the stall, each in its own periods.
+            first, last = (bisect_left(ends, start + n * self.period) for n in (0.5, 1.5))
+            held = sum(seconds for _, seconds in self._releases_of_both[first:last])
+            filled.append((self.quota + held) / self.period)
+        return len(filled) >= _FEWEST_CARRIED and quantile(filled, 0.5) < _FILLED_ON_A_BUSY_NODE
+
+    def _carried_periods(self, releases: list[Release]) -> list[Release]:
+        """The start of each throttled period that follows another, and its throttled time."""
+        return [
+            (start, held)
+            for (start, _), (end, held) in pairwise(releases)
+            if abs(end - start - self.period) < 0.2 * self.period
+        ]
+
+    def _waits(self, psi: Sequence[float]) -> list[tuple[Span, float]]:
+        """The samples in which it waited for a CPU, and for how long. PSI counts stalls too."""
+        found = []
+        for (start, end), (before, after) in zip(pairwise(self.times), pairwise(psi), strict=True):
+            least = _CONTENDED_TICK * (end - start)
+            if after - before > least:
+                stalled = _overlap(self._possible_stalls, start, end)
+                waited = min(after - before, end - start) - stalled
+                if waited > least:
+                    found.append((Span(start, end), waited))
+        return found
+
+    def _parallelism(self) -> float:
+        if len(self.stalls) < _FEWEST_CARRIED:
+            return max(
+                from_rates(self.times, self.usage), self.widest if self.ratio > 0.05 else 1.0
+            )
+        if self.widest > 1.15 and self.waiting_share < 0.1:  # a wait would look slow too
+            starts = [start for start, _ in self._carried]
+            seen = from_run_times(
+                self.times, self.usage, starts, self.quota, self.period, self.widest
+            )
+            if seen and seen < 0.8 * self.widest:
+                return seen
+        return self.widest
+
+    def _shorten_stalls(self) -> None:
+        """Fewer CPUs take longer to use up the quota."""
+        longest = max(0.1 * self.period, self.period - self.quota / self.parallelism)
+        stalls = (Span(max(start, end - longest), end) for start, end in self.stalls)
+        self.stalls = [
+            short if long.end - long.start < self.period else long
+            for long, short in zip(self.stalls, stalls, strict=True)
+        ]
 
     def _phase(self, periods: Sequence[float]) -> float:
         """Where periods begin. Our samples drift against them, so the errors cancel."""
@@ -75,7 +159,7 @@ class Timeline:
 
     def _releases(
         self, periods: Sequence[float], throttled: Sequence[float], seconds: Sequence[float]
-    ) -> list[tuple[float, float]]:
+    ) -> list[Release]:
         """The end of each throttled period, and the time held in it, summed over CPUs."""
         if throttled[-1] == throttled[0]:
             return []
@@ -92,13 +176,7 @@ class Timeline:
         return releases
 
     def stalled(self, start: float, end: float) -> float:
-        total = 0.0
-        for index in range(bisect_right(self._stall_ends, start), len(self.stalls)):
-            stall = self.stalls[index]
-            if stall.start >= end:
-                break
-            total += min(end, stall.end) - max(start, stall.start)
-        return total
+        return _overlap(self.stalls, start, end)
 
     def usage_at(self, time: float) -> float:
         """Between two ticks, usage is spread over the time that was not stalled."""
@@ -121,11 +199,22 @@ class Timeline:
                 )
                 for stall in self.stalls
             ]
+            + [span for span, _ in self.waits]
         )
         return [
             Backlog(*span, self.usage_at(span.end) - self.usage_at(span.start), self.stalled(*span))
             for span in spans
         ]
+
+
+def _overlap(spans: list[Span], start: float, end: float) -> float:
+    total = 0.0
+    for index in range(bisect_right(spans, start, key=itemgetter(1)), len(spans)):
+        span = spans[index]
+        if span.start >= end:
+            break
+        total += min(end, span.end) - max(start, span.start)
+    return total
 
 
 def _merged(spans: list[Span]) -> list[Span]:

@@ -10,6 +10,7 @@ from throttlewatch.cgroup.readings import Tick
 MAX_TICKS = 4000
 _LONGEST_GAP_PERIODS = 3
 _LARGEST_STEP = 1e4  # seconds or periods, from one sample to the next
+_BUSY_BELOW_IDLE = 0.15
 _FIELDS = len(Tick._fields)
 
 
@@ -21,6 +22,8 @@ class Trace:
         self._period = period
         self._last: Tick | None = None
         self._cut: Tick | None = None
+        self.has_psi = True
+        self._frames = self._busy_frames = 0
 
     def column(self, field: str) -> Sequence[float]:
         """One field of every Tick."""
@@ -39,7 +42,20 @@ class Trace:
     def full(self) -> bool:
         return len(self._values) >= MAX_TICKS * _FIELDS
 
+    @property
+    def busy_node_share(self) -> float:
+        """How often the node had no CPU to spare, as far as that was looked at."""
+        return self._busy_frames / self._frames if self._frames else 0.0
+
+    def note_idle_share(self, idle: float) -> None:
+        self._frames += 1
+        self._busy_frames += idle < _BUSY_BELOW_IDLE
+
     def add(self, tick: Tick) -> None:
+        if tick.waiting_seconds is None:
+            self.has_psi = False
+        if not self.has_psi:
+            tick = tick._replace(waiting_seconds=0.0)
         if self._cut:
             tick = Tick._make(map(operator.sub, tick, self._cut))
         last = self._last
@@ -51,7 +67,7 @@ class Trace:
             more = Tick._make(map(operator.sub, tick, last))._replace(time=gap - gap % self._period)
             self._cut = Tick._make(map(operator.add, more, self._cut)) if self._cut else more
         else:
-            self._values.extend(tick)
+            self._values.extend(value or 0.0 for value in tick)
             self._last = tick
 
 

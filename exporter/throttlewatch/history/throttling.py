@@ -31,6 +31,7 @@ _FIGURES = {
     "advised_limit": _Figure("container_cpu_recommended_limit_cores", "max", "container"),
     "advised_pod_limit": _Figure("pod_cpu_recommended_limit_cores", "max"),
     "advised_request": _Figure("container_cpu_recommended_request_cores", "max", "container"),
+    "delay": _Figure("pod_cpu_throttle_delay_seconds", "max"),
 }
 _COMBINE: dict[str, Callable[[float, float], float]] = {"max": max, "count": operator.add}
 

@@ -36,6 +36,7 @@ class Row(NamedTuple):
     advised_limit_cores: float | None
     advised_limit_is_upper_bound: bool
     running: bool | None  # None if its daemon, or the whole cluster, sends no data now
+    delay_seconds: float | None  # the highest, at the 99th percentile
 
 
 class Report(NamedTuple):
@@ -103,6 +104,7 @@ async def gather_report(
                 advised and not spent and any(figures["advice_kind"])
             ),
             running=present.is_running(key),
+            delay_seconds=figures["delay"].get(""),
         )
 
     rows = [row(key, tallies[key]) for key in sorted(tallies, key=lambda k: (k[1], k[3], k))]

@@ -46,6 +46,9 @@ class Container:
     restarts: int = 0
     oom_killed_ids: tuple[str, ...] = ()
     resize_restarts: bool = False  # when its CPU changes in place
+    previous_started_at: float | None = None
+    restarting_probe: str | None = None  # the one that ends a slow start
+    probe_allows_seconds: float = 0.0
 
     @property
     def resources(self) -> Resources:
@@ -156,6 +159,7 @@ def _container(spec: Json, role: Role, status: Json) -> Container:
     state = status.get("state") or {}
     last_end = (status.get("lastState") or {}).get("terminated") or {}
     ends = (last_end, {"containerID": status.get("containerID"), **(state.get("terminated") or {})})
+    probe = next((name for name in ("startupProbe", "livenessProbe") if spec.get(name)), None)
     return Container(
         name=_text(spec["name"]),
         role="sidecar" if role == "init" and spec.get("restartPolicy") == "Always" else role,
@@ -164,6 +168,9 @@ def _container(spec: Json, role: Role, status: Json) -> Container:
         id=_container_id(status),
         previous_id=_container_id(last_end),
         started_at=_unix_time((state.get("running") or {}).get("startedAt")),
+        previous_started_at=_unix_time((state.get("terminated") or last_end).get("startedAt")),
+        restarting_probe=probe,
+        probe_allows_seconds=_probe_seconds(spec[probe]) if probe else 0.0,
         restarts=int(status.get("restartCount") or 0),
         resize_restarts={"resourceName": "cpu", "restartPolicy": "RestartContainer"}
         in (spec.get("resizePolicy") or ()),
@@ -180,6 +187,12 @@ def _controller(metadata: Json) -> Workload | None:
         if owner.get("controller"):
             return Workload(_text(owner["kind"]), _text(owner["name"]))
     return None
+
+
+def _probe_seconds(probe: Json) -> float:
+    """With Kubernetes' defaults."""
+    failures = int(probe.get("failureThreshold") or 3) * int(probe.get("periodSeconds") or 10)
+    return float(int(probe.get("initialDelaySeconds") or 0) + failures)
 
 
 def parse_resources(raw: Json | None) -> Resources:

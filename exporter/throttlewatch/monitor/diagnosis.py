@@ -3,20 +3,15 @@
 from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Frame
-from throttlewatch.demand.cause import (
-    STARTUP_SECONDS,
-    Advice,
-    Cause,
-    Diagnosis,
-    Throttling,
-    diagnose,
-    diagnose_contention,
-)
+from throttlewatch.demand.advice import Advice
+from throttlewatch.demand.cause import Cause, Diagnosis, Throttling, diagnose, diagnose_contention
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.window import Totals
-from throttlewatch.monitor.series import PodSeries, Series
+from throttlewatch.monitor.contention import Contention, Victim
+from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import CgroupView, PodView
-from throttlewatch.remedy.fixes import fixes_for, pod_advice
+from throttlewatch.monitor.starts import only_at_starts
+from throttlewatch.remedy.fixes import fixes_for, pod_advice, to_apply
 from throttlewatch.resources.kubelet import Kubelet
 
 LATELY_SECONDS = 30.0
@@ -64,6 +59,7 @@ def diagnosed(
     state: PodSeries,
     frame: Frame,
     policy: Policy,
+    contention: Contention,
     room_millicores: int | None,
     kubelet: Kubelet,
 ) -> PodView:
@@ -79,13 +75,24 @@ def diagnosed(
         for hit in hits
         if policy.significant(hit.totals) or not policy.undecided(hit.totals, threshold)
     }
+    victims = {
+        v.container: victim for v in pod.containers if (victim := contention.victim(v, state))
+    }
     for view in pod.containers:
+        victim, own = victims.get(view.container), found.get(view.container)
         if any(hit.view is view for hit in hits):
-            continue
-        if None in found and pod.inherits(view):
+            if victim and own and own.cause is Cause.NEGLIGIBLE:
+                found[view.container] = _contention(view, victim)
+        elif None in found and pod.inherits(view):
             found[view.container] = Diagnosis(found[None].cause, found[None].evidence)
-        elif view.waiting_share and (contention := _contention(pod, view, view.waiting_share)):
-            found[view.container] = contention
+        elif victim:
+            found[view.container] = _contention(view, victim)
+    if victims:
+        named = (
+            v._replace(neighbors=victims[v.container].neighbors) if v.container in victims else v
+            for v in pod.containers
+        )
+        pod = pod._replace(containers=tuple(named))
     return _with_diagnoses(pod, found, room_millicores, kubelet) if found else pod
 
 
@@ -95,20 +102,22 @@ def _facts(
     view, other, totals = hit
     series = state.series_of(view.container)
     lately = series.window.totals(frame.time, max(1e-6, min(LATELY_SECONDS, totals.seconds)))
-    members = [view] if view.container else pod.containers
+    members = [view] if view.container else [*pod.containers, *pod.restarting]
     return Throttling(
         totals=totals,
         limit_cores=view.limit_cores or 0,
         significant=policy.significant(totals),
         lately_cores=lately.mean_cores,
-        only_at_startup=_only_at_startup(
-            [state.series_of(v.container) for v in (view, other) if v],
-            [v.spec.started_at for v in members if v.spec and v.spec.started_at],
+        start=only_at_starts(
+            [each.spec for each in members if each.spec],
+            [state.series_of(each.container) for each in (view, other) if each],
+            state,
             totals,
             frame,
         ),
+        being_created=_being_created(view, pod),
         is_pod_limit=view is pod.own and pod.sets_own_limit,
-        profile=series.profile,
+        profile=series.profile if series.profile and series.profile.explains_throttling else None,
     )
 
 
@@ -117,18 +126,29 @@ def _with_diagnoses(
 ) -> PodView:
     advice = {name: each.advice for name, each in found.items()}
     whole = pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
+    steps = {name: to_apply(each) for name, each in advice.items()}
+    whole_step = pod_advice(pod.spec, steps) if pod.spec else None
     if own := found.get(None):
         # The pod's trace shows only the demand that its containers' own limits let through.
-        more = own.advice._replace(limit_cores=whole.limit_cores, request_cores=whole.request_cores)
-        found = found | {None: own._replace(advice=more)}
+        step = whole_step.limit_cores if whole_step else own.advice.next_limit_cores
+        whole = own.advice._replace(
+            limit_cores=whole.limit_cores,
+            limit_is_upper_bound=whole.limit_is_upper_bound,
+            next_limit_cores=step if step != whole.limit_cores else own.advice.next_limit_cores,
+            request_cores=whole.request_cores,
+            caveats=whole.caveats or own.advice.caveats,
+        )
+        found = found | {None: own._replace(advice=whole)}
+    if pod.spec and not pod.sets_own_limit:
+        whole = Advice()
 
     def completed(view: CgroupView) -> CgroupView:
         diagnosis = found.get(view.container)
-        if diagnosis is None or (view.container and diagnosis.cause is Cause.POD_QUOTA):
+        if diagnosis is None or not _can_be_changed(view, pod, diagnosis):
             return view._replace(diagnosis=diagnosis)
         spec = pod.spec if view.spec or not view.container else None
         fixes = fixes_for(
-            spec, view.spec, diagnosis, view.limit_cores, room_millicores, whole, kubelet
+            spec, view.spec, diagnosis, view.limit_cores, room_millicores, whole_step, kubelet
         )
         return view._replace(diagnosis=diagnosis, fixes=tuple(fixes))
 
@@ -140,27 +160,27 @@ def _with_diagnoses(
     )
 
 
-def _only_at_startup(
-    levels: list[Series], starts: list[float], totals: Totals, frame: Frame
-) -> bool:
-    if not starts:
+def _can_be_changed(view: CgroupView, pod: PodView, diagnosis: Diagnosis) -> bool:
+    if _being_created(view, pod):
         return False
-    age = frame.unix_time - max(starts)
-    if not -STARTUP_SECONDS < age < totals.seconds + STARTUP_SECONDS:
-        return False
-
-    def throttled(seconds: float) -> float:
-        if seconds <= 0:
-            return 0.0
-        seconds = min(seconds, totals.seconds)
-        return max(s.window.totals(frame.time, seconds).throttled_periods for s in levels)
-
-    earlier = totals.throttled_periods - throttled(age + 5)
-    return throttled(age - STARTUP_SECONDS) + earlier <= 0.1 * totals.throttled_periods
+    if view.container:
+        return diagnosis.cause is not Cause.POD_QUOTA
+    return pod.spec is None or pod.sets_own_limit  # else it has no spec.resources
 
 
-def _contention(pod: PodView, view: CgroupView, waiting: float) -> Diagnosis | None:
-    windows = [each.window for each in (view, pod.own) if each and each.window.seconds]
-    waiting -= sum(totals.throttled_seconds / totals.seconds for totals in windows)
+def _contention(view: CgroupView, victim: Victim) -> Diagnosis:
     request = view.spec.resources.requests.cores if view.spec else None
-    return diagnose_contention(waiting, view.window.mean_cores or 0, request)
+    used = view.window.mean_cores or 0
+    return diagnose_contention(
+        victim.waiting_share, used, request, victim.neighbors if view.spec else None
+    )
+
+
+def _being_created(view: CgroupView, pod: PodView) -> bool:
+    """The runtime works in its cgroups before the pod's status knows the container."""
+    if pod.spec is None:
+        return False
+    if view.container:
+        return view.spec is None or not (view.spec.id or view.spec.restarts)
+    awaited = any(not (c.id or c.restarts) for c in pod.spec.containers if c.role != "ephemeral")
+    return awaited and not any(each.spec and each.spec.id for each in pod.containers)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from throttlewatch.demand.profile import Profile, build_profile
+from throttlewatch.demand.curve import Evidence
+from throttlewatch.demand.profile import Profile, Subject, build_profile
 from throttlewatch.demand.trace import Trace
 from throttlewatch.monitor.series import Series
 from throttlewatch.runtime.loops import UNTIL_WOKEN, Loop, ThreadLoop
@@ -15,9 +16,9 @@ class FitJob(NamedTuple):
     series: Series
     path: str
     trace: Trace
-    quota: float
-    period: float
-    threshold: float
+    subject: Subject
+    earlier: Evidence | None
+    ends_turn: bool
 
 
 class Fitter:
@@ -25,20 +26,19 @@ class Fitter:
 
     def __init__(self, loop: Loop | None = None) -> None:
         self._loop = loop or Loop("profiles")
-        self._fitted: dict[Series, Profile] = {}
+        self._fitted: dict[Series, tuple[FitJob, Profile]] = {}
 
     def submit(self, job: FitJob) -> None:
         self._fit(job)
 
-    def take_fitted(self) -> Iterator[tuple[Series, Profile]]:
+    def take_fitted(self) -> Iterator[tuple[FitJob, Profile]]:
         while self._fitted:
-            yield self._fitted.popitem()
+            _, fitted = self._fitted.popitem()
+            yield fitted
 
     def _fit(self, job: FitJob) -> None:
         try:
-            self._fitted[job.series] = build_profile(
-                job.trace, job.quota, job.period, job.threshold
-            )
+            self._fitted[job.series] = job, build_profile(job.trace, job.subject, job.earlier)
         except Exception as error:  # one container goes without a number, and no other
             self._loop.failed(error, path=job.path)
 

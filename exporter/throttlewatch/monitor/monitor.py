@@ -8,11 +8,18 @@ from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
 from throttlewatch.monitor.blindness import blindness
+from throttlewatch.monitor.candidates import (
+    Candidate,
+    calm_candidates,
+    throttled_candidates,
+    throttled_pods,
+)
+from throttlewatch.monitor.contention import Contention
 from throttlewatch.monitor.diagnosis import diagnosed
 from throttlewatch.monitor.drift import note_differences
 from throttlewatch.monitor.fitting import Fitter
 from throttlewatch.monitor.node import NodeSpecs, contention_shares
-from throttlewatch.monitor.profiling import Candidate, Profiler, ProfilingBudget
+from throttlewatch.monitor.profiling import Profiler, ProfilingBudget
 from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView, Snapshot
 from throttlewatch.monitor.table import SeriesTable
@@ -51,16 +58,16 @@ class Monitor:
         with self._lock:
             self._snapshot = None
             self._fold(frame, names)
-            self.profiler.add_ticks(frame.ticks)
+            self.profiler.add_ticks(frame)
             if frame.time >= self._plan_at:
                 self._plan(frame.time)
             jobs = self.profiler.take_jobs(open_turns_too=last)
         for job in jobs:
             self._fitter.submit(job)
-        for series, profile in self._fitter.take_fitted():
+        for job, profile in self._fitter.take_fitted():
             with self._lock:
                 self._snapshot = None
-                self.profiler.accept(series, profile)
+                self.profiler.accept(job, profile)
         return self.profiler.requests
 
     def snapshot(self) -> Snapshot | None:
@@ -88,11 +95,12 @@ class Monitor:
         self._table.tidy(now)
         failures = self._plan_failures = []
         candidates: list[Candidate] = []
-        busy = self.profiler.busy_pods(self._table.pods, now)
+        busy = throttled_pods(self._table.pods, now, self.policy)
         for view, state in self._views(busy, now, failures):
             with _isolated(state, failures):
-                candidates += self.profiler.candidates(view, state, now)
-        self.profiler.plan(candidates, now)
+                candidates += throttled_candidates(view, state, now, self.policy)
+        calm = calm_candidates(self._table.pods, now, self.policy)
+        self.profiler.plan(candidates, calm, now)
         note_differences(self._table.pods, self._names.stale, now)
 
     def _views(
@@ -112,13 +120,14 @@ class Monitor:
         shares = contention_shares(self._table.pods, frame)
         room = specs.allocation.unrequested.millicores
         kubelet = specs.kubelet([view for view, _ in views])
+        contention = Contention(self._table.pods, frame.time, self.policy.window)
         pods = []
         for view, state in views:
             pod = view._replace(
                 eviction_rank=ranks.get(view.uid or ""), cpu_share=shares.get(state)
             )
             with _isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
-                pod = diagnosed(pod, state, frame, self.policy, room, kubelet)
+                pod = diagnosed(pod, state, frame, self.policy, contention, room, kubelet)
             pods.append(pod)
         return Snapshot(
             time=frame.time,

@@ -1,152 +1,235 @@
-"""Decides which CPU limits are sampled fast, within the profiling budget."""
+"""Gives containers their turns at fast sampling, within the profiling budget."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from throttlewatch.cgroup.readings import Cgroup, Tick, TraceRequest
+from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.profile import Profile, steadied
+from throttlewatch.demand.startup import STARTUP_SECONDS
 from throttlewatch.demand.trace import Trace
-from throttlewatch.monitor.diagnosis import LATELY_SECONDS, hit_limits
+from throttlewatch.monitor.candidates import PERIODS_PER_TICK, Candidate
 from throttlewatch.monitor.fitting import FitJob
-from throttlewatch.monitor.series import PodSeries, Series
-from throttlewatch.monitor.snapshot import PodView
+from throttlewatch.monitor.series import Series
 
-# Not a half: the samples must drift against the periods for those to be located.
-_PERIODS_PER_TICK = 0.47
-_SHORTEST_INTERVAL = 0.0094
-_USUAL_INTERVAL = 0.1 * _PERIODS_PER_TICK  # what one unit of the profiling budget buys
-_TURN_SECONDS, _CROWDED_TURN_SECONDS = 120.0, 60.0
+_USUAL_INTERVAL = 0.1 * PERIODS_PER_TICK  # what one unit of the profiling budget buys
+_LONG_TURN_SECONDS, _TURN_SECONDS, _SHORT_TURN_SECONDS = 120.0, 60.0, 20.0
 _FIRST_FITS_SECONDS = (5.0, 10.0, 20.0, 35.0, 50.0, 80.0)
-_FEWEST_THROTTLED_PERIODS = 3
+_CALM_SHARE = 0.5  # of the budget
+_CALM_RESTS = 12  # times the rest of a throttled container
+_NEW_HIGH = 1.2
+_PEAK_SECONDS = 20 * 3600  # under a day, so that each day's peak is a new high
 
 
 class ProfilingBudget(NamedTuple):
     """How much fast sampling the daemon may do."""
 
-    at_once: int = 8  # CPU limits
+    at_once: int = 8  # cgroups
     rest: float = 300.0  # seconds for which a recommendation is kept
-
-
-class Candidate(NamedTuple):
-    """A CPU limit that is worth sampling fast."""
-
-    series: Series
-    request: TraceRequest
-    threshold: float
-    ratio: float
 
 
 @dataclass(slots=True)
 class _Turn:
     candidate: Candidate
     began_at: float
-    quota: float
-    period: float
     trace: Trace
     fit_at: list[float]  # lengths of the trace
 
 
 class Profiler:
-    """Gives throttled CPU limits their turns at fast sampling, and asks for profiles of them."""
+    """Throttled cgroups go first, and busy ones take turns in half of the budget."""
 
     def __init__(self, policy: Policy, budget: ProfilingBudget) -> None:
         self.requests: tuple[TraceRequest, ...] = ()
-        self.waiting = 0
+        self.waiting = 0  # throttled ones
         self._policy = policy
         self._budget = budget
         self._turns: dict[Series, _Turn] = {}
+        self._throttled: set[Series] = set()
         self._jobs: list[FitJob] = []
 
-    def add_ticks(self, ticks: Mapping[Cgroup, Sequence[Tick]]) -> None:
+    def add_ticks(self, frame: Frame) -> None:
         for turn in self._turns.values():
-            for tick in ticks.get(turn.candidate.request.cgroup, ()):
+            for tick in frame.ticks.get(turn.candidate.request.cgroup, ()):
                 turn.trace.add(tick)
+            if frame.idle_share is not None:
+                turn.trace.note_idle_share(frame.idle_share)
             if turn.fit_at and turn.trace.seconds >= turn.fit_at[0]:
                 turn.fit_at = [length for length in turn.fit_at if length > turn.trace.seconds]
-                self._ask_for_fit(turn)
+                self._ask_for_fit(turn, ends_turn=False)
 
     def take_jobs(self, open_turns_too: bool) -> list[FitJob]:
         for turn in self._turns.values() if open_turns_too else ():
-            self._ask_for_fit(turn)
+            self._ask_for_fit(turn, ends_turn=False)
         jobs, self._jobs = self._jobs, []
         return jobs
 
-    def accept(self, series: Series, profile: Profile) -> None:
-        if series.limit == (profile.quota_seconds, profile.period_seconds):  # still
-            series.profile = steadied(series.profile, profile)
+    def accept(self, job: FitJob, profile: Profile) -> None:
+        series, subject = job.series, profile.subject
+        if series.limit != (subject.quota_seconds, subject.period_seconds):
+            return
+        series.profile = steadied(series.profile, profile)
+        if job.ends_turn and profile.evidence and not profile.caveats:
+            series.turns.evidence = profile.evidence
 
-    def busy_pods(self, pods: Iterable[PodSeries], now: float) -> list[PodSeries]:
-        """Those that are significantly throttled, now or soon. The calm ones lose their advice."""
-        busy = []
-        for pod in pods:
-            every = pod.all_series()
-            throttled = [each for each in every if each.throttled_at >= now - self._policy.window]
-            if not throttled:
-                for series in every:
-                    series.profile = None
-            elif any(self._is_busy(series, now) for series in throttled):
-                busy.append(pod)
-        return busy
-
-    def plan(self, candidates: Iterable[Candidate], now: float) -> None:
-        length = _CROWDED_TURN_SECONDS if self.waiting else _TURN_SECONDS
-        for series, turn in list(self._turns.items()):
-            alive = series.meter and series.meter.cgroup is turn.candidate.request.cgroup
-            if series.limit != (turn.quota, turn.period) or not alive:
-                del self._turns[series]
-            elif now - turn.began_at >= length or turn.trace.full:
-                self._ask_for_fit(turn)
-                series.traced_at = now
-                del self._turns[series]
-        due = [c for c in candidates if c.series not in self._turns and self._rested(c.series, now)]
-        # The worst first, and none again before all others have had their turn.
-        due.sort(key=lambda c: (c.series.traced_at, -c.ratio))
-        left = self._budget.at_once - sum(_cost(turn.candidate) for turn in self._turns.values())
-        while due and self._budget.at_once and (_cost(due[0]) <= left + 1e-6 or not self._turns):
-            left -= _cost(due[0])
-            self._begin(due.pop(0), now)
-        self.waiting = len(due)
+    def plan(self, throttled: Sequence[Candidate], calm: Iterable[Candidate], now: float) -> None:
+        self._follow_throttling({each.series for each in throttled}, now)
+        due = [each for each in throttled if self._throttled_is_due(each.series, now)]
+        unanswered = any(not _answered(each.series) for each in due)
+        for turn in list(self._turns.values()):
+            if self._is_over(turn, now, crowded=bool(due), unanswered=unanswered):
+                self._end(turn, now)
+        # None has a second turn before all have had their first, however their turns ended.
+        due = [each for each in throttled if self._throttled_is_due(each.series, now)]
+        due.sort(key=lambda each: self._place_in_line(each, now))
+        self._make_room(sum(map(_cost, due)), now)
+        self.waiting = self._begin_those_that_fit(due, self._budget.at_once, now)
+        if not self.waiting:
+            self._rotate(calm, now)
         self.requests = tuple(turn.candidate.request for turn in self._turns.values())
 
-    def _is_busy(self, series: Series, now: float) -> bool:
-        policy = self._policy
-        lately = series.window.totals(now, min(policy.window, LATELY_SECONDS))
-        enough = max(_FEWEST_THROTTLED_PERIODS, 2 * policy.min_rate * lately.seconds)
-        return lately.throttled_periods >= enough or policy.significant(series.window.totals(now))
+    def _follow_throttling(self, throttled: set[Series], now: float) -> None:
+        """What was learned in one state says little about the other."""
+        for series in throttled - self._throttled:
+            series.turns.throttled_since, series.turns.evidence = now, None
+        for series in self._throttled - throttled:
+            series.turns.throttled_since, series.turns.evidence = None, None
+            if series.profile and series.profile.subject.throttled:
+                series.profile = series.profile._replace(outdated=True)
+        self._throttled = throttled
 
-    def _rested(self, series: Series, now: float) -> bool:
-        profile = series.profile
-        answered = profile and (profile.limit_cores or profile.demand_hidden)
-        return not answered or now - series.traced_at >= self._budget.rest
+    def _throttled_is_due(self, series: Series, now: float) -> bool:
+        turn = self._turns.get(series)
+        if turn and turn.candidate.subject.throttled:
+            return False
+        return not _answered(series) or now - series.turns.ended_at >= self._budget.rest
 
-    def candidates(self, pod: PodView, state: PodSeries, now: float) -> Iterable[Candidate]:
-        threshold = self._policy.threshold_for(pod.own_threshold)
-        for view, other, totals in hit_limits(pod, state, now, self._policy):
-            series = state.series_of(view.container)
-            period = view.readings.settings.period_seconds or 0.0
-            if series.meter and self._policy.at_min_rate(totals) and period >= _SHORTEST_INTERVAL:
-                throttles_it = other and other.window.throttled_periods
-                partner = state.series_of(other.container).meter if other and throttles_it else None
-                interval = max(_SHORTEST_INTERVAL, period * _PERIODS_PER_TICK)
-                request = TraceRequest(
-                    series.meter.cgroup, partner.cgroup if partner else None, interval, period
-                )
-                yield Candidate(series, request, threshold, totals.ratio)
+    def _place_in_line(self, candidate: Candidate, now: float) -> tuple[float, ...]:
+        turns = candidate.series.turns
+        waited = now - (now if turns.throttled_since is None else turns.throttled_since)
+        about_to_fire = (
+            candidate.alerts and 0.5 <= waited / (self._policy.alert_for or math.inf) <= 1.5
+        )
+        urgent = (
+            about_to_fire
+            and not _answered(candidate.series)
+            and now - turns.began_at >= _TURN_SECONDS
+        )
+        return not urgent, turns.began_at, not candidate.alerts, -waited, -candidate.severity
 
-    def _begin(self, candidate: Candidate, now: float) -> None:
-        quota, period = candidate.series.limit or (None, None)
-        if quota and period:
-            fit_at = [] if candidate.series.profile else list(_FIRST_FITS_SECONDS)
-            turn = _Turn(candidate, now, quota, period, Trace(period), fit_at)
-            self._turns[candidate.series] = turn
+    def _is_over(self, turn: _Turn, now: float, crowded: bool, unanswered: bool) -> bool:
+        series, subject = turn.candidate.series, turn.candidate.subject
+        alive = series.meter and series.meter.cgroup is turn.candidate.request.cgroup
+        if not alive or series.limit != (subject.quota_seconds, subject.period_seconds):
+            return True
+        if not subject.throttled and series in self._throttled:
+            return True
+        length = _LONG_TURN_SECONDS if subject.throttled and not crowded else _TURN_SECONDS
+        if subject.throttled and unanswered and _answered(series):
+            length = _SHORT_TURN_SECONDS
+        return now - turn.began_at >= length or turn.trace.full
 
-    def _ask_for_fit(self, turn: _Turn) -> None:
-        series, request, threshold, _ = turn.candidate
-        if turn.trace.seconds >= min(_FIRST_FITS_SECONDS[0], 20 * turn.period):
-            path, trace = request.cgroup.path, turn.trace.copy()
-            self._jobs.append(FitJob(series, path, trace, turn.quota, turn.period, threshold))
+    def _make_room(self, needed: float, now: float) -> None:
+        for turn in reversed(list(self._turns.values())):
+            if (
+                not turn.candidate.subject.throttled
+                and self._used() + needed > self._budget.at_once
+            ):
+                self._end(turn, now)
+
+    def _rotate(self, calm: Iterable[Candidate], now: float) -> None:
+        of_throttled = sum(
+            _cost(t.candidate) for t in self._turns.values() if t.candidate.subject.throttled
+        )
+        most = min(
+            self._budget.at_once, of_throttled + math.ceil(_CALM_SHARE * self._budget.at_once)
+        )
+        if self._used() + 1 > most + 1e-6:
+            return
+        free = (
+            each
+            for each in calm
+            if each.series not in self._turns and each.series not in self._throttled
+        )
+        due = [each for each in free if self._calm_is_due(each, now)]
+        # A peak passes, so it cannot wait for its place in the round.
+        due.sort(key=lambda c: (not _at_a_new_high(c, now), c.series.turns.began_at, -c.severity))
+        self._begin_those_that_fit(due, most, now)
+
+    def _calm_is_due(self, candidate: Candidate, now: float) -> bool:
+        series, cgroup = candidate.series, candidate.request.cgroup
+        rested, profile = now - series.turns.began_at, series.profile
+        if rested < min(self._budget.rest, _TURN_SECONDS):
+            return False
+        if profile is None:  # its fit may be on the way
+            return now - series.turns.ended_at >= _SHORT_TURN_SECONDS
+        if _at_a_new_high(candidate, now):
+            return True
+        started_at = cgroup.found_at + STARTUP_SECONDS if cgroup.born_watched else -math.inf
+        if series.turns.began_at < started_at <= now:  # its start is not its usual load
+            return True
+        provisional = profile.subject.throttled or profile.caveats
+        return rested >= self._budget.rest * (1 if provisional else _CALM_RESTS)
+
+    def _begin_those_that_fit(self, due: Sequence[Candidate], most: float, now: float) -> int:
+        """Return how many are left waiting."""
+        used, crowded = self._used(), self._used() + sum(map(_cost, due)) > most
+        for place, candidate in enumerate(due):
+            if not most or (used + _cost(candidate) > most + 1e-6 and self._turns):
+                return len(due) - place
+            used += _cost(candidate)
+            self._begin(candidate, now, crowded)
+        return 0
+
+    def _begin(self, candidate: Candidate, now: float, crowded: bool) -> None:
+        series, turns, throttled = (
+            candidate.series,
+            candidate.series.turns,
+            candidate.subject.throttled,
+        )
+        turns.began_at = now
+        in_a_hurry = not _answered(series) if throttled else not series.profile and not crowded
+        fit_at = list(_FIRST_FITS_SECONDS) if in_a_hurry else []
+        self._turns[series] = _Turn(candidate, now, Trace(candidate.subject.period_seconds), fit_at)
+
+    def _end(self, turn: _Turn, now: float) -> None:
+        series = turn.candidate.series
+        del self._turns[series]
+        series.turns.ended_at = now
+        # A calm turn that was cut short knows less than the profile that it would replace.
+        whole = turn.candidate.subject.throttled or turn.trace.seconds >= _SHORT_TURN_SECONDS
+        if whole and (turn.candidate.subject.throttled or series not in self._throttled):
+            self._ask_for_fit(turn, ends_turn=True)
+            is_peak = _at_a_new_high(turn.candidate, now) or not series.turns.peak_cores
+            if is_peak and not turn.candidate.subject.throttled:
+                series.turns.peak_cores, series.turns.peak_at = turn.candidate.severity, now
+
+    def _used(self) -> float:
+        return sum(_cost(turn.candidate) for turn in self._turns.values())
+
+    def _ask_for_fit(self, turn: _Turn, ends_turn: bool) -> None:
+        series, subject = turn.candidate.series, turn.candidate.subject
+        if turn.trace.seconds >= min(_FIRST_FITS_SECONDS[0], 20 * subject.period_seconds):
+            path, trace = turn.candidate.request.cgroup.path, turn.trace.copy()
+            self._jobs.append(
+                FitJob(series, path, trace, subject, series.turns.evidence, ends_turn)
+            )
+
+
+def _answered(series: Series) -> bool:
+    profile = series.profile
+    return bool(
+        profile and profile.explains_throttling and (profile.limit_cores or profile.demand_hidden)
+    )
+
+
+def _at_a_new_high(candidate: Candidate, now: float) -> bool:
+    """For one that has been profiled before."""
+    turns = candidate.series.turns
+    expired = now - turns.peak_at > _PEAK_SECONDS
+    return bool(turns.peak_cores) and (expired or candidate.severity > _NEW_HIGH * turns.peak_cores)
 
 
 def _cost(candidate: Candidate) -> float:

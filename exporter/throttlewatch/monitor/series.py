@@ -1,11 +1,15 @@
 """The state behind each series, which outlives the cgroups that feed it."""
 
 import math
+from dataclasses import dataclass
 
 from throttlewatch.cgroup.layout import container_id_at
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Readings
+from throttlewatch.demand.curve import Evidence
 from throttlewatch.demand.profile import Profile
+from throttlewatch.demand.startup import Run
 from throttlewatch.demand.window import SlidingSums, Window, increase
+from throttlewatch.kube.pods import Container
 from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.oom import OomLedger
 from throttlewatch.resources.drift import DriftClock
@@ -13,12 +17,24 @@ from throttlewatch.resources.drift import DriftClock
 _ZERO = CpuCounters(0, 0, 0.0, 0.0)
 _UNREAD = Readings()
 _LIMIT_ARRIVES_WITHIN_SECONDS = 5.0
+_STARTED_AFTER_CALM_SECONDS = 5.0
+_MOST_STARTS = 32
+_ABOVE_REQUEST, _NOISE_CORES = 1.1, 0.005
 
 
 class Meter:
     """Follows one cgroup's counters from sample to sample."""
 
-    __slots__ = ("cgroup", "counted", "lost_at", "readings", "series", "waited", "waited_at")
+    __slots__ = (
+        "cgroup",
+        "counted",
+        "last_throttled",
+        "lost_at",
+        "readings",
+        "series",
+        "waited",
+        "waited_at",
+    )
 
     def __init__(self, cgroup: Cgroup) -> None:
         self.cgroup = cgroup
@@ -26,6 +42,7 @@ class Meter:
         # What a cgroup counted before we started is a baseline, not part of any window.
         self.counted = _ZERO if cgroup.born_watched else CpuCounters()
         self.lost_at: float | None = None  # the last good sample, while counters are unreadable
+        self.last_throttled: tuple[float, CpuCounters] | None = None
         self.waited = 0.0 if cgroup.born_watched else None
         self.waited_at = cgroup.found_at
         self.series: Series | None = None
@@ -41,6 +58,14 @@ class Meter:
         if series and readings.settings is not before.settings:
             series.note_limit(now)
 
+    def run_until(self, now: float) -> Run | None:
+        period = self.readings.settings.period_seconds
+        if self.last_throttled is None or period is None:
+            return None
+        at, counters = self.last_throttled
+        active = (counters.periods or 0) * period
+        return Run(counters.usage_seconds or 0.0, active, now - at > _STARTED_AFTER_CALM_SECONDS)
+
     def _count(self, series: "Series | None", since: float, now: float) -> None:
         counters = self.readings.counters
         if counters.periods is None and self.counted.periods is not None:
@@ -52,8 +77,9 @@ class Meter:
         if series:
             amounts = increase(self.counted, counters)
             series.window.add(since, now, amounts)
+            series.new_usage += amounts.usage_seconds
             if amounts.throttled_periods:
-                series.throttled_at = now
+                series.throttled_at, self.last_throttled = now, (now, counters)
             if self.counted.periods is None and counters.periods is not None:
                 series.window.opened_at = now  # until it had a baseline, nothing was measured
         # After an unreadable sample the increase is taken from the last good one.
@@ -76,20 +102,35 @@ class Meter:
         self.waited, self.waited_at = total, now
 
 
+@dataclass(slots=True)
+class Turns:
+    """A series' past turns at fast sampling."""
+
+    began_at: float = -math.inf  # the last one, finished or not
+    ended_at: float = -math.inf
+    evidence: Evidence | None = None  # from the finished ones
+    throttled_since: float | None = None
+    peak_cores: float = 0.0  # the highest load that has been profiled lately
+    peak_at: float = -math.inf
+
+
 class Series:
     """What is remembered of one container, or of a pod's own cgroup."""
 
     __slots__ = (
         "drift",
+        "earlier_run",
         "last_meter",
         "limit",
         "limit_since",
         "meter",
         "meters",
+        "new_usage",
         "oom",
         "profile",
+        "starts",
         "throttled_at",
-        "traced_at",
+        "turns",
         "vacated_at",
         "waiting",
         "window",
@@ -104,9 +145,13 @@ class Series:
         self.meter: Meter | None = None  # the one that counts
         self.last_meter: Meter | None = None  # while it has none
         self.vacated_at = now
-        self.throttled_at = self.traced_at = self.limit_since = -math.inf
+        self.throttled_at = self.limit_since = -math.inf
         self.limit: tuple[float | None, float] | None = None  # the CFS quota and period
         self.profile: Profile | None = None
+        self.turns = Turns()
+        self.new_usage = 0.0  # in the frame that is being folded
+        self.starts: tuple[float, ...] = ()  # Unix times, by the pod's status
+        self.earlier_run: Run | None = None
 
     def note_limit(self, now: float) -> None:
         """Advice starts afresh after a change."""
@@ -117,10 +162,20 @@ class Series:
         awaited = not quota and now - self.meter.cgroup.found_at < _LIMIT_ARRIVES_WITHIN_SECONDS
         if (quota, period) != self.limit and not awaited:
             if self.limit:
-                self.limit_since, self.traced_at, self.profile = now, -math.inf, None
+                self.limit_since = now
+                self.forget_profile()
             self.limit = quota, period
 
+    def forget_profile(self) -> None:
+        self.profile = self.turns.evidence = None
+
+    def note_starts(self, container: Container) -> None:
+        if new := {container.started_at, container.previous_started_at} - {None, *self.starts}:
+            self.starts = tuple(sorted(filter(None, {*self.starts, *new})))[-_MOST_STARTS:]
+
     def feed_from(self, meters: list[Meter], now: float) -> None:
+        if self.meter and self.meter not in meters:
+            self.earlier_run = self.meter.run_until(now) or self.earlier_run
         if self.meters and not meters:
             self.vacated_at, self.last_meter = now, self.meter
         self.meters = meters
@@ -154,7 +209,16 @@ class Series:
 class PodSeries:
     """What is remembered of one pod."""
 
-    __slots__ = ("containers", "named", "oom", "oom_kills", "own", "spec_missing_since")
+    __slots__ = (
+        "containers",
+        "excess",
+        "named",
+        "oom",
+        "oom_kills",
+        "own",
+        "request_cores",
+        "spec_missing_since",
+    )
 
     def __init__(self, named: NamedPod, window: float, now: float) -> None:
         self.named = named
@@ -163,12 +227,25 @@ class PodSeries:
         self.oom = OomLedger(runs=64)  # by id, so a kill seen before the name arrived counts once
         self.oom_kills: int | None = None
         self.spec_missing_since = now
+        self.request_cores: float | None = None
+        # CPU seconds beyond its request, and the wall time in which it used them.
+        self.excess: SlidingSums | None = None
 
     def all_series(self) -> list[Series]:
         return [self.own, *self.containers.values()]
 
     def series_of(self, container: str | None) -> Series:
         return self.containers[container] if container else self.own
+
+    def note_excess(self, since: float, now: float) -> None:
+        """Sample by sample, since a mean would hide a pod that is greedy only at times."""
+        used, self.own.new_usage, of_containers = self.own.new_usage, 0.0, 0.0
+        for series in self.containers.values():
+            of_containers, series.new_usage = of_containers + series.new_usage, 0.0
+        used, seconds, request = max(used, of_containers), now - since, self.request_cores
+        if request is not None and used > (_ABOVE_REQUEST * request + _NOISE_CORES) * seconds > 0:
+            self.excess = self.excess or SlidingSums(self.own.window.length, since, 2)
+            self.excess.add(since, now, (used - request * seconds, seconds))
 
     def note_oom_kills(self) -> None:
         counted = False

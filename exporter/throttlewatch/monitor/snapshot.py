@@ -6,7 +6,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Readings
-from throttlewatch.demand.cause import Advice, Cause, Diagnosis
+from throttlewatch.demand.advice import Advice
+from throttlewatch.demand.cause import Cause, Diagnosis
+from throttlewatch.demand.neighbors import Neighbor
+from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.window import Totals
 from throttlewatch.kube.pods import Container, Pod
 from throttlewatch.remedy.fixes import Fix
@@ -35,12 +38,14 @@ class CgroupView(NamedTuple):
     window: Totals
     ratio: float | None  # None without a CPU limit, or while the counters are unreadable
     significant: bool  # at the minimum throttling rate or above
-    waiting_share: float | None  # of wall time, by CPU PSI; throttling is part of it
+    waiting_share: float | None  # of wall time, by CPU PSI, less all throttled time
     oom_kills: int | None
     oom_score_adj: int | None = None
     drift: tuple[Difference, ...] = ()
     limit_changed: bool = False  # within the window
+    profile: Profile | None = None  # the latest, throttled or not
     diagnosis: Diagnosis | None = None
+    neighbors: tuple[Neighbor, ...] = ()
     fixes: tuple[Fix, ...] = ()
 
     @property
@@ -50,6 +55,12 @@ class CgroupView(NamedTuple):
     @property
     def cause(self) -> Cause | None:
         return self.diagnosis.cause if self.diagnosis else None
+
+    @property
+    def delay_seconds(self) -> float | None:
+        """Only while it is throttled, and only where it can be trusted."""
+        diagnosis = self.diagnosis
+        return diagnosis.delay_seconds if diagnosis and not diagnosis.advice.caveats else None
 
 
 class PodView(NamedTuple):
@@ -93,6 +104,11 @@ class PodView(NamedTuple):
     def significant_ratio(self) -> float | None:
         ratios = (view.ratio or 0.0 if view.significant else 0.0 for view in self.limited())
         return None if self.status is Status.UNKNOWN else max(ratios, default=None)
+
+    @property
+    def delay_seconds(self) -> float | None:
+        delays = (view.delay_seconds for view in self.cgroups())
+        return max((delay for delay in delays if delay is not None), default=None)
 
     @property
     def bottleneck(self) -> CgroupView | None:

@@ -7,6 +7,7 @@ from throttlewatch.kube.names import Names
 from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.naming import NamedPod, is_named_by_id, name_cgroups
 from throttlewatch.monitor.series import Meter, PodSeries, Series
+from throttlewatch.resources.totals import effective, in_force
 
 
 class SeriesTable:
@@ -41,8 +42,9 @@ class SeriesTable:
             meter.advance(before, since, frame.time)
             if meter.readings.memory.oom_incidents != before.memory.oom_incidents:
                 kills_changed = True
-        if kills_changed:
-            for pod in self.pods:
+        for pod in self.pods:
+            pod.note_excess(since, frame.time)
+            if kills_changed:
                 pod.note_oom_kills()
 
     def note_unseen(self, specs: Iterable[Pod], frame: Frame) -> None:
@@ -94,6 +96,10 @@ class SeriesTable:
     def _attach(self, pod: PodSeries, named: NamedPod, now: float) -> None:
         if pod.named.spec and not named.spec:
             pod.spec_missing_since = now
+        if named.spec is None:
+            pod.request_cores = None
+        elif pod.request_cores is None or named.spec is not pod.named.spec:
+            pod.request_cores = effective(named.spec, in_force).requests.cores or 0.0
         pod.named = named
         pod.own.feed_from([self._meters[cgroup] for cgroup in named.cgroups], now)
         before = pod.containers
@@ -115,3 +121,5 @@ class SeriesTable:
         for name, series in before.items():
             series.feed_from([], now)
             pod.containers[name] = series
+        for declared in named.spec.containers if named.spec else ():
+            pod.containers[declared.name].note_starts(declared)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.window import Totals
 from throttlewatch.monitor.naming import NamedContainer
 from throttlewatch.monitor.series import Meter, PodSeries, Series
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Status
@@ -12,9 +13,9 @@ _LEAST_OF_THE_WINDOW_FOR_PSI = 0.2
 
 def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> PodView | None:
     named = pod.named
-    views = (_view(pod.containers[c.name], c, now, policy) for c in named.containers)
+    views = (_view(pod.containers[c.name], c, now, policy, pod.own) for c in named.containers)
     containers = tuple(filter(None, views))
-    own = _view(pod.own, None, now, policy)
+    own = _view(pod.own, None, now, policy, pod.own)
     if not containers and not named.cgroup_uid:
         return None
     awaited = expects_spec and named.spec is None
@@ -66,7 +67,7 @@ def _restarting(pod: PodSeries, now: float, policy: Policy) -> Iterator[CgroupVi
             if declared and declared.role in ("init", "ephemeral"):
                 continue  # it is done, and will not be back
             container = NamedContainer(name, None, declared, [], needs_limit=True)
-            view = _view(series, container, now, policy, series.last_meter)
+            view = _view(series, container, now, policy, pod.own, series.last_meter)
             if view and view.window.periods:
                 yield view
 
@@ -76,6 +77,7 @@ def _view(
     container: NamedContainer | None,
     now: float,
     policy: Policy,
+    of_pod: Series,
     meter: Meter | None = None,
 ) -> CgroupView | None:
     if (meter := meter or series.meter) is None:
@@ -94,19 +96,23 @@ def _view(
         window=totals,
         ratio=totals.ratio if limited and readings.counters.periods is not None else None,
         significant=policy.significant(totals),
-        waiting_share=_waiting_share(series, now) if container else None,
+        waiting_share=_waiting_share(series, totals, of_pod, now) if container else None,
         oom_kills=series.oom.total if counts_kills else None,
         oom_score_adj=container.oom_score_adj if container else None,
         drift=series.drift.drift(now),
         limit_changed=now - series.limit_since < policy.window,
+        profile=series.profile,
     )
 
 
-def _waiting_share(series: Series, now: float) -> float | None:
+def _waiting_share(series: Series, totals: Totals, of_pod: Series, now: float) -> float | None:
     if (waiting := series.waiting) is None:
         return None
     start = now - waiting.length
     if (seconds := waiting.measured(start, now)) < _LEAST_OF_THE_WINDOW_FOR_PSI * waiting.length:
         return None
     (waited,) = waiting.between(start, now)
-    return min(1.0, waited / seconds)
+    waited -= totals.throttled_seconds  # PSI counts throttling too
+    if waited > 0 and of_pod.throttled_at >= start:
+        waited -= of_pod.window.totals(now).throttled_seconds
+    return min(1.0, max(0.0, waited / seconds))

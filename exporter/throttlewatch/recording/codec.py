@@ -56,6 +56,8 @@ class Line:
     memory: _Arrays = field(default_factory=dict)
     more: dict[int, dict[str, dict[str, _Value]]] = field(default_factory=dict)
     ticks: dict[int, list[list[_Value]]] = field(default_factory=dict)
+    tick_waits: dict[int, list[_Value]] = field(default_factory=dict)  # CPU PSI, for each tick
+    idle: Annotated[float, Field(ge=0, le=1)] | None = None
     pods: list[wire.StoredPod] | None = None
     links: list[wire.StoredLink] | None = None
     node: wire.StoredNode | None = None
@@ -98,6 +100,11 @@ class LineEncoder:
         for cgroup, ticks in frame.ticks.items():
             arrays = [[round(getattr(tick, name), 6) for name in _TICK_COLUMNS] for tick in ticks]
             line.setdefault("ticks", {})[cgroup.serial] = arrays
+            waits = [round(t.waiting_seconds, 6) for t in ticks if t.waiting_seconds is not None]
+            if len(waits) == len(ticks):
+                line.setdefault("tick_waits", {})[cgroup.serial] = waits
+        if frame.idle_share is not None:
+            line["idle"] = round(frame.idle_share, 3)
         line |= self._changed_names(names)
         self._names = names
         return json.dumps(line, separators=(",", ":")).encode() + b"\n"
@@ -142,12 +149,14 @@ class LineDecoder:
                     reading = self._reading(kind, values, line.more.get(serial, {}).get(kind, {}))
                     self._readings[cgroup] = self._readings[cgroup]._replace(**{kind: reading})
         ticks = {
-            cgroup: [_checked(Tick, _TICK_COLUMNS, values, {}) for values in arrays]
+            cgroup: _ticks(arrays, line.tick_waits.get(serial))
             for serial, arrays in line.ticks.items()
             if (cgroup := self._by_serial.get(serial))
         }
         self._follow_names(line)
-        frame = Frame(line.time, line.unix_time, self._cgroups, self._readings.copy(), ticks)
+        frame = Frame(
+            line.time, line.unix_time, self._cgroups, self._readings.copy(), ticks, line.idle
+        )
         return frame, self._names
 
     def _follow_cgroups(self, line: Line) -> None:
@@ -182,6 +191,13 @@ class LineDecoder:
         if v2_counters and reading.periods is None and reading.usage_seconds is not None:
             reading = reading._replace(controller_off=True)
         return reading
+
+
+def _ticks(arrays: Sequence[Sequence[Any]], waits: Sequence[Any] | None) -> list[Tick]:
+    if waits is not None and len(waits) != len(arrays):
+        raise ValueError("tick_waits does not have one value for each tick")
+    pairs = zip(arrays, waits or [None] * len(arrays), strict=True)
+    return [_checked(Tick, _TICK_COLUMNS, each, {"waiting_seconds": wait}) for each, wait in pairs]
 
 
 def _checked(

@@ -36,6 +36,9 @@ class StoredContainer:
     restarts: int = 0
     oom_killed_ids: tuple[str, ...] = ()
     resize_restarts: bool = False
+    previous_started_at: float | None = None
+    restarting_probe: str | None = None
+    probe_allows_seconds: Annotated[float, Field(ge=0, lt=2**63)] = 0.0
 
 
 @dataclass

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from throttlewatch.demand.cause import Advice, Cause, Diagnosis
+from throttlewatch.demand.advice import Advice
+from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.kube.pods import Container, Pod, Resources
 from throttlewatch.resources.change import CpuChange
 from throttlewatch.resources.kubelet import UNKNOWN_KUBELET, Kubelet
@@ -37,7 +38,7 @@ def fixes_for(
     kubelet: Kubelet = UNKNOWN_KUBELET,
 ) -> list[Fix]:
     """The best first. Without a container, they change the pod's spec.resources."""
-    cause, advice = diagnosis.cause, diagnosis.advice
+    cause, advice = diagnosis.cause, to_apply(diagnosis.advice)
     now = container.desired if container else pod.resources if pod else Resources()
     present_request = now.defaulted().requests.millicores or 0
     present_limit, limit = _millicores(limit_cores), _millicores(advice.limit_cores)
@@ -54,13 +55,24 @@ def fixes_for(
         if limit:
             # A Guaranteed pod stays so only if its request follows.
             follows = guaranteed and present_request == now.limits.millicores
-            fixes.append(Fix("raise_limit", limit if follows else request or limit, limit))
+            # A bound can be many times the need, and a request reserves all of it.
+            follows = follows and not advice.limit_is_upper_bound
+            fixes.append(
+                Fix("raise_limit", limit if follows else request or present_limit or limit, limit)
+            )
     if pod and container:
         whole = for_the_pod or pod_advice(pod, {container.name: advice})
         fixes = [_with_room_in_the_pod(fix, pod, container, whole) for fix in fixes]
     if pod is None:
         return fixes
     return [_with_effects(fix, pod, container, room_millicores, kubelet) for fix in fixes]
+
+
+def to_apply(advice: Advice) -> Advice:
+    """With hidden demand a fix takes the next step, and reserves it no more than a bound."""
+    if advice.next_limit_cores is None or advice.next_limit_cores == advice.limit_cores:
+        return advice
+    return advice._replace(limit_cores=advice.next_limit_cores, limit_is_upper_bound=True)
 
 
 def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
@@ -73,9 +85,12 @@ def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
         if container.role != "init":
             requests += max(request.millicores or 0, _millicores(its.request_cores) or 0)
     present = pod.resources.limits.millicores
+    numbered = [each for each in advice.values() if each.limit_cores]
     return Advice(
         max(own.limit_cores or 0, (present + more) / 1000 if present and more else 0) or None,
         request_cores=max(own.request_cores or 0, requests / 1000 if more else 0) or None,
+        limit_is_upper_bound=any(each.limit_is_upper_bound for each in numbered),
+        caveats=tuple(dict.fromkeys(caveat for each in numbered for caveat in each.caveats)),
     )
 
 
@@ -108,7 +123,7 @@ def _with_room_in_the_pod(fix: Fix, pod: Pod, container: Container, whole: Advic
     needed = max(sum(others) + fix.request_millicores, _millicores(whole.request_cores) or 0)
     if own_request and needed > own_request:
         request = needed
-    if own_limit and own_request == own_limit and limit:
+    if own_limit and own_request == own_limit and limit and not whole.limit_is_upper_bound:
         request = limit = max(limit, request or 0)
     elif own_limit and request and request > (limit or own_limit):
         limit = request

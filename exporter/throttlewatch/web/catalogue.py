@@ -10,6 +10,7 @@ from throttlewatch.resources.allocation import Allocation
 View = TypeVar("View")
 Rows = Iterable[tuple[tuple[str, ...], float | None]]
 
+_DELAY = "Wall time that the CPU limit adds to work at the 99th percentile, while it is throttled."
 OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
 
 
@@ -167,13 +168,27 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
     Metric(
         "cpu_recommended_limit_cores",
         "A CPU limit that is expected to end the throttling.",
-        lambda c: c.diagnosis.advice.limit_cores if c.diagnosis else None,
+        lambda c: c.diagnosis.advice.confident_limit_cores if c.diagnosis else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_required_limit_cores",
+        "The CPU limit that keeps the demand last profiled under the threshold.",
+        lambda c: c.profile.required_limit_cores if c.profile else None,
+        "advice",
+    ),
+    Metric("cpu_throttle_delay_seconds", _DELAY, lambda c: c.delay_seconds, "advice"),
+    LabelledMetric(
+        "cpu_noisy_neighbor_cores",
+        "CPU that another pod used beyond its request while this container waited.",
+        ("neighbor_namespace", "neighbor_pod"),
+        lambda c: [((each.namespace, each.pod), each.excess_cores) for each in c.neighbors],
         "advice",
     ),
     Metric(
         "cpu_recommended_request_cores",
         "A CPU request that covers its demand.",
-        lambda c: c.diagnosis.advice.request_cores if c.diagnosis else None,
+        lambda c: c.diagnosis.advice.confident_request_cores if c.diagnosis else None,
         "advice",
     ),
     Metric(
@@ -238,7 +253,7 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "cgroup_drift",
         "A setting that is not what the pod asks for.",
         ("setting",),
-        _drift,
+        lambda c: _drift(c, most=max(1, 4 - len(c.neighbors)) if c.profile or c.neighbors else 6),
         "resources",
     ),
     Metric("oom_kills_total", "OOM incidents, across restarts.", lambda c: c.oom_kills, "memory"),
@@ -287,9 +302,10 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
     Metric(
         "cpu_recommended_limit_cores",
         "A limit for spec.resources that is expected to end the throttling.",
-        lambda p: p.own_advice.limit_cores,
+        lambda p: p.own_advice.confident_limit_cores,
         "advice",
     ),
+    Metric("cpu_throttle_delay_seconds", _DELAY, lambda p: p.delay_seconds, "advice"),
     *map(_of_own_cgroup, _AT_BOTH_LEVELS),
     Metric(
         "cpu_contention_share_ratio",
@@ -307,7 +323,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "cgroup_drift",
         "A setting of the pod's own cgroup that is not what it asks for.",
         ("setting",),
-        lambda p: _drift(p.own, most=2),  # which keeps a pod within its 20 series
+        lambda p: _drift(p.own, most=2 - (p.delay_seconds is not None)),  # 20 series in all
         "resources",
     ),
     Metric(

@@ -79,7 +79,13 @@
         {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s waits for a CPU because its node is busy." $subject | quote }}
-          description: The wait is not caused by a CPU limit. Raise its CPU request.
+          description: |-
+            {{ printf "{{ $cluster := %s -}}" (ternary `""` `printf "cluster=%q," $labels.cluster` (hasKey $newer.labels "cluster")) }}
+            {{ `{{ $pod := printf "%snamespace=%q,pod=%q" $cluster $labels.namespace $labels.pod -}}` | replace "namespace" $namespace }}
+            {{ `The wait is not caused by a CPU limit.
+            {{- with printf "sort_desc(1000 * max by (neighbor_namespace, neighbor_pod) (throttlewatch_container_cpu_noisy_neighbor_cores{%s}))" $pod | query }}
+              {{- range . }} Pod {{ label "neighbor_namespace" . }}/{{ label "neighbor_pod" . }} used {{ value . | printf "%.0f" }}m more than its request meanwhile.{{ end }} Change {{ first . | label "neighbor_namespace" }}/{{ first . | label "neighbor_pod" }} first: raise its CPU request to what it uses, or limit it.
+            {{- else }} Raise its CPU request.{{ end }}` }}
           {{- include "throttlewatch.runbook" (list $newer "PodCPUContention") }}
 {{- end }}
 {{- if ($alerting.drift).enabled }}

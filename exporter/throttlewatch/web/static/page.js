@@ -34,8 +34,9 @@ function summary(data) {
 
 function advised(cgroup) {
   const advice = cgroup?.advice;
-  if (advice?.limit_cores) return (advice.limit_is_upper_bound ? "≤ " : "") + cpu(advice.limit_cores);
-  return advice?.limit_above_cores ? `> ${cpu(advice.limit_above_cores)}` : "";
+  if (advice?.limit_cores) return (advice.limit_is_upper_bound ? "≤ " : "") + cpu(advice.limit_cores) + (advice.caveats.length ? " (low confidence)" : "");
+  if (advice?.limit_above_cores) return `> ${cpu(advice.limit_above_cores)}`;
+  return cgroup?.required_limit_cores ? `needs ${cpu(cgroup.required_limit_cores)}` : "";
 }
 
 function row(pod) {
@@ -48,6 +49,7 @@ function row(pod) {
     cpu(bottleneck?.usage_cores),
     cpu(bottleneck?.request_cores || null),
     cpu(bottleneck?.limit_cores),
+    pod.delay_seconds != null && `${Math.round(pod.delay_seconds * 1000)} ms`,
     pod.cause ?? UNDECIDED[pod.status],
     advised(bottleneck),
   ];
@@ -59,7 +61,7 @@ function nodeView(data) {
     return [...problems(data), empty("No pod has cgroups on this machine yet. If pods do run here, check --path.cgroup.")];
   }
   const pods = data.pods.filter((pod) => `${pod.namespace}/${pod.pod}`.includes(filter.value.trim()));
-  const titles = ["Pod", "Throttled", "Trend", "Usage", "Request", "Limit", "Cause", "Advised limit"];
+  const titles = ["Pod", "Throttled", "Trend", "Usage", "Request", "Limit", "Delay", "Cause", "Advised limit"];
   const head = element("thead", {}, element("tr", {}, titles.map((title) => element("th", {}, title))));
   const { requests_cores: requests, allocatable_cores: allocatable } = data.cpu;
   return [
@@ -74,7 +76,7 @@ function nodeView(data) {
   ];
 }
 
-function fixText(fix) {
+function fixText(fix, advice) {
   const request = `request ${cpu(fix.request_cores)}`;
   const action = {
     remove_limit: `Remove the CPU limit and ${request}.`,
@@ -83,6 +85,8 @@ function fixText(fix) {
   }[fix.action];
   return [
     action,
+    fix.action === "raise_limit" && fix.limit_cores === advice.next_limit_cores && fix.limit_cores !== advice.limit_cores && "That is a next step: look again afterwards.",
+    fix.action === "raise_limit" && advice.caveats.length && `Low confidence: ${advice.caveats.join(" ")}`,
     fix.qos_after && `The pod is then ${fix.qos_after}.`,
     fix.in_place && "An in-place resize can do it.",
     fix.fits_on_node === false && "That request does not fit on this node.",
@@ -92,7 +96,7 @@ function fixText(fix) {
 function plots(cgroup, pod) {
   const figure = (plot, caption) => element("figure", {}, plot, element("figcaption", {}, caption));
   const { profile } = cgroup;
-  if (!profile?.periods.length || !cgroup.limit_cores) {
+  if (!profile?.periods.length || !cgroup.limit_cores || !cgroup.advice) {
     return cgroup.advice?.limit_above_cores && faint("The plots appear once this container has had its turn at fast sampling.");
   }
   const noCurve = profile.demand_hidden ? "it is always throttled, which hides its demand" : "too few bursts so far";
@@ -118,6 +122,7 @@ function cgroupView(cgroup, pod) {
     cgroup.limit_cores && `limit ${cpu(cgroup.limit_cores)}`,
     cgroup.memory_working_set_bytes != null &&
       `memory ${mebibytes(cgroup.memory_working_set_bytes)}${cgroup.memory_limit_bytes ? ` of ${mebibytes(cgroup.memory_limit_bytes)}` : ""}`,
+    !cgroup.advice && cgroup.required_limit_cores && `needs a limit of ${cpu(cgroup.required_limit_cores)}`,
     cgroup.oom_kills && `OOM kills ${cgroup.oom_kills}`,
   ];
   return element(
@@ -128,7 +133,7 @@ function cgroupView(cgroup, pod) {
     plots(cgroup, pod),
     list([...cgroup.evidence, ...cgroup.drift.map((each) => `Drift: ${each.setting} is ${each.actual}, not ${each.expected}.`)]),
     cgroup.ways_out.length && element("h3", {}, "Fixes"),
-    list(cgroup.ways_out.map(fixText)),
+    list(cgroup.ways_out.map((fix) => fixText(fix, cgroup.advice))),
   );
 }
 

@@ -67,7 +67,7 @@ export function curvePlot(cgroup, threshold) {
   const y = (ratio) => BOTTOM - ((BOTTOM - TOP) * ratio) / most;
   const points = curve.map((point) => `${x(point.limit_cores)},${y(point.throttle_ratio)}`).join(" ");
   const mark = advised
-    ? [shape("path", { class: "advised", d: `M${x(advised)} ${TOP}V${BOTTOM}` }), label(x(advised), TOP - 6, "end", `advised ${cpu(advised)}`)]
+    ? [shape("path", { class: "advised", d: `M${x(advised)} ${TOP}V${BOTTOM}` }), label(x(advised), TOP - 6, "end", `advised ${cpu(advised)}${cgroup.advice.caveats.length ? " (low confidence)" : ""}`)]
     : [];
   return frame(
     "Predicted throttle ratio at each limit",
