@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import json
 import ssl
+import time
+from http.client import HTTPConnection
 from urllib.request import urlopen
 
 import pytest
@@ -104,6 +106,14 @@ async def test_a_reply_without_a_length(get, tmp_path, data, tls):
 
     async with replying(data, context if tls else None) as port:
         assert await get(port, tls=tls) == (200, b"abcde")
+
+
+async def test_a_reply_that_ends_before_it_has_been_read(get, monkeypatch):
+    read, body = HTTPConnection.getresponse, b"x" * 8000  # in pieces, more than a socket holds
+    monkeypatch.setattr(HTTPConnection, "getresponse", lambda self: time.sleep(0.5) or read(self))
+
+    async with replying(OK + b"\r\n" + body) as port:
+        assert await get(port) == (200, body)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,8 @@ async def forwarded_get(
         # A socket pair gives the HTTP client a socket, and opens no port on this machine.
         near, far = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=far)
+        # asyncio's abort() crashes after a close() that had data left to send, so leave none.
+        writer.transport.set_write_buffer_limits(0)
         kubelet_error = bytearray()
         pumps = [
             asyncio.create_task(_upstream(reader, tunnel)),
