@@ -73,10 +73,13 @@ async def serve(settings: Settings, log_output: LogOutput) -> None:
     stop = stop_on_signals()
     async with Supervisor() as supervisor:
         with log_output.in_background(supervisor):
+            # A daemon that cannot listen says only that, and asks the API server nothing.
+            release_tasks = supervisor.hold_tasks()
             async with (
                 node_inputs(settings, supervisor) as inputs,
                 serving(settings, inputs, supervisor, log_output) as running,
             ):
+                release_tasks()
                 names = "api" if inputs.watch else "file" if settings.path_pods else "log links"
                 log.info(
                     "serving",

@@ -1,5 +1,6 @@
 import gzip
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -120,15 +121,18 @@ def test_a_mistake_gets_one_line_with_the_fix(tmp_path, tree, options, status, w
 
 
 def test_a_taken_port_gets_one_line_even_with_the_api_configured(tmp_path, tree):
-    config = write_kubeconfig(tmp_path / "c", f"http://127.0.0.1:{free_port()}", {"token": "t"})
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        # A name takes a look-up, which gives the pod watch time to connect if it has begun.
+        address = f"localhost:{taken.getsockname()[1]}"
+        api = f"http://127.0.0.1:{taken.getsockname()[1]}"
+        config = write_kubeconfig(tmp_path / "c", api, {"token": "t"})
         result = run(
             *("serve", "--path.cgroup", tree.root, "--web.listen-address", address),
             *("--kubeconfig", config, "--node-name", "n"),
         )
+        connected, _, _ = select.select([taken], [], [], 0)
 
-    assert result.returncode == 1
+    assert (result.returncode, connected) == (1, [])
     assert result.stderr == (
         f"throttlewatch: cannot listen on {address}: Address already in use; "
         "choose another --web.listen-address\n"

@@ -137,6 +137,8 @@ class ThreadLoop(Loop):
 class TaskLoop(Loop):
     """A loop on the event loop."""
 
+    held_until: asyncio.Event | None = None
+
     def start(self, step: Callable[[], Awaitable[float]]) -> None:
         self._woken = asyncio.Event()
         self.task = asyncio.create_task(self._run(step), name=self.name)
@@ -148,6 +150,8 @@ class TaskLoop(Loop):
         self.task.cancel()
 
     async def _run(self, step: Callable[[], Awaitable[float]]) -> None:
+        if self.held_until:
+            await self.held_until.wait()
         while True:
             self._begin_pass()
             self._woken.clear()
@@ -170,6 +174,7 @@ class Supervisor:
 
     def __init__(self) -> None:
         self._loops: list[ThreadLoop | TaskLoop] = []
+        self._released: asyncio.Event | None = None
 
     def thread(self, name: str, **limits: float) -> ThreadLoop:
         self._loops.append(loop := ThreadLoop(name, **limits))
@@ -177,7 +182,13 @@ class Supervisor:
 
     def task(self, name: str, **limits: float) -> TaskLoop:
         self._loops.append(loop := TaskLoop(name, **limits))
+        loop.held_until = self._released
         return loop
+
+    def hold_tasks(self) -> Callable[[], None]:
+        """Tasks made from now on take no step until the returned function is called."""
+        self._released = asyncio.Event()
+        return self._released.set
 
     def health(self) -> list[LoopHealth]:
         return [loop.health() for loop in self._loops]
