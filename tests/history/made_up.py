@@ -125,4 +125,10 @@ def fleet_day():
     pod("new", "new", 0, hours(2 / 60, 0), namespace="young")
     pod("lost", "lost", 0.5, hours(2, 0.5), namespace="down", instance="dead-node")
     day.add("up", {"instance": "dead-node"}, 0, hours(0.5, 0))
+    pod("murky-0", "murky", 0.5, hours(HOURS, 1), namespace="murky")
+    murky = {"namespace": "murky", "pod": "murky-0"}
+    owner = {"workload": "murky", "workload_kind": "Deployment"}
+    day.add("throttlewatch_pod_info", murky | owner, 1, hours(1, 0))
+    day.add("throttlewatch_pod_cpu_unreadable", murky, 1, hours(1, 0))
+    day.add("throttlewatch_pod_cpu_unreadable", murky | {"pod": "blip"}, 1, hours(2, 1.99))
     return day

@@ -92,6 +92,16 @@ def test_minutes_of_data_do_not_pass_for_a_week(report, url):
     assert 120 <= coverage["covered_seconds"] <= 900
 
 
+def test_an_unreadable_pod_is_not_taken_for_a_calm_one(report, url):
+    calm = report(url, "-n", "murky", "--since=30m", output="table")
+    earlier = report(url, "-n", "murky")
+
+    assert ("No workload was throttled" in calm.out, "incomplete" in calm.out) == (False, True)
+    assert "counters of murky/murky-0 could not be read" in calm.err
+    assert [each["pod"] for each in earlier.json["coverage"]["unreadable_pods"]] == ["murky-0"]
+    assert [earlier.rows["murky"][key] for key in ("present_ratio", "running")] == [None, None]
+
+
 def test_clusters_are_told_apart_by_any_label(report, url):
     def peaks(*options):
         rows = report(url, "-n", "twins", *options).json["workloads"]

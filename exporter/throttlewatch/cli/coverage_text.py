@@ -7,6 +7,7 @@ from throttlewatch.durations import format_duration
 from throttlewatch.history.coverage import Coverage, Span, Survey
 
 _GAPS_SHOWN = 3
+_PODS_SHOWN = 3
 
 
 def coverage_notes(data: Survey) -> list[str]:
@@ -16,6 +17,12 @@ def coverage_notes(data: Survey) -> list[str]:
         for name, part in parts.items():
             if not part.complete and part.spans != data.overall.spans:
                 notes.append(f"For {kind} {name or '(none)'}, the data covers {_lack(part)}.")
+    if pods := ["/".join(filter(None, pod)) for pod in data.unreadable]:
+        more = f" and {len(pods) - _PODS_SHOWN} more pods" if pods[_PODS_SHOWN:] else ""
+        notes.append(
+            f"The CPU counters of {', '.join(pods[:_PODS_SHOWN])}{more} could not be read for a "
+            "time, so throttling may be missing. The daemon's log names the files."
+        )
     return notes
 
 
@@ -30,6 +37,10 @@ def coverage_json(data: Survey) -> dict[str, Any]:
     return describe(data.overall) | {
         "clusters": [{"cluster": k or None, **describe(v)} for k, v in data.clusters.items()],
         "namespaces": [{"namespace": k, **describe(v)} for k, v in data.namespaces.items()],
+        "unreadable_pods": [
+            {"cluster": pod.cluster or None, "namespace": pod.namespace, "pod": pod.name}
+            for pod in data.unreadable
+        ],
     }
 
 

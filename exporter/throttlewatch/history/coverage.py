@@ -1,7 +1,7 @@
 """The time for which Prometheus really has data. No data must not read as no throttling."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from throttlewatch.errors import UserError
 from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, quoted
+from throttlewatch.history.scope import Pod, Scope, quoted
 from throttlewatch.history.slices import Slice, for_each
 
 _MISSED_SCRAPES = 2.5  # one failed scrape is no gap, since the ratio has a window of its own
@@ -55,6 +55,7 @@ class Survey(NamedTuple):
     clusters: dict[str, Coverage]
     namespaces: dict[str, Coverage]
     scrape_interval: float
+    unreadable: list[Pod]  # they had samples, but for a time no ratio
 
 
 class _Step(NamedTuple):
@@ -72,11 +73,16 @@ async def survey(
 ) -> Survey:
     """Raises UserError where there is no data at all."""
     groups: dict[tuple[str, str], list[_Step]] = defaultdict(list)
+    unreadable: Counter[Pod] = Counter()
     by = scope.cluster_label + (", namespace" if scope.namespaces else "")
 
     async def count(part: Slice) -> None:
         query = f"max by ({by}) (count_over_time({scope.series('pod_info')}{part.each_step}))"
-        for labels, points in await part.ask(prometheus, query):
+        counts = await part.ask(prometheus, query)
+        failed = f"count_over_time({scope.series('pod_cpu_unreadable')}{part.whole})"
+        rows = await prometheus.query(f"max by ({scope.pod_labels}) ({failed})", part.last)
+        unreadable.update({scope.pod(labels): round(samples) for labels, samples in rows})
+        for labels, points in counts:
             steps = (_Step(end, part.window, samples) for end, samples in points if samples)
             groups[scope.pod(labels)[:2]] += steps
 
@@ -95,6 +101,7 @@ async def survey(
         {name: of(k for k in spans if k[0] == name) for name in sorted({k[0] for k in spans})},
         {name: of(k for k in spans if k[1] == name) for name in scope.namespaces},
         interval,
+        sorted(pod for pod, samples in unreadable.items() if samples > _MISSED_SCRAPES),
     )
 
 

@@ -19,7 +19,7 @@ Settings = dict[tuple[str, str], float]  # by "request" or "limit", and containe
 
 @dataclass(frozen=True)
 class Present:
-    """The running workloads, and those that were last seen by a daemon that is down."""
+    """The running workloads, and those whose daemon is down or cannot read them."""
 
     ratios: dict[Workload, float]
     settings: dict[Workload, Settings]
@@ -52,8 +52,10 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
         return f"max by ({', '.join([scope.workload_labels, *more])}) ({joined})"
 
     named = current("pod_info", 'workload!=""')
-    # A pod whose limit was removed has no ratio, and is not throttled.
-    pods = f"max by ({pod}) ({current(RATIO)}) or 0 * max by ({pod}) ({current('pod_info')})"
+    # A pod whose limit was removed has no ratio, and is not throttled. An unreadable one may be.
+    unreadable = current("pod_cpu_unreadable")
+    readable = f"{current('pod_info')} unless on ({pod}) {unreadable}"
+    pods = f"max by ({pod}) ({current(RATIO)}) or 0 * max by ({pod}) ({readable})"
     rows = await prometheus.query(by_workload(pods, named), now)
     ratios = {scope.workload(labels): value for labels, value in rows}
 
@@ -65,7 +67,8 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
 
     lately = f"last_over_time({scope.series('pod_info')}[1h])"
     down = f"{lately} and on ({daemon}) ({everywhere.selector('up')} == 0)"
-    rows = await prometheus.query(f"group by ({scope.workload_labels}, pod) ({down})", now)
+    unknown = f"({down}) or ({current('pod_info')} and on ({pod}) {unreadable})"
+    rows = await prometheus.query(f"group by ({scope.workload_labels}, pod) ({unknown})", now)
     unwatched = {
         scope.workload(labels | {"workload": labels.get("workload") or labels.get("pod", "")})
         for labels, _ in rows
