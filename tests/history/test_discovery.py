@@ -12,10 +12,14 @@ from tests.support.cluster import Cluster, write_kubeconfig
 from tests.support.network import ADDRESS, private_network
 from tests.support.pods import raw_pod
 from tests.support.programs import eventually, free_port, get
-from tests.support.prometheus import Prometheus, VictoriaMetrics
+from tests.support.prometheus import Prometheus, VictoriaMetrics, gateway
 from throttlewatch.history.services import recognize
 
 NAME, COMPONENT = "app.kubernetes.io/name", "app.kubernetes.io/component"
+
+
+def demand_tenant(request):
+    return None if request.headers["X-Scope-OrgID"] == "shop" else (401, b"no org id")
 
 
 def service(name, labels, ports, namespace="monitoring", **spec):
@@ -63,7 +67,6 @@ async def test_a_port_forward_is_used_where_the_proxy_is_blocked(report, tmp_pat
     found = service("prometheus-k8s", {}, {"web": 9090}, selector={"app": "prometheus"})
     found["spec"]["ports"][0]["targetPort"] = "web"
     pod = raw_pod("ready", status={"conditions": [{"type": "Ready", "status": "True"}]})
-    pod["spec"]["containers"][0]["ports"] = [{"name": "web", "containerPort": server.port}]
 
     async def answer(request):
         lists = {"services": [found], "pods": [raw_pod("starting"), pod]}
@@ -78,8 +81,11 @@ async def test_a_port_forward_is_used_where_the_proxy_is_blocked(report, tmp_pat
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
     config = write_kubeconfig(tmp_path / "config", f"http://127.0.0.1:{port}", {"token": "t"})
-    with server:
-        result = await asyncio.to_thread(report, None, "--kubeconfig", config, "--since=1h")
+    options = "--kubeconfig", config, "--since=1h", "--header=X-Scope-OrgID: shop"
+    with server, gateway(server.url, demand_tenant) as url:
+        web_port = {"name": "web", "containerPort": int(url.rpartition(":")[2])}
+        pod["spec"]["containers"][0]["ports"] = [web_port]
+        result = await asyncio.to_thread(report, None, *options)
     await runner.cleanup()
 
     assert "web" in result.rows
@@ -87,7 +93,8 @@ async def test_a_port_forward_is_used_where_the_proxy_is_blocked(report, tmp_pat
 
 def test_without_a_kubeconfig_or_with_a_login_it_asks_for_the_url(report):
     assert "no kubeconfig to find Prometheus with; give --prometheus" in report(None).err
-    assert "--header needs --prometheus" in report(None, "--header=X-Scope-OrgID: a").err
+    assert "--header-file needs --prometheus" in report(None, "--header-file=a").err
+    assert "Impersonate-User needs --prometheus" in report(None, "--header=Impersonate-User: a").err
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +185,24 @@ def test_a_service_that_the_user_names(report, cluster, publish):
     assert "NAMESPACE/NAME:PORT/PATH" in named("own/metrics").err
     assert "has no port 81; its ports are: 80" in named("own/metrics:81").err
     assert '"typo" not found' in named("own/typo").err
+
+
+def test_a_tenant_reaches_a_service_and_no_secret_does(report, cluster, publish, monkeypatch):
+    monkeypatch.setenv("THROTTLEWATCH_PROMETHEUS_HEADERS", "X-Api-Key: hidden")
+    monkeypatch.setenv("THROTTLEWATCH_PROMETHEUS_BEARER_TOKEN", "hidden")
+    options, sent = ("--kubeconfig", cluster.kubeconfig, "--since=1h"), set()
+
+    def mimir(request):
+        sent.update(map(str.lower, request.headers))
+        return demand_tenant(request)
+
+    with gateway(cluster.old_url.removesuffix("/prometheus"), mimir, host=ADDRESS) as url:
+        cluster.ports["tenants"] = int(url.rpartition(":")[2])
+        publish("tenants", "mimir-query-frontend", "tenants")
+
+        assert "(no org id); give a tenant with --header" in report(None, *options).err
+        assert "web" in report(None, *options, "--header=X-Scope-OrgID: shop").rows
+    assert not sent & {"authorization", "x-api-key"}
 
 
 def test_the_documented_permissions_are_enough(report, cluster, publish):

@@ -73,12 +73,13 @@ class VictoriaMetrics(Program):
 
 
 @contextlib.contextmanager
-def gateway(upstream, intercept=lambda request: None, tls=None):
+def gateway(upstream, intercept=lambda request: None, tls=None, host="127.0.0.1"):
     """A proxy, as it stands before Prometheus in clusters. `intercept` may give (status, body)."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            data = data or urllib.parse.urlsplit(self.path).query.encode()
             self.form = dict(urllib.parse.parse_qsl(data.decode()))
             path = urllib.parse.urlsplit(self.path).path
             status, body = intercept(self) or get(upstream + path, data=data or None)[::2]
@@ -89,11 +90,11 @@ def gateway(upstream, intercept=lambda request: None, tls=None):
 
         do_GET = do_POST  # noqa: N815
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with http.server.ThreadingHTTPServer((host, 0), Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://{host}:{server.server_port}"
         finally:
             server.shutdown()

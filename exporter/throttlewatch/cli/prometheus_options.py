@@ -96,8 +96,11 @@ class PrometheusOptions:
         if not (kubeconfig.configured or any(kubeconfig) or in_cluster()):
             raise UserError("there is no kubeconfig to find Prometheus with; give --prometheus URL")
         async with Cluster(kubeconfig) as cluster:
-            scope = self.scope()
-            yield await find_prometheus(cluster, self.service, scope, since, self.timeout, note)
+            # No secret headers: whoever may create a Service could be sent them.
+            headers = {name.lower(): value for name, value in self.header}
+            yield await find_prometheus(
+                cluster, self.service, self.scope(), since, self.timeout, headers, note
+            )
 
     def _check(self) -> None:
         def chosen(*names: str) -> list[str]:
@@ -110,7 +113,9 @@ class PrometheusOptions:
         for name, needed in (("password_file", "username"), ("key_file", "cert_file")):
             if chosen(name) and not chosen(needed):
                 raise click.UsageError(f"{_flag(name)} needs {_flag(needed)}.")
-        direct = chosen(*logins, "header", "header_file", "cert_file", "ca_file", "proxy_url")
+        direct = chosen(*logins, "header_file", "cert_file", "ca_file", "proxy_url")
+        # The API server would act on these itself.
+        direct += [name for name, _ in self.header if name.lower().startswith("impersonate-")]
         if direct and not self.url:
             raise click.UsageError(
                 f"{direct[0]} needs --prometheus, since it cannot be used through the API server."

@@ -1,7 +1,7 @@
 """Finds the cluster's own Prometheus among its Services."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
@@ -31,6 +31,7 @@ async def find_prometheus(
     scope: Scope,
     since: float,
     patience: float,
+    headers: Mapping[str, str],
     say: Callable[[str], None],
 ) -> Prometheus:
     """One with our series wins, and among those one whose history reaches back `since`."""
@@ -40,7 +41,7 @@ async def find_prometheus(
     async def examine(service: Service) -> _Candidate | UserError:
         try:
             async with turns:
-                prometheus = await _connect(cluster, service, patience)
+                prometheus = await _connect(cluster, service, patience, headers)
                 now = await prometheus.clock()
                 pods = f"count(last_over_time({scope.series('pod_info')}[10m]))"
                 found = [bool(await prometheus.query(pods, at)) for at in (now, now - since)]
@@ -67,10 +68,12 @@ async def find_prometheus(
     return best.prometheus
 
 
-async def _connect(cluster: Cluster, service: Service, patience: float) -> Prometheus:
+async def _connect(
+    cluster: Cluster, service: Service, patience: float, headers: Mapping[str, str]
+) -> Prometheus:
     failures = []
     for prefix in service.prefixes:
-        prometheus = Prometheus(Tunnel(cluster, service, prefix, patience))
+        prometheus = Prometheus(Tunnel(cluster, service, prefix, patience, headers))
         try:
             await prometheus.connect()
         except UnreachableError:

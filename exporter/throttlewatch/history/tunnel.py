@@ -28,11 +28,18 @@ class Tunnel:
 
     address_hint = "name its port and path with --prometheus-service NAMESPACE/NAME:PORT/PATH"
 
-    def __init__(self, cluster: Cluster, service: Service, prefix: str, timeout: float) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        service: Service,
+        prefix: str,
+        timeout: float,
+        headers: Mapping[str, str],
+    ) -> None:
         self.name = f"{service.namespace}/{service.name}:{service.port}{prefix}"
         forward = ["kubectl", *cluster.kubeconfig.kubectl_options, "-n", service.namespace]
         self.login_hint = (
-            "a login or tenant cannot be sent through the API server, so run "
+            "give a tenant with --header. A login cannot be sent through the API server, so run "
             f"`{shlex.join(forward)} port-forward service/{service.name} 9090:{service.port}` and "
             f"give it with --prometheus {'https' if service.tls else 'http'}://127.0.0.1:9090{prefix}"
         )
@@ -40,6 +47,7 @@ class Tunnel:
         self._service = service
         self._prefix = prefix
         self._timeout = timeout
+        self._headers = headers
         self._way: _Way | None = None
 
     async def send(self, path: str, form: Mapping[str, str]) -> Reply:
@@ -84,7 +92,7 @@ class Tunnel:
         target = f"{'https' if service.tls else 'http'}:{service.name}:{service.port}"
         proxy = f"{resource_path('services', service.namespace)}/{target}/proxy"
         try:
-            return Reply(200, await self._cluster.get(proxy + path, form))
+            return Reply(200, await self._cluster.get(proxy + path, form, self._headers))
         except ApiError as error:
             if not error.status or error.body.get("kind") == "Status":  # the API server's own
                 raise
@@ -103,8 +111,8 @@ class Tunnel:
         raise ApiError(0, "it has no ready pod")
 
     async def _by_forward(self, pod: str, port: int, path: str, form: Mapping[str, str]) -> Reply:
-        target = f"{path}?{urlencode(form)}"
-        reply = await forwarded_get(self._cluster, pod, port, target, self._service.tls)
+        target, tls = f"{path}?{urlencode(form)}", self._service.tls
+        reply = await forwarded_get(self._cluster, pod, port, target, tls, self._headers)
         return Reply.parse(*reply)
 
 

@@ -176,10 +176,15 @@ class Api:
                 await each.close()
 
     async def call(
-        self, method: str, path: str, query: Mapping[str, str] | None = None, body: Any = None
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Json:
         async with (
-            self._request(method, path, query, body) as response,
+            self._request(method, path, query, body, headers=headers) as response,
             asyncio.timeout(_REPLY_SECONDS),
         ):
             return _object(await read_capped(response))
@@ -217,10 +222,12 @@ class Api:
         query: Mapping[str, str] | None,
         body: Any,
         patience: float = _REPLY_SECONDS,
+        headers: Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         async def attempt(transport: Transport, credential: Credential) -> aiohttp.ClientResponse:
+            sent = {**(headers or {}), **credential.headers}
             async with asyncio.timeout(patience):
-                response = await transport.send(method, path, query, body, credential.headers)
+                response = await transport.send(method, path, query, body, sent)
             if response.status >= 300:
                 async with response:
                     raise await _refusal(response)

@@ -86,8 +86,13 @@ class Cluster(Api):
     def _login_failure(self, error: LoginError) -> Exception:
         return error  # as an ApiError, it would be blamed on a node or a permission
 
-    async def get(self, path: str, query: Mapping[str, str] | None = None) -> Json:
-        return await self.call("GET", path, query)
+    async def get(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Json:
+        return await self.call("GET", path, query, headers=headers)
 
     async def each(
         self, path: str, progress: Callable[[int], None] | None = None, **query: str | None

@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import socket
 import ssl
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -25,7 +26,12 @@ class Reply(NamedTuple):
 
 
 async def forwarded_get(
-    cluster: Cluster, pod_path: str, port: int, target: str, tls: bool
+    cluster: Cluster,
+    pod_path: str,
+    port: int,
+    target: str,
+    tls: bool,
+    headers: Mapping[str, str] | None = None,
 ) -> Reply:
     query = {"ports": str(port)}
     async with cluster.websocket(f"{pod_path}/portforward", query, "v4.channel.k8s.io") as tunnel:
@@ -41,7 +47,7 @@ async def forwarded_get(
         ]
         # In the shared pool, a few silent nodes would keep the others waiting.
         thread = ThreadPoolExecutor(1)
-        reply = asyncio.wrap_future(thread.submit(_get, near, target, tls))
+        reply = asyncio.wrap_future(thread.submit(_get, near, target, tls, headers or {}))
         thread.shutdown(wait=False)
         try:
             return await asyncio.shield(reply)
@@ -78,7 +84,7 @@ async def _downstream(
                 await writer.drain()
 
 
-def _get(end: socket.socket, target: str, tls: bool) -> Reply:
+def _get(end: socket.socket, target: str, tls: bool, headers: Mapping[str, str]) -> Reply:
     if tls:
         # The verified API server chose the pod, and its own proxy checks no certificate either.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -86,7 +92,7 @@ def _get(end: socket.socket, target: str, tls: bool) -> Reply:
         end = context.wrap_socket(end)
     with contextlib.closing(http.client.HTTPConnection("pod")) as connection:
         connection.sock = end  # so it connects to nothing itself
-        connection.request("GET", target, headers={"Connection": "close"})
+        connection.request("GET", target, headers={**headers, "Connection": "close"})
         with connection.getresponse() as response:
             body = response.read(MAX_REPLY_BYTES + 1)
             if len(body) > MAX_REPLY_BYTES:
