@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from throttlewatch.audit.objects import LimitRange, LimitRangeItem, ResourceQuota, amounts
+from throttlewatch.audit.objects import LimitRange, LimitRangeItem, ResourceQuota
+from throttlewatch.audit.parts import amounts
 from throttlewatch.kube.pods import Container, Pod, Resources
 from throttlewatch.kube.quantities import RESOURCES, Resource
 from throttlewatch.kube.selectors import Selector

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.objects import Pod, PodDisruptionBudget, scaled
+from throttlewatch.audit.objects import Pod, PodDisruptionBudget
+from throttlewatch.audit.parts import scaled
 from throttlewatch.audit.workload import AuditedWorkload
 
 _WITHOUT_A_SCALE = ("Pod", "Job", "CronJob", "DaemonSet")

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pydantic import ValidationError
 
 from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object, complaint
+from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object
+from throttlewatch.audit.parts import complaint
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
 

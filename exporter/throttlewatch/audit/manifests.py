@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object, complaint
+from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object
+from throttlewatch.audit.parts import complaint
 from throttlewatch.audit.work import BASE_STEPS, STEPS_PER_BYTE, WorkLimit
 from throttlewatch.audit.yamltext import MAX_DEPTH, Path, TextError, documents, line_of
 from throttlewatch.errors import UserError

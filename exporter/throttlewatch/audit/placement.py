@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import Node, Pod, PodSpec, Spread, Taint, amounts
+from throttlewatch.audit.objects import Node, Pod
+from throttlewatch.audit.parts import PodSpec, Spread, Taint, amounts
 from throttlewatch.audit.workload import AuditedWorkload, pod_of
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Selector, equal_to

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from throttlewatch.audit import objects
-from throttlewatch.audit.objects import amounts, scaled
+from throttlewatch.audit import objects, parts
+from throttlewatch.audit.parts import amounts, scaled
 from throttlewatch.kube import pods
 from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.quantities import Amounts
@@ -44,7 +44,7 @@ class AuditedWorkload:
         return objects.ObjectKey(self.namespace, self.kind, self.name)
 
     @property
-    def spec(self) -> objects.PodSpec:
+    def spec(self) -> parts.PodSpec:
         return self.template.spec
 
     @property
@@ -83,10 +83,10 @@ class AuditedWorkload:
         return Rollout(surge, unavailable if surge else max(1, unavailable))
 
 
-def pod_of(spec: objects.PodSpec) -> pods.Pod:
+def pod_of(spec: parts.PodSpec) -> pods.Pod:
     """A nameless pod with that spec, as resources/ and the admission model take it."""
 
-    def container(each: objects.Container, role: pods.Role) -> pods.Container:
+    def container(each: parts.Container, role: pods.Role) -> pods.Container:
         return pods.Container(each.name, role, each.resources.parsed)
 
     first = (

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from throttlewatch.audit import admission
-from throttlewatch.audit.objects import LimitRange, ResourceQuota, complaint
+from throttlewatch.audit.objects import LimitRange, ResourceQuota
+from throttlewatch.audit.parts import complaint
 from throttlewatch.kube.pods import Json, Pod
 from throttlewatch.resources.change import CpuChange
 from throttlewatch.text import cpu_quantity

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from throttlewatch.audit.checks.spread import counts_by_domain, path_of
 from throttlewatch.audit.coverage import Coverage
 from throttlewatch.audit.finding import Problem, Subject, counted, some
-from throttlewatch.audit.objects import Spread
+from throttlewatch.audit.parts import Spread
 
 _STARTING_SECONDS = 120
 _NOT_DRAINED = ("DaemonSet", "StaticPod", "CronJob")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from throttlewatch.audit.finding import Problem, Subject
-from throttlewatch.audit.objects import Container, Hook, Service
+from throttlewatch.audit.objects import Service
+from throttlewatch.audit.parts import Container, Hook
 from throttlewatch.audit.shell import parse_script
 from throttlewatch.audit.work import WorkLimit
 from throttlewatch.audit.workload import AuditedWorkload

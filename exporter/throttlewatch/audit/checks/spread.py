@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from throttlewatch.audit.finding import Problem, Subject, counted, some
-from throttlewatch.audit.objects import Spread
+from throttlewatch.audit.parts import Spread
 from throttlewatch.audit.placement import Domains
 from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.kube.pods import Json
