@@ -219,7 +219,7 @@ groups:
           severity: "warning"
         annotations:
           summary: throttlewatch at {{ $labels.instance }} cannot watch pods.
-          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15 minutes for them.
+          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15m for them.
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0
         for: 15m

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.history.made_up import History
 from tests.support.programs import eventually, free_port
 from tests.support.prometheus import Prometheus, VictoriaMetrics, gateway
 
@@ -100,6 +101,21 @@ def test_an_unreadable_pod_is_not_taken_for_a_calm_one(report, url):
     assert "counters of murky/murky-0 could not be read" in calm.err
     assert [each["pod"] for each in earlier.json["coverage"]["unreadable_pods"]] == ["murky-0"]
     assert [earlier.rows["murky"][key] for key in ("present_ratio", "running")] == [None, None]
+
+
+def test_a_blind_daemon_is_no_all_clear(report, tmp_path):
+    history = History()
+    history.pod("calm", "calm", 0, history.hours(2, 0))
+    for node, blind in ("n1", 0), ("n2", 1):
+        labels = {"node": node, "reason": "no_pod_cgroups"}
+        history.add("throttlewatch_exporter_blind", labels, blind, history.hours(2, 0))
+    history.write_blocks(tmp_path)
+
+    with Prometheus(tmp_path) as server:
+        text = report(server.url, "--since=1h", output="table")
+
+    assert ("No workload was throttled" in text.out, "incomplete" in text.out) == (False, True)
+    assert "the daemon on n2 could not see" in text.err
 
 
 def test_clusters_are_told_apart_by_any_label(report, url):

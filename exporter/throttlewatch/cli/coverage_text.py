@@ -7,7 +7,7 @@ from throttlewatch.durations import format_duration
 from throttlewatch.history.coverage import Coverage, Span, Survey
 
 _GAPS_SHOWN = 3
-_PODS_SHOWN = 3
+_NAMES_SHOWN = 3
 
 
 def coverage_notes(data: Survey) -> list[str]:
@@ -18,10 +18,16 @@ def coverage_notes(data: Survey) -> list[str]:
             if not part.complete and part.spans != data.overall.spans:
                 notes.append(f"For {kind} {name or '(none)'}, the data covers {_lack(part)}.")
     if pods := ["/".join(filter(None, pod)) for pod in data.unreadable]:
-        more = f" and {len(pods) - _PODS_SHOWN} more pods" if pods[_PODS_SHOWN:] else ""
+        more = f" and {len(pods) - _NAMES_SHOWN} more pods" if pods[_NAMES_SHOWN:] else ""
         notes.append(
-            f"The CPU counters of {', '.join(pods[:_PODS_SHOWN])}{more} could not be read for a "
+            f"The CPU counters of {', '.join(pods[:_NAMES_SHOWN])}{more} could not be read for a "
             "time, so throttling may be missing. The daemon's log names the files."
+        )
+    if nodes := data.blind:
+        more = f" and {len(nodes) - _NAMES_SHOWN} more nodes" if nodes[_NAMES_SHOWN:] else ""
+        notes.append(
+            f"For a time, the daemon on {', '.join(nodes[:_NAMES_SHOWN])}{more} could not see or "
+            "name its pods, so throttling may be missing. See the ThrottlewatchBlind runbook."
         )
     return notes
 
@@ -37,6 +43,7 @@ def coverage_json(data: Survey) -> dict[str, Any]:
     return describe(data.overall) | {
         "clusters": [{"cluster": k or None, **describe(v)} for k, v in data.clusters.items()],
         "namespaces": [{"namespace": k, **describe(v)} for k, v in data.namespaces.items()],
+        "blind_nodes": data.blind,
         "unreadable_pods": [
             {"cluster": pod.cluster or None, "namespace": pod.namespace, "pod": pod.name}
             for pod in data.unreadable

@@ -12,6 +12,7 @@ from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Pod, Scope, quoted
 from throttlewatch.history.slices import Slice, for_each
 
+_HIDING_PODS = 'reason=~"no_pod_cgroups|no_pod_names"'
 _MISSED_SCRAPES = 2.5  # one failed scrape is no gap, since the ratio has a window of its own
 
 
@@ -56,6 +57,7 @@ class Survey(NamedTuple):
     namespaces: dict[str, Coverage]
     scrape_interval: float
     unreadable: list[Pod]  # they had samples, but for a time no ratio
+    blind: list[str]  # nodes whose daemon could not see or name their pods
 
 
 class _Step(NamedTuple):
@@ -74,6 +76,7 @@ async def survey(
     """Raises UserError where there is no data at all."""
     groups: dict[tuple[str, str], list[_Step]] = defaultdict(list)
     unreadable: Counter[Pod] = Counter()
+    blind: Counter[str] = Counter()
     by = scope.cluster_label + (", namespace" if scope.namespaces else "")
 
     async def count(part: Slice) -> None:
@@ -82,6 +85,12 @@ async def survey(
         failed = f"count_over_time({scope.series('pod_cpu_unreadable')}{part.whole})"
         rows = await prometheus.query(f"max by ({scope.pod_labels}) ({failed})", part.last)
         unreadable.update({scope.pod(labels): round(samples) for labels, samples in rows})
+        hidden = scope.within(()).series("exporter_blind", _HIDING_PODS)
+        daemon = f"{scope.cluster_label}, node, instance"
+        query = f"max by ({daemon}) (sum_over_time({hidden}{part.whole}))"
+        for labels, samples in await prometheus.query(f"{query} > 0", part.last):
+            node = labels.get(scope.cluster_label), labels.get("node") or labels.get("instance")
+            blind["/".join(filter(None, node))] += round(samples)
         for labels, points in counts:
             steps = (_Step(end, part.window, samples) for end, samples in points if samples)
             groups[scope.pod(labels)[:2]] += steps
@@ -102,6 +111,7 @@ async def survey(
         {name: of(k for k in spans if k[1] == name) for name in scope.namespaces},
         interval,
         sorted(pod for pod, samples in unreadable.items() if samples > _MISSED_SCRAPES),
+        sorted(node for node, samples in blind.items() if samples > _MISSED_SCRAPES),
     )
 
 

@@ -253,7 +253,7 @@ groups:
         {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} cannot watch pods.` }}
-          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to 15 minutes for them.
+          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to {{ $newer.annotationWait }} for them.
           {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchAPIUnreachable") }}
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0
