@@ -29,17 +29,21 @@ def test_every_way_gives_the_same_rows(report, prometheus, victoria, tmp_path, s
 
     (tmp_path / "password").write_text("open sesame\n")
     login = "--username=sre", "--password-file", tmp_path / "password"
+    tenant = "--header", "X-Scope-OrgID: shop"
     with gateway(prometheus.url, demand_login) as proxy:
-        before = rows(prometheus.url)
-        from_victoria = rows(victoria.url)
-        through_proxy = rows(proxy, *login, "--header", "X-Scope-OrgID: shop")
-        after = rows(prometheus.url)  # a step may have ended meanwhile
+
+        def while_no_step_ends():
+            ways = [prometheus.url], [victoria.url], [proxy, *login, *tenant], [prometheus.url]
+            answers = [rows(*way) for way in ways]
+            return answers[0] == answers[-1] and answers
+
+        before, from_victoria, through_proxy, _ = eventually(while_no_step_ends, 60)
 
         assert "401 (no org id)" in report(proxy, *login).err
-        assert "--username" in report(proxy, "--header", "X-Scope-OrgID: shop").err
+        assert "--username" in report(proxy, *tenant).err
     assert {"web", "backup", "api", "lost"} <= {row["workload"] for row in before}
-    assert from_victoria in (before, after)
-    assert through_proxy in (before, after)
+    assert from_victoria == before
+    assert through_proxy == before
 
 
 def test_rows_can_be_ranked_by_their_delay(report, url):
@@ -137,7 +141,7 @@ def test_a_workload_is_not_gone_because_its_daemon_or_cluster_is_silent(report, 
 
     assert (running["eu", "api"], running[None, "nameless"]) == (True, False)
     assert (running["us", "api"], running[None, "lost"]) == (None, None)
-    assert report(url, "-n", "down", output="table").out.split()[-4] == "?"
+    assert report(url, "-n", "down", output="table").out.split()[-5] == "?"
 
 
 def test_queries_do_not_grow_with_workloads_and_ask_for_whole_answers(report, prometheus):

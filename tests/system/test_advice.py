@@ -70,7 +70,7 @@ def test_the_required_limit_of_an_unlimited_container_does_not_throttle_it(real_
     def profile():
         answer = json.loads(get(f"{daemon.url}/api/v1/pods/shop/web")[2])
         found = answer["containers"][0]["profile"]
-        return found["seconds"] > 9 and found
+        return found and found["seconds"] > 9 and found
 
     real_node.sandbox.limit(path, advised := round(1000 * eventually(profile, 60)["limit_cores"]))
     time.sleep(4)
