@@ -19,7 +19,9 @@ image:
 	@echo "Install the chart with: --set-string image.registry=$(REGISTRY),image.tag=$(TAG)"
 
 # Most tests wait on real programs, so more workers than cores still pays.
+# They start the command hundreds of times, which PYTHONDONTWRITEBYTECODE would compile anew.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q exporter
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 e2e: $(VENV)/.dev
