@@ -48,7 +48,8 @@ def test_the_pasted_command_ends_the_alert(node, namespace, prometheus, workload
 
     def story():
         text = node.cli("explain", name).stdout
-        return "Or in place" in text and text
+        # In its first two minutes it counts as starting, and gets only a step to try.
+        return "Or in place" in text and "next step" not in text and text
 
     text = eventually(story, 240, every=3)
     print(text)
