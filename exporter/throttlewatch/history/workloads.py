@@ -82,6 +82,7 @@ async def gather_report(
         container, figures = tally.commonest("container"), tally.figures
         limit = settings.get(("limit", container))
         advised = figures["advised_limit" if container else "advised_pod_limit"].get(container)
+        delay = figures["delay"].get("")
         # Advice for a limit that has since been raised or removed, with success, is spent.
         then = figures["throttling_limit"].get(container, math.inf)
         spent = ratio is not None and ratio <= threshold and (limit or math.inf) > then
@@ -104,7 +105,7 @@ async def gather_report(
                 advised and not spent and any(figures["advice_kind"])
             ),
             running=present.is_running(key),
-            delay_seconds=figures["delay"].get(""),
+            delay_seconds=delay and round(delay, 4),  # stores keep different numbers of digits
         )
 
     rows = [row(key, tallies[key]) for key in sorted(tallies, key=lambda k: (k[1], k[3], k))]
