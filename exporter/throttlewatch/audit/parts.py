@@ -202,6 +202,8 @@ class Port(Part):
     port: int = Field(default=0, validation_alias=AliasChoices("containerPort", "port"))
     target_port: int | str | None = None
     protocol: str = "TCP"
+    host_port: int = 0
+    host_ip: str = Field(default="", alias="hostIP")
 
 
 class Container(Part):
@@ -242,10 +244,39 @@ class NodeAffinity(Part):
     )
 
 
+class PodTerm(Part):
+    """The pods that a pod must, or must not, share a topology domain with."""
+
+    topology_key: str
+    label_selector: Selection | None = None
+    namespaces: Items[str] = []
+    namespace_selector: Selection | None = None
+    match_label_keys: Items[str] = []
+    mismatch_label_keys: Items[str] = []
+
+
+class PodAffinity(Part):
+    """A pod's affinity or anti-affinity to other pods."""
+
+    required: Items[PodTerm] = Field(
+        default=[], alias="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
 class Affinity(Part):
     """A pod's affinity rules."""
 
     node_affinity: NodeAffinity = Field(default_factory=NodeAffinity)
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+    @property
+    def attracting(self) -> list[PodTerm]:
+        return self.pod_affinity.required if self.pod_affinity else []
+
+    @property
+    def repelling(self) -> list[PodTerm]:
+        return self.pod_anti_affinity.required if self.pod_anti_affinity else []
 
 
 class Spread(Part):
@@ -271,6 +302,18 @@ class Named(Part):
     name: str = ""
 
 
+class ClaimReference(Part):
+    """A volume's PersistentVolumeClaim."""
+
+    claim_name: str = ""
+
+
+class Volume(Part):
+    """A pod's volume."""
+
+    persistent_volume_claim: ClaimReference | None = None
+
+
 class PodSpec(Part):
     """The spec of a pod or a pod template."""
 
@@ -291,3 +334,10 @@ class PodSpec(Part):
     restart_policy: str = "Always"
     scheduler_name: str = "default-scheduler"
     scheduling_gates: Items[Named] = []
+    host_network: bool = False
+    volumes: Items[Volume] = []
+
+    @property
+    def claim_names(self) -> list[str]:
+        claims = (each.persistent_volume_claim for each in self.volumes)
+        return [each.claim_name for each in claims if each]

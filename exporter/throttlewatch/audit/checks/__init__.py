@@ -1,12 +1,20 @@
 """Every check, in the order of docs/audit.md."""
 
-from throttlewatch.audit.checks import disruption, lifecycle, pending, priority, requests, spread
+from throttlewatch.audit.checks import (
+    disruption,
+    lifecycle,
+    pending,
+    priority,
+    requests,
+    room,
+    spread,
+)
 from throttlewatch.audit.finding import Check
 
 CHECKS = (
     Check("no-requests", requests.no_requests, uses=["LimitRange"]),
     Check("limit-without-request", requests.limit_without_request),
-    Check("request-fits-no-node", requests.fits_no_node, ["Node"], ["Pod", "room"]),
+    Check("request-fits-no-node", room.fits_no_node, ["Node"], ["Pod", "room"]),
     Check("no-readiness-probe", lifecycle.no_readiness_probe, ["Service"]),
     Check("no-prestop", lifecycle.no_prestop, ["Service"]),
     Check("prestop-exceeds-grace", lifecycle.prestop_exceeds_grace),

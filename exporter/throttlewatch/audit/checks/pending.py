@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from throttlewatch.audit.checks import disruption, priority, requests, spread
+from throttlewatch.audit.checks import disruption, priority, room, spread
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.messages import (
     CreateFailure,
@@ -50,7 +50,7 @@ def _refused(subject: Subject, pods: list[Pod], message: str) -> Problem:
     listed = "; ".join(filter(None, [verdict.general_reason, *reasons]))
     said = f"The scheduler refused {_names(pods)}. {listed}."
     hint = next((_HINTS[each] for each in verdict.filters), "Remove that obstacle.")
-    causes = [*requests.fits_no_node(subject)] if Filter.RESOURCES in verdict.filters else []
+    causes = [*room.fits_no_node(subject)] if Filter.RESOURCES in verdict.filters else []
     if Filter.SPREAD in verdict.filters:
         causes += [*spread.label_missing(subject), *disruption.drain_deadlock(subject)]
     return (

@@ -1,0 +1,143 @@
+"""Requests that the nodes have no room for."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+from throttlewatch.audit.finding import Problem, Subject, counted, some
+from throttlewatch.audit.workload import request_with
+from throttlewatch.kube.pods import Json, Pod
+from throttlewatch.kube.quantities import RESOURCES, Amounts, Resource
+from throttlewatch.text import cpu_quantity, memory_quantity
+
+_STEPS = 100  # in which a request is lowered until it fits
+_LEAST_STEP = 30  # a deeper cut is no fix to paste
+
+
+def fits_no_node(subject: Subject) -> Iterator[Problem]:
+    workload = subject.workload
+    placed = workload.spec.node_name and not subject.advised
+    if placed or not workload.replicas:
+        return
+    if not subject.placement.eligible(workload, even_if_cordoned=True):
+        if workload.kind != "DaemonSet":  # which may well wait for its kind of node
+            yield Problem(
+                "error",
+                "No node matches its nodeSelector and affinity and has only taints that it "
+                "tolerates.",
+                "Correct those, or add such a node. Ignore this if an autoscaler adds one on "
+                "demand.",
+            )
+        return
+    pod = subject.inventory.admitted(workload)
+    present = _misfit(subject, pod, request_with(pod, {}), "Its")
+    if present:
+        yield present
+    elif subject.advised and (
+        later := _misfit(subject, pod, request_with(pod, subject.advised), "The advised")
+    ):
+        yield later
+
+
+def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem | None:
+    workload, placement = subject.workload, subject.placement
+    wanted = f"{whose} request of {_text(request)}"
+    replicas, (surge, unavailable) = workload.replicas, workload.rollout
+    # Jobs wait for room as a matter of course, and a DaemonSet has a pod for each node.
+    needs_room = not workload.is_batch and workload.kind != "DaemonSet"
+    needed = replicas + (not unavailable)
+
+    def fits_empty(amounts: Amounts) -> bool:
+        return any(size.slots(amounts) for size in placement.sizes(workload))
+
+    def slots(amounts: Amounts) -> int:
+        return (
+            placement.slots(workload, amounts, needed, beside_own=False) if needs_room else needed
+        )
+
+    def lowered() -> str | None:
+        if whose != "Its":
+            return None
+        return _lowered(
+            subject, pod, request, lambda less: fits_empty(less) and slots(less) >= needed
+        )
+
+    if not fits_empty(request):
+        size = max(placement.sizes(workload))
+        largest = Amounts(size.millicores, size.memory_bytes)
+        message = (
+            f"{wanted} is more than any eligible node has; the one with most CPU has "
+            f"{_text(largest)}."
+        )
+        return Problem(
+            "error", message, "Add a larger node, or lower the request if it uses less.", lowered()
+        )
+    if workload.kind == "DaemonSet" and (full := placement.nodes_without_room(workload, request)):
+        message = f"{wanted} does not fit on {counted(len(full), 'node')} ({some(full)})."
+        advice = "Lower the request, or give it a priority class that can preempt."
+        return Problem("warning", message, advice)
+    if (room := slots(request)) < replicas:
+        message = (
+            f"{wanted} fits {counted(room, 'time')} on the eligible nodes, and it has "
+            f"{counted(replicas, 'replica')}."
+        )
+        return Problem(
+            "error", message, "Add a node, or lower the request if it uses less.", lowered()
+        )
+    if unavailable or not needs_room:
+        return None
+    if any(each.spec.node_name for each in workload.pods):
+        stuck = not placement.slots(workload, request, 1, beside_own=True)
+    else:
+        stuck = room < needed
+    if not stuck:
+        return None
+    change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
+    return Problem(
+        "warning",
+        f"{wanted} fits no node beside the old pods. With {counted(replicas, 'replica')} a "
+        f"rollout has "
+        f"a surge of {surge} and 0 unavailable, so its first new pod stays Pending.",
+        "Add a node, or let the rollout remove an old pod first."
+        + " With one replica, that means downtime." * (replicas == 1),
+        subject.kubectl.patch(workload.kind, workload.name, change) if replicas > 1 else None,
+    )
+
+
+def _lowered(
+    subject: Subject, pod: Pod, request: Amounts, fits: Callable[[Amounts], bool]
+) -> str | None:
+    """Scale every container's request alike, in as few resources as will do."""
+
+    def scaled(amounts: Amounts, kinds: tuple[Resource, ...], step: int) -> Amounts:
+        return Amounts(
+            *(
+                v and v * step // _STEPS if k in kinds else v
+                for k, v in zip(RESOURCES, amounts, strict=True)
+            )
+        )
+
+    if any(pod.resources.requests) or any(pod.resources.limits) or any(pod.overhead):
+        return None
+    for kinds in (*((each,) for each in RESOURCES), RESOURCES):
+        if not fits(scaled(request, kinds, _LEAST_STEP)):
+            continue
+        step = bisect_left(
+            range(1, _STEPS), True, key=lambda n: not fits(scaled(request, kinds, n))
+        )
+        patch: Json = {}
+        for container in pod.containers:
+            cpu, memory = scaled(container.desired.requests, kinds, step)
+            values = {"cpu": cpu and f"{cpu}m", "memory": memory and f"{memory >> 20}Mi"}
+            if changed := {kind: values[kind] for kind in kinds if values[kind]}:
+                key = "containers" if container.role == "app" else "initContainers"
+                patch.setdefault(key, []).append(
+                    {"name": container.name, "resources": {"requests": changed}}
+                )
+        return subject.patch(patch)
+    return None
+
+
+def _text(amounts: Amounts) -> str:
+    cpu = amounts.cores and f"{cpu_quantity(amounts.cores)} CPU"
+    memory = amounts.memory_bytes and memory_quantity(amounts.memory_bytes)
+    return " and ".join(str(each) for each in (cpu, memory) if each) or "nothing"
