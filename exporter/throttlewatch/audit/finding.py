@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import ObjectKey
+from throttlewatch.audit.objects import Controller, ObjectKey
 from throttlewatch.audit.placement import Placement
 from throttlewatch.audit.workload import AuditedWorkload
-from throttlewatch.edit.kubectl import Kubectl
+from throttlewatch.edit.kubectl import CUSTOM, Kubectl
+from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.pods import Json
 
 Severity = Literal["error", "warning", "info"]
@@ -21,6 +22,7 @@ class Problem(NamedTuple):
     message: str
     advice: str
     command: str | None = None
+    owner: Workload | None = None  # the operator of what to change, if that is not the workload
 
 
 class Subject(NamedTuple):
@@ -37,11 +39,48 @@ class Subject(NamedTuple):
         """No kind where only a pod was seen: it may hold containers that its template lacks."""
         return "" if self.workload.source.kind == "Pod" else self.workload.kind, self.workload.name
 
+    @property
+    def _template_owner(self) -> tuple[str, str]:
+        named = self.workload.template_source
+        return (named.kind, named.metadata.name) if named else self._owner
+
+    @property
+    def _template_operator(self) -> Workload | None:
+        return (self.workload.template_source or self.workload.source).operator
+
     def patch(self, spec: Json) -> str | None:
-        return self.kubectl.patch_template(*self._owner, spec)
+        """`spec` is a strategic merge patch of the pod's spec."""
+        (kind, name), source = self._template_owner, self.workload.source
+        if self.workload.operator or self._template_operator:
+            return None
+        if kind in CUSTOM and isinstance(source, Controller):
+            return self.kubectl.patch_custom_template(kind, name, spec, source.written_spec)
+        return self.kubectl.patch_template(kind, name, spec)
 
     def set(self, values: Json) -> str | None:
-        return self.kubectl.set_in_template(*self._owner, values)
+        if self.workload.operator or self._template_operator:
+            return None
+        return self.kubectl.set_in_template(*self._template_owner, values)
+
+    def patch_object(self, change: Json | None) -> str | None:
+        """For a change outside the pod template, from the object's root and with no list in it."""
+        if change is None or self.workload.operator:
+            return None
+        return self.kubectl.patch_object(*self._owner, change)
+
+
+def adjusted(subject: Subject, problem: Problem) -> Problem:
+    """What holds for every check: a hook is no emergency, and an operator has the last word."""
+    if subject.workload.is_hook:
+        problem = problem._replace(severity="info")
+    owner = problem.owner or subject.workload.operator
+    if owner and (problem.owner or not problem.command):  # any other command is for another object
+        advice = (
+            f"{problem.advice} Make any change in {owner.kind} {owner.name}, which owns it: "
+            "its operator undoes a patch."
+        )
+        problem = problem._replace(advice=advice, command=None)
+    return problem
 
 
 class Check(NamedTuple):

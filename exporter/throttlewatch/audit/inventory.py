@@ -1,6 +1,7 @@
 """The objects of one audit, indexed so that the work grows with the cluster and no faster."""
 
 import difflib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -10,14 +11,17 @@ from throttlewatch.audit import objects
 from throttlewatch.audit.admission import Admission
 from throttlewatch.audit.coverage import Coverage, coverage
 from throttlewatch.audit.objects import Controller, Object, ObjectKey, Pod
+from throttlewatch.audit.scaling import TargetRef
 from throttlewatch.audit.work import WorkLimit
 from throttlewatch.audit.workload import AuditedWorkload, pod_of
+from throttlewatch.edit.kubectl import CUSTOM
 from throttlewatch.kube import pods
 from throttlewatch.kube.owners import Workload, workload_of_controller, workload_of_pod
 from throttlewatch.kube.selectors import Selector, equal_to
 
 T = TypeVar("T")
 
+_KEDA_PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -79,6 +83,25 @@ class Inventory:
             pod for pod in self._by_kind["Pod"] if pod.status.phase not in ("Succeeded", "Failed")
         ]
 
+    def of_kind(self, kind: str, namespace: str | None = None) -> list[Any]:
+        """In one namespace, or in all. Each has the model that KINDS gives for the kind."""
+        if namespace is None or kind in objects.CLUSTER_WIDE:
+            return self._by_kind.get(kind, [])
+        return self._by_place.get((kind, namespace), [])
+
+    @cached_property
+    def not_checked(self) -> list[tuple[str, str]]:
+        """A check's id and the reason, for each object that refers to something unknown."""
+        return [
+            (
+                "all",
+                f"Rollout {each.metadata.name} takes its pods from {ref.kind} {ref.name}, "
+                "which was not read",
+            )
+            for each in self.of_kind("Rollout")
+            if (ref := each.spec.workload_ref) and _target(each, ref) not in self._controllers
+        ]
+
     def admission(self, namespace: str) -> Admission:
         if namespace not in self._admission:
             self._admission[namespace] = Admission(
@@ -114,20 +137,7 @@ class Inventory:
 
     @cached_property
     def workloads(self) -> list[AuditedWorkload]:
-        scalers = {
-            ObjectKey(
-                each.metadata.namespace,
-                each.spec.scale_target_ref.kind,
-                each.spec.scale_target_ref.name,
-            ): each.spec
-            for each in self._by_kind["HorizontalPodAutoscaler"]
-        }
-        found = {
-            each.key: _of_controller(each, scalers.get(each.key))
-            for each in self._controllers
-            if self._workload_key(each) == each.key
-            and not (each.status.condition("Complete") or each.status.condition("Failed"))
-        }
+        found = self._of_controllers()
         for pod in self.pods:
             elsewhere = self._namespace not in (None, pod.metadata.namespace)
             if pod.metadata.deletion_timestamp or elsewhere:
@@ -200,19 +210,47 @@ class Inventory:
             found[unfinished.get(key, key)] = each.message
         return found
 
+    def _of_controllers(self) -> dict[ObjectKey, AuditedWorkload]:
+        scalers = {
+            _target(each, each.spec.scale_target_ref): each
+            for kind in ("HorizontalPodAutoscaler", "ScaledObject")  # KEDA owns its HPA
+            for each in self.of_kind(kind)
+        }
+        found = {
+            key: _of_controller(each, scalers.get(key))
+            for key, each in self._controllers.items()
+            if self._workload_key(each) == key
+            and not (each.status.condition("Complete") or each.status.condition("Failed"))
+        }
+        for rollout in self.of_kind("Rollout"):
+            if not (ref := rollout.spec.workload_ref) or rollout.key not in found:
+                continue
+            named = self._controllers.get(_target(rollout, ref))
+            if named is None:
+                del found[rollout.key]
+                continue
+            found[rollout.key].template = named.spec.template
+            found[rollout.key].template_source = named
+            if named.spec.replicas == 0 or ref.scale_down != "never":  # it is only a template
+                found.pop(named.key, None)
+        for each in self.of_kind("VerticalPodAutoscaler"):
+            if workload := found.get(_target(each, each.spec.target_ref)):
+                workload.vertical_scaler = each
+        return found
+
     @cached_property
-    def _controllers(self) -> list[Controller]:
+    def _controllers(self) -> dict[ObjectKey, Controller]:
         everything = (each for group in self._by_kind.values() for each in group)
-        return [each for each in everything if isinstance(each, Controller)]
+        return {each.key: each for each in everything if isinstance(each, Controller)}
 
     @cached_property
     def _known_owners(self) -> Mapping[str, Mapping[Workload, Workload]]:
         """By namespace, the workload of each controller."""
         found: dict[str, dict[Workload, Workload]] = defaultdict(dict)
-        for each in self._controllers:
-            own = Workload(each.kind, each.metadata.name)
-            found[each.metadata.namespace][own] = workload_of_controller(
-                own, each.metadata.controller
+        for each in self._controllers.values():
+            own, owner = Workload(each.kind, each.metadata.name), each.metadata.controller
+            found[each.metadata.namespace][own] = (
+                owner if owner and owner.kind in CUSTOM else workload_of_controller(own, owner)
             )
         return found
 
@@ -240,13 +278,24 @@ class Inventory:
         )
 
 
-def _of_controller(each: Controller, scaler: objects.AutoscalerSpec | None) -> AuditedWorkload:
+def _target(by: Object, target: TargetRef) -> ObjectKey:
+    return ObjectKey(by.metadata.namespace, target.kind, target.name)
+
+
+def _of_controller(each: Controller, scaler: objects.Scaler | None) -> AuditedWorkload:
     spec = each.spec.job_template.spec if each.spec.job_template else each.spec
-    least, most = (scaler.min_replicas, scaler.max_replicas) if scaler else (1, 0)
-    replicas = least if spec.replicas is None else spec.replicas
+    replicas = 1 if spec.replicas is None else spec.replicas
     if each.kind == "DaemonSet":
         replicas = each.status.desired_number_scheduled or 1
-    strategy = spec.strategy if each.kind == "Deployment" else None
+    most = scaler.spec.max_replicas if scaler else 0
+    # An HPA leaves a workload alone that was scaled to zero. KEDA does not.
+    if scaler and (replicas or isinstance(scaler, objects.ScaledObject)):
+        paused = str(scaler.metadata.annotations.get(_KEDA_PAUSED_AT))
+        if re.fullmatch("[0-9]{1,9}", paused):
+            replicas, scaler, most = int(paused), None, 0
+        else:
+            replicas = max(scaler.spec.min_replicas, min(replicas, most or replicas))
+    strategy = spec.strategy.as_deployment(each.kind)
     return AuditedWorkload(
-        each.kind, each.metadata.name, each, spec.template, replicas, strategy, most
+        each.kind, each.metadata.name, each, spec.template, replicas, strategy, most, scaler=scaler
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pydantic import ValidationError
 
 from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object
+from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, OPTIONAL, Object
 from throttlewatch.audit.parts import complaint
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
@@ -38,6 +38,10 @@ async def read_cluster(
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
+            if kind in OPTIONAL and (
+                error.status == 404 or not await _is_served(cluster, resource)
+            ):
+                return []
             plural = resource.rpartition("/")[2]
             where = f"in {scope}" if scope else "in the whole cluster"
             why = (
@@ -71,3 +75,13 @@ async def read_cluster(
         await asyncio.gather(*tasks, return_exceptions=True)
     objects = [each for group in (nodes, pods, *groups) for each in group]
     return Inventory(objects, lacking, live=True, namespace=namespace)
+
+
+async def _is_served(cluster: Cluster, resource: str) -> bool:
+    """RBAC refuses a list before the server looks whether the kind exists. Discovery is open."""
+    version, _, plural = resource.rpartition("/")
+    try:
+        served = await cluster.get(f"/apis/{version}")
+    except ApiError as error:
+        return error.status != 404
+    return any(each.get("name") == plural for each in served.get("resources", ()))

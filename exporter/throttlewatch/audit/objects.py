@@ -4,11 +4,12 @@
 
 import time
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import (
     AliasChoices,
     Field,
+    model_validator,
 )
 
 from throttlewatch.audit.parts import (
@@ -26,8 +27,23 @@ from throttlewatch.audit.parts import (
     Taint,
     amounts,
 )
+from throttlewatch.audit.scaling import (
+    AutoscalerSpec,
+    ScaledObjectSpec,
+    TargetRef,
+    VerticalAutoscalerSpec,
+)
+from throttlewatch.audit.strategies import Strategy, UpdateStrategy
+from throttlewatch.edit.kubectl import CUSTOM
+from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.pods import Resources
 from throttlewatch.kube.selectors import Requirement
+
+# These own an object as a part of theirs, or only so that it is deleted with them.
+_NO_OPERATORS = frozenset((
+    "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "CronJob",
+    "Job", "Rollout", "DeploymentConfig", "Pod", "Node", "Namespace", "ConfigMap", "Secret",
+))  # fmt: skip
 
 
 class ObjectKey(NamedTuple):
@@ -50,6 +66,16 @@ class Object(Part):
     def key(self) -> ObjectKey:
         return ObjectKey(self.metadata.namespace, self.kind, self.metadata.name)
 
+    @property
+    def operator(self) -> Workload | None:
+        """The owner that would undo a patch. OLM and Strimzi do not mark theirs as controller."""
+        owners = (
+            Workload(each.kind, each.name)
+            for each in sorted(self.metadata.owner_references, key=lambda o: not o.controller)
+            if each.kind not in _NO_OPERATORS and (each.controller or each.kind != "Application")
+        )
+        return next(owners, None)
+
 
 class Pod(Object):
     """A pod or a pod template."""
@@ -61,18 +87,10 @@ class Pod(Object):
         return not created or time.time() - created.timestamp() > seconds
 
 
-class RollingUpdate(Part):
-    """The bounds of a Deployment's rolling update."""
+class WorkloadRef(TargetRef):
+    """The Deployment from which a Rollout takes its pod template."""
 
-    max_surge: CountOrShare = "25%"
-    max_unavailable: CountOrShare = "25%"
-
-
-class Strategy(Part):
-    """A Deployment's update strategy."""
-
-    type: str = "RollingUpdate"
-    rolling_update: RollingUpdate = Field(default_factory=RollingUpdate)
+    scale_down: str = "never"
 
 
 class ControllerSpec(Part):
@@ -82,6 +100,9 @@ class ControllerSpec(Part):
         default=None, validation_alias=AliasChoices("replicas", "parallelism")
     )
     strategy: Strategy = Field(default_factory=Strategy)
+    update_strategy: UpdateStrategy = Field(default_factory=UpdateStrategy)
+    pod_management_policy: str = "OrderedReady"
+    workload_ref: WorkloadRef | None = None
     template: Pod = Field(default_factory=Pod)
     job_template: "Controller | None" = None
 
@@ -90,6 +111,15 @@ class Controller(Object):
     """An object that creates pods, such as a Deployment or a Job."""
 
     spec: ControllerSpec = Field(default_factory=lambda: ControllerSpec())
+    # Kept for custom kinds only, whose JSON patch depends on which fields exist.
+    written_spec: Any = Field(default=None, alias="throttlewatch/spec")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_spec(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and str(raw.get("kind")) in CUSTOM:
+            return raw | {"throttlewatch/spec": raw.get("spec")}
+        return raw
 
 
 class ServiceSpec(Part):
@@ -192,18 +222,38 @@ class LimitRange(Object):
     spec: LimitRangeSpec = Field(default_factory=LimitRangeSpec)
 
 
-class AutoscalerSpec(Part):
-    """A HorizontalPodAutoscaler's spec."""
-
-    scale_target_ref: Owner
-    min_replicas: Count = 1
-    max_replicas: Count = 0
-
-
 class Autoscaler(Object):
     """A HorizontalPodAutoscaler (HPA)."""
 
     spec: AutoscalerSpec
+
+
+class ScaledObject(Object):
+    """KEDA's autoscaler, which makes and owns an HPA."""
+
+    spec: ScaledObjectSpec
+
+
+Scaler = Autoscaler | ScaledObject
+
+
+class VerticalAutoscaler(Object):
+    """A VerticalPodAutoscaler (VPA), which sets the requests of new pods."""
+
+    spec: VerticalAutoscalerSpec = Field(default_factory=VerticalAutoscalerSpec)
+
+
+class ClaimSpec(Part):
+    """A PersistentVolumeClaim's spec."""
+
+    access_modes: Items[str] = []
+    volume_name: str = ""
+
+
+class PersistentVolumeClaim(Object):
+    """A PersistentVolumeClaim, whose access modes say which pods can share it."""
+
+    spec: ClaimSpec = Field(default_factory=ClaimSpec)
 
 
 class Event(Object):
@@ -230,14 +280,23 @@ KINDS = {
     "ReplicationController": Kind("replicationcontrollers", Controller),
     "CronJob": Kind("batch/v1/cronjobs", Controller),
     "Job": Kind("batch/v1/jobs", Controller),
+    "Rollout": Kind("argoproj.io/v1alpha1/rollouts", Controller),
+    "DeploymentConfig": Kind("apps.openshift.io/v1/deploymentconfigs", Controller),
     "Pod": Kind("pods", Pod),
     "Service": Kind("services", Service),
     "PodDisruptionBudget": Kind("policy/v1/poddisruptionbudgets", PodDisruptionBudget),
     "ResourceQuota": Kind("resourcequotas", ResourceQuota),
     "LimitRange": Kind("limitranges", LimitRange),
     "HorizontalPodAutoscaler": Kind("autoscaling/v2/horizontalpodautoscalers", Autoscaler),
+    "ScaledObject": Kind("keda.sh/v1alpha1/scaledobjects", ScaledObject),
+    "VerticalPodAutoscaler": Kind(
+        "autoscaling.k8s.io/v1/verticalpodautoscalers", VerticalAutoscaler
+    ),
+    "PersistentVolumeClaim": Kind("persistentvolumeclaims", PersistentVolumeClaim),
+    "Namespace": Kind("namespaces", Object),
     "Event": Kind("events", Event),
     "Node": Kind("nodes", Node),
     "PriorityClass": Kind("scheduling.k8s.io/v1/priorityclasses", PriorityClass),
 }
-CLUSTER_WIDE = ("Node", "PriorityClass")
+CLUSTER_WIDE = ("Node", "PriorityClass", "Namespace")
+OPTIONAL = (*CUSTOM, "ScaledObject", "VerticalPodAutoscaler")  # a cluster may well lack these

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from throttlewatch.audit import objects, parts
 from throttlewatch.audit.parts import amounts, scaled
+from throttlewatch.audit.strategies import Strategy, UpdateStrategy
 from throttlewatch.kube import pods
 from throttlewatch.kube.owners import Workload
+from throttlewatch.kube.pods import Json
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.resources.totals import effective
 
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
+_HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 
 
 class Rollout(NamedTuple):
@@ -31,9 +34,12 @@ class AuditedWorkload:
     source: objects.Object
     template: objects.Pod
     replicas: int
-    strategy: objects.Strategy | None = None  # a Deployment's
+    strategy: Strategy | None = None  # in a Deployment's terms; its own is in `source`
     max_replicas: int = 0  # its autoscaler's
     pods: list[objects.Pod] = field(default_factory=list)  # those that exist and are not ending
+    scaler: objects.Scaler | None = None
+    vertical_scaler: objects.VerticalAutoscaler | None = None
+    template_source: objects.Controller | None = None  # what a Rollout's workloadRef names
 
     @property
     def namespace(self) -> str:
@@ -63,6 +69,51 @@ class AuditedWorkload:
     def runs_once(self) -> bool:
         """Also a pod such as a chart's test."""
         return self.is_batch or self.spec.restart_policy != "Always"
+
+    @property
+    def is_hook(self) -> bool:
+        """A Job or a pod that Helm or Argo CD runs around a release, such as a chart's test."""
+        annotations = self.source.metadata.annotations
+        return self.runs_once and any(key in annotations for key in _HOOK_ANNOTATIONS)
+
+    @property
+    def operator(self) -> Workload | None:
+        """The owner that would undo a patch."""
+        return self.source.operator
+
+    @property
+    def min_replicas(self) -> int:
+        """The fewest pods that it runs, unless it runs none."""
+        if self.scaler is None:
+            return self.replicas
+        return min(self.replicas, max(1, self.scaler.spec.min_replicas))
+
+    @property
+    def update_strategy(self) -> UpdateStrategy | None:
+        """A StatefulSet's or a DaemonSet's."""
+        if self.kind in ("StatefulSet", "DaemonSet") and isinstance(
+            self.source, objects.Controller
+        ):
+            return self.source.spec.update_strategy
+        return None
+
+    def change_of_bounds(self, bounds: Json) -> Json | None:
+        """The patch that sets maxSurge or maxUnavailable, if its strategy has them."""
+        if self.update_strategy and self.update_strategy.type == "RollingUpdate":
+            return {"spec": {"updateStrategy": {"rollingUpdate": bounds}}}
+        if not self.strategy or not isinstance(self.source, objects.Controller):
+            return None
+        own = self.source.spec.strategy
+        if own.type == "Recreate" or own.doubles:
+            return None
+        key = {"Rollout": "canary", "DeploymentConfig": "rollingParams"}.get(self.kind)
+        return {"spec": {"strategy": {key or "rollingUpdate": bounds}}}
+
+    @property
+    def change_to_recreate(self) -> Json | None:
+        """The patch that stops all old pods first, if its kind can."""
+        key = {"Deployment": "rollingUpdate", "DeploymentConfig": "rollingParams"}.get(self.kind)
+        return {"spec": {"strategy": {"type": "Recreate", key: None}}} if key else None
 
     @property
     def ignored(self) -> set[str]:
