@@ -4,7 +4,7 @@ from tests.support import manifests as make
 from tests.support.pods import raw_pod
 from throttlewatch.audit import admission
 from throttlewatch.audit.admission import Admission
-from throttlewatch.audit.objects import LimitRange, ResourceQuota
+from throttlewatch.audit.objects import LimitRange
 from throttlewatch.kube.pods import parse_pod
 
 
@@ -28,17 +28,6 @@ def test_memory_is_judged_like_cpu():
     model = limit_ranges({"max": {"memory": 100}, "maxLimitRequestRatio": {"memory": 1.5}})
 
     assert model.review(pod(requests={"memory": 100}, limits={"memory": 200})) == [
-        admission.LimitAboveMaximum("range", "memory", "app", maximum=100),
+        admission.AboveMaximum("range", "memory", "app", "limit", 200, maximum=100),
         admission.RatioExceeded("range", "memory", "app", max_ratio=1.5, sufficient_request=134),
     ]
-
-
-def test_a_resource_quota_counts_the_increase_of_all_replicas_and_then_the_surge():
-    raw = make.quota(hard={"cpu": "1"}) | {"status": {"used": {"cpu": "800m"}}}
-    model = Admission([], [ResourceQuota.model_validate(raw)])
-    old, new = pod(requests={"cpu": "200m"}), pod(requests={"cpu": "300m"})
-    about = "cap", "cpu", None, "cpu"
-
-    assert model.review(old, old, 4) == []
-    assert model.review(new, old, 4) == [admission.ResourceQuotaExceeded(*about, 200, 400)]
-    assert model.review(new, old, 2) == [admission.ResourceQuotaBlocksSurge(*about, 200, 300)]

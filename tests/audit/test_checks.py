@@ -78,7 +78,7 @@ CASES = {
     "request-fits-no-node": (
         [
             [deployment(app=container("2001m")), *ZONES],
-            [deployment(replicas=3, app=container("1001m")), *ZONES],
+            [deployment(replicas=4, app=container("1001m")), *ZONES],
             [deployment(), node("a", taints=[TAINT])],
             [deployment() | {"kind": "DaemonSet"}, node("a"), node("b", cpu="50m")],
             [
@@ -221,7 +221,7 @@ CASES = {
             [with_spread(2, maxSkew=2), *ZONES, running("p", "a"), running("q", "a")],
             [with_spread(2), *ZONES, running("p", "a"), running("q", "a", revision="2")],
             [
-                with_spread(2),
+                with_spread(2, nodeTaintsPolicy="Honor"),
                 node("a", "a"),
                 node("b", "b", unschedulable=True),
                 running("p", "a"),
@@ -260,7 +260,11 @@ def cases(kind):
 
 
 def test_every_check_has_both_kinds_of_case():
-    assert [check for check in CASES if all(CASES[check])] == [check.id for check in CHECKS]
+    in_test_rollouts = ("admission-refused", "surge-blocked")
+
+    assert [check for check in CASES if all(CASES[check])] == [
+        check.id for check in CHECKS if check.id not in in_test_rollouts
+    ]
 
 
 @pytest.mark.parametrize(("check", "objects"), cases(0))
@@ -283,7 +287,7 @@ def test_the_advised_request_has_to_fit_too(tmp_path):
         return [finding.message for finding in result.findings]
 
     assert messages(1000) == []
-    assert messages(1100)[0].startswith("The advised request of 1100m CPU fits no node beside")
+    assert messages(1100)[0].startswith("With the advised request: A rollout stalls")
 
 
 @pytest.mark.parametrize(

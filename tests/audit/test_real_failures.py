@@ -117,7 +117,7 @@ def test_no_room_for_the_surge(world):
     world.nodes(a="a", b="b", c="c")
     world.apply(deployment(replicas=3, app=container("1200m")))
     world.rolled_out()
-    finding = world.finding("request-fits-no-node")
+    finding = world.finding("surge-blocked")
     assert "a surge of 1 and 0 unavailable" in finding["message"]
 
     world.kubectl("rollout", "restart", "deployment/web")
@@ -125,7 +125,7 @@ def test_no_room_for_the_surge(world):
 
     world.fix(finding)
     world.rolled_out()
-    assert world.is_gone("request-fits-no-node", "pod-pending")
+    assert world.is_gone("surge-blocked", "pod-pending")
 
 
 def test_a_budget_that_allows_nothing(world):

@@ -4,10 +4,15 @@ import json
 
 import pytest
 
+from tests.support import manifests as make
 from tests.support.pods import raw_pod, resources
 from tests.support.programs import eventually
-from throttlewatch.explain.admission import admission_warnings
-from throttlewatch.kube.pods import parse_pod
+from throttlewatch.audit import verdicts
+from throttlewatch.audit.finding import Subject
+from throttlewatch.audit.forecast import Model
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import KINDS
+from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.resources.change import CpuChange
 
 CHANGES = {
@@ -54,7 +59,15 @@ def test_warnings_are_what_admission_does(cluster, case):
     else:
         made = {"metadata": {"name": "r"}, "spec": {"limits": [policy]}}
         ranges = [cluster.request("POST", f"{base}/limitranges", made)]
-    before = parse_pod(raw_pod("web", {"app": resources("100m", "100m")}))
+    before = make.deployment(replicas=1, app=make.container(resources=resources("100m", "100m")))
+    before["metadata"]["namespace"] = namespace
+    found = [
+        KINDS[each["kind"]].model.model_validate(each)
+        for each in (before, *ranges, *resource_quotas)
+    ]
+    model = Model(Inventory(found, {"Pod": "none were read"}, live=False))
+    [workload] = model.inventory.workloads
+    subject = Subject(workload, model, Kubectl(namespace), {})
 
     def admitted(amounts):
         pod = json.dumps(raw_pod("new", {"app": amounts}, namespace=namespace))
@@ -67,7 +80,8 @@ def test_warnings_are_what_admission_does(cluster, case):
         return None if limits == amounts["limits"] else "back"
 
     for (change, amounts), outcome in zip(CHANGES.values(), outcomes, strict=True):
-        said = " ".join(admission_warnings(before, change, ranges, resource_quotas, replicas=1))
+        forecast = model.forecast(workload, change.applied_to(model.as_written(workload)))
+        said = " ".join(verdicts.warnings(subject, forecast))
 
         eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome, 10)
-        assert ("refused" if "refuse" in said else "back" if said else None) == outcome
+        assert ("back" if said and forecast.finishes() else "refused" if said else None) == outcome

@@ -170,10 +170,10 @@ def test_a_limit_range_of_the_namespace_is_heeded(cluster, stack):
     cluster.request("POST", path, {"metadata": {"name": "small"}, "spec": {"limits": [rule]}})
     stack.callback(cluster.request, "DELETE", f"{path}/small")
 
-    assert [way["warnings"] for way in explain(cluster)["ways_out"]] == [
-        ["LimitRange small puts a limit of 210m back."],
-        ["LimitRange small refuses a container limit above 210m."],
-    ]
+    [removal], [rise] = (way["warnings"] for way in explain(cluster)["ways_out"])
+
+    assert removal == "LimitRange small gives container app a CPU limit of 210m."
+    assert "above the maximum of 210m" in rise
 
 
 def test_explain_and_audit_tell_when_the_advice_will_not_roll_out(cluster, stack):

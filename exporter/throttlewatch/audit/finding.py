@@ -1,8 +1,9 @@
 """What a check is, what it is given and what it gives."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from throttlewatch.audit.forecast import Model
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Controller, ObjectKey
 from throttlewatch.audit.placement import Placement
@@ -29,10 +30,18 @@ class Subject(NamedTuple):
     """The workload that a check looks at, and everything that it may consult."""
 
     workload: AuditedWorkload
-    inventory: Inventory
-    placement: Placement
+    model: Model
     kubectl: Kubectl
     advised: Mapping[str | None, int]  # CPU requests, by container
+    muted: Collection[str] = ()  # ids of checks
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.model.inventory
+
+    @property
+    def placement(self) -> Placement:
+        return self.model.placement
 
     @property
     def _owner(self) -> tuple[str, str]:

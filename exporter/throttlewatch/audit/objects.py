@@ -247,7 +247,7 @@ class ClaimSpec(Part):
     """A PersistentVolumeClaim's spec."""
 
     access_modes: Items[str] = []
-    volume_name: str = ""
+    storage_class_name: str = ""
 
 
 class PersistentVolumeClaim(Object):

@@ -1,7 +1,7 @@
 """Where the scheduler may put a pod. Workloads with the same constraints share each answer."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -82,12 +82,10 @@ class Placement:
         self._spend(2 * len(sizes))  # for the caller, which tries each
         return sizes
 
-    def slots(
-        self, workload: AuditedWorkload, request: Amounts, enough: int, beside_own: bool
-    ) -> int:
-        """How many such pods fit, counted up to `enough`."""
+    def slots(self, workload: AuditedWorkload, request: Amounts, enough: int) -> int:
+        """How many such pods fit in place of its own, counted up to `enough`."""
         rooms, total = self._rooms(workload), 0
-        changed = {} if beside_own else self._without_own(workload, rooms)
+        changed = self._without_own(workload, rooms, workload.pods)
         for room in _own_first(changed, rooms):
             self._spend(3)
             if (total := total + room.slots(request)) >= enough:
@@ -137,12 +135,24 @@ class Placement:
     def nodes_without_room(self, workload: AuditedWorkload, request: Amounts) -> list[str]:
         rooms = self._rooms(workload)
         self._spend(2 * len(rooms))
-        rooms = rooms | self._without_own(workload, rooms)
+        rooms = rooms | self._without_own(workload, rooms, workload.pods)
         return sorted(node for node, room in rooms.items() if not room.slots(request))
 
-    def _without_own(self, workload: AuditedWorkload, rooms: dict[str, Room]) -> dict[str, Room]:
+    def open_nodes(self, workload: AuditedWorkload) -> list[str]:
+        """The eligible ones, roomiest first."""
+        rooms = self._rooms(workload)
+        return self._once(("open", id(rooms)), lambda: list(rooms))
+
+    def room_without(self, workload: AuditedWorkload, pods: Sequence[Pod]) -> Mapping[str, Room]:
+        """On the eligible nodes, once those pods are gone."""
+        rooms = self._rooms(workload)
+        return ChainMap(self._without_own(workload, rooms, pods), rooms)
+
+    def _without_own(
+        self, workload: AuditedWorkload, rooms: dict[str, Room], pods: Sequence[Pod]
+    ) -> dict[str, Room]:
         changed: dict[str, Room] = {}
-        for pod in workload.pods:
+        for pod in pods:
             if (node := pod.spec.node_name) in rooms and self._stays(pod, workload):
                 changed[node] = changed.get(node, rooms[node]).less(self._requests[id(pod)], -1)
         return changed
@@ -176,7 +186,8 @@ class Placement:
     def _on_node(self) -> dict[str, list[Pod]]:
         found = defaultdict(list)
         for pod in self._inventory.pods:
-            found[pod.spec.node_name].append(pod)
+            if not pod.metadata.deletion_timestamp:  # or its room is about to be free
+                found[pod.spec.node_name].append(pod)
         return found
 
     @cached_property

@@ -14,9 +14,9 @@ from throttlewatch.audit.finding import (
     Problem,
     Subject,
 )
+from throttlewatch.audit.forecast import Model
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import KINDS, Controller, ObjectKey
-from throttlewatch.audit.placement import Placement
 from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.text import printable
 
@@ -53,14 +53,16 @@ def run_checks(
         checks.append(check)
         if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
             not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
-    placement = Placement(inventory)
+    model = Model(inventory)
     findings: list[Finding] = []
     for workload in inventory.workloads:
         key = workload.key
         if only not in (None, key):
             continue
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
-        subject = Subject(workload, inventory, placement, kubectl, (advised or {}).get(key, {}))
+        subject = Subject(
+            workload, model, kubectl, (advised or {}).get(key, {}), {*muted, *ignored}
+        )
         containers = len(workload.spec.containers) + len(workload.spec.init_containers)
         inventory.work.spend(100 + 60 * containers, "check containers")
         spreads = len(workload.spec.topology_spread_constraints)

@@ -59,7 +59,7 @@ async def _live(chosen: SourceOptions, namespace: str | None, name: str) -> Expl
             namespace = namespace or source.cluster.namespace
             spec = await source.spec(namespace, name)
             pod = await source.measured(namespace, name, spec)
-            return explanation(pod, await surroundings(source.cluster, pod, spec))
+            return explanation(pod, await surroundings(source.cluster, pod))
 
 
 async def _recorded(path: str, namespace: str | None, name: str) -> Explanation:

@@ -149,7 +149,10 @@ class ExplanationText(Prose):
             self.gap()
         self.say(f"{number}. {action}", hang=3)
         for warning in explained.warnings:
-            self.say(f"Warning: {warning}", 5, "yellow")
+            said, _, command = warning.partition("\n")
+            self.say(f"Warning: {said}", 5, "yellow")
+            if command:
+                self.command(command, 7)
         if explained.workload_command:
             self.command(explained.workload_command, 5)
         for note in explained.notes:

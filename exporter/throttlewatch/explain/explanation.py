@@ -1,28 +1,30 @@
 """Everything that `explain` says of one pod. docs/commands.md describes it as JSON."""
 
-import asyncio
 import functools
 from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from throttlewatch.api.schema import Cgroup, Fix, Pod
-from throttlewatch.audit.finding import Finding
+from throttlewatch.audit import verdicts
+from throttlewatch.audit.finding import Finding, Subject
+from throttlewatch.audit.forecast import Model
 from throttlewatch.audit.live import read_cluster
+from throttlewatch.audit.objects import ObjectKey
 from throttlewatch.audit.run import advised_requests, run_checks
 from throttlewatch.edit import commands
-from throttlewatch.edit.kubectl import PATCHABLE
-from throttlewatch.explain.admission import admission_warnings
+from throttlewatch.edit.kubectl import PATCHABLE, Kubectl
 from throttlewatch.explain.coincidences import coincidences
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
-from throttlewatch.kube.pods import Json, parse_pod
+from throttlewatch.kube.pods import Json
 from throttlewatch.resources.change import CpuChange
 
 T = TypeVar("T")
 
 _SOURCES = {"meta.helm.sh/release-name": "Helm", "argocd.argoproj.io/tracking-id": "Argo CD"}
 _MOST_NODES = 100  # beyond that, reading every pod would keep the user waiting
+_FOR_EACH_FIX = ("admission-refused", "surge-blocked")
 _ON_DELETE = "The running pods keep the old values until you delete them."
 
 
@@ -61,18 +63,16 @@ class Explanation(NamedTuple):
 class Surroundings:
     """What only the cluster knows."""
 
-    spec: Json | None = None
     workload: Json | None = None
     events: list[Json] = field(default_factory=list)
-    limit_ranges: list[Json] = field(default_factory=list)
-    resource_quotas: list[Json] = field(default_factory=list)
+    subject: Subject | None = None
     not_checked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     kubectl_options: Sequence[str] = ()
 
 
-async def surroundings(cluster: Cluster, pod: Pod, spec: Json | None) -> Surroundings:
-    known = Surroundings(spec, kubectl_options=cluster.kubeconfig.kubectl_options)
+async def surroundings(cluster: Cluster, pod: Pod) -> Surroundings:
+    known = Surroundings(kubectl_options=cluster.kubeconfig.kubectl_options)
 
     async def allowed(what: str, request: Awaitable[T]) -> T | None:
         try:
@@ -81,34 +81,27 @@ async def surroundings(cluster: Cluster, pod: Pod, spec: Json | None) -> Surroun
             known.not_checked.append(f"{what}: {'no permission' if error.status == 403 else error}")
             return None
 
-    if spec is None:
-        known.not_checked.append("the pod's spec, and so what admission does: no permission")
     namespace, mine = pod.namespace, f"involvedObject.uid={pod.uid}"
-    events, ranges, quotas = await asyncio.gather(
-        allowed("Events", cluster.all(resource_path("events", namespace), fieldSelector=mine)),
-        allowed("LimitRanges", cluster.all(resource_path("limitranges", namespace))),
-        allowed("ResourceQuotas", cluster.all(resource_path("resourcequotas", namespace))),
-    )
-    known.events, known.limit_ranges, known.resource_quotas = (
-        events or [],
-        ranges or [],
-        quotas or [],
-    )
+    events = cluster.all(resource_path("events", namespace), fieldSelector=mine)
+    known.events = await allowed("Events", events) or []
     if pod.workload_kind in PATCHABLE:
         path = resource_path(PATCHABLE[pod.workload_kind].resource, namespace, pod.workload)
         known.workload = await allowed(f"its {pod.workload_kind}", cluster.get(path))
     known.not_checked.sort()
-    advised = advised_requests([pod])
-    if advised and (
-        inventory := await allowed(
-            "the rollout", read_cluster(cluster, namespace, most_nodes=_MOST_NODES)
-        )
-    ):
-        [key] = advised
-        result = run_checks(inventory, (), known.kubectl_options, advised, only=key)
-        known.findings = result.findings
+    if not any(cgroup.ways_out for cgroup in pod.cgroups):
+        return known
+    reading = read_cluster(cluster, namespace, most_nodes=_MOST_NODES)
+    if inventory := await allowed("admission and the rollout", reading):
+        key = ObjectKey(namespace, pod.workload_kind or "", pod.workload or "")
+        options = known.kubectl_options
+        result = run_checks(inventory, (), options, advised_requests([pod]), only=key)
+        known.findings = [each for each in result.findings if each.id not in _FOR_EACH_FIX]
+        if workload := next((each for each in inventory.workloads if each.key == key), None):
+            known.subject = Subject(workload, Model(inventory), Kubectl(namespace, options), {})
+        else:
+            known.not_checked.append("admission and the rollout: its workload could not be read")
         if result.not_checked:
-            checks = ", ".join(dict.fromkeys(check for check, _ in result.not_checked))
+            checks = ", ".join(dict.fromkeys(each.id for each in result.not_checked))
             known.not_checked.append(f"the rollout ({checks}): {result.not_checked[0].reason}")
     return known
 
@@ -130,7 +123,7 @@ def explanation(pod: Pod, known: Surroundings | None = None) -> Explanation:
 def _fix(pod: Pod, cgroup: Cgroup, fix: Fix, known: Surroundings) -> ExplainedFix:
     command = commands.workload_command(pod, cgroup, fix, known.kubectl_options)
     notes = [] if command else [commands.instead_of_a_command(pod)]
-    replicas, warnings = 1, []
+    warnings = []
     if command and (workload := known.workload):
         path = PATCHABLE[pod.workload_kind or ""].pod_spec_path
         template = functools.reduce(dict.__getitem__, path, workload)
@@ -140,13 +133,11 @@ def _fix(pod: Pod, cgroup: Cgroup, fix: Fix, known: Surroundings) -> ExplainedFi
             notes.append("This container is not in the template: set this in what injects it.")
         else:
             notes += _workload_notes(workload)
-        everywhere = workload.get("status", {}).get("desiredNumberScheduled")
-        replicas = workload["spec"].get("replicas") or everywhere or 1
-    if known.spec:
-        policies = known.limit_ranges, known.resource_quotas
+    if subject := known.subject:
         cores = fix.request_cores, fix.limit_cores, fix.pod_request_cores, fix.pod_limit_cores
-        change = CpuChange.from_cores(cgroup.name, *cores)
-        warnings = admission_warnings(parse_pod(known.spec), change, *policies, replicas)
+        change, model = CpuChange.from_cores(cgroup.name, *cores), subject.model
+        changed = change.applied_to(model.as_written(subject.workload))
+        warnings = verdicts.warnings(subject, model.forecast(subject.workload, changed))
     if fix.fits_on_node is False:
         warnings.append("That request does not fit on this node: a new pod needs another.")
     resize = commands.resize_command(pod, cgroup, fix, known.kubectl_options)

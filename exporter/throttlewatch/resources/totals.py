@@ -22,8 +22,8 @@ def effective(pod: Pod, pick: Pick = desired) -> Resources:
     requests, limits = [], []
     for resource in RESOURCES:
         overhead = pod.overhead.of(resource)
-        request = _peak([(role, each.requests.of(resource) or 0) for role, each in picked])
-        limit = _peak([(role, each.limits.of(resource) or 0) for role, each in picked])
+        request = peak([(role, each.requests.of(resource) or 0) for role, each in picked])
+        limit = peak([(role, each.limits.of(resource) or 0) for role, each in picked])
         own_request, own_limit = (
             pod.resources.requests.of(resource),
             pod.resources.limits.of(resource),
@@ -67,15 +67,15 @@ def added(amounts: Iterable[Amounts]) -> Amounts:
     return Amounts(millicores, memory)
 
 
-def _peak(containers: Sequence[tuple[str, int]]) -> int:
+def peak(containers: Sequence[tuple[str, int]]) -> int:
     """An init container runs alone, but for the sidecars declared before it."""
-    running = peak = 0
+    running = most = 0
     for role, amount in containers:
         if role == "init":
-            peak = max(peak, running + amount)
+            most = max(most, running + amount)
         else:
             running += amount
-    return max(peak, running)
+    return max(most, running)
 
 
 def _larger(one: Amounts, other: Amounts) -> Amounts:

@@ -6,6 +6,7 @@ from throttlewatch.audit.checks import (
     pending,
     priority,
     requests,
+    rollout,
     room,
     spread,
 )
@@ -15,6 +16,8 @@ CHECKS = (
     Check("no-requests", requests.no_requests, uses=["LimitRange"]),
     Check("limit-without-request", requests.limit_without_request),
     Check("request-fits-no-node", room.fits_no_node, ["Node"], ["Pod", "room"]),
+    Check("admission-refused", rollout.admission_refused, uses=["LimitRange", "ResourceQuota"]),
+    Check("surge-blocked", rollout.surge_blocked, uses=["Node", "Pod", "room", "ResourceQuota"]),
     Check("no-readiness-probe", lifecycle.no_readiness_probe, ["Service"]),
     Check("no-prestop", lifecycle.no_prestop, ["Service"]),
     Check("prestop-exceeds-grace", lifecycle.prestop_exceeds_grace),

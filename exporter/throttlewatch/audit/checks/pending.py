@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from throttlewatch.audit import verdicts
 from throttlewatch.audit.checks import disruption, priority, room, spread
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.messages import (
@@ -28,14 +29,14 @@ _HINTS = {
 
 def pod_pending(subject: Subject) -> Iterator[Problem]:
     waiting = [pod for pod in subject.workload.pods if not pod.spec.node_name]
-    verdicts = [(pod, pod.status.condition("PodScheduled", "False")) for pod in waiting]
-    refused = [(pod, c.message) for pod, c in verdicts if c and c.reason != "SchedulingGated"]
+    conditions = [(pod, pod.status.condition("PodScheduled", "False")) for pod in waiting]
+    refused = [(pod, c.message) for pod, c in conditions if c and c.reason != "SchedulingGated"]
     if refused:
         _, message = refused[-1]
         yield _refused(subject, [pod for pod, _ in refused], message)
     overlooked = [
         pod
-        for pod, c in verdicts
+        for pod, c in conditions
         if (not c or c.reason == "SchedulingGated") and pod.older_than(_PATIENCE_SECONDS)
     ]
     if overlooked:
@@ -53,6 +54,8 @@ def _refused(subject: Subject, pods: list[Pod], message: str) -> Problem:
     causes = [*room.fits_no_node(subject)] if Filter.RESOURCES in verdict.filters else []
     if Filter.SPREAD in verdict.filters:
         causes += [*spread.label_missing(subject), *disruption.drain_deadlock(subject)]
+    if (forecast := subject.model.forecast(subject.workload)).stall():
+        causes += [*verdicts.stalls(subject, forecast)][-1:]
     return (
         causes[0]._replace(severity="error", message=said)
         if causes

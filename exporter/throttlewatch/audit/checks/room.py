@@ -41,7 +41,7 @@ def fits_no_node(subject: Subject) -> Iterator[Problem]:
 def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem | None:
     workload, placement = subject.workload, subject.placement
     wanted = f"{whose} request of {_text(request)}"
-    replicas, (surge, unavailable) = workload.replicas, workload.rollout
+    replicas, unavailable = workload.replicas, workload.rollout.unavailable
     # Jobs wait for room as a matter of course, and a DaemonSet has a pod for each node.
     needs_room = not workload.is_batch and workload.kind != "DaemonSet"
     needed = replicas + (not unavailable)
@@ -50,9 +50,7 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         return any(size.slots(amounts) for size in placement.sizes(workload))
 
     def slots(amounts: Amounts) -> int:
-        return (
-            placement.slots(workload, amounts, needed, beside_own=False) if needs_room else needed
-        )
+        return placement.slots(workload, amounts, needed) if needs_room else needed
 
     def lowered() -> str | None:
         if whose != "Its":
@@ -83,24 +81,7 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         return Problem(
             "error", message, "Add a node, or lower the request if it uses less.", lowered()
         )
-    if unavailable or not needs_room:
-        return None
-    if any(each.spec.node_name for each in workload.pods):
-        stuck = not placement.slots(workload, request, 1, beside_own=True)
-    else:
-        stuck = room < needed
-    if not stuck:
-        return None
-    change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}
-    return Problem(
-        "warning",
-        f"{wanted} fits no node beside the old pods. With {counted(replicas, 'replica')} a "
-        f"rollout has "
-        f"a surge of {surge} and 0 unavailable, so its first new pod stays Pending.",
-        "Add a node, or let the rollout remove an old pod first."
-        + " With one replica, that means downtime." * (replicas == 1),
-        subject.kubectl.patch(workload.kind, workload.name, change) if replicas > 1 else None,
-    )
+    return None
 
 
 def _lowered(

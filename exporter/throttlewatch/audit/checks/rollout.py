@@ -1,0 +1,84 @@
+"""Pods that admission refuses, and rollouts that stall."""
+
+from collections.abc import Iterator
+
+from throttlewatch.audit import verdicts
+from throttlewatch.audit.checks import room
+from throttlewatch.audit.finding import Problem, Subject
+from throttlewatch.audit.footprint import host_ports
+from throttlewatch.audit.forecast import Forecast
+
+
+def admission_refused(subject: Subject) -> Iterator[Problem]:
+    present = list(verdicts.refusals(subject, subject.model.forecast(subject.workload)))
+    yield from present
+    if not present and (advised := _advised(subject)):
+        yield from map(_as_advised, verdicts.refusals(subject, advised))
+
+
+def surge_blocked(subject: Subject) -> Iterator[Problem]:
+    # Whoever mutes that check has an autoscaler for nodes. Where it is an error, once is enough.
+    nodes = "request-fits-no-node" not in subject.muted and not (
+        subject.inventory.nodes
+        and any(each.severity == "error" for each in room.fits_no_node(subject))
+    )
+    forecast = subject.model.forecast(subject.workload)
+    present = list(verdicts.stalls(subject, forecast, nodes))
+    yield from present
+    if not present and (advised := _advised(subject)):
+        yield from map(_as_advised, verdicts.stalls(subject, advised, nodes))
+    if not present and not subject.inventory.nodes:
+        yield from _needs_a_spare_node(subject, forecast)
+
+
+def _needs_a_spare_node(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
+    """What can be said of manifests without knowing the nodes."""
+    workload, neighbors = subject.workload, subject.model.neighbors
+    if not forecast.rolls or forecast.bounds.unavailable or not workload.replicas:
+        return
+    ports = host_ports(workload.spec)
+    if workload.kind == "DaemonSet":
+        if ports:
+            yield Problem(
+                "error",
+                f"A rollout stalls: with maxSurge, the old pod holds host port {ports[0][1]}.",
+                "Let the old pod go first with maxSurge: 0 and maxUnavailable: 1.",
+                subject.patch_object(
+                    workload.change_of_bounds({"maxSurge": 0, "maxUnavailable": 1})
+                ),
+            )
+        return
+    terms = (
+        neighbors.term(each, workload.namespace, forecast.new.labels)
+        for each in workload.spec.affinity.repelling
+    )
+    keys = [
+        each.topology_key for each in terms if each.matches(workload.namespace, workload.labels)
+    ]
+    if keys or ports:
+        why = f"its anti-affinity on {keys[0]}" if keys else f"host port {ports[0][1]}"
+        places = "nodes" if not keys or keys[0].endswith("/hostname") else "such domains"
+        change = workload.change_of_bounds({"maxUnavailable": 1})
+        yield Problem(
+            "warning" if workload.replicas > 2 else "info",
+            f"Because of {why}, a rollout stalls unless there are {workload.replicas + 1} "
+            f"{places}: no old pod may go before a new one is ready.",
+            "With fewer, let an old pod go first with maxUnavailable: 1."
+            + " With one replica, that means downtime." * (workload.replicas == 1),
+            subject.patch_object(change) if workload.replicas > 1 else None,
+        )
+
+
+def _advised(subject: Subject) -> Forecast | None:
+    if not subject.advised:
+        return None
+    pod = subject.model.as_written(subject.workload)
+    limits = {each.name: each.desired.limits.millicores for each in pod.containers}
+    for name, request in subject.advised.items():
+        limit = pod.resources.limits.millicores if name is None else limits.get(name)
+        pod = pod.with_cpu(name, request, limit and max(limit, request))
+    return subject.model.forecast(subject.workload, pod)
+
+
+def _as_advised(problem: Problem) -> Problem:
+    return problem._replace(message=f"With the advised request: {problem.message}")

@@ -1,0 +1,156 @@
+"""A rollout played pod by pod against the scheduler's filters.
+
+Kubernetes chooses which old pod goes and where a new one lands, partly by chance. So the likeliest
+course is played first, and others with seeded choices where the nodes are tight.
+"""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from throttlewatch.audit.filters import Filter, Obstacle
+from throttlewatch.audit.footprint import Footprint
+from throttlewatch.audit.steps import old_pods_left
+from throttlewatch.audit.workload import Rollout
+
+_AMPLE = 6  # with so many nodes open at every step, no choice matters
+_MOST_COURSES = 24
+_PODS_IN_ALL_COURSES = 200
+
+
+class Placed(NamedTuple):
+    """A pod on its node."""
+
+    node: str
+    pod: Footprint
+
+
+class Stall(NamedTuple):
+    """The point at which no node takes the next new pod."""
+
+    ready: int  # new pods
+    old: int
+    obstacles: Counter[Obstacle]  # with the number of nodes
+    certain: bool = True  # or it depends on choices
+
+
+class Course(NamedTuple):
+    """One way that a rollout can go."""
+
+    nodes: list[str]  # of the new pods
+    stall: Stall | None
+    tight: bool
+
+
+class Stage(NamedTuple):
+    """The nodes and the filters that a workload's new pods meet."""
+
+    nodes: Sequence[str]  # eligible, roomiest first
+    filters: Sequence[Filter]
+    new: Footprint
+    spend: Callable[[int], None]
+
+    def outcome(
+        self, old: Sequence[Placed], replicas: int, rollout: Rollout, in_order: bool
+    ) -> Course:
+        """A course that finishes if any does, with the stall of any that does not."""
+        first = self.play(old, replicas, rollout, in_order, None)
+        count = min(_MOST_COURSES, _PODS_IN_ALL_COURSES // max(1, replicas)) * first.tight
+        for seed in range(count):
+            other = self.play(old, replicas, rollout, in_order, random.Random(seed))
+            if bool(other.stall) != bool(first.stall):
+                stall = first.stall or other.stall
+                finished = other if first.stall else first
+                return finished._replace(stall=stall and stall._replace(certain=False))
+        return first
+
+    def play(
+        self,
+        old: Sequence[Placed],
+        replicas: int,
+        rollout: Rollout,
+        in_order: bool,
+        chance: random.Random | None,
+    ) -> Course:
+        """`in_order` removes the last old pod first, as a StatefulSet does."""
+        state, left = _State(self), list(old)
+        for each in left:
+            state.add(*each, 1)
+        nodes: list[str] = []
+        tight = False
+        for kept in old_pods_left(len(old), replicas, rollout):
+            # A surge pod may be placed before the old ones that can go have gone.
+            early = len(left) + len(nodes) < replicas + rollout.surge and len(left) > kept
+            open_nodes = state.open_nodes() if early and chance and chance.getrandbits(1) else []
+            while len(left) > kept and not open_nodes:
+                index = len(left) - 1 if in_order else state.next_to_go(left, chance)
+                state.add(*left.pop(index), -1)
+            if not (open_nodes := open_nodes or state.open_nodes()):
+                return Course(nodes, Stall(len(nodes), len(left), state.obstacles()), True)
+            tight |= len(open_nodes) < _AMPLE
+            node = chance.choice(open_nodes) if chance else min(open_nodes, key=state.own_on)
+            state.add(node, self.new, 1)
+            nodes.append(node)
+        return Course(nodes, None, tight)
+
+    def on_each_node(self, old: Sequence[Placed], surge: bool) -> Course:
+        """A DaemonSet's: each new pod goes where the old one is."""
+        state, nodes = _State(self), []
+        obstacles: Counter[Obstacle] = Counter()
+        for each in old:
+            state.add(*each, 1)
+        for node, pod in old:
+            state.add(node, pod, -(not surge))
+            obstacle = state.obstacle(node)
+            state.add(node, pod, -surge)
+            if obstacle:
+                obstacles[obstacle] += 1
+            else:
+                state.add(node, self.new, 1)
+                nodes.append(node)
+        stall = Stall(len(nodes), obstacles.total() * surge, obstacles) if obstacles else None
+        return Course(nodes, stall, False)
+
+
+class _State:
+    def __init__(self, stage: Stage) -> None:
+        stage.spend(sum(3 + len(each.counts) // 10 for each in stage.filters))
+        self._stage, self._filters = stage, [each.copy() for each in stage.filters]
+        self._own: Counter[str] = Counter()
+        self._next = 0
+
+    def add(self, node: str, pod: Footprint, count: int) -> None:
+        self._stage.spend(2 * len(self._filters))
+        self._own[node] += count
+        for rule in self._filters:
+            rule.add(node, count * rule.weight(pod))
+
+    def own_on(self, node: str) -> int:
+        return self._own[node]
+
+    def obstacle(self, node: str) -> Obstacle | None:
+        self._stage.spend(len(self._filters))
+        return next((rule.obstacle for rule in self._filters if not rule.allows(rule, node)), None)
+
+    def obstacles(self) -> Counter[Obstacle]:
+        return Counter(filter(None, map(self.obstacle, self._stage.nodes)))
+
+    def open_nodes(self) -> list[str]:
+        found = (node for node in self._round() if not self.obstacle(node))
+        return list(itertools.islice(found, _AMPLE))
+
+    def next_to_go(self, left: Sequence[Placed], chance: random.Random | None) -> int:
+        """A ReplicaSet first removes pods that share a node with the most of their kind."""
+        self._stage.spend(len(left) // 5)
+        most = max(self._own[each.node] for each in left)
+        crowded = [index for index, each in enumerate(left) if self._own[each.node] == most]
+        return chance.choice(crowded) if chance else crowded[-1]
+
+    def _round(self) -> Iterator[str]:
+        """Like the scheduler, each search goes on from where the last one ended."""
+        nodes = self._stage.nodes
+        for _ in nodes:
+            node, self._next = nodes[self._next], (self._next + 1) % len(nodes)
+            yield node

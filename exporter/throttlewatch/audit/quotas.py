@@ -1,0 +1,99 @@
+"""The room that ResourceQuotas leave for a workload's old and new pods."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from throttlewatch.audit.admission import in_scope
+from throttlewatch.audit.footprint import Footprint, units
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import ResourceQuota
+from throttlewatch.audit.steps import old_pods_left
+from throttlewatch.audit.workload import AuditedWorkload, Rollout
+
+
+class Account(NamedTuple):
+    """One key of one ResourceQuota, as a workload sees it."""
+
+    resource_quota: str
+    key: str
+    hard: int
+    others: int  # what is not this workload's
+    old: Sequence[int]  # for each pod, smallest first, since a controller may keep the largest
+    new: int
+
+    def needed_after(self, replicas: int) -> int:
+        return self.others + replicas * self.new
+
+    def needed_during(self, replicas: int, rollout: Rollout) -> int:
+        """The least `hard` with which the rollout finishes."""
+        kept = [0]
+        for each in reversed(self.old):
+            kept.append(kept[-1] + each)
+        steps = enumerate(old_pods_left(len(self.old), replicas, rollout), 1)
+        return self.others + max((kept[old] + new * self.new for new, old in steps), default=0)
+
+
+class Quotas:
+    """The ResourceQuotas of one inventory."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._written: dict[int, Counter[str]] = {}
+        self._by_namespace: dict[str, list[AuditedWorkload]] = {}
+        self._ending: dict[str, list[Footprint]] = {}
+        for workload in inventory.workloads:
+            self._by_namespace.setdefault(workload.namespace, []).append(workload)
+        for pod in (pod for pod in inventory.pods if pod.metadata.deletion_timestamp):
+            self._ending.setdefault(pod.metadata.namespace, []).append(Footprint.of(pod))
+
+    def accounts(
+        self,
+        workload: AuditedWorkload,
+        old: Sequence[Footprint],
+        pending: Sequence[Footprint],
+        new: Footprint,
+    ) -> Iterator[Account]:
+        """`old` are the pods that it runs, or would run as written. Pending ones go at once."""
+        namespace = workload.namespace
+        ending = self._ending.get(namespace, [])
+        for each in self._inventory.admission(namespace).resource_quotas:
+            charges = self._charges(each, new)
+            if not charges:
+                continue
+            by_pod = {pod: self._charges(each, pod) for pod in {*old, *pending}}
+            leaving = [self._charges(each, pod) for pod in ending]
+            for key, charge in charges.items():
+                before = sorted(by_pod[pod].get(key, 0) for pod in old)
+                own = sum(before) + sum(by_pod[pod].get(key, 0) for pod in pending)
+                if key in each.status.used:
+                    used = units(key, each.status.used[key]) - sum(p.get(key, 0) for p in leaving)
+                    # Where the pods are known and it has none, it is new to the count.
+                    counted = workload.pods or "Pod" in self._inventory.lacking
+                else:
+                    used, counted = self._used_as_written(each)[key], not workload.runs_once
+                others = max(0, used - own if counted else used)
+                hard = units(key, each.spec.hard[key])
+                yield Account(each.metadata.name, key, hard, others, before, charge)
+
+    def _charges(self, resource_quota: ResourceQuota, pod: Footprint) -> dict[str, int]:
+        hard, namespace = resource_quota.spec.hard, resource_quota.metadata.namespace
+        steps = 20 * len(pod.pod.containers) + self._inventory.admission(namespace).scope_size
+        self._inventory.work.spend(steps, "match the scopes of ResourceQuotas")
+        if not in_scope(resource_quota, pod.pod, pod.across_namespaces):
+            return {}
+        return {key: amount for key, amount in pod.charges.items() if key in hard}
+
+    def _used_as_written(self, resource_quota: ResourceQuota) -> Counter[str]:
+        """For one from a file, which has no status. Jobs come and go, and do not count."""
+        if id(resource_quota) not in self._written:
+            used = self._written[id(resource_quota)] = Counter()
+            for workload in self._by_namespace[resource_quota.metadata.namespace]:
+                if workload.runs_once:
+                    continue
+                written = Footprint(self._inventory.admitted(workload), workload.spec, {})
+                pods = [(Footprint.of(pod), 1) for pod in workload.pods]
+                for pod, count in pods or [(written, workload.replicas)]:
+                    charges = self._charges(resource_quota, pod)
+                    used.update({key: count * amount for key, amount in charges.items()})
+        return self._written[id(resource_quota)]

@@ -1,0 +1,22 @@
+"""The order in which a controller replaces pods."""
+
+from collections.abc import Iterator
+
+from throttlewatch.audit.parts import scaled
+from throttlewatch.audit.workload import AuditedWorkload, Rollout
+
+
+def bounds_of(workload: AuditedWorkload, replicas: int) -> Rollout:
+    if workload.strategy and workload.strategy.type == "Recreate":
+        return Rollout(surge=0, unavailable=replicas)
+    update = workload.update_strategy
+    if workload.kind == "DaemonSet" and update and update.type == "RollingUpdate":
+        surge = scaled(update.rolling_update.max_surge, replicas, round_up=True)
+        return Rollout(surge, unavailable=int(not surge))
+    return workload.rollout
+
+
+def old_pods_left(old: int, replicas: int, rollout: Rollout) -> Iterator[int]:
+    """For each new pod in turn, the old ones that the controller keeps until it is ready."""
+    for ready in range(replicas):
+        yield min(old, max(0, replicas - rollout.unavailable - ready))
