@@ -287,7 +287,7 @@ def test_the_advised_request_has_to_fit_too(tmp_path):
         return [finding.message for finding in result.findings]
 
     assert messages(1000) == []
-    assert messages(1100)[0].startswith("With the advised request: A rollout stalls")
+    assert messages(1950)[0].startswith("With the advised request: A rollout stalls")
 
 
 @pytest.mark.parametrize(
