@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.workload import request_with
@@ -53,7 +54,8 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         return placement.slots(workload, amounts, needed) if needs_room else needed
 
     def lowered() -> str | None:
-        if whose != "Its":
+        # A StatefulSet does not replace a pod that is stuck in Pending.
+        if whose != "Its" or workload.kind == "StatefulSet":
             return None
         return _lowered(
             subject, pod, request, lambda less: fits_empty(less) and slots(less) >= needed
@@ -106,15 +108,21 @@ def _lowered(
             range(1, _STEPS), True, key=lambda n: not fits(scaled(request, kinds, n))
         )
         patch: Json = {}
+        containers = []
         for container in pod.containers:
-            cpu, memory = scaled(container.desired.requests, kinds, step)
+            cpu, memory = requests = scaled(container.desired.requests, kinds, step)
+            containers.append(
+                replace(container, desired=container.desired._replace(requests=requests))
+            )
             values = {"cpu": cpu and f"{cpu}m", "memory": memory and f"{memory >> 20}Mi"}
             if changed := {kind: values[kind] for kind in kinds if values[kind]}:
                 key = "containers" if container.role == "app" else "initContainers"
                 patch.setdefault(key, []).append(
                     {"name": container.name, "resources": {"requests": changed}}
                 )
-        return subject.patch(patch)
+        lowered = replace(pod, containers=tuple(containers))
+        if subject.model.forecast(subject.workload, lowered).finishes():
+            return subject.patch(patch)
     return None
 
 
