@@ -111,13 +111,16 @@ CASES = {
             ],
         ],
         [
-            [deployment(), service("other")],
+            [deployment(), deployment("other", app=container(**PROBE, **WAITS)), service("other")],
             [deployment(app=container(**PROBE, **WAITS)), service()],
         ],
     ),
     "no-prestop": (
         [[deployment(app=container(**PROBE)), service()]],
-        [[deployment(app=container(**PROBE)), service(clusterIP="None")]],
+        [
+            [deployment(app=container(**PROBE)), service(clusterIP="None")],
+            [deployment(), service(publishNotReadyAddresses=True)],
+        ],
     ),
     "prestop-exceeds-grace": (
         [

@@ -1,7 +1,6 @@
 """The objects of one audit, indexed so that the work grows with the cluster and no faster."""
 
 import difflib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -9,9 +8,10 @@ from typing import Any, Generic, TypeVar
 
 from throttlewatch.audit import objects
 from throttlewatch.audit.admission import Admission
+from throttlewatch.audit.controllers import SCALER_KINDS, target_of, workloads_of
 from throttlewatch.audit.coverage import Coverage, coverage
+from throttlewatch.audit.gaps import Gaps, unknown_scalers
 from throttlewatch.audit.objects import Controller, Object, ObjectKey, Pod
-from throttlewatch.audit.scaling import TargetRef
 from throttlewatch.audit.work import WorkLimit
 from throttlewatch.audit.workload import AuditedWorkload, pod_of
 from throttlewatch.edit.kubectl import CUSTOM
@@ -21,7 +21,8 @@ from throttlewatch.kube.selectors import Selector, equal_to
 
 T = TypeVar("T")
 
-_KEDA_PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
+# A StatefulSet puts these on each pod, so they are in no template.
+_POD_IDENTITY = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -91,16 +92,26 @@ class Inventory:
 
     @cached_property
     def not_checked(self) -> list[tuple[str, str]]:
-        """A check's id and the reason, for each object that refers to something unknown."""
-        return [
-            (
-                "all",
-                f"Rollout {each.metadata.name} takes its pods from {ref.kind} {ref.name}, "
-                "which was not read",
-            )
-            for each in self.of_kind("Rollout")
-            if (ref := each.spec.workload_ref) and _target(each, ref) not in self._controllers
-        ]
+        """A check's id and the reason, for the objects that apply to no workload that was read."""
+        gaps = Gaps(self.workloads, self.live)
+        used = {each.key for group in self.services.values() for each in group}
+        used |= {each.pdb.key for group in self.pdbs.values() for each in group}
+        for each, selector in (
+            *((each, equal_to(each.spec.selector)) for each in self._selecting_services),
+            *((each, each.spec.selector.selector) for each in self._selecting_pdbs),
+        ):
+            if each.key not in used:
+                gaps.selects_nothing(each, [] if self.live else self._anywhere.find("", selector))
+        for kind in SCALER_KINDS:
+            for each in self.of_kind(kind):
+                gaps.check_reference(each, each.spec.scale_target_ref)
+        for each in self.of_kind("Rollout"):
+            if (ref := each.spec.workload_ref) and target_of(each, ref) not in self._controllers:
+                gaps.check_reference(each, ref)
+        for kind in ("LimitRange", "ResourceQuota"):
+            for each in self.of_kind(kind, "default"):
+                gaps.check_namespace(each)
+        return [*unknown_scalers(self.lacking), *gaps.reasons()]
 
     def admission(self, namespace: str) -> Admission:
         if namespace not in self._admission:
@@ -137,14 +148,19 @@ class Inventory:
 
     @cached_property
     def workloads(self) -> list[AuditedWorkload]:
-        found = self._of_controllers()
-        for pod in self.pods:
+        found = workloads_of(
+            {key: c for key, c in self._controllers.items() if self._workload_key(c) == key},
+            (each for kind in SCALER_KINDS for each in self.of_kind(kind)),
+            self.of_kind("VerticalPodAutoscaler"),
+        )
+        for pod in sorted(self.pods, key=lambda each: each.metadata.name):
             elsewhere = self._namespace not in (None, pod.metadata.namespace)
             if pod.metadata.deletion_timestamp or elsewhere:
                 continue
             key = self._workload_key(pod)
             workload = found.setdefault(key, AuditedWorkload(key.kind, key.name, pod, pod, 0))
             workload.replicas += isinstance(workload.source, Pod)
+            workload.members.append(pod)
             if pod.status.phase:
                 workload.pods.append(pod)
         return [found[key] for key in sorted(found)]
@@ -168,29 +184,33 @@ class Inventory:
     @cached_property
     def services(self) -> Mapping[AuditedWorkload, list[objects.Service]]:
         found = defaultdict(list)
-        for service in self._by_kind["Service"]:
-            if service.spec.selector and service.spec.type != "ExternalName":
-                for workload in self._selected(service, equal_to(service.spec.selector)):
-                    found[workload].append(service)
+        for service in self._selecting_services:
+            for workload in self._behind(service):
+                found[workload].append(service)
         return found
 
     @cached_property
     def pdbs(self) -> Mapping[AuditedWorkload, list[Coverage]]:
         found = defaultdict(list)
-        pods = LabelIndex(
-            ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.pods),
-            self.work,
-        )
-        for pdb in self._by_kind["PodDisruptionBudget"]:
-            if pdb.spec.selector:
-                selector = pdb.spec.selector.selector
-                matching = pods.find(pdb.metadata.namespace, selector)
-                steps = sum(3 + len(pod.status.conditions) for _, pod in matching)
-                self.work.spend(steps, "count the pods of PodDisruptionBudgets")
-                covering = coverage(pdb, self._selected(pdb, selector), matching)
-                for workload in covering.pods:
-                    found[workload].append(covering)
+        for pdb in self._selecting_pdbs:
+            namespace, selector = pdb.metadata.namespace, pdb.spec.selector.selector
+            matching = self._pod_index.find(namespace, selector)
+            steps = sum(3 + len(pod.status.conditions) for _, pod in matching)
+            self.work.spend(steps, "count the pods of PodDisruptionBudgets")
+            covering = coverage(pdb, self._template_index.find(namespace, selector), matching)
+            for workload in covering.pods:
+                found[workload].append(covering)
         return found
+
+    @property
+    def _selecting_services(self) -> list[objects.Service]:
+        ordered = sorted(self.of_kind("Service"), key=lambda each: each.key)
+        return [each for each in ordered if each.spec.selector and each.spec.type != "ExternalName"]
+
+    @property
+    def _selecting_pdbs(self) -> list[Any]:
+        ordered = sorted(self.of_kind("PodDisruptionBudget"), key=lambda each: each.key)
+        return [each for each in ordered if each.spec.selector]
 
     @cached_property
     def refusals(self) -> dict[ObjectKey, str]:
@@ -208,34 +228,6 @@ class Inventory:
             about = each.involved_object
             key = ObjectKey(each.metadata.namespace, about.kind, about.name)
             found[unfinished.get(key, key)] = each.message
-        return found
-
-    def _of_controllers(self) -> dict[ObjectKey, AuditedWorkload]:
-        scalers = {
-            _target(each, each.spec.scale_target_ref): each
-            for kind in ("HorizontalPodAutoscaler", "ScaledObject")  # KEDA owns its HPA
-            for each in self.of_kind(kind)
-        }
-        found = {
-            key: _of_controller(each, scalers.get(key))
-            for key, each in self._controllers.items()
-            if self._workload_key(each) == key
-            and not (each.status.condition("Complete") or each.status.condition("Failed"))
-        }
-        for rollout in self.of_kind("Rollout"):
-            if not (ref := rollout.spec.workload_ref) or rollout.key not in found:
-                continue
-            named = self._controllers.get(_target(rollout, ref))
-            if named is None:
-                del found[rollout.key]
-                continue
-            found[rollout.key].template = named.spec.template
-            found[rollout.key].template_source = named
-            if named.spec.replicas == 0 or ref.scale_down != "never":  # it is only a template
-                found.pop(named.key, None)
-        for each in self.of_kind("VerticalPodAutoscaler"):
-            if workload := found.get(_target(each, each.spec.target_ref)):
-                workload.vertical_scaler = each
         return found
 
     @cached_property
@@ -268,34 +260,29 @@ class Inventory:
             )
         return ObjectKey(metadata.namespace, workload.kind, workload.name)
 
-    def _selected(self, by: Object, selector: Selector) -> list[AuditedWorkload]:
-        return self._workload_index.find(by.metadata.namespace, selector)
+    @cached_property
+    def _template_index(self) -> LabelIndex[AuditedWorkload]:
+        """A pod stands in for a template that was not read, but its labels are only its own."""
+        templated = (each for each in self.workloads if not isinstance(each.source, Pod))
+        return LabelIndex(((w.namespace, w.pod_labels, w) for w in templated), self.work)
 
     @cached_property
-    def _workload_index(self) -> LabelIndex[AuditedWorkload]:
+    def _pod_index(self) -> LabelIndex[tuple[AuditedWorkload, Pod]]:
         return LabelIndex(
-            ((each.namespace, each.labels, each) for each in self.workloads), self.work
+            ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.members),
+            self.work,
         )
 
+    @cached_property
+    def _anywhere(self) -> LabelIndex[AuditedWorkload]:
+        return LabelIndex((("", each.pod_labels, each) for each in self.workloads), self.work)
 
-def _target(by: Object, target: TargetRef) -> ObjectKey:
-    return ObjectKey(by.metadata.namespace, target.kind, target.name)
-
-
-def _of_controller(each: Controller, scaler: objects.Scaler | None) -> AuditedWorkload:
-    spec = each.spec.job_template.spec if each.spec.job_template else each.spec
-    replicas = 1 if spec.replicas is None else spec.replicas
-    if each.kind == "DaemonSet":
-        replicas = each.status.desired_number_scheduled or 1
-    most = scaler.spec.max_replicas if scaler else 0
-    # An HPA leaves a workload alone that was scaled to zero. KEDA does not.
-    if scaler and (replicas or isinstance(scaler, objects.ScaledObject)):
-        paused = str(scaler.metadata.annotations.get(_KEDA_PAUSED_AT))
-        if re.fullmatch("[0-9]{1,9}", paused):
-            replicas, scaler, most = int(paused), None, 0
-        else:
-            replicas = max(scaler.spec.min_replicas, min(replicas, most or replicas))
-    strategy = spec.strategy.as_deployment(each.kind)
-    return AuditedWorkload(
-        each.kind, each.metadata.name, each, spec.template, replicas, strategy, most, scaler=scaler
-    )
+    def _behind(self, service: objects.Service) -> list[AuditedWorkload]:
+        namespace, labels = service.metadata.namespace, service.spec.selector
+        pods = self._pod_index.find(namespace, equal_to(labels))
+        common = {key: value for key, value in labels.items() if key not in _POD_IDENTITY}
+        templates = self._template_index.find(namespace, equal_to(common))
+        if common != labels:
+            name = labels.get(_POD_IDENTITY[0], "").rpartition("-")[0]
+            templates = [w for w in templates if w.kind == "StatefulSet" and name in ("", w.name)]
+        return list(dict.fromkeys([*templates, *(workload for workload, _ in pods)]))

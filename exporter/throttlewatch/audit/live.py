@@ -12,6 +12,8 @@ from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
 
 _FIELDS = {"Pod": "status.phase!=Succeeded,status.phase!=Failed", "Event": "reason=FailedCreate"}
+# Their owners keep ten of each, and their pods name the owner anyway.
+_REVISIONS = (("ReplicaSet", "Deployment"), ("ReplicaSet", "Rollout"))
 _AT_ONCE = 4
 
 
@@ -32,8 +34,8 @@ async def read_cluster(
             async with turns:
                 path = resource_path(resource, scope)
                 async for raw in cluster.each(path, progress, fieldSelector=_FIELDS.get(kind)):
-                    owners = raw["metadata"].get("ownerReferences")
-                    if not (kind == "ReplicaSet" and owners):  # a Deployment keeps ten of them
+                    owners = raw["metadata"].get("ownerReferences") or ()
+                    if not any((kind, each.get("kind")) in _REVISIONS for each in owners):
                         found.append(model.model_validate(raw | {"kind": kind}))
         except ApiError as error:
             if error.status not in (403, 404):

@@ -102,6 +102,7 @@ class ControllerSpec(Part):
     strategy: Strategy = Field(default_factory=Strategy)
     update_strategy: UpdateStrategy = Field(default_factory=UpdateStrategy)
     pod_management_policy: str = "OrderedReady"
+    ttl_seconds_after_finished: Count | None = None
     workload_ref: WorkloadRef | None = None
     template: Pod = Field(default_factory=Pod)
     job_template: "Controller | None" = None

@@ -16,6 +16,8 @@ from throttlewatch.resources.totals import effective
 
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
 _HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+_DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
+_REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}
 
 
 class Rollout(NamedTuple):
@@ -37,6 +39,7 @@ class AuditedWorkload:
     strategy: Strategy | None = None  # in a Deployment's terms; its own is in `source`
     max_replicas: int = 0  # its autoscaler's
     pods: list[objects.Pod] = field(default_factory=list)  # those that exist and are not ending
+    members: list[objects.Pod] = field(default_factory=list)  # those, and Pods that files define
     scaler: objects.Scaler | None = None
     vertical_scaler: objects.VerticalAutoscaler | None = None
     template_source: objects.Controller | None = None  # what a Rollout's workloadRef names
@@ -57,9 +60,30 @@ class AuditedWorkload:
     def labels(self) -> Mapping[str, str]:
         return self.template.metadata.labels
 
+    @property
+    def pod_labels(self) -> Mapping[str, str]:
+        """With the one that OpenShift adds, by which its Services select."""
+        added = {"deploymentconfig": self.name} if self.kind == "DeploymentConfig" else {}
+        return {**self.labels, **added}
+
+    @property
+    def revision_label(self) -> str:
+        """The label that tells the pods of one rollout from those of the next."""
+        return _REVISION_LABELS.get(self.kind, "pod-template-hash")
+
+    @property
+    def current_pods(self) -> list[objects.Pod]:
+        """Those that show what webhooks make of the template. One from a file may be newer."""
+        return self.pods if self.source.metadata.creation_timestamp else []
+
     @cached_property
     def init_container_names(self) -> set[str]:
         return {each.name for each in self.spec.init_containers}
+
+    @cached_property
+    def lasting_containers(self) -> list[parts.Container]:
+        sidecars = (each for each in self.spec.init_containers if each.restart_policy == "Always")
+        return [*self.spec.containers, *sidecars]
 
     @property
     def is_batch(self) -> bool:
@@ -72,9 +96,10 @@ class AuditedWorkload:
 
     @property
     def is_hook(self) -> bool:
-        """A Job or a pod that Helm or Argo CD runs around a release, such as a chart's test."""
-        annotations = self.source.metadata.annotations
-        return self.runs_once and any(key in annotations for key in _HOOK_ANNOTATIONS)
+        """A Job or a pod that a deployment tool runs around a release, such as a chart's test."""
+        metadata = self.source.metadata
+        marked = any(key in metadata.annotations for key in _HOOK_ANNOTATIONS)
+        return self.kind in ("Job", "Pod") and (marked or _DEPLOYER_LABEL in metadata.labels)
 
     @property
     def operator(self) -> Workload | None:

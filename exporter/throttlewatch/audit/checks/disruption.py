@@ -1,13 +1,14 @@
 """PodDisruptionBudgets (PDBs) that stop a drain."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.audit.checks.spread import counts_by_domain, path_of
-from throttlewatch.audit.coverage import Coverage
-from throttlewatch.audit.finding import Problem, Subject, counted, some
+from throttlewatch.audit.coverage import Coverage, Margin
+from throttlewatch.audit.finding import Problem, Severity, Subject, counted, some
 from throttlewatch.audit.parts import Spread
+from throttlewatch.audit.workload import AuditedWorkload
 
 _STARTING_SECONDS = 120
 _NOT_DRAINED = ("DaemonSet", "StaticPod", "CronJob")
@@ -24,35 +25,81 @@ def blocks_eviction(subject: Subject) -> Iterator[Problem]:
     pdbs = subject.inventory.pdbs.get(workload, [])
     if not pdbs or not workload.replicas or workload.kind in _NOT_DRAINED:
         return
-    if len(pdbs) > 1:
-        yield Problem(
-            "error",
-            f"Its pods have several PodDisruptionBudgets "
-            f"({some([each.pdb.metadata.name for each in pdbs])}), "
-            "and the API evicts no pod that has more than one.",
-            "Delete all but one, or narrow their selectors.",
-        )
+    if shared := _overlapping(workload, pdbs):
+        yield _several(shared)
         return
-    [covering] = pdbs
-    if covering.needed >= covering.available:
-        yield _allows_nothing(subject, covering)
-    elif covering.ready <= covering.needed:
-        yield from _used_up(subject, covering)
+    for covering in pdbs:
+        if not covering.now.evictions:
+            yield _allows_nothing(subject, covering, covering.now)
+            continue
+        if not covering.scaled_down.evictions:
+            yield _allows_nothing(subject, covering, covering.scaled_down)
+        if covering.ready <= covering.now.needed:
+            yield from _used_up(subject, covering)
 
 
-def _allows_nothing(subject: Subject, covering: Coverage) -> Problem:
-    name = covering.pdb.metadata.name
-    values = (None, 1) if covering.scalable else (covering.available - 1, None)
-    change = dict(zip(("minAvailable", "maxUnavailable"), values, strict=True))
-    advice = "Add a replica, or let" if covering.scalable else "With minAvailable as a count, let"
-    return Problem(
-        "error",
-        f"PodDisruptionBudget {name} needs {covering.needed} of "
-        f"{counted(covering.available, 'pod')} available, so it allows no eviction "
-        "and a drain hangs.",
-        f"{advice} one pod be unavailable.",
-        subject.kubectl.patch("pdb", name, {"spec": change}, "--type=merge"),
+def _overlapping(workload: AuditedWorkload, pdbs: Sequence[Coverage]) -> list[Coverage]:
+    """The PDBs that select one pod together, be it one that exists or the next."""
+    by_pod: dict[str | None, list[Coverage]] = defaultdict(list)
+    for covering in pdbs:
+        if workload in covering.by_template:
+            by_pod[None].append(covering)
+        for pod in covering.pods[workload]:
+            by_pod[pod.metadata.name].append(covering)
+    most = max(by_pod.values(), key=len, default=[])
+    return most if len(most) > 1 else []
+
+
+def _several(shared: Sequence[Coverage]) -> Problem:
+    message = (
+        "Its pods have several PodDisruptionBudgets "
+        f"({some([each.pdb.metadata.name for each in shared])}), "
+        "and the API evicts no pod that has more than one."
     )
+    owners = [(each.pdb.metadata.name, owner) for each in shared if (owner := each.pdb.operator)]
+    if len(owners) == 1:
+        [(name, owner)] = owners
+        advice = f"Keep only {name}, which {owner.kind} {owner.name} owns and would create again."
+        return Problem("error", message, advice)
+    advice = "Delete all but one, or narrow their selectors."
+    return Problem("error", message, advice, owner=owners[0][1] if owners else None)
+
+
+def _allows_nothing(subject: Subject, covering: Coverage, margin: Margin) -> Problem:
+    workload, pdb = subject.workload, covering.pdb
+    said = (
+        f"PodDisruptionBudget {pdb.metadata.name} needs {margin.needed} of "
+        f"{counted(margin.available, 'pod')} available, so it allows no eviction"
+    )
+    if workload in covering.in_part and margin.needed == margin.available:
+        # Loosening it would let a drain evict the very pod that it is there to protect.
+        names = some([pod.metadata.name for pod in covering.pods[workload]])
+        return Problem(
+            "info" if pdb.operator or workload.operator else "warning",
+            f"{said}. It selects only some of the pods ({names}), as one for a primary does, "
+            "and a drain waits until that role has moved.",
+            "Switch over before a drain, unless an operator does so when the node is cordoned.",
+            owner=pdb.operator,
+        )
+    severity: Severity = "error"
+    more = "Add a replica"
+    scaler = next((each.scaler for each in (workload, *covering.pods) if each.scaler), None)
+    if scaler:
+        more = f"Raise the minimum of {scaler.kind} {scaler.metadata.name}"
+        if margin != covering.now:
+            said = f"Once {scaler.kind} {scaler.metadata.name} has scaled down, {said}"
+            severity = "warning" if workload.pods else "error"
+    if pdb.spec.max_unavailable is not None or pdb.spec.min_available == "100%":
+        advice = "Let one pod be unavailable."  # more replicas would not help
+    else:
+        advice = f"{more}, or let one pod be unavailable."
+    if not covering.scalable:
+        advice = "With minAvailable as a count, let one pod be unavailable."
+    least = max(0, covering.scaled_down.available - 1)
+    values = (None, 1) if covering.scalable else (least, None)
+    change = dict(zip(("minAvailable", "maxUnavailable"), values, strict=True))
+    command = subject.kubectl.patch("pdb", pdb.metadata.name, {"spec": change}, "--type=merge")
+    return Problem(severity, f"{said} and a drain hangs.", advice, command, pdb.operator)
 
 
 def _used_up(subject: Subject, covering: Coverage) -> Iterator[Problem]:
@@ -62,10 +109,10 @@ def _used_up(subject: Subject, covering: Coverage) -> Iterator[Problem]:
     names = some([pod.metadata.name for pod in unready])
     said = (
         f"Unready pods ({names}) use up PodDisruptionBudget {name}: it needs "
-        f"{covering.needed} ready and has {covering.ready}, so no ready pod can be evicted."
+        f"{covering.now.needed} ready and has {covering.ready}, so no ready pod can be evicted."
     )
     if running and covering.pdb.spec.unhealthy_pod_eviction_policy != "AlwaysAllow":
-        stuck = covering.ready < covering.needed
+        stuck = covering.ready < covering.now.needed
         change = {"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}}
         yield Problem(
             "error" if stuck else "warning",
@@ -73,6 +120,7 @@ def _used_up(subject: Subject, covering: Coverage) -> Iterator[Problem]:
             "either.",
             "Fix those pods, and let unready pods always be evicted.",
             subject.kubectl.patch("pdb", name, change, "--type=merge"),
+            covering.pdb.operator,
         )
     elif any(
         pod.status.phase != "Running" and pod.older_than(_STARTING_SECONDS) for pod in unready
@@ -85,8 +133,8 @@ def drain_deadlock(subject: Subject) -> Iterator[Problem]:
     pdbs = subject.inventory.pdbs.get(workload)
     if not pdbs or workload.kind in (*_NOT_DRAINED, "Pod"):
         return
-    covering = pdbs[0]
-    pdb, allowed = covering.pdb, max(1, covering.available - covering.needed)
+    covering = max(pdbs, key=lambda each: each.now.available)
+    pdb, allowed = covering.pdb, max(1, covering.now.evictions)
     for spread in workload.spec.topology_spread_constraints:
         selector = spread.label_selector
         if not (spread.strict and selector and selector.selector.matches(workload.labels)):

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from throttlewatch.audit.checks.injected import gets, has_gates
+from throttlewatch.audit.checks.served import ServedPort, served_ports
 from throttlewatch.audit.finding import Problem, Subject
-from throttlewatch.audit.objects import Service
 from throttlewatch.audit.parts import Container, Hook
 from throttlewatch.audit.shell import parse_script
 from throttlewatch.audit.work import WorkLimit
@@ -12,46 +13,79 @@ from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.kube.pods import Json
 
 _NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
+# The options with which API servers, ingress controllers and others serve on after SIGTERM.
+_DELAY_OPTION = re.compile(
+    r"--[\w.-]{0,80}(shutdown-delay|shutdown-grace-period|requestacceptgracetimeout)[\w-]*+"
+    r"(?!=0s?$)",
+    re.IGNORECASE,
+)
 _WITHDRAWAL_SECONDS = 5
 _SHUTDOWN_SECONDS = 30
 
 
 def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
-    if subject.workload.spec.readiness_gates:
+    workload = subject.workload
+    for served in served_ports(subject):
+        service, serving = served.service, served.containers
+        if _is_probed(workload, serving) or service.spec.publish_not_ready_addresses:
+            continue
+        probe = {"readinessProbe": {"tcpSocket": {"port": served.tcp_port}}}
+        effect = "lets it be scraped" if served.use == "scrapes" else "sends it requests"
+        yield Problem(
+            "info" if served.use == "scrapes" else "warning",
+            f"{_who(serving)} has no readiness probe, so Service "
+            f"{service.metadata.name} {effect} before it listens.",
+            "Add one. An HTTP check tells more than this one of the port.",
+            _patch(subject, serving[0], probe) if served.tcp_port and len(serving) == 1 else None,
+        )
         return
-    for service, port, serving in _served(subject):
-        # A startup probe also keeps the pod out until it listens.
-        probed = any(each.readiness_probe or each.startup_probe for each in serving)
-        if not probed and not service.spec.publish_not_ready_addresses:
-            probe = {"readinessProbe": {"tcpSocket": {"port": port}}}
-            yield Problem(
-                "warning",
-                f"{_who(serving)} has no readiness probe, so Service "
-                f"{service.metadata.name} sends it requests before it listens.",
-                "Add one. An HTTP check tells more than this one of the port.",
-                _patch(subject, serving[0], probe) if port and len(serving) == 1 else None,
-            )
-            return
 
 
 def no_prestop(subject: Subject) -> Iterator[Problem]:
-    for service, _, serving in _served(subject):
-        # No proxy routes to a headless Service's pods.
-        if service.spec.cluster_ip != "None" and not any(c.lifecycle.pre_stop for c in serving):
-            patch = _container_patch(subject.workload, serving[0], _sleeping(_WITHDRAWAL_SECONDS))
-            if (
-                grace := subject.workload.spec.termination_grace_period_seconds
-            ) < 2 * _WITHDRAWAL_SECONDS:
-                patch["terminationGracePeriodSeconds"] = max(1, grace) + _WITHDRAWAL_SECONDS
-            yield Problem(
-                "warning",
-                f"{_who(serving)} has no preStop hook, so it gets SIGTERM while "
-                f"Service "
-                f"{service.metadata.name} still sends it requests.",
-                "Let it wait until its endpoint is withdrawn, unless the program does so itself.",
-                subject.patch(patch) if len(serving) == 1 else None,
-            )
-            return
+    workload = subject.workload
+    for served in served_ports(subject):
+        service, serving = served.service, served.containers
+        # No proxy routes to a headless Service's pods, and the next scrape makes up for one.
+        if service.spec.cluster_ip == "None" or served.use == "scrapes":
+            continue
+        if service.spec.publish_not_ready_addresses:  # it keeps the endpoint to the end
+            continue
+        if any(map(_waits, serving)) or gets(workload, serving, _waits):
+            continue
+        patch = _container_patch(workload, serving[0], _sleeping(_WITHDRAWAL_SECONDS))
+        if (grace := workload.spec.termination_grace_period_seconds) < 2 * _WITHDRAWAL_SECONDS:
+            patch["terminationGracePeriodSeconds"] = max(1, grace) + _WITHDRAWAL_SECONDS
+        caveat = _why_waiting_is_not_enough(workload, served)
+        yield Problem(
+            "info" if caveat else "warning",
+            f"{_who(serving)} has no preStop hook, so it gets SIGTERM while "
+            f"Service {service.metadata.name} still sends it requests.{caveat}",
+            "Let it wait until its endpoint is withdrawn, unless the program does so itself.",
+            subject.patch(patch) if len(serving) == 1 else None,
+        )
+        return
+
+
+def _is_probed(workload: AuditedWorkload, serving: Sequence[Container]) -> bool:
+    def probed(container: Container) -> bool:
+        # A startup probe also keeps the pod out until it listens.
+        return bool(container.readiness_probe or container.startup_probe)
+
+    return has_gates(workload) or any(map(probed, serving)) or gets(workload, serving, probed)
+
+
+def _waits(container: Container) -> bool:
+    words = (*container.command, *container.args)
+    return bool(container.lifecycle.pre_stop) or any(map(_DELAY_OPTION.match, words))
+
+
+def _why_waiting_is_not_enough(workload: AuditedWorkload, served: ServedPort) -> str:
+    if served.use == "sessions":
+        return " Its clients keep their connections open, and a hook does not save those."
+    alone = workload.kind != "DaemonSet" and max(workload.replicas, workload.max_replicas) == 1
+    if alone and (workload.rollout.unavailable or not _is_probed(workload, served.containers)):
+        return " A hook alone will not do: its only pod stops before the next one listens."
+    return ""
 
 
 def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
@@ -93,7 +127,7 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
 
 def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
     workload, work = subject.workload, subject.inventory.work
-    for container in () if workload.runs_once else _lasting(workload):
+    for container in () if workload.runs_once else workload.lasting_containers:
         script = parse_script([*container.command, *container.args], work)
         if script.shell and script.commands and not script.passes_sigterm:
             yield Problem(
@@ -105,26 +139,10 @@ def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
             )
 
 
-def _served(subject: Subject) -> Iterator[tuple[Service, int | str | None, list[Container]]]:
-    """Each port of each Service, with the containers that may listen there."""
-    lasting = [] if subject.workload.runs_once else _lasting(subject.workload)
-    steps = sum(3 + len(each.ports) for each in lasting)
-    for service in subject.inventory.services.get(subject.workload, ()) if lasting else ():
-        subject.inventory.work.spend(len(service.spec.ports) * steps, "match Services to ports")
-        for port in service.spec.ports:
-            target = port.target_port or port.port
-            declaring = [c for c in lasting if any(target in (p.name, p.port) for p in c.ports)]
-            if declaring or isinstance(target, int):  # a name that no container has gets no traffic
-                yield service, target if port.protocol == "TCP" else None, declaring or lasting
-
-
-def _lasting(workload: AuditedWorkload) -> list[Container]:
-    sidecars = (each for each in workload.spec.init_containers if each.restart_policy == "Always")
-    return [*workload.spec.containers, *sidecars]
-
-
 def _hooks(workload: AuditedWorkload) -> list[tuple[Container, Hook]]:
-    return [(each, hook) for each in _lasting(workload) if (hook := each.lifecycle.pre_stop)]
+    return [
+        (each, hook) for each in workload.lasting_containers if (hook := each.lifecycle.pre_stop)
+    ]
 
 
 def _seconds(hook: Hook, work: WorkLimit) -> int:

@@ -113,11 +113,14 @@ def _never_created(subject: Subject, failure: CreateFailure) -> Problem:
     except (KeyError, ValueError):
         hard = {}
     patch = {"spec": {"hard": hard}}
+    quotas = subject.inventory.of_kind("ResourceQuota", workload.namespace)
+    subject.inventory.work.spend(len(quotas), "match the scopes of ResourceQuotas")
     return Problem(
         "error",
         said,
         "Free some of the ResourceQuota, or raise it for all replicas and the surge.",
         subject.kubectl.patch("resourcequota", exceeded.name, patch) if hard else None,
+        next((each.operator for each in quotas if each.metadata.name == exceeded.name), None),
     )
 
 

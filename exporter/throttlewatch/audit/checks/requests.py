@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 
+from throttlewatch.audit.checks.injected import gets_requests
 from throttlewatch.audit.finding import Problem, Subject, some
+from throttlewatch.audit.objects import Controller
 from throttlewatch.resources.qos import BEST_EFFORT, qos_class
 
 
 def no_requests(subject: Subject) -> Iterator[Problem]:
-    pod = subject.inventory.admitted(subject.workload)
-    if pod.containers and qos_class(pod) == BEST_EFFORT:
+    workload = subject.workload
+    pod = subject.inventory.admitted(workload)
+    if pod.containers and qos_class(pod) == BEST_EFFORT and not gets_requests(workload):
+        source = workload.source
+        # Static install files have no hooks, and use a Job that removes itself at once.
+        set_up = isinstance(source, Controller) and source.spec.ttl_seconds_after_finished == 0
         yield Problem(
-            "warning",
+            "info" if set_up else "warning",
             "It has no requests, so it is BestEffort: among the first to be evicted and killed, "
             "and the last to get CPU.",
             "Set resources.requests to the CPU and memory that it usually uses.",
@@ -18,12 +24,13 @@ def no_requests(subject: Subject) -> Iterator[Problem]:
 
 
 def limit_without_request(subject: Subject) -> Iterator[Problem]:
-    spec = subject.workload.spec
+    spec, vertical = subject.workload.spec, subject.workload.vertical_scaler
     implied = [
         f"{limit} of {resource} for container {container.name}"
         for container in (*spec.init_containers, *spec.containers)
         for resource, limit in container.resources.limits.items()
         if resource in ("cpu", "memory") and resource not in container.resources.requests
+        if not (vertical and resource in vertical.spec.controls(container.name))
     ]
     if implied:
         yield Problem(

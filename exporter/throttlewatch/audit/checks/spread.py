@@ -10,8 +10,6 @@ from throttlewatch.audit.workload import AuditedWorkload
 from throttlewatch.kube.pods import Json
 from throttlewatch.kube.selectors import Selector, equal_to
 
-_HASH = "pod-template-hash"
-
 
 def label_missing(subject: Subject) -> Iterator[Problem]:
     workload = subject.workload
@@ -47,7 +45,7 @@ def counts_old_pods(subject: Subject) -> Iterator[Problem]:
 
 def skewed(subject: Subject) -> Iterator[Problem]:
     workload = subject.workload
-    revisions = {pod.metadata.labels.get(_HASH) for pod in workload.pods}
+    revisions = {pod.metadata.labels.get(workload.revision_label) for pod in workload.pods}
     if len(revisions) != 1 or workload.is_batch or workload.kind == "DaemonSet":
         return  # no pods, or a rollout is moving them
     for spread in workload.spec.topology_spread_constraints:
@@ -66,7 +64,7 @@ def skewed(subject: Subject) -> Iterator[Problem]:
         command = None
         if change := _by_revision(workload):
             command = subject.set(change)
-        elif workload.kind in ("Deployment", "StatefulSet"):
+        elif workload.kind in ("Deployment", "StatefulSet") and not workload.operator:
             command = subject.kubectl.line("rollout restart", workload.kind.lower(), workload.name)
         yield Problem(
             "warning" if spread.strict else "info",
@@ -105,12 +103,15 @@ def _counting_old_pods(workload: AuditedWorkload) -> list[Spread]:
         for spread in workload.spec.topology_spread_constraints
         if spread.label_selector
         and spread.label_selector.selector.matches(workload.labels)
-        and _HASH not in spread.match_label_keys
+        and workload.revision_label not in spread.match_label_keys
     ]
 
 
 def _by_revision(workload: AuditedWorkload) -> Json:
     return {
-        path_of(workload, spread, "matchLabelKeys"): [*spread.match_label_keys, _HASH]
+        path_of(workload, spread, "matchLabelKeys"): [
+            *spread.match_label_keys,
+            workload.revision_label,
+        ]
         for spread in _counting_old_pods(workload)
     }

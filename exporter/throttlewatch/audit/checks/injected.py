@@ -1,0 +1,37 @@
+"""What a template lacks, but its pods get from an admission webhook."""
+
+from collections.abc import Callable, Sequence
+
+from throttlewatch.audit.parts import Container
+from throttlewatch.audit.workload import AuditedWorkload
+
+_PLACEHOLDER_IMAGE = "auto"  # Istio's webhook writes the whole container
+
+
+def gets(
+    workload: AuditedWorkload, containers: Sequence[Container], has: Callable[[Container], bool]
+) -> bool:
+    """Whether one of those containers will have something. Pods that exist show it best."""
+    names = {each.name for each in containers}
+    return any(each.image == _PLACEHOLDER_IMAGE for each in containers) or (
+        bool(workload.current_pods)
+        and all(
+            any(c.name in names and has(c) for c in pod.spec.containers + pod.spec.init_containers)
+            for pod in workload.current_pods
+        )
+    )
+
+
+def has_gates(workload: AuditedWorkload) -> bool:
+    """A load balancer's controller adds its readiness gate to each pod."""
+    pods = workload.current_pods
+    return bool(workload.spec.readiness_gates) or (
+        bool(pods) and all(pod.spec.readiness_gates for pod in pods)
+    )
+
+
+def gets_requests(workload: AuditedWorkload) -> bool:
+    containers, vertical = workload.spec.containers, workload.vertical_scaler
+    if vertical and any(vertical.spec.controls(each.name) for each in containers):
+        return True
+    return gets(workload, containers, lambda each: any(each.resources.parsed.requests))
