@@ -13,6 +13,7 @@ from throttlewatch.audit.finding import (
     NotChecked,
     Problem,
     Subject,
+    adjusted,
 )
 from throttlewatch.audit.forecast import Model
 from throttlewatch.audit.inventory import Inventory
@@ -75,6 +76,7 @@ def run_checks(
 
 
 def _finding(check: Check, subject: Subject, problem: Problem) -> Finding:
+    problem = adjusted(subject, problem)
     key, fix = subject.workload.key, [each for each in (problem.advice, problem.command) if each]
     characters = sum(map(len, (*key, problem.message, *fix)))
     subject.inventory.work.spend(100 + characters // 2, "report findings")

@@ -31,8 +31,10 @@ def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
             continue
         probe = {"readinessProbe": {"tcpSocket": {"port": served.tcp_port}}}
         effect = "lets it be scraped" if served.use == "scrapes" else "sends it requests"
+        # A probe helps while another pod serves. A lone database drops its clients anyway.
+        down_anyway = _is_alone(workload) and (served.use == "sessions" or workload.rollout.unavailable)
         yield Problem(
-            "info" if served.use == "scrapes" else "warning",
+            "info" if served.use == "scrapes" or down_anyway else "warning",
             f"{_who(serving)} has no readiness probe, so Service "
             f"{service.metadata.name} {effect} before it listens.",
             "Add one. An HTTP check tells more than this one of the port.",
@@ -79,11 +81,15 @@ def _waits(container: Container) -> bool:
     return bool(container.lifecycle.pre_stop) or any(map(_DELAY_OPTION.match, words))
 
 
+def _is_alone(workload: AuditedWorkload) -> bool:
+    return workload.kind != "DaemonSet" and max(workload.replicas, workload.max_replicas) == 1
+
+
 def _why_waiting_is_not_enough(workload: AuditedWorkload, served: ServedPort) -> str:
     if served.use == "sessions":
         return " Its clients keep their connections open, and a hook does not save those."
-    alone = workload.kind != "DaemonSet" and max(workload.replicas, workload.max_replicas) == 1
-    if alone and (workload.rollout.unavailable or not _is_probed(workload, served.containers)):
+    gap = workload.rollout.unavailable or not _is_probed(workload, served.containers)
+    if gap and _is_alone(workload):
         return " A hook alone will not do: its only pod stops before the next one listens."
     return ""
 

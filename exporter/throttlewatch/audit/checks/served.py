@@ -15,6 +15,7 @@ _SCRAPED = frozenset((
     "metrics", "metric", "prom", "prometheus", "exporter", "monitoring", "telemetry", "stats",
     "health", "healthz", "probe", "pprof", "debug",
 ))  # fmt: skip
+_METRICS_PROXY = "kube-rbac-proxy"  # operators put it before their metrics
 # Databases and brokers, whose clients connect once.
 _SESSIONS = {
     "redis": 6379, "sentinel": 26379, "memcached": 11211, "mysql": 3306, "postgres": 5432,
@@ -46,16 +47,17 @@ def served_ports(subject: Subject) -> list[ServedPort]:
             if declared or isinstance(target, int):  # a name that no container has gets no traffic
                 containers = list({c.name: c for c, _ in declared}.values()) or lasting
                 names = [port.name, *(each.name for _, each in declared)]
-                use = _use(service, names, declared[0][1].port if declared else target)
+                use = _use(service, containers, names, declared[0][1].port if declared else target)
                 tcp_port = target if port.protocol == "TCP" else None
                 found.append(ServedPort(service, tcp_port, containers, use))
     return sorted(found, key=lambda each: _WORST_FIRST.index(each.use))
 
 
-def _use(service: Service, port_names: Sequence[str], number: int | str) -> Use:
+def _use(service: Service, containers: Sequence[Container], port_names: Sequence[str], number: int | str) -> Use:
     words = {word for name in port_names for word in name.split("-")}
     named_for_it = service.metadata.name.endswith(("-metrics", "-exporter"))
-    if words & _SCRAPED or (named_for_it and service.spec.type == "ClusterIP"):
+    guarded = all(_METRICS_PROXY in each.image for each in containers)
+    if words & _SCRAPED or ((named_for_it or guarded) and service.spec.type == "ClusterIP"):
         return "scrapes"
     if words & _SESSIONS.keys() or number in _SESSIONS.values():
         return "sessions"
