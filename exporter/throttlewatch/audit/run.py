@@ -16,6 +16,7 @@ from throttlewatch.audit.finding import (
     adjusted,
 )
 from throttlewatch.audit.forecast import Model
+from throttlewatch.audit.gaps import unknown_scalers
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import KINDS, Controller, ObjectKey
 from throttlewatch.edit.kubectl import Kubectl
@@ -54,6 +55,9 @@ def run_checks(
         checks.append(check)
         if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
             not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
+    # What applies to no workload says nothing of the only one.
+    gaps = unknown_scalers(lacking) if only else inventory.not_checked
+    not_checked += (NotChecked(check, reason) for check, reason in gaps if check not in ignored)
     model = Model(inventory)
     findings: list[Finding] = []
     for workload in inventory.workloads:

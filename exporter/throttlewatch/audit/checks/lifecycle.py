@@ -32,7 +32,9 @@ def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
         probe = {"readinessProbe": {"tcpSocket": {"port": served.tcp_port}}}
         effect = "lets it be scraped" if served.use == "scrapes" else "sends it requests"
         # A probe helps while another pod serves. A lone database drops its clients anyway.
-        down_anyway = _is_alone(workload) and (served.use == "sessions" or workload.rollout.unavailable)
+        down_anyway = _is_alone(workload) and (
+            served.use == "sessions" or workload.rollout.unavailable
+        )
         yield Problem(
             "info" if served.use == "scrapes" or down_anyway else "warning",
             f"{_who(serving)} has no readiness probe, so Service "

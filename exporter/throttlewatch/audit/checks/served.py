@@ -53,7 +53,9 @@ def served_ports(subject: Subject) -> list[ServedPort]:
     return sorted(found, key=lambda each: _WORST_FIRST.index(each.use))
 
 
-def _use(service: Service, containers: Sequence[Container], port_names: Sequence[str], number: int | str) -> Use:
+def _use(
+    service: Service, containers: Sequence[Container], port_names: Sequence[str], number: int | str
+) -> Use:
     words = {word for name in port_names for word in name.split("-")}
     named_for_it = service.metadata.name.endswith(("-metrics", "-exporter"))
     guarded = all(_METRICS_PROXY in each.image for each in containers)
