@@ -11,6 +11,7 @@ from throttlewatch.audit import manifests
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.run import run_checks
 from throttlewatch.errors import UserError
+from throttlewatch.repository import source
 
 CHART = ROOT / "deploy/helm/throttlewatch"
 WEB = """\
@@ -103,7 +104,7 @@ def test_foreign_tags_and_an_anchor_that_is_used_again(tmp_path):
 
 
 def test_a_file_past_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(manifests, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(source, "MAX_FILE_BYTES", 100)
 
     with pytest.raises(UserError, match="split it"):
         findings(tmp_path, WEB.encode())

@@ -112,6 +112,8 @@ class Finding(NamedTuple):
     message: str
     fix: str  # a sentence, and on a second line a command where there is one
     file: str | None
+    line: int | None = None
+    built_from: tuple[str, ...] = ()  # the kustomizations and charts in which it was found
 
 
 class NotChecked(NamedTuple):
@@ -119,6 +121,20 @@ class NotChecked(NamedTuple):
 
     id: str
     reason: str
+
+
+class Skipped(NamedTuple):
+    """A file, a build or an object that no check has seen."""
+
+    file: str
+    line: int | None
+    cause: str
+    unreadable: bool  # or it was read, and is of no kind that can be checked
+
+    @property
+    def reason(self) -> str:
+        where = f"{self.file}, line {self.line}" if self.line else self.file
+        return f"{where}: {self.cause}"
 
 
 Advised = Mapping[ObjectKey, Mapping[str | None, int]]

@@ -1,50 +1,80 @@
-"""Objects from files, folders and standard input."""
+"""The audit's objects from files, kustomizations and charts."""
 
-import json
 import os
-import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from throttlewatch.audit.finding import Skipped
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object
 from throttlewatch.audit.parts import complaint
+from throttlewatch.audit.unknown import is_known, why_not_checked
 from throttlewatch.audit.work import BASE_STEPS, STEPS_PER_BYTE, WorkLimit
-from throttlewatch.audit.yamltext import MAX_DEPTH, Path, TextError, documents, line_of
 from throttlewatch.errors import UserError
+from throttlewatch.repository.build import Built, build
+from throttlewatch.repository.find import find_sources
+from throttlewatch.repository.objects import Manifest, objects_of
+from throttlewatch.repository.source import STANDARD_INPUT, BuildOptions, Source, SourceError
 
-MAX_FILE_BYTES = 256 * 2**20
-_SUFFIXES = (".yaml", ".yml", ".json")
 # Without any of a kind, files say nothing of it. No ResourceQuota or LimitRange is an answer.
 _UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "PriorityClass", "Event")
+_BUILDS_AT_ONCE = 4
 
 
-def read_manifests(sources: Sequence[str], namespace: str) -> Inventory:
-    objects: list[Object] = []
-    recognised, work = 0, WorkLimit(BASE_STEPS)
-    for path in (file for source in sources for file in _files(source)):
-        name = "standard input" if path == "-" else path
-        text = _text(path)
-        work.allowed += STEPS_PER_BYTE * len(text)
-        try:
-            for number, document in enumerate(documents(text, work)):
-                for raw, place in _flattened(document, (number,)):
-                    work.spend(20 + len(place), "read objects")
-                    recognised += 1
-                    if found := _object(raw, place, name, text):
-                        objects.append(found)
-        except TextError as error:
-            near = "".join(text.split("\n")[max(0, error.line - 2) : error.line])
-            hint = "; render it with 'helm template' first" if "{{" in near else ""
-            raise UserError(f"{name}, line {error.line}: {error}{hint}") from None
-    if not recognised:
-        where = ", ".join("standard input" if each == "-" else each for each in sources)
+class Written(NamedTuple):
+    """An object, and the line of its file at which it begins."""
+
+    object: Object
+    line: int | None
+
+
+@dataclass
+class Manifests:
+    """What was read under some paths, and what was not."""
+
+    plain: list[Written] = field(default_factory=list)
+    builds: list[tuple[Source, list[Written]]] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    work: WorkLimit = field(default_factory=lambda: WorkLimit(BASE_STEPS))
+
+
+def read_sources(
+    paths: Sequence[str], options: BuildOptions, exclude: Sequence[str] = ()
+) -> Manifests:
+    sources, faults = find_sources(paths, exclude)
+    charts = sum(source.kind == "chart" for source in sources)
+    if options.values and charts != 1:
+        raise UserError(f"--values is for one chart, and -f leads to {charts}; name its folder")
+    reader = _Reader(options.namespace)
+    for fault in faults:
+        reader.failed(fault)
+    for built in _built(sources, options):
+        reader.add(built)
+    read = reader.manifests
+    if not reader.recognised and not read.skipped:
+        where = ", ".join(STANDARD_INPUT if each == "-" else each for each in paths)
         raise UserError(f"found no Kubernetes object in {where}; each needs a kind")
-    for each in objects:
-        if each.kind not in CLUSTER_WIDE:
-            each.metadata.namespace = each.metadata.namespace or namespace
+    one_file = [source.kind for source in sources] == ["file"] and not os.path.isdir(paths[0])
+    if one_file and not read.plain and (faulty := [e for e in read.skipped if e.unreadable]):
+        raise UserError(faulty[0].reason)  # there is no rest to audit
+    return read
+
+
+def read_manifests(paths: Sequence[str], namespace: str) -> Inventory:
+    """Everything as one environment, which must be readable throughout."""
+    read = read_sources(paths, BuildOptions(namespace))
+    if faulty := [each for each in read.skipped if each.unreadable]:
+        raise UserError(faulty[0].reason)
+    written = [*read.plain, *(each for _, own in read.builds for each in own)]
+    return inventory_of(written, read.work)
+
+
+def inventory_of(written: Sequence[Written], work: WorkLimit) -> Inventory:
+    objects = [each.object for each in written]
     # A Pod that someone wrote tells nothing of what runs.
     present = {each.kind for each in objects if each.kind != "Pod" or each.status.phase}
     lacking = {
@@ -53,60 +83,92 @@ def read_manifests(sources: Sequence[str], namespace: str) -> Inventory:
     return Inventory(objects, lacking, live=False, work=work)
 
 
-def _files(source: str) -> Iterator[str]:
-    if not os.path.isdir(source):
-        yield source
-        return
+def _built(sources: Sequence[Source], options: BuildOptions) -> Iterator[Built | SourceError]:
+    """Programs run side by side, while files are read one at a time."""
 
-    def refuse(error: OSError) -> None:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}; check its mode")
+    def attempt(source: Source) -> Built | SourceError:
+        try:
+            return Built(source, "") if source.kind == "component" else build(source, options)
+        except SourceError as error:
+            return error
 
-    for folder, folders, names in os.walk(source, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        wanted = (n for n in sorted(names) if n.lower().endswith(_SUFFIXES) and n[0] != ".")
-        yield from (os.path.join(folder, name) for name in wanted)
-
-
-def _text(path: str) -> str:
+    pool = ThreadPoolExecutor(_BUILDS_AT_ONCE)
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}; check -f") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-    # Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment.
-    return data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "")
+        slow = {s: pool.submit(attempt, s) for s in sources if s.kind in ("kustomization", "chart")}
+        for source in sources:
+            yield slow.pop(source).result() if source in slow else attempt(source)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _flattened(raw: Any, path: Path, kind: str = "") -> Iterator[tuple[dict[str, Any], Path]]:
-    if len(path) > MAX_DEPTH:
-        raise TextError(1, f"it is nested deeper than {MAX_DEPTH} levels")
-    if isinstance(raw, list):
-        for index, item in enumerate(raw):
-            yield from _flattened(item, (*path, index), kind)
-    elif isinstance(raw, dict) and isinstance(own := raw.get("kind") or kind, str) and own:
-        if own.endswith("List") and "items" in raw:
-            yield from _flattened(raw["items"], (*path, "items"), own.removesuffix("List"))
+class _Reader:
+    def __init__(self, namespace: str) -> None:
+        self.manifests, self.recognised = Manifests(), 0
+        self._namespace, self._work = namespace, self.manifests.work
+        self._spare_steps = BASE_STEPS
+        self._said: set[Skipped] = set()
+
+    def add(self, built: Built | SourceError) -> None:
+        if isinstance(built, SourceError):
+            self.failed(built)
+            return
+        self._work.allowed += STEPS_PER_BYTE * len(built.text)
+        try:
+            self._add(built)
+        except UserError as error:  # the limit on work
+            self.failed(SourceError(built.source.file, str(error)))
+            # The other files must not pay for this one.
+            self._work.allowed, self._spare_steps = self._work.steps + self._spare_steps, 0
+
+    def failed(self, error: SourceError) -> None:
+        self._skip(error.file, error.line, error.cause, unreadable=True)
+
+    def _add(self, built: Built) -> None:
+        source, found = built.source, objects_of(built, self._work.spend)
+        if source.kind == "component":
+            self._skip(source.file, None, "no kustomization here uses this component")
+        elif source.kind == "leftover":
+            if any(isinstance(each, SourceError) or is_known(each) for each in found):
+                cause = (
+                    "no kustomization uses it, so it may be a patch; name it with -f to check it"
+                )
+                self._skip(source.file, None, cause)
+        elif source.kind == "file":
+            self.manifests.plain += list(self._written(found))
         else:
-            yield raw | {"kind": own}, path
+            before = self.recognised
+            self.manifests.builds.append((source, list(self._written(found))))
+            if self.recognised == before:
+                self._skip(source.file, None, "it gives no objects")
 
+    def _written(self, found: Iterator[Manifest | SourceError]) -> Iterator[Written]:
+        for each in found:
+            if isinstance(each, SourceError):
+                self.failed(each)
+                continue
+            self.recognised += 1
+            if is_known(each):
+                try:
+                    yield Written(self._object(each), each.line_of(()))
+                except SourceError as error:
+                    self.failed(error)
+            elif cause := why_not_checked(each, self._work):
+                self._skip(each.file, each.line_of(("kind",)), cause)
 
-def _object(raw: dict[str, Any], path: Path, file: str, text: str) -> Object | None:
-    if raw["kind"] not in KINDS:
-        return None
-    resource, model = KINDS[raw["kind"]]
-    version = raw.get("apiVersion")
-    # Others reuse these names, such as Knative's Service.
-    groups = (resource.rpartition("/")[0].partition("/")[0], "extensions")
-    if isinstance(version, str) and version.rpartition("/")[0] not in groups:
-        return None
-    try:
-        found = model.model_validate(raw | {"throttlewatch/file": file})
-    except ValidationError as error:
-        raise TextError(
-            line_of(text, (*path, *error.errors()[0]["loc"])), complaint(error)
-        ) from None
-    if not found.metadata.name:
-        raise TextError(line_of(text, path), f"this {found.kind} has no metadata.name")
-    return found
+    def _object(self, manifest: Manifest) -> Object:
+        raw, file, line_of = manifest
+        try:
+            found = KINDS[manifest.kind].model.model_validate(raw | {"throttlewatch/file": file})
+        except ValidationError as error:
+            raise SourceError(file, complaint(error), line_of(error.errors()[0]["loc"])) from None
+        if not found.metadata.name:
+            raise SourceError(file, f"this {found.kind} has no metadata.name", line_of(()))
+        if found.kind not in CLUSTER_WIDE:
+            found.metadata.namespace = found.metadata.namespace or self._namespace
+        return found
+
+    def _skip(self, file: str, line: int | None, cause: str, unreadable: bool = False) -> None:
+        """Once, though every overlay of a base may meet it."""
+        if (skipped := Skipped(file, line, cause, unreadable)) not in self._said:
+            self._said.add(skipped)
+            self.manifests.skipped.append(skipped)

@@ -1,6 +1,6 @@
 """Runs the checks on an inventory."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.api import schema
@@ -12,6 +12,7 @@ from throttlewatch.audit.finding import (
     Finding,
     NotChecked,
     Problem,
+    Skipped,
     Subject,
     adjusted,
 )
@@ -29,6 +30,7 @@ class Result(NamedTuple):
     findings: list[Finding]
     not_checked: list[NotChecked]
     workloads: int
+    skipped: Sequence[Skipped] = ()
 
 
 def run_checks(
@@ -37,7 +39,10 @@ def run_checks(
     kubectl_options: Sequence[str] = (),
     advised: Advised | None = None,
     only: ObjectKey | None = None,
+    among: Collection[ObjectKey] | None = None,
+    lines: Mapping[ObjectKey, int | None] | None = None,
 ) -> Result:
+    """Workloads that are not `among` those given are context, and are not counted either."""
     lacking, checks, not_checked = inventory.lacking, [], []
     for kind, described in KINDS.items():
         if described.model is Controller and kind in lacking:
@@ -45,7 +50,7 @@ def run_checks(
     for old, new in inventory.replaced:
         reason = (
             f"{old.kind} {old.metadata.name} of {old.file} is replaced by that of {new.file}; "
-            "audit one environment at a time, as 'kustomize build' prints it"
+            "audit one environment at a time"
         )
         not_checked.append(NotChecked("all", reason))
     for check in (check for check in CHECKS if check.id not in ignored):
@@ -60,7 +65,8 @@ def run_checks(
     not_checked += (NotChecked(check, reason) for check, reason in gaps if check not in ignored)
     model = Model(inventory)
     findings: list[Finding] = []
-    for workload in inventory.workloads:
+    workloads = [each for each in inventory.workloads if among is None or each.key in among]
+    for workload in workloads:
         key = workload.key
         if only not in (None, key):
             continue
@@ -73,20 +79,21 @@ def run_checks(
         spreads = len(workload.spec.topology_spread_constraints)
         steps = spreads * (30 + spreads + 3 * len(workload.pods))
         inventory.work.spend(steps, "check topology spread constraints")
+        line = (lines or {}).get(workload.source.key)
         for check in (check for check in checks if check.id not in muted):
-            findings += (_finding(check, subject, problem) for problem in check.run(subject))
+            findings += (_finding(check, subject, problem, line) for problem in check.run(subject))
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    return Result(findings, not_checked, len(inventory.workloads))
+    return Result(findings, not_checked, len(workloads))
 
 
-def _finding(check: Check, subject: Subject, problem: Problem) -> Finding:
+def _finding(check: Check, subject: Subject, problem: Problem, line: int | None) -> Finding:
     problem = adjusted(subject, problem)
     key, fix = subject.workload.key, [each for each in (problem.advice, problem.command) if each]
     characters = sum(map(len, (*key, problem.message, *fix)))
     subject.inventory.work.spend(100 + characters // 2, "report findings")
     text = "\n".join(map(printable, fix))
     return Finding(
-        check.id, problem.severity, *key, problem.message, text, subject.workload.source.file
+        check.id, problem.severity, *key, problem.message, text, subject.workload.source.file, line
     )
 
 

@@ -8,10 +8,12 @@ import click
 from throttlewatch.api.daemons import Daemons
 from throttlewatch.api.sources import ClusterSource, Listing
 from throttlewatch.audit.checks import CHECKS
-from throttlewatch.audit.finding import SEVERITIES, NotChecked, counted
+from throttlewatch.audit.environments import audit_manifests
+from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, counted, some
 from throttlewatch.audit.live import read_cluster
-from throttlewatch.audit.manifests import read_manifests
+from throttlewatch.audit.manifests import read_sources
 from throttlewatch.audit.run import Result, advised_requests, run_checks
+from throttlewatch.audit.sarif import sarif
 from throttlewatch.cli.options import Parsed
 from throttlewatch.cli.prose import Prose
 from throttlewatch.cli.source_options import cluster_options, daemon_option
@@ -19,9 +21,10 @@ from throttlewatch.cli.terminal import console, print_json, progress_bar
 from throttlewatch.errors import UserError
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
 from throttlewatch.kube.selectors import Selector
+from throttlewatch.repository.source import BuildOptions
 from throttlewatch.runtime.logs import configure_logs
 
-_FINDINGS_STATUS = 3
+_FAILED_STATUS, _FINDINGS_STATUS = 1, 3
 
 
 def _ids(text: str) -> list[str]:
@@ -40,7 +43,29 @@ def _ids(text: str) -> list[str]:
     "files",
     multiple=True,
     type=click.Path(readable=False, allow_dash=True),
-    help="A manifest, a folder of them, or - for standard input. Repeatable.",
+    help="A manifest, a folder, a kustomization, a chart, or - for standard input. Repeatable.",
+)
+@click.option(
+    "--exclude", metavar="GLOB", multiple=True, help="Skip these paths in folders. Repeatable."
+)
+@click.option(
+    "--values",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="A values file for the chart. Repeatable.",
+)
+@click.option("--allow-remote", is_flag=True, help="Let kustomize fetch remote bases and files.")
+@click.option(
+    "--kustomize-arg",
+    metavar="ARG",
+    multiple=True,
+    help="Pass this to kustomize, such as --enable-helm. Repeatable.",
+)
+@click.option(
+    "--helm-arg",
+    metavar="ARG",
+    multiple=True,
+    help="Pass this to 'helm template', such as --set=replicas=3. Repeatable.",
 )
 @click.option(
     "-n", "--namespace", metavar="NAME", help="Only this one; with -f, for objects that name none."
@@ -61,9 +86,21 @@ def _ids(text: str) -> list[str]:
     show_default=True,
     help="Exit with 3 on a finding this severe or worse.",
 )
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--fail-on-unchecked",
+    type=click.Choice(["unreadable", "any", "never"]),
+    default="unreadable",
+    show_default=True,
+    help="Exit with 1 on input that cannot be read or built, or on any input that is not checked.",
+)
+@click.option("-o", "--output", type=click.Choice(["text", "json", "sarif"]), default="text")
 def audit(
     files: tuple[str, ...],
+    exclude: tuple[str, ...],
+    values: tuple[str, ...],
+    allow_remote: bool,
+    kustomize_arg: tuple[str, ...],
+    helm_arg: tuple[str, ...],
     namespace: str | None,
     all_namespaces: bool,
     context: str | None,
@@ -72,12 +109,17 @@ def audit(
     daemon_namespace: str | None,
     ignore: tuple[list[str], ...],
     fail_on: str,
+    fail_on_unchecked: str,
     output: str,
 ) -> int:
     """Find what would make a rollout or a drain fail, in a cluster or in manifests."""
     if files and (context or kubeconfig or advised):
         raise click.UsageError(
             "-f reads no cluster; leave out --context, --kubeconfig and --advised."
+        )
+    if not files and (exclude or values or allow_remote or kustomize_arg or helm_arg):
+        raise click.UsageError(
+            "--exclude, --values, --allow-remote, --kustomize-arg and --helm-arg need -f."
         )
     configure_logs("warning")
     gc.disable()  # nearly all that is made is kept, and each collection would walk it again
@@ -112,39 +154,75 @@ def audit(
                 result.not_checked.append(NotChecked("request-fits-no-node", reason))
             return result
 
-    result = (
-        run_checks(read_manifests(files, namespace or "default"), ignored)
-        if files
-        else asyncio.run(live())
-    )
-    if output == "json":
-        print_json(
-            {
-                name: [each._asdict() for each in getattr(result, name)]
-                for name in ("findings", "not_checked")
-            }
+    if files:
+        options = BuildOptions(
+            namespace or "default", values, allow_remote, kustomize_arg, helm_arg
         )
+        result = audit_manifests(read_sources(files, options, exclude), ignored)
     else:
+        result = asyncio.run(live())
+    if output == "text":
         _print(result)
+    else:
+        print_json(sarif(result) if output == "sarif" else _json(result))
+    return _status(result, fail_on, fail_on_unchecked)
+
+
+def _status(result: Result, fail_on: str, fail_on_unchecked: str) -> int:
     failing = () if fail_on == "never" else SEVERITIES[: SEVERITIES.index(fail_on) + 1]
-    return _FINDINGS_STATUS * any(finding.severity in failing for finding in result.findings)
+    if any(finding.severity in failing for finding in result.findings):
+        return _FINDINGS_STATUS
+    unchecked = any(each.unreadable or fail_on_unchecked == "any" for each in result.skipped)
+    return _FAILED_STATUS if unchecked and fail_on_unchecked != "never" else 0
+
+
+def _json(result: Result) -> dict[str, object]:
+    skipped = [
+        {
+            "id": "all",
+            "reason": s.reason,
+            "file": s.file,
+            "line": s.line,
+            "unreadable": s.unreadable,
+        }
+        for s in result.skipped
+    ]
+    return {
+        "findings": [each._asdict() for each in result.findings],
+        "not_checked": [*skipped, *(each._asdict() for each in result.not_checked)],
+    }
 
 
 def _print(result: Result) -> None:
     prose = Prose(console())
     for finding in result.findings:
-        where = f" ({finding.file})" if finding.file else ""
-        prose.finding(
-            finding, f"{finding.kind} {finding.namespace}/{finding.name}{where}", indent=0
-        )
+        prose.finding(finding, _subject(finding), indent=0)
         prose.gap()
     by_reason = defaultdict(list)
     for check, reason in result.not_checked:
         by_reason[reason].append(check)
     for reason, checks in by_reason.items():
         prose.say(f"Not checked ({reason}): {', '.join(checks)}", 0, "dim", hang=2)
+    for each in result.skipped:
+        prose.say(f"Not checked: {each.reason}", 0, "red" if each.unreadable else "yellow", hang=2)
+    prose.say(_summary(result), 0, "bold")
+
+
+def _subject(finding: Finding) -> str:
+    subject = f"{finding.kind} {finding.namespace}/{finding.name}"
+    line = f":{finding.line}" if finding.line else ""
+    builds = f", in {some(finding.built_from)}" if finding.built_from else ""
+    return f"{subject} ({finding.file}{line}{builds})" if finding.file else subject
+
+
+def _summary(result: Result) -> str:
     counts = Counter(finding.severity for finding in result.findings)
     found = ", ".join(
         counted(counts[s], "note" if s == "info" else s) for s in SEVERITIES if counts[s]
     )
-    prose.say(f"{found or 'No findings'} in {counted(result.workloads, 'workload')}.", 0, "bold")
+    summary = f"{found or 'No findings'} in {counted(result.workloads, 'workload')}"
+    unreadable = len({each.file for each in result.skipped if each.unreadable})
+    others = sum(not each.unreadable for each in result.skipped)
+    left_out = [counted(unreadable, "unreadable file")] if unreadable else []
+    left_out += [counted(others, "other item" if unreadable else "item")] if others else []
+    return f"{summary}; {' and '.join(left_out)} not checked." if left_out else f"{summary}."
