@@ -18,11 +18,11 @@ image:
 	$(BUILDER) push $(REGISTRY)/throttlewatch:$(TAG)
 	@echo "Install the chart with: --set-string image.registry=$(REGISTRY),image.tag=$(TAG)"
 
-# Most tests wait on real programs, so more workers than cores still pays.
+# Many tests wait on real programs, so more workers than cores pays: see tests/support/schedule.py.
 # They start the command hundreds of times, which PYTHONDONTWRITEBYTECODE would compile anew.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q exporter
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 e2e: $(VENV)/.dev
 	e2e/run $(ARGS)

@@ -9,6 +9,7 @@ from tests.support.cgroups import RealNode
 from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon
 from tests.support.inprocess import Pipeline
+from tests.support.schedule import pytest_collection_modifyitems  # noqa: F401
 from tests.support.trees import FakeTree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -45,6 +46,7 @@ def tree(tmp_path):
 @pytest.fixture
 def real_node(tmp_path):
     with RealNode(tmp_path / "node") as node:
+        node.run_ahead_of_other_programs()
         yield node
 
 

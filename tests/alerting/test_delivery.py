@@ -57,6 +57,7 @@ def fires_and_resolves(node, webhook, labels):
 
     node.load_of_db.kill()
 
+    # Within 15 s, or Alertmanager could have let it expire without being told.
     eventually(lambda: webhook.statuses("db-0") == ["firing", "resolved"], 15)
     assert not webhook.told("calm")
 
@@ -118,4 +119,4 @@ def test_changed_labels_never_give_two_alerts_at_once(node, serve, alertmanager,
         assert len(active) <= 1
         return active == [LABELS | label]
 
-    eventually(replaced)
+    eventually(replaced, every=0.1)

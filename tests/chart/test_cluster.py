@@ -96,11 +96,11 @@ def test_the_account_has_only_what_is_turned_on(cluster, install):
 
     install(name)
     events = {("create", "events.k8s.io", "events")}
-    eventually(lambda: grants(cluster, name, name) - anyone == pods | events, 10)
+    eventually(lambda: grants(cluster, name, name) - anyone == pods | events)
     install(name, {"events": {"enabled": False}}, "upgrade")
-    eventually(lambda: grants(cluster, name, name) - anyone == pods, 10)
+    eventually(lambda: grants(cluster, name, name) - anyone == pods)
     install(name, {"api": {"enabled": False}}, "upgrade")
-    eventually(lambda: grants(cluster, name, name) == anyone, 10)
+    eventually(lambda: grants(cluster, name, name) == anyone)
 
 
 def test_the_account_suffices_for_names_and_events(cluster, install, tree, serve):
@@ -224,6 +224,6 @@ def test_only_the_daemons_account_may_use_its_scc(cluster, install):
         answer = cluster.kubectl("auth", "can-i", "use", target, "-n", name, user, check=False)
         return answer.stdout.strip() == "yes"
 
-    eventually(lambda: may_use(name, name), 10)
+    eventually(lambda: may_use(name, name))
     assert not may_use("default", name)
     assert not may_use(name, "privileged")

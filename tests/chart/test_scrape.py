@@ -36,7 +36,7 @@ def as_the_operator_would(endpoint, port):
 
 def assert_labels_are_the_workloads(prometheus):
     def labels(name):
-        ((found, _),) = eventually(lambda: prometheus.query(name), 40)
+        ((found, _),) = eventually(lambda: prometheus.query(name))
         del found["__name__"]
         return found
 

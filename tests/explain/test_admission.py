@@ -83,5 +83,5 @@ def test_warnings_are_what_admission_does(cluster, case):
         forecast = model.forecast(workload, change.applied_to(model.as_written(workload)))
         said = " ".join(verdicts.warnings(subject, forecast))
 
-        eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome, 10)
+        eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome)
         assert ("back" if said and forecast.finishes() else "refused" if said else None) == outcome

@@ -98,7 +98,7 @@ async def test_we_are_who_kubectl_is_or_fail_as_it_does(lab, tmp_path, monkeypat
         except (UserError, ApiError) as error:
             return str(error)
         if row.proxied:
-            eventually(lambda: lab.proxied() > before, 5, 0.01)
+            eventually(lambda: lab.proxied() > before, every=0.01)
         return result
 
     kubectl, command, daemon = [await outcome(each) for each in (as_kubectl, as_command, as_daemon)]

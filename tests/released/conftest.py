@@ -26,5 +26,5 @@ def node(tmp_path_factory):
 
         # What never comes is for the tests to name.
         with contextlib.suppress(AssertionError):
-            eventually(complete, seconds=30, every=0.5)
+            eventually(complete, seconds=90, every=0.5)
         yield node

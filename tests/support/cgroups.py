@@ -63,6 +63,12 @@ class RealNode:
             process.kill()
             process.wait()
 
+    def run_ahead_of_other_programs(self):
+        """On a busy machine the loads would wait for a CPU, which withholds confident advice."""
+        v2 = self.sandbox.mounts.version == 2
+        name, usual = ("cpu.weight", 100) if v2 else ("cpu.shares", 1024)
+        Path(self.sandbox.mounts.cpu, name).write_text(str(100 * usual))
+
     def container(self, pod, millicores, load=None, name="app", run=0, pod_millicores=None):
         """`load` is seconds of CPU work, and the seconds from one start of it to the next."""
         path = container_path(pod, name, run)

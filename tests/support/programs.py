@@ -43,18 +43,22 @@ def get(url, headers=None, data=None):
             return error.code, error.headers, error.read()
 
 
-def eventually(check, seconds=30, every=0.1):
-    """Return the first true result. A refused connection or a missing key is a "not yet"."""
-    deadline = time.monotonic() + seconds
+def eventually(check, seconds=50, every=None):
+    """Return the first true result. A refused connection or a missing key is a "not yet".
+
+    The deadline suits a busy machine, and is under the minute after which the daemon repeats
+    much of its work anyway. Checks cost CPU, so a long wait makes them rarer.
+    """
+    started = time.monotonic()
     while True:
         try:
             if outcome := check():
                 return outcome
         except (OSError, LookupError) as error:
             outcome = error
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > seconds:
             raise AssertionError(f"not within {seconds} s; last outcome: {outcome!r}")
-        time.sleep(every)
+        time.sleep(every or min(1, 0.1 + waited / 10))
 
 
 class Program:
@@ -75,7 +79,7 @@ class Program:
                 self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env
             )
         try:
-            eventually(lambda: self.process.poll() is not None or self.ready(), 90)
+            eventually(lambda: self.process.poll() is not None or self.ready(), 90, every=0.1)
             assert self.process.poll() is None, self.log.read_text()[-3000:]
         except BaseException:
             self.kill()

@@ -20,8 +20,6 @@ def test_the_hog_is_named_and_its_advised_limit_helps(real_node, serve, tmp_path
     if not pressure.exists():
         pytest.skip("this kernel's cgroups have no PSI")
     # An equal share of one CPU is less than the victim wants, and more than the hog requests.
-    weight = ("cpu.shares", "4096") if mounts.version == 1 else ("cpu.weight", "400")
-    Path(mounts.cpu, weight[0]).write_text(weight[1])  # other tests' load stays out of it
     for path, load in (victim, (0.08, 0.213)), (hog, SATURATED):
         os.sched_setaffinity(real_node.load(path, load).pid, one_cpu)
     requests = {"victim": "700m", "hog": "20m"}

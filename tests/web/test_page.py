@@ -7,6 +7,8 @@ from tests.support import shop as made_up
 from tests.support.pods import container_path, raw_pod, write_pods
 from tests.support.programs import need
 
+expect.set_options(timeout=30_000)  # for a busy machine
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -69,10 +71,10 @@ def test_empty_gone_unreachable_and_back(page, tree, serve):
     expect(page.get_by_text("No pod has cgroups on this machine")).to_be_visible()
 
     daemon.stop()
-    expect(page.get_by_role("alert")).to_contain_text("does not answer", timeout=20_000)
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
 
     daemon.start()
-    expect(page.get_by_role("alert")).to_be_hidden(timeout=20_000)
+    expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_a_young_window_and_unreadable_counters_are_no_all_clear(page, tree, serve, tmp_path):

@@ -1,0 +1,49 @@
+"""Which tests share a worker, and which start first. `make test` hands out these groups in order."""
+
+from collections import Counter
+
+import pytest
+
+# One at a time, so that one test's hog is not another's busy node. They mostly wait.
+_REAL_CGROUPS = "real-cgroups"
+# Each worker that runs one of these files would start an API server of its own.
+_SHARED_CLUSTER = "shared-cluster"
+# Started last, one of these would keep the run going on one core.
+_LONG_FILES = (
+    "tests/audit/test_real_failures.py",
+    "tests/logins/test_logins.py",
+    "tests/faults/test_loops.py",
+    "tests/system/test_cluster_commands.py",
+    "tests/cli/test_one_node.py",
+    "tests/released/test_names.py",
+)
+
+
+def _file(item):
+    return item.nodeid.partition("::")[0]
+
+
+def _uses_the_shared_cluster(item):
+    return "cluster" in item.fixturenames and not hasattr(item.module, "cluster")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(config, items):
+    if not hasattr(config, "workerinput"):
+        return
+    on_cluster = {_file(item) for item in items if _uses_the_shared_cluster(item)}
+
+    def group(item):
+        if "real_node" in item.fixturenames:
+            return _REAL_CGROUPS
+        return _SHARED_CLUSTER if _file(item) in on_cluster else _file(item)
+
+    first, sizes = [_REAL_CGROUPS, _SHARED_CLUSTER, *_LONG_FILES], Counter(map(group, items))
+
+    def place(item):
+        name = group(item)
+        return first.index(name) if name in first else len(first), -sizes[name]
+
+    items.sort(key=place)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
