@@ -1,19 +1,22 @@
 import contextlib
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
 from tests.support import shop as made_up
-from tests.support.cgroups import RealNode
+from tests.support.cgroups import RealNode, run_ahead_of_other_programs
 from tests.support.cluster import Cluster
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, forked_commands
 from tests.support.inprocess import Pipeline
 from tests.support.schedule import pytest_collection_modifyitems  # noqa: F401
 from tests.support.trees import FakeTree
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# kubectl, helm and the servers are Go programs, which otherwise spend much of their CPU collecting.
+os.environ.setdefault("GOGC", "400")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -24,6 +27,17 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr[2]}"
     return report
+
+
+def pytest_collection_finish():
+    """What is imported by now stays, so the garbage collector need not visit it again."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forked_commands():
+    with forked_commands():
+        yield
 
 
 @pytest.fixture
@@ -46,7 +60,7 @@ def tree(tmp_path):
 @pytest.fixture
 def real_node(tmp_path):
     with RealNode(tmp_path / "node") as node:
-        node.run_ahead_of_other_programs()
+        run_ahead_of_other_programs(node.sandbox.mounts.cpu)
         yield node
 
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.cgroups import run_ahead_of_other_programs
 from tests.support.daemon import COMMAND, Scrape
 from tests.support.programs import eventually, get
 from throttlewatch.demo.inputs import RECORDING, Playback
@@ -37,6 +38,8 @@ def test_real_workloads_are_served_and_removed_however_it_stops(stack, ending):
     stack.callback(process.kill)
     assert "real CPU limits" in process.stdout.readline()
     url = process.stdout.readline().split()[-1]
+    for cgroup in cgroups_of(process):
+        run_ahead_of_other_programs(cgroup)
     eventually(lambda: Scrape(get(url)[2].decode())["pod_cpu_throttle_ratio", "saturated"] > 0.5)
     assert cgroups_of(process)
 

@@ -11,6 +11,7 @@ import pytest
 from tests.dashboards import grafana_data
 from tests.dashboards.boards import CLUSTERS, LOOKALIKE, ODD
 from tests.dashboards.viewer import Viewer
+from tests.support.clock import jump_until, with_jumping_clock
 from tests.support.daemon import Daemon
 from tests.support.pods import container_path, pod_path, raw_node, raw_pod, resources, write_pods
 from tests.support.programs import eventually
@@ -204,36 +205,44 @@ def fleet(viewers):
 @pytest.fixture(scope="module")
 def viewers(tmp_path_factory, cluster):
     directory = tmp_path_factory.mktemp("dashboards")
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as servers, contextlib.ExitStack() as stack:
         # Bound and not listening: a port of our own that refuses every connection.
-        closed = stack.enter_context(socket.socket())
+        closed = servers.enter_context(socket.socket())
         closed.bind(("127.0.0.1", 0))
         refusing = f"127.0.0.1:{closed.getsockname()[1]}"
         nodes = {n: captured_node(n, directory / n) for n in ("v1-cgroupfs", "v2-memqos")}
         nodes["made-up"] = made_up_node(directory, cluster, refusing, stack)
         daemons = {
-            name: Daemon(directory, *options, "--sample.slow-interval", "200ms")
+            name: Daemon(
+                directory, *options, "--sample.slow-interval=200ms", env=with_jumping_clock()
+            )
             for name, (options, _) in nodes.items()
         }
         blind = Daemon(directory, "--path.cgroup", FakeTree(directory / "no-pods").root)
-        # Started first, because it takes five seconds to pick up its targets.
+        for daemon in (blind, *daemons.values()):
+            stack.enter_context(daemon)
+
+        def drifted():
+            scrapes = [daemon.scrape() for daemon in daemons.values()]
+            names = "pod_cgroup_drift", "container_cgroup_drift"
+            return all(any(scrape.find(name) for scrape in scrapes) for name in names)
+
+        jump_until(drifted, *daemons.values(), wall_clock_too=False)
         configs = scrape_configs(daemons | {"blind": blind}, refusing)
-        prometheus = stack.enter_context(Prometheus(directory, scrape_configs=configs))
+        prometheus = servers.enter_context(Prometheus(directory, scrape_configs=configs))
         (directory / "fleet").mkdir()
         configs = fleet_configs(daemons | {"blind": blind}, refusing)
         fleet = Prometheus(directory / "fleet", interval="2s", scrape_configs=configs)
-        stack.enter_context(fleet)
-        for daemon in (blind, *daemons.values()):
-            stack.enter_context(daemon)
+        servers.enter_context(fleet)
 
         def wait_for_scrapes(selector, scrapes):
             ready = f"count by (instance) (count_over_time(({selector})[1m:500ms]) >= {scrapes})"
             eventually(lambda: len(prometheus.query(ready)) == 2 * len(daemons))
 
         wait_for_scrapes('throttlewatch_container_oom_kills_total{namespace!~"_.*"}', 4)
-        for level in ("pod", "container"):
-            drift = f"count by (instance) (throttlewatch_{level}_cgroup_drift)"
-            eventually(lambda query=drift: len(prometheus.query(query)) >= 2, 90, every=1)
+        # Counters must be seen before they rise, and the fleet is scraped less often.
+        seen = 'count(count_over_time(up{node!="dead"}[1m]) >= 2)'
+        eventually(lambda: fleet.query(f"{seen} == {len(CLUSTERS) * (len(daemons) + 1)}"))
         for _, advance in nodes.values():
             advance()
         wait_for_scrapes("throttlewatch_pod_cpu_significant_throttle_ratio > 0", 6)
@@ -244,7 +253,9 @@ def viewers(tmp_path_factory, cluster):
         bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'
         eventually(lambda: len(prometheus.query(bounded)) >= 2)
         needed = [bounded, *advised]
-        yield {
+        viewers = {
             "viewer": at_a_complete_moment(prometheus, needed, copies=2),
             "fleet": at_a_complete_moment(fleet, needed, copies=len(CLUSTERS)),
         }
+        stack.close()  # the viewers look at a past moment, so the daemons can go
+        yield viewers

@@ -56,7 +56,7 @@ def test_legends_links_and_columns_name_labels_that_the_results_have(fleet, boar
 
 
 def test_every_metric_that_the_daemons_serve_has_a_panel(viewer):
-    served = viewer.prometheus.query('group by (__name__) ({__name__=~"throttlewatch_.+"})')
+    served = viewer.run({"expr": 'group by (__name__) ({__name__=~"throttlewatch_.+"})'}, {})
     shown = re.findall(r"(\w+)\{", json.dumps(BOARDS))
     assert served
     assert {labels["__name__"] for labels, _ in served} - set(shown) == set()

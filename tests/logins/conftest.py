@@ -3,7 +3,7 @@ import pytest
 from tests.logins.lab import Home, running_lab
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     with running_lab(tmp_path_factory.mktemp("logins")) as lab:
         yield lab

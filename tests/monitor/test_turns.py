@@ -14,7 +14,7 @@ def turns_during(scene, seconds, each_step=lambda: None):
     turns = []
     for _ in range(seconds // 5):
         each_step()
-        scene.step(5)
+        scene.observe(5)
         if traced := {request.cgroup for request in scene.monitor.profiler.requests}:
             turns.append(traced)
     return turns

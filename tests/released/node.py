@@ -3,19 +3,17 @@
 import contextlib
 import http.server
 import json
-import os
-import signal
-import threading
 import time
-from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 from tests.support.alertmanager import Listener
+from tests.support.clock import jump_until, with_jumping_clock
 from tests.support.cluster import write_kubeconfig
 from tests.support.daemon import Daemon
 from tests.support.pods import container_path, pod_path, raw_node, raw_pod, resources
 from tests.support.programs import get
+from tests.support.threads import repeating
 from tests.support.trees import FakeTree
 
 MIB = 2**20
@@ -94,26 +92,18 @@ def _cpu_stat(elapsed_ms):
     )
 
 
-@contextlib.contextmanager
 def bursts(tree, *paths):
     """Finer than FakeTree.bursting, so that fast sampling can tell the bursts apart."""
-    stop, started = threading.Event(), time.monotonic()
+    started, written = time.monotonic(), None
 
     def count():
-        written = None
-        while not stop.wait(0.004):
-            if (text := _cpu_stat(int((time.monotonic() - started) * 1000))) != written:
-                written = text
-                for path in paths:
-                    tree.write(path, {"cpu.stat": text})
+        nonlocal written
+        if (text := _cpu_stat(int((time.monotonic() - started) * 1000))) != written:
+            written = text
+            for path in paths:
+                tree.write(path, {"cpu.stat": text})
 
-    thread = threading.Thread(target=count)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return repeating(count, every=0.004)
 
 
 class ApiServer(Listener):
@@ -164,11 +154,6 @@ class _ApiHandler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def with_jumping_clock():
-    paths = str(Path(__file__).with_name("clock")), os.environ.get("PYTHONPATH")
-    return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-
-
 def _tree(directory):
     tree = FakeTree(directory / "cgroup")
     add_cgroup(tree, "/kubepods", None)
@@ -201,12 +186,7 @@ def busy_node(directory):
         ]
         with Daemon(directory, *options, env=with_jumping_clock()) as daemon:
             api.daemon_url = daemon.url
-            # Each jump counts only once the difference has been noticed.
-            for _ in range(10):
-                time.sleep(0.7)
-                if daemon.scrape().find("pod_cgroup_drift"):
-                    break
-                daemon.process.send_signal(signal.SIGUSR1)
+            jump_until(lambda: daemon.scrape().find("pod_cgroup_drift"), daemon)
             with bursts(tree, container_path(WEB), pod_path("shared"), container_path("shared")):
                 yield SimpleNamespace(
                     daemon=daemon, api=api, alertmanager=alertmanager, kubeconfig=kubeconfig

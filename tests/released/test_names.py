@@ -56,7 +56,7 @@ def test_routes_answer(node):
         return get(node.daemon.url + route.format(namespace="shop", pod=WEB))[0] == 200
 
     # The jump of its clock can leave a loop looking late until its next pass.
-    eventually(lambda: answers("/healthz"), seconds=10)
+    eventually(lambda: answers("/healthz"))
     assert_kept(RELEASED["routes"], list(filter(answers, RELEASED["routes"])))
 
 

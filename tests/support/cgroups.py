@@ -29,6 +29,13 @@ while os.getppid() == parent:
 SATURATED = (0.5, 0)
 
 
+def run_ahead_of_other_programs(cgroup):
+    """On a busy machine loads wait for a CPU, which lowers ratios and the confidence of advice."""
+    for name, usual in ("cpu.shares", 1024), ("cpu.weight", 100):
+        if Path(cgroup, name).exists():
+            Path(cgroup, name).write_text(str(100 * usual))
+
+
 class RealNode:
     def __init__(self, directory):
         self.links = directory / "links"
@@ -62,12 +69,6 @@ class RealNode:
         for process in self._processes:
             process.kill()
             process.wait()
-
-    def run_ahead_of_other_programs(self):
-        """On a busy machine the loads would wait for a CPU, which withholds confident advice."""
-        v2 = self.sandbox.mounts.version == 2
-        name, usual = ("cpu.weight", 100) if v2 else ("cpu.shares", 1024)
-        Path(self.sandbox.mounts.cpu, name).write_text(str(100 * usual))
 
     def container(self, pod, millicores, load=None, name="app", run=0, pod_millicores=None):
         """`load` is seconds of CPU work, and the seconds from one start of it to the next."""

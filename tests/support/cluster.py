@@ -49,6 +49,7 @@ class Cluster:
             [
                 need("etcd"),
                 f"--data-dir={directory}/etcd",
+                "--unsafe-no-fsync",
                 f"--listen-client-urls={etcd}",
                 f"--advertise-client-urls={etcd}",
                 f"--listen-peer-urls=http://127.0.0.1:{free_port()}",

@@ -1,15 +1,20 @@
 """The real command in a process of its own, and its metrics as a dictionary."""
 
+import contextlib
+import functools
 import json
 import os
+import re
 import subprocess
 import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.forkserver import ForkServer
 from tests.support.programs import Program, free_port, get
 
 COMMAND = [sys.executable, "-m", "throttlewatch"]
+_fork_servers = []
 
 
 def clean_environment(**extra):
@@ -21,15 +26,36 @@ def clean_environment(**extra):
     return inherited | extra
 
 
-def run(*arguments, env=None, **more):
+@contextlib.contextmanager
+def forked_commands():
+    """Meanwhile `run` forks where it can. Benchmarks go without: they time the imports too."""
+    with contextlib.closing(ForkServer(clean_environment())) as server:
+        _fork_servers.append(server)
+        try:
+            yield
+        finally:
+            _fork_servers.remove(server)
+
+
+def run(*arguments, env=None, fresh=False, **more):
+    """With `fresh`, in a new Python that imports only what this command does."""
+    arguments, env = list(map(str, arguments)), clean_environment(**env or {})
+    for server in _fork_servers:
+        if not fresh and more.keys() <= {"input", "cwd"} and server.suits(env):
+            return server.run(COMMAND, arguments, env, timeout=120, **more)
     return subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        timeout=120,
-        env=clean_environment(**env or {}),
-        **more,
+        [*COMMAND, *arguments], capture_output=True, text=True, timeout=120, env=env, **more
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def _samples(text):
+    """Of one family. The parser is slow, and most families do not change between scrapes."""
+    return [
+        sample._replace(name=sample.name.removeprefix("throttlewatch_"))
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    ]
 
 
 class Scrape:
@@ -37,11 +63,8 @@ class Scrape:
 
     def __init__(self, text):
         self.text = text
-        self.samples = [
-            sample._replace(name=sample.name.removeprefix("throttlewatch_"))
-            for family in text_string_to_metric_families(text)
-            for sample in family.samples
-        ]
+        families = re.split(r"(?<=\n)(?=# HELP )", text)
+        self.samples = [sample for family in families for sample in _samples(family)]
 
     def find(self, name, **labels):
         return [s for s in self.samples if s.name == name and labels.items() <= s.labels.items()]

@@ -129,8 +129,11 @@ class Scene:
                 ticks[made.cgroup] = tuple(Tick(time, each[3], *each[:3]) for time, each in counted)
         return ticks
 
-    def step(self, seconds=1.0):
+    def observe(self, seconds):
         self.monitor.observe(self.frame(seconds), self.names)
+
+    def step(self, seconds=1.0):
+        self.observe(seconds)
         return self.monitor.snapshot()
 
     def health(self):

@@ -1,4 +1,4 @@
-"""Which tests share a worker, and which start first. `make test` hands out these groups in order."""
+"""Which tests share a worker, and which start first. xdist hands the groups out in order."""
 
 from collections import Counter
 

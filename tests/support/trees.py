@@ -1,13 +1,12 @@
 """cgroup trees as plain files: made up, or captured on a real node."""
 
-import contextlib
 import itertools
 import json
 import shutil
-import threading
 
 from tests.support.pods import write_atomically
 from tests.support.programs import ROOT
+from tests.support.threads import repeating
 
 FIXTURES = ROOT / "tests/fixtures"
 CAPTURES = ("v1-cgroupfs", "v2-systemd", "v2-memqos")
@@ -43,26 +42,17 @@ class FakeTree:
         )
         self.write(path, {"cpu.stat": text})
 
-    @contextlib.contextmanager
     def bursting(self, *paths, every=5):
         """Meanwhile, one in `every` periods of these cgroups is throttled."""
-        stop = threading.Event()
+        start = [keyed((self.root / p.lstrip("/") / "cpu.stat").read_text()) for p in paths]
+        steps = itertools.count(1)
 
         def count():
-            start = [keyed((self.root / p.lstrip("/") / "cpu.stat").read_text()) for p in paths]
-            for step in itertools.count(1):
-                if stop.wait(0.1):
-                    return
-                for path, at in zip(paths, start, strict=True):
-                    self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // every)
+            step = next(steps)
+            for path, at in zip(paths, start, strict=True):
+                self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // every)
 
-        thread = threading.Thread(target=count)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        return repeating(count, every=0.1)
 
     def remove(self, path):
         aside = self.root.with_name("removed")
