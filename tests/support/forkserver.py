@@ -77,8 +77,8 @@ class ForkServer:
                 process = subprocess.Popen(
                     command, env=self._env, pass_fds=[theirs.fileno()], **pipes
                 )
-            self._servers[network] = ours, process
             assert ours.recv(1), process.communicate()[1].decode()
+            self._servers[network] = ours, process
         return self._servers[network][0]
 
 
