@@ -25,6 +25,11 @@ from throttlewatch.audit.run import run_checks
 
 PDB = "pdb-blocks-eviction"
 DATABASE = [instance("db-1", "replica"), instance("db-2", "primary"), instance("db-3", "replica")]
+DYNAMIC_CANARY = {
+    "trafficRouting": {"nginx": {}},
+    "dynamicStableScale": True,
+    "steps": [{"setWeight": 25}, {"pause": {}}],
+}
 NO_REQUESTS = container(resources=None)
 
 
@@ -185,6 +190,7 @@ def test_a_custom_kind_is_checked_like_a_deployment(tmp_path, kind):
         ("Rollout", {"canary": {}}, (2, 2)),
         ("Rollout", {"canary": {"maxSurge": 1, "maxUnavailable": 0}}, (1, 0)),
         ("Rollout", {"canary": {"trafficRouting": {"nginx": {}}}}, (8, 0)),
+        ("Rollout", {"canary": DYNAMIC_CANARY}, (6, 0)),
         ("Rollout", {"blueGreen": {"activeService": "web"}}, (8, 0)),
         ("DeploymentConfig", {"type": "Rolling", "rollingParams": {"maxSurge": "50%"}}, (4, 2)),
         ("DeploymentConfig", {"type": "Recreate"}, (0, 1)),
@@ -194,6 +200,17 @@ def test_a_custom_kinds_surge(tmp_path, kind, strategy, expected):
     [workload] = inventory(tmp_path, custom(kind, strategy, replicas=8)).workloads
 
     assert workload.rollout == expected
+
+
+@pytest.mark.parametrize("strategy", [{"canary": DYNAMIC_CANARY}, {"blueGreen": {}}])
+def test_bounds_that_a_rollout_would_ignore_are_not_advised(tmp_path, strategy):
+    rollout = custom("Rollout", strategy, replicas=4)
+
+    [finding] = findings(tmp_path, rollout, make.quota(hard={"pods": 4}))
+
+    assert finding.id == "surge-blocked"
+    assert "patch resourcequota" in finding.fix
+    assert "maxUnavailable" not in finding.fix
 
 
 def test_a_rollout_with_a_workload_ref_is_patched_in_its_deployment(tmp_path):

@@ -1,8 +1,10 @@
 """How each kind of workload replaces its pods."""
 
+from itertools import pairwise
+
 from pydantic import Field
 
-from throttlewatch.audit.parts import Count, CountOrShare, Part
+from throttlewatch.audit.parts import Count, CountOrShare, Items, Part
 
 
 class RollingUpdate(Part):
@@ -12,16 +14,26 @@ class RollingUpdate(Part):
     max_unavailable: CountOrShare = "25%"
 
 
+class Step(Part):
+    """One of a canary's steps."""
+
+    set_weight: Count | None = None
+
+
 class Canary(RollingUpdate):
     """An Argo Rollout's canary strategy."""
 
     traffic_routing: Part | None = None
     dynamic_stable_scale: bool = False
+    steps: Items[Step] = Field(default_factory=list)
 
     @property
-    def keeps_old_pods(self) -> bool:
-        """With a traffic router the bounds do not apply, and the stable pods all stay."""
-        return self.traffic_routing is not None and not self.dynamic_stable_scale
+    def routed_surge_percent(self) -> int:
+        """With a traffic router, old pods go only after their traffic has, or at the very end."""
+        if not self.dynamic_stable_scale:
+            return 100
+        weights = (min(100, each.set_weight) for each in self.steps if each.set_weight is not None)
+        return max(later - earlier for earlier, later in pairwise((0, *weights, 100)))
 
 
 class Strategy(Part):
@@ -34,17 +46,18 @@ class Strategy(Part):
     blue_green: Part | None = None
 
     @property
-    def doubles(self) -> bool:
-        """Whether a Rollout starts all new pods before it stops an old one."""
-        return self.blue_green is not None or bool(self.canary and self.canary.keeps_old_pods)
+    def has_bounds(self) -> bool:
+        """Whether maxSurge and maxUnavailable have any effect."""
+        routed = self.canary is not None and self.canary.traffic_routing is not None
+        return self.type != "Recreate" and self.blue_green is None and not routed
 
     def as_deployment(self, kind: str) -> "Strategy | None":
         """The strategy with which a Deployment would add and remove as many pods."""
         if kind == "Rollout":
-            if self.doubles:
-                bounds = RollingUpdate.model_validate({"maxSurge": "100%", "maxUnavailable": 0})
-            else:
-                bounds = self.canary or RollingUpdate()
+            bounds: RollingUpdate = self.canary or RollingUpdate()
+            if not self.has_bounds:
+                surge = f"{self.canary.routed_surge_percent if self.canary else 100}%"
+                bounds = RollingUpdate.model_validate({"maxSurge": surge, "maxUnavailable": 0})
             return Strategy().model_copy(update={"rolling_update": bounds})
         if kind == "DeploymentConfig" and self.type in ("Rolling", "RollingUpdate"):
             return Strategy().model_copy(update={"rolling_update": self.rolling_params})

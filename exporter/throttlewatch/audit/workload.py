@@ -128,8 +128,7 @@ class AuditedWorkload:
             return {"spec": {"updateStrategy": {"rollingUpdate": bounds}}}
         if not self.strategy or not isinstance(self.source, objects.Controller):
             return None
-        own = self.source.spec.strategy
-        if own.type == "Recreate" or own.doubles:
+        if not self.source.spec.strategy.has_bounds:
             return None
         key = {"Rollout": "canary", "DeploymentConfig": "rollingParams"}.get(self.kind)
         return {"spec": {"strategy": {key or "rollingUpdate": bounds}}}
