@@ -282,8 +282,41 @@ def test_charts_in_a_kustomization_are_inflated_only_when_asked(programs):
     findings, reasons = report("--kustomize-arg=--enable-helm")
 
     assert reason.endswith("allow it with --kustomize-arg=--enable-helm")
-    # kustomize 5.7 accepts only helm 3, and then says so.
-    assert findings or "requires helm V3" in reasons[0] or "helm version" in reasons[0]
+    # kustomize 5.7 cannot use helm 4, and fails once it runs it.
+    assert findings or "helm version" in reasons[0]
+
+
+def test_plugins_and_files_outside_when_asked(programs, monkeypatch):
+    plugin = {"apiVersion": "a/v1", "kind": "Maker", "metadata": {"name": "a"}}
+    write({"a/kustomization.yaml": {"generators": ["../maker.yaml"]}, "maker.yaml": plugin})
+    write({"plugins/a/v1/maker/Maker": f"#!/bin/sh\ncat <<END\n{BLOCKED}END\n"})
+    os.chmod("plugins/a/v1/maker/Maker", 0o755)
+    monkeypatch.setenv("KUSTOMIZE_PLUGIN_HOME", str(Path.cwd() / "plugins"))
+    outside = "--kustomize-arg=--load-restrictor=LoadRestrictionsNone"
+
+    assert "plugins disabled" in report(outside)[1][0]
+    findings, _ = report(outside, "--kustomize-arg=--enable-alpha-plugins")
+    assert places(findings) == [("./a/kustomization.yaml", None, "./a")]
+
+
+def test_a_base_that_only_an_unused_component_names_is_built(programs):
+    write({"base/kustomization.yaml": {"resources": ["system:all.yaml"]}})
+    write({"base/system:all.yaml": BLOCKED})
+    write({"spare/kustomization.yaml": {"kind": "Component", "resources": ["../base"]}})
+
+    assert places(report()[0]) == [("base/system:all.yaml", LINE, "./base")]
+
+
+def test_a_dependency_is_added_when_asked(programs, monkeypatch):
+    needs = [{"name": "shop", "version": "1.0.0", "repository": "file://../web"}]
+    chart = {"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": needs}
+    write(CHART | {"all/Chart.yaml": chart | {"kubeVersion": "1.29.x"}})
+    for name in ("HELM_CONFIG_HOME", "HELM_CACHE_HOME"):  # or it updates this user's repositories
+        monkeypatch.setenv(name, str(Path.cwd() / ".helm"))
+
+    options = "--helm-arg=--dependency-update", "--helm-arg=--kube-version=1.29"
+
+    assert places(report(*options, paths=["all"])[0]) == [("all/Chart.yaml", None, "all")]
 
 
 def test_a_failed_build_gives_the_cause_and_no_secret(programs):

@@ -40,13 +40,15 @@ def find_sources(paths: Sequence[str], exclude: Sequence[str] = ()) -> Found:
     }
     # Those in a cycle stay, so that building them reports it.
     used = {each for user, own in uses.items() for each in own if user not in uses.get(each, ())}
+    # A component is never built alone, so what only it uses must be.
+    built = {e for kind, real in candidates if kind == "kustomization" for e in uses[real] & used}
     theirs = {*uses, *(os.path.dirname(each) for each in used if os.path.isfile(each))}
     named = set(map(os.path.realpath, paths))
     sources = []
     for (kind, real), source in candidates.items():
         if real in named or os.path.realpath(source.file) in named:
             sources.append(source)
-        elif real not in used:
+        elif real not in (built if kind == "kustomization" else used):
             left_over = kind == "file" and os.path.dirname(real) in theirs
             sources.append(source._replace(kind="leftover") if left_over else source)
     return Found(sources, faults)

@@ -11,7 +11,7 @@ from throttlewatch.repository.source import SourceError, read_text, values_in
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 # Wider than kustomize's own test, in api/internal/git/repospec.go.
-_REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:|[a-z][a-z0-9-]*@|github\.com[/:]", re.IGNORECASE)
+_REMOTE = re.compile(r"(?i)[a-z0-9+.-]+://|https?:|git::|gh:|[a-z0-9-]+@|github\.com[/:]")
 _BASES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
 _ONLY_A_LIST = {"apiversion", "kind", "metadata", "resources", "bases"}
