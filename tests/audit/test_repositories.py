@@ -17,6 +17,7 @@ from tests.support.programs import need
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.sarif import TITLES
 from throttlewatch.cli import audit as command
+from throttlewatch.cli.main import cli
 from throttlewatch.errors import UserError
 
 BLOCKED = yaml.dump_all([budget(minAvailable=1), deployment(replicas=1)])
@@ -71,10 +72,8 @@ def write(files):
 
 
 def audit(*options, paths=(".",)):
-    arguments = [*(f"--filename={path}" for path in paths), *options]
-    result = CliRunner().invoke(
-        command.audit, arguments, standalone_mode=False, catch_exceptions=False
-    )
+    arguments = ["audit", *(f"--filename={path}" for path in paths), *options]
+    result = CliRunner().invoke(cli, arguments, standalone_mode=False, catch_exceptions=False)
     return result.return_value, result.stdout
 
 
