@@ -1,0 +1,1 @@
+"""Generated rollouts, played on a real control plane and compared with what `audit` says."""
