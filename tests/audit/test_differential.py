@@ -7,7 +7,7 @@ from benchmarks.rollouts.cases import generate
 from tests.support.controlplane import ControlPlane
 
 SEED = 1
-SAMPLE = range(16)
+SAMPLE = (7, *range(10, 25))  # has each kind of workload and each way to end
 
 
 @pytest.fixture(scope="module")

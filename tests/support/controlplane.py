@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import threading
 
 import urllib3
@@ -10,12 +11,14 @@ from tests.support.cluster import Cluster
 from tests.support.programs import Program, need
 
 _CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,nodelifecycle"
+_RARE_GC = os.environ | {"GOGC": "400"}  # memory is less scarce here than CPU
 
 
 class ControlPlane(Cluster):
     def __init__(self, directory):
-        super().__init__(directory)
+        super().__init__(directory, "--enable-priority-and-fairness=false")
         self.etcd.command.append("--unsafe-no-fsync")
+        self.etcd.env = self.apiserver.env = _RARE_GC
         # Connections are kept, because a TLS handshake costs more than most requests.
         self._pool = urllib3.connection_from_url(
             self.url, ca_certs=str(self.certificate), maxsize=64, retries=False
@@ -89,8 +92,8 @@ class ControlPlane(Cluster):
             ],
         }
         for name, options in programs.items():
-            program = Program([need(name), *common, *options], self.directory / f"{name}.log")
-            self.stack.enter_context(program)
+            command, log = [need(name), *common, *options], self.directory / f"{name}.log"
+            self.stack.enter_context(Program(command, log, _RARE_GC))
 
     def _play_kubelet(self, change, pod):
         """A placed pod runs at once, and is ready unless its image is `broken`."""
