@@ -189,9 +189,12 @@ class _Builder:
     def _spread(self) -> None:
         key = _HOST if self.kind == "DaemonSet" else self.random.choice([_ZONE, _ZONE, _HOST])
         rule: Json = {"topologyKey": key, "maxSkew": self.random.choice([1, 1, 1, 2])}
-        rule |= self._by_revision(0.3)
+        rule |= self._by_revision(0.2)
         if self._chance(0.2):
             rule["nodeTaintsPolicy"] = "Honor"
+        if key == _ZONE and self.nodes[-1] not in self.usable and self._chance(0.7):
+            self.nodes[-1]["metadata"]["labels"][_ZONE] = "d"
+            self.notes.append("a zone that takes no pod")
         if key == _ZONE and self._chance(0.2):
             del self.nodes[0]["metadata"]["labels"][_ZONE]
             self.notes.append("a node without a zone")
@@ -199,11 +202,11 @@ class _Builder:
             {node["metadata"]["labels"].get(key) for node in nodes} - {None}
             for nodes in (self.nodes, self.usable)
         )
-        if self._chance(0.25):
+        if self._chance(0.45):
             rule["minDomains"] = len(every) + 1
         if "minDomains" in rule or every != open_:
             # A domain that takes no pod caps each of the others at maxSkew.
-            most = len(open_) * rule["maxSkew"] - self.random.choice([0, 0, 1])
+            most = len(open_) * rule["maxSkew"] - self.random.choice([0, 0, 0, 1])
             self.replicas = max(1, min(most, 6))
         self.notes.append(f"spread {json.dumps(rule)}")
         rule |= {"whenUnsatisfiable": "DoNotSchedule", "labelSelector": _selector(NAME)}
