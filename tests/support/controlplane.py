@@ -17,7 +17,6 @@ _RARE_GC = os.environ | {"GOGC": "400"}  # memory is less scarce here than CPU
 class ControlPlane(Cluster):
     def __init__(self, directory):
         super().__init__(directory, "--enable-priority-and-fairness=false")
-        self.etcd.command.append("--unsafe-no-fsync")
         self.etcd.env = self.apiserver.env = _RARE_GC
         # Connections are kept, because a TLS handshake costs more than most requests.
         self._pool = urllib3.connection_from_url(
