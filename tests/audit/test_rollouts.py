@@ -91,6 +91,23 @@ STALLS = {
         "error",
         "together need 740m",
     ),
+    "blue and green at once": (
+        [
+            as_kind("Rollout", deployment(replicas=4), strategy={"blueGreen": {}}),
+            quota(hard={"pods": 5}),
+        ],
+        "error",
+        '"pods":"8"',
+    ),
+    "a quota that an operator owns": (
+        [
+            deployment(replicas=1),
+            quota(hard={"pods": 1})
+            | {"metadata": {"name": "cap", "ownerReferences": [{"kind": "Tenant", "name": "a"}]}},
+        ],
+        "error",
+        "in Tenant a, which owns it",
+    ),
     "anti-affinity": ([deployment(replicas=3, affinity=affinity()), *nodes(3)], "error", ONE_FIRST),
     "anti-affinity by zone": (
         [deployment(affinity=affinity(key=ZONE)), *nodes(2), make.node("more", "z0")],

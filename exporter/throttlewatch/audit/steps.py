@@ -2,13 +2,25 @@
 
 from collections.abc import Iterator
 
+from throttlewatch.audit.objects import Controller
 from throttlewatch.audit.parts import scaled
 from throttlewatch.audit.workload import AuditedWorkload, Rollout
+
+
+class InBatches(Rollout):
+    """Bounds under which no old pod goes until the whole surge is ready."""
 
 
 def bounds_of(workload: AuditedWorkload, replicas: int) -> Rollout:
     if workload.strategy and workload.strategy.type == "Recreate":
         return Rollout(surge=0, unavailable=replicas)
+    source = workload.source
+    if (
+        isinstance(source, Controller)
+        and source.kind == "Rollout"
+        and not source.spec.strategy.has_bounds
+    ):
+        return InBatches(*workload.rollout)
     update = workload.update_strategy
     if workload.kind == "DaemonSet" and update and update.type == "RollingUpdate":
         surge = scaled(update.rolling_update.max_surge, replicas, round_up=True)
@@ -18,5 +30,6 @@ def bounds_of(workload: AuditedWorkload, replicas: int) -> Rollout:
 
 def old_pods_left(old: int, replicas: int, rollout: Rollout) -> Iterator[int]:
     """For each new pod in turn, the old ones that the controller keeps until it is ready."""
+    batch = max(1, rollout.surge) if isinstance(rollout, InBatches) else 1
     for ready in range(replicas):
-        yield min(old, max(0, replicas - rollout.unavailable - ready))
+        yield min(old, max(0, replicas - rollout.unavailable - ready // batch * batch))

@@ -9,7 +9,7 @@ from throttlewatch.audit.footprint import quantity
 from throttlewatch.audit.forecast import Forecast, Shortfall
 from throttlewatch.audit.playback import Stall
 from throttlewatch.audit.workload import Rollout
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.pods import Json, Workload
 
 _RESOURCES = {"cpu": "CPU"}
 _OBSTACLES = {
@@ -116,7 +116,7 @@ def refusals(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
             f"{quantity(account.key, account.new)} the namespace needs "
             f"{quantity(account.key, first.after)}.",
             f"Ask for less, or {_raise(short)}.",
-            _quota_command(subject, short),
+            *_quota_fix(subject, short),
         )
 
 
@@ -145,7 +145,7 @@ def _short_of_quota(subject: Subject, forecast: Forecast, short: Sequence[Shortf
         return Problem("error", message, f"{fewer[0]}, or {_raise(short)}.", fewer[1])
     advice = _raise(short)
     return Problem(
-        "error", message, f"{advice[0].upper()}{advice[1:]}.", _quota_command(subject, short)
+        "error", message, f"{advice[0].upper()}{advice[1:]}.", *_quota_fix(subject, short)
     )
 
 
@@ -224,18 +224,19 @@ def _raise(short: Sequence[Shortfall]) -> str:
     return f"raise the ResourceQuota's {some(list(dict.fromkeys(values)))}"
 
 
-def _quota_command(subject: Subject, short: Sequence[Shortfall]) -> str | None:
+def _quota_fix(subject: Subject, short: Sequence[Shortfall]) -> tuple[str | None, Workload | None]:
+    """The command, or else the operator that owns the ResourceQuota."""
     hard: dict[str, Json] = {}
     for account, _, during in short:
         hard.setdefault(account.resource_quota, {})[account.key] = quantity(account.key, during)
     quotas = subject.inventory.admission(subject.workload.namespace).resource_quotas
-    if any(each.operator for each in quotas if each.metadata.name in hard):
-        return None
+    for owner in filter(None, (each.operator for each in quotas if each.metadata.name in hard)):
+        return None, owner
     lines = [
         subject.kubectl.patch("resourcequota", name, {"spec": {"hard": values}})
         for name, values in hard.items()
     ]
-    return " && ".join(filter(None, lines)) if all(lines) else None
+    return " && ".join(filter(None, lines)) if all(lines) else None, None
 
 
 def _heals(subject: Subject, stall: Stall) -> bool:

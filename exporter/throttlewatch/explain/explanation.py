@@ -131,6 +131,9 @@ def _fix(pod: Pod, cgroup: Cgroup, fix: Fix, known: Surroundings) -> ExplainedFi
         if cgroup.name and cgroup.name not in {each["name"] for each in declared}:
             command = None
             notes.append("This container is not in the template: set this in what injects it.")
+        elif owner := known.subject and known.subject.workload.operator:
+            command = None
+            notes.append(f"Set this in {owner.kind} {owner.name}: its operator undoes a patch.")
         else:
             notes += _workload_notes(workload)
     if subject := known.subject:
