@@ -1,0 +1,249 @@
+"""Changes written into a release's values, each proven by rendering the result."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from throttlewatch.edit.change import Change, Edits, FileEdit, LeftAlone, Path
+from throttlewatch.edit.paths import at, dotted
+from throttlewatch.edit.yamlfile import NULL, EditError, YamlFile
+from throttlewatch.gitops.helm_keys import Found, KeyFinder, is_amount
+from throttlewatch.gitops.helm_render import (
+    ABSENT,
+    Place,
+    Rendered,
+    Renderer,
+    Setup,
+    differences,
+    leaf_path,
+    spelled,
+)
+from throttlewatch.gitops.helm_values import (
+    Key,
+    Layer,
+    first_list,
+    mapping_at,
+    merged,
+)
+from throttlewatch.kube.quantities import parse_amounts
+from throttlewatch.repository.source import SourceError
+
+_DIGEST = re.compile("[0-9a-f]{8,}")
+
+_Wanted = dict[Place, Any]  # ABSENT for a value that is to go
+_Pending = tuple[Change, _Wanted]
+
+
+class _RefusedError(Exception):
+    pass
+
+
+class _State(NamedTuple):
+    """The file so far, and what it is proven to change."""
+
+    file: YamlFile
+    wanted: _Wanted
+
+
+class Editor:
+    """Makes one set of changes in one release."""
+
+    def __init__(self, setup: Setup, renderer: Renderer, present: Sequence[Rendered]) -> None:
+        self._setup, self._renderer, self._present = setup, renderer, present
+        self._values = setup.values
+        self._found: dict[Place, Found] = {}
+        self._random: set[Place] = set()
+        self._left_alone: list[LeftAlone] = []
+
+    def edit(self, changes: Sequence[Change], target: Layer, before: bytes | None) -> Edits:
+        pending = self.pending(changes)
+        try:
+            state = _State(YamlFile(before or b""), {})
+        except EditError as error:
+            return self.refuse(pending, f"{target.file}: {error}")
+        everything = {place: new for _, wanted in pending for place, new in wanted.items()}
+        self._found = KeyFinder(self._setup, self._renderer, self._present).find(everything)
+        for change, wanted in list(pending):
+            if lost := [place for place in wanted if place not in self._found]:
+                pending.remove((change, wanted))
+                reason = f"no key of the chart's values was found that sets {self._named(lost[0])}"
+                self._left_alone.append(LeftAlone(change, reason))
+        state = self._settle(state, target, self._sharing_keys(pending))
+        after = state.file.to_bytes()
+        files = [FileEdit(target.file, before, after)] if after != (before or b"") else []
+        return Edits(files, self._left_alone)
+
+    def refuse(self, pending: Sequence[_Pending], reason: str) -> Edits:
+        return Edits([], [*self._left_alone, *(LeftAlone(change, reason) for change, _ in pending)])
+
+    def pending(self, changes: Sequence[Change]) -> list[_Pending]:
+        """The changes that are still to be made, with the values that differ."""
+        pending = []
+        for change in changes:
+            try:
+                if wanted := dict(self._wanted(change)):
+                    pending.append((change, wanted))
+            except _RefusedError as error:
+                self._left_alone.append(LeftAlone(change, str(error)))
+        return pending
+
+    def _wanted(self, change: Change) -> Iterator[tuple[Place, Any]]:
+        for each in change.objects:
+            identity, title = (each.namespace, each.kind, each.name), f"{each.kind} {each.name}"
+            numbers = [i for i, other in enumerate(self._present) if other.identity == identity]
+            if len(numbers) != 1:
+                how = f"renders {title} twice" if numbers else f"does not render {title}"
+                raise _RefusedError(f"the chart {how}")
+            rendered = self._present[numbers[0]]
+            for path, value in each.values.items():
+                if (leaf := leaf_path(rendered.manifest.raw, path)) is None:
+                    raise _RefusedError(f"the chart's {title} has no {spelled(path)}")
+                new = ABSENT if value is None else value
+                if not _same(leaf, rendered.leaves.get(leaf, ABSENT), new):
+                    yield Place(numbers[0], leaf), new
+
+    def _sharing_keys(self, pending: Sequence[_Pending]) -> list[list[_Pending]]:
+        """Changes that need the same key can only be made together."""
+        groups: list[tuple[set[Key], list[_Pending]]] = []
+        for change, wanted in pending:
+            keys, members = {self._found[place].key for place in wanted}, [(change, wanted)]
+            for group in [group for group in groups if group[0] & keys]:
+                groups.remove(group)
+                keys, members = keys | group[0], [*group[1], *members]
+            groups.append((keys, members))
+        return [members for _, members in groups]
+
+    def _settle(self, state: _State, target: Layer, groups: Sequence[list[_Pending]]) -> _State:
+        """All at once if that holds, which takes one render, and otherwise by halves."""
+        members = [member for group in groups for member in group]
+        if not members:
+            return state
+        try:
+            wanted = {place: new for _, each in members for place, new in each.items()}
+            return self._proven(state, target, wanted)
+        except (_RefusedError, EditError, SourceError) as error:
+            if half := len(groups) // 2:
+                state = self._settle(state, target, groups[:half])
+                return self._settle(state, target, groups[half:])
+            reason = f"{target.file}: {error}" if isinstance(error, EditError) else str(error)
+            if isinstance(error, SourceError):
+                reason = f"the chart does not take the new values: {error.cause}"
+            self._left_alone += [LeftAlone(change, reason) for change, _ in members]
+            return state
+
+    def _proven(self, state: _State, target: Layer, wanted: _Wanted) -> _State:
+        for place, new in wanted.items():
+            key, places = self._found[place]
+            if others := [each for each in places if not _same(place.path, wanted.get(each), new)]:
+                other = self._named(min(others, key=str))
+                raise _RefusedError(
+                    f"{dotted(key)} also sets {other}, which is not to change alike"
+                )
+        keys = {self._found[place].key: new for place, new in wanted.items()}
+        expected = state.wanted | wanted
+        file = self._written(state.file, target, keys)
+        wrong = self._wrong(file, target, expected)
+        if kept := self._whole_blocks(wanted, wrong):
+            file = self._written(state.file, target, kept | keys)
+            wrong = self._wrong(file, target, expected)
+        if wrong:
+            place, names = wrong[0], ", ".join(map(dotted, keys))
+            effect = "not give the new" if place in expected else "also change"
+            if place in expected and expected[place] is ABSENT:
+                effect = "not remove"
+            raise _RefusedError(f"changing {names} would {effect} {self._named(place)}")
+        return _State(file, expected)
+
+    def _whole_blocks(self, wanted: _Wanted, wrong: Sequence[Place]) -> dict[Key, Any]:
+        """A `resources` key that is set may replace a preset, whose other values must stay."""
+        kept = {}
+        for place in wanted:
+            block, key = place.path[:-2], self._found[place].key
+            harmed = any(each.number == place.number and each.path[:-2] == block for each in wrong)
+            if harmed and is_amount(place.path) and is_amount(key):
+                for path, value in self._present[place.number].leaves.items():
+                    if path[:-2] == block:
+                        kept[(*key[:-2], str(path[-2]), str(path[-1]))] = value
+        return kept
+
+    def _written(self, file: YamlFile, target: Layer, keys: Mapping[Key, Any]) -> YamlFile:
+        file = file.copy()
+        document = target.document
+        if not target.inside:  # later documents of a values file win
+            document = max((i for i, each in enumerate(file.documents) if each), default=0)
+        below = self._below(target)
+        new: dict[Path, Any] = {}
+        for key, value in keys.items():
+            items = (*target.inside, *first_list(key))
+            if first_list(key) and at(file.documents[document], items) is None:
+                file.set(document, items, at(self._values, first_list(key)))  # lists do not merge
+            if value is ABSENT:
+                value = None if first_list(key) or at(below, key) is None else NULL
+            elif isinstance(at(self._values, key), str):
+                value = str(value)
+            elif type(at(self._values, key)) is int and re.fullmatch("[1-9][0-9]*", str(value)):
+                value = value if is_amount(key) else int(value)
+            new[(*target.inside, *key)] = value
+        file.set_all(document, new)
+        return file
+
+    def _below(self, target: Layer) -> dict[str, Any]:
+        """The values that show when the target has none."""
+        if not any(layer is target for layer in self._setup.layers):
+            return self._setup.chart.subchart_defaults
+        others = (layer.values for layer in self._setup.layers if layer is not target)
+        return merged(self._setup.chart.defaults, *others)
+
+    def _wrong(self, file: YamlFile, target: Layer, expected: _Wanted) -> list[Place]:
+        inline = mapping_at(file.documents[target.document], *target.inside)
+        rendered = self._renderer.render_edited(inline if target.inside else file.to_bytes())
+        changed = differences(self._present, rendered)
+        missed = [
+            place
+            for place, new in expected.items()
+            if place not in changed or not self._as_planned(place, changed[place], new)
+        ]
+        restarted = {place.number for place in expected}
+        extra = [
+            place
+            for place, new in changed.items()
+            if place not in expected
+            and not _same(place.path, self._old(place), new)
+            and not (place.number in restarted and self._is_checksum(place, new))
+        ]
+        if any(place not in self._random and not is_amount(place.path) for place in extra):
+            # Rendered after the edit, so that a timestamp differs here too.
+            self._random |= differences(self._present, self._renderer.render()).keys()
+        return missed + [place for place in extra if place not in self._random]
+
+    def _as_planned(self, place: Place, got: Any, new: Any) -> bool:
+        """KEDA needs its target as a string, and an HPA as a number."""
+        typed = is_amount(place.path) or type(got) in (type(new), type(self._old(place)))
+        return typed and _same(place.path, got, new)
+
+    def _old(self, place: Place) -> Any:
+        known = place.number < len(self._present) and place.path
+        return self._present[place.number].leaves.get(place.path, ABSENT) if known else None
+
+    def _is_checksum(self, place: Place, new: Any) -> bool:
+        """Of all the values, say. It only restarts pods that the change restarts anyway."""
+        digests = all(_DIGEST.fullmatch(str(each)) for each in (self._old(place), new))
+        return digests and place.path[-4:-1] == ("template", "metadata", "annotations")
+
+    def _named(self, place: Place) -> str:
+        """Never the value, which may be a Secret's."""
+        if not place.path:
+            return "which objects the chart renders"
+        _, kind, name = self._present[place.number].identity
+        return f"{spelled(place.path)} of {kind} {name}"
+
+
+def _same(path: Path, one: Any, other: Any) -> bool:
+    if one is ABSENT or other is ABSENT or one is None or other is None:
+        return one is other
+    try:
+        if is_amount(path):
+            return parse_amounts({str(path[-1]): one}) == parse_amounts({str(path[-1]): other})
+    except ValueError:
+        return False
+    return str(one) == str(other)

@@ -1,0 +1,205 @@
+"""Rendering one release again and again, and what differs between two renderings."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path as FilePath
+from typing import Any, NamedTuple
+
+from throttlewatch.edit.change import Named, Path
+from throttlewatch.edit.paths import at, dotted
+from throttlewatch.gitops.helm_chart import Chart
+from throttlewatch.gitops.helm_values import Layer, Values, mapping_at, merged, with_value
+from throttlewatch.repository.build import Built, build
+from throttlewatch.repository.objects import Manifest, objects_of
+from throttlewatch.repository.source import BuildOptions, SourceError
+
+_SAME_AS_ABSENT_IF_EMPTY = ("resources", "requests", "limits")
+_DOCUMENT_START = re.compile(r"^(?=---\s)", re.MULTILINE)
+
+
+class Setup(NamedTuple):
+    """A chart with the values that it is installed with. Later layers win."""
+
+    chart: Chart
+    layers: Sequence[Layer] = ()
+    target: Layer | None = None  # to edit: one of the layers, or the chart's own values.yaml
+    name: str | None = None
+    namespace: str | None = None
+    arguments: Sequence[str] = ()  # for helm
+    refusal: str = "the chart is not among your files; give your values file with --values"
+
+    @property
+    def values(self) -> Values:
+        return merged(self.chart.defaults, *(layer.values for layer in self.layers))
+
+
+class Rendered(NamedTuple):
+    """One object, and each of its scalars by its path."""
+
+    manifest: Manifest
+    leaves: Mapping[Path, Any]
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        namespace = str(at(self.manifest.raw, ("metadata", "namespace")))
+        return namespace, self.manifest.kind, self.manifest.name
+
+
+class Place(NamedTuple):
+    """A value in the object with this number in the rendering of the user's present files."""
+
+    number: int
+    path: Path
+
+
+class Absent:
+    """No value, which differs from null: the API server reads `cpu: null` as 0."""
+
+
+ABSENT = Absent()
+
+
+class Renderer:
+    """Runs `helm template`. It writes only to a temporary folder."""
+
+    def __init__(self, setup: Setup, options: BuildOptions, name: str, namespace: str) -> None:
+        self._setup, self._name = setup, name
+        self._options = options._replace(namespace=namespace)
+        self._parsed: dict[str, list[Rendered]] = {}
+
+    def render(self, on_top: Values | None = None) -> list[Rendered]:
+        extra = [] if on_top is None else [on_top]
+        with tempfile.TemporaryDirectory() as folder:
+            trees = [*map(_content, self._setup.layers), *extra]
+            return self._run(self._setup.chart.source.path, trees, folder, validate=False)
+
+    def render_edited(self, content: bytes | Values) -> list[Rendered]:
+        """With this in place of the target, and checked against the chart's schema."""
+        chart, layers, target = self._setup[:3]
+        trees = [content if layer is target else _content(layer) for layer in layers]
+        with tempfile.TemporaryDirectory() as folder:
+            path = chart.source.path
+            if isinstance(content, bytes) and not any(layer is target for layer in layers):
+                path = _copy_with_values(path, os.path.join(folder, "chart"), content)
+            return self._run(path, trees, folder, validate=chart.schema_is_local)
+
+    def _run(
+        self, chart: str, trees: Sequence[str | bytes | Values], folder: str, validate: bool
+    ) -> list[Rendered]:
+        files = []
+        for number, tree in enumerate(trees):
+            files.append(tree if isinstance(tree, str) else os.path.join(folder, f"{number}.yaml"))
+            if not isinstance(tree, str):
+                data = tree if isinstance(tree, bytes) else json.dumps(tree, ensure_ascii=False)
+                FilePath(files[-1]).write_bytes(data if isinstance(data, bytes) else data.encode())
+        arguments = (
+            *self._options.helm_arguments,
+            *self._setup.arguments,
+            f"--name-template={{{{{json.dumps(self._name)}}}}}",  # so that the name stays text
+            f"--skip-schema-validation={str(not validate).lower()}",
+            "--skip-tests",
+        )
+        source = self._setup.chart.source._replace(path=chart)
+        text = build(source, self._options._replace(values=files, helm_arguments=arguments)).text
+        return [each for part in _DOCUMENT_START.split(text) for each in self._objects(part)]
+
+    def _objects(self, text: str) -> list[Rendered]:
+        """Most documents are the same in each rendering, and CRDs are slow to parse."""
+        if text not in self._parsed:
+            found = []
+            for each in objects_of(Built(self._setup.chart.source, text)):
+                if isinstance(each, SourceError):
+                    raise each
+                if not mapping_at(each.raw, "metadata").get("namespace"):
+                    raw = with_value(each.raw, ("metadata", "namespace"), self._options.namespace)
+                    each = each._replace(raw=raw)
+                found.append(Rendered(each, dict(_leaves(each.raw, ()))))
+            self._parsed[text] = found
+        return self._parsed[text]
+
+
+def _content(layer: Layer) -> str | Values:
+    return layer.values if layer.inside else layer.file
+
+
+def _copy_with_values(chart: str, copy: str, values: bytes) -> str:
+    try:
+        shutil.copytree(chart, copy, ignore=shutil.ignore_patterns(".git"))
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(copy, "values.yaml"))
+        FilePath(copy, "values.yaml").write_bytes(values)
+    except OSError as error:
+        raise SourceError(chart, f"cannot copy it to a temporary folder: {error}") from None
+    return copy
+
+
+def differences(before: Sequence[Rendered], after: Sequence[Rendered]) -> dict[Place, Any]:
+    """The new values. An object that is new or gone has one entry, with an empty path."""
+    found: dict[Place, Any] = {}
+    for number, new in _paired(before, after).items():
+        if new is None or number >= len(before):
+            found[Place(number, ())] = ABSENT if new is None else new
+        elif new is not before[number]:
+            old = before[number].leaves
+            for path in {**old, **new.leaves}:
+                if (value := new.leaves.get(path, ABSENT)) != old.get(path, ABSENT):
+                    found[Place(number, path)] = value
+    return found
+
+
+def _paired(before: Sequence[Rendered], after: Sequence[Rendered]) -> dict[int, Rendered | None]:
+    """By name, and the rest by template: a hook's name may be random."""
+    left, pairs = list(after), dict[int, Rendered | None]()
+    for likeness in (lambda r: r.identity, lambda r: (r.manifest.kind, r.manifest.file)):
+        for number, old in enumerate(before):
+            if pairs.get(number) is None:
+                alike = (i for i, new in enumerate(left) if likeness(new) == likeness(old))
+                index = next(alike, None)
+                pairs[number] = None if index is None else left.pop(index)
+    return pairs | dict(enumerate(left, len(before)))
+
+
+def _steps(items: list[Any]) -> list[Named | int]:
+    names = [at(item, ("name",)) for item in items]
+    named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return [Named(name) if named else index for index, name in enumerate(names)]
+
+
+def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if value and isinstance(value, dict):
+        for name, item in value.items():
+            if item or name not in _SAME_AS_ABSENT_IF_EMPTY:
+                yield from _leaves(item, (*path, str(name)))
+    elif value and isinstance(value, list):
+        for step, item in zip(_steps(value), value, strict=True):
+            yield from _leaves(item, (*path, step))
+    else:
+        yield path, value
+
+
+def leaf_path(raw: Any, path: Path) -> Path | None:
+    """The path as `Rendered.leaves` spells it, or None if a list lacks the item."""
+    steps: list[str | int | Named] = []
+    for step in path:
+        if isinstance(step, str):
+            raw = at(raw, (step,))
+            steps.append(step)
+            continue
+        items = raw if isinstance(raw, list) else []
+        matching = (i for i, item in enumerate(items) if step in (i, Named(at(item, ("name",)))))
+        if (index := next(matching, None)) is None:
+            return None
+        raw = items[index]
+        steps.append(_steps(items)[index])
+    return tuple(steps)
+
+
+def spelled(path: Path) -> str:
+    """From the container on, where there is one."""
+    start = next((i for i, step in enumerate(path) if step in ("containers", "initContainers")), 0)
+    return dotted(path[start:])

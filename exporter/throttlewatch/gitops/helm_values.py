@@ -1,0 +1,84 @@
+"""Helm values as trees, and the places where a user keeps them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from throttlewatch.edit.paths import at
+from throttlewatch.repository.source import SourceError, read_text, values_in
+
+Key = tuple[str | int, ...]
+Values = dict[str, Any]
+
+
+class Layer(NamedTuple):
+    """A values file, or the values at `inside` in one document of a file."""
+
+    file: str
+    values: Values
+    inside: Key = ()
+    document: int = 0
+
+
+def values_file(file: str) -> Layer:
+    return Layer(file, parse_values(read_text(file), file))
+
+
+def parse_values(text: str, file: str) -> Values:
+    values: Values = {}
+    for document in values_in(text, file):
+        if not isinstance(document, dict):
+            raise SourceError(file, "Helm values must be a mapping")
+        values = merged(values, document)
+    return values
+
+
+def read_bytes(file: str) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError as error:
+        raise SourceError(file, f"cannot read it: {error.strerror}") from None
+
+
+def merged(*trees: Mapping[str, Any]) -> Values:
+    """As Helm merges: later mappings add to earlier ones, and anything else replaces."""
+    result: Values = {}
+    for tree in trees:
+        for name, value in tree.items():
+            both = isinstance(value, dict) and isinstance(result.get(name), dict)
+            result[name] = merged(result[name], value) if both else value
+    return result
+
+
+def mapping_at(tree: Any, *key: str | int) -> Values:
+    return found if isinstance(found := at(tree, key), dict) else {}
+
+
+def list_at(tree: Any, *key: str | int) -> list[Any]:
+    return found if isinstance(found := at(tree, key), list) else []
+
+
+def with_value(tree: Any, key: Key, value: Any) -> Any:
+    """A copy with the value set. A list on the way must have the item already."""
+    if not key:
+        return value
+    step, inner = key[0], with_value(at(tree, key[:1]), key[1:], value)
+    if isinstance(step, int):
+        return [*tree[:step], inner, *tree[step + 1 :]]
+    return {**(tree if isinstance(tree, dict) else {}), step: inner}
+
+
+def first_list(key: Key) -> Key:
+    """The outermost list on the way, or ()."""
+    return next((key[:index] for index, step in enumerate(key) if isinstance(step, int)), ())
+
+
+def nodes(tree: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    yield key, tree
+    if isinstance(tree, list):
+        for index, item in enumerate(tree):
+            yield from nodes(item, (*key, index))
+    elif isinstance(tree, dict):
+        for name, item in tree.items():
+            if isinstance(name, str):
+                yield from nodes(item, (*key, name))

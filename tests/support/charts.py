@@ -1,0 +1,89 @@
+"""Small charts, and the changes that tests make in them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from tests.support.programs import need
+from throttlewatch.audit.objects import ObjectKey
+from throttlewatch.edit.change import Change, Named, ObjectChange
+from throttlewatch.gitops.helm import HelmOptions, releases
+from throttlewatch.repository.find import find_sources
+from throttlewatch.repository.source import BuildOptions
+
+SIZED = "resources:\n  requests: {cpu: 100m}\n  limits: {cpu: 200m, memory: 64Mi}\n"
+
+
+def work_in(folder, monkeypatch):
+    folders = [os.path.dirname(need(program)) for program in ("helm", "kubectl")]
+    monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
+    monkeypatch.chdir(folder)
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def deployment(name="{{ .Release.Name }}-web", resources=".Values.resources", more="", notes="{}"):
+    return f"""---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {name}
+spec:
+  template:
+    metadata:
+      annotations: {notes}
+    spec:
+      containers:
+        - name: app
+          resources: {{{{ toJson ({resources}) }}}}
+{more}
+"""
+
+
+def chart(folder="web", values=SIZED, templates=None, head=""):
+    head = f"apiVersion: v2\nname: {Path(folder).name}\nversion: 1.0.0\n{head}"
+    write(
+        {
+            f"{folder}/Chart.yaml": head,
+            f"{folder}/values.yaml": values,
+            f"{folder}/templates/all.yaml": templates or deployment(),
+        }
+    )
+
+
+def cpu(name="shop-web", container="app", kind="Deployment", also=(), **sides):
+    start = "spec", "template", "spec", "containers", Named(container), "resources"
+    values = {(*start, side, "cpu"): value for side, value in sides.items()}
+    return Change([ObjectChange(kind, "prod", name, values), *also])
+
+
+def found(*known, path=".", **options):
+    """Known workloads are Deployments, given as namespace/name."""
+    keys = [ObjectKey(n.split("/")[0], "Deployment", n.split("/")[1]) for n in known]
+    return releases(find_sources([path]).sources, HelmOptions(**options), BuildOptions(), keys)
+
+
+def apply(release, *changes):
+    """Writes the files, and returns the reasons for what was left alone."""
+    edits = release.edit(changes)
+    for each in edits.files:
+        Path(each.path).write_bytes(each.after)
+    return [each.reason for each in edits.left_alone]
+
+
+def resources_by_helm(*arguments):
+    """Of each workload's containers, without the product's code."""
+    command = [need("helm"), "--kubeconfig=/dev/null", "template", "shop", *arguments]
+    objects = yaml.safe_load_all(subprocess.run(command, capture_output=True, check=True).stdout)
+    return {
+        (each["metadata"]["name"], container["name"]): container["resources"]
+        for each in objects
+        if each and each["kind"] in ("Deployment", "DaemonSet")
+        for container in each["spec"]["template"]["spec"]["containers"]
+    }
