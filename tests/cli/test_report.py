@@ -53,6 +53,9 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "advised_limit_is_upper_bound": False,
         "running": True,
         "delay_seconds": pytest.approx(0.06),
+        "fixed": False,
+        "would_alert": None,
+        "cpu_throttling_high_would_alert": None,
     }
     assert (rows["fixed"]["present_ratio"], rows["fixed"]["limit_cores"]) == (0, 0.8)
     assert (rows["nameless"]["present_ratio"], rows["nameless"]["limit_cores"]) == (None, 0.2)

@@ -5,6 +5,7 @@ from typing import Any
 
 from throttlewatch.durations import format_duration
 from throttlewatch.history.coverage import Coverage, Span, Survey
+from throttlewatch.history.sources import DAEMON
 
 _GAPS_SHOWN = 3
 _NAMES_SHOWN = 3
@@ -29,6 +30,15 @@ def coverage_notes(data: Survey) -> list[str]:
             f"For a time, the daemon on {', '.join(nodes[:_NAMES_SHOWN])}{more} could not see or "
             "name its pods, so throttling may be missing. See the ThrottlewatchBlind runbook."
         )
+    if nodes := data.down:
+        more = f" and {len(nodes) - _NAMES_SHOWN} more nodes" if nodes[_NAMES_SHOWN:] else ""
+        ours = data.source is DAEMON
+        notes.append(
+            f"For a time, Prometheus could not scrape {'the daemon' if ours else 'cAdvisor'} on "
+            f"{', '.join(nodes[:_NAMES_SHOWN])}{more}, so throttling may be missing."
+            + " See the ThrottlewatchDown runbook."
+            * ours
+        )
     return notes
 
 
@@ -37,13 +47,14 @@ def coverage_json(data: Survey) -> dict[str, Any]:
         return {
             "covered_seconds": round(coverage.seconds),
             "complete": coverage.complete,
-            "gaps": [{"start": _time(a), "end": _time(b)} for a, b in coverage.gaps],
+            "gaps": [{"start": timestamp(a), "end": timestamp(b)} for a, b in coverage.gaps],
         }
 
     return describe(data.overall) | {
         "clusters": [{"cluster": k or None, **describe(v)} for k, v in data.clusters.items()],
         "namespaces": [{"namespace": k, **describe(v)} for k, v in data.namespaces.items()],
         "blind_nodes": data.blind,
+        "down_nodes": data.down,
         "unreadable_pods": [
             {"cluster": pod.cluster or None, "namespace": pod.namespace, "pod": pod.name}
             for pod in data.unreadable
@@ -64,8 +75,8 @@ def _lack(coverage: Coverage) -> str:
 
 
 def _span(span: Span) -> str:
-    return f"from {_time(span.start)} to {_time(span.end)}"
+    return f"from {timestamp(span.start)} to {timestamp(span.end)}"
 
 
-def _time(moment: float) -> str:
+def timestamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -2,16 +2,31 @@ import asyncio
 import csv
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 
 from throttlewatch.cli.coverage_text import coverage_json, coverage_notes, rounded
 from throttlewatch.cli.options import duration, number
 from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
+from throttlewatch.cli.report_text import (
+    CHANGE_FIELDS,
+    FIXED_COLUMNS,
+    change_json,
+    change_notes,
+    change_values,
+    comparison_json,
+    comparison_notes,
+    delay_cell,
+    fixed_cells,
+    full_name,
+)
 from throttlewatch.cli.source_options import cluster_options
 from throttlewatch.cli.terminal import Column, console, cores, print_json, progress_bar, table
 from throttlewatch.durations import format_duration
+from throttlewatch.history.cadvisor_rules import MIXINS, OURS
+from throttlewatch.history.outcomes import Outcome
+from throttlewatch.history.sources import CADVISOR, DAEMON
 from throttlewatch.history.workloads import Report, Row, gather_report
 from throttlewatch.kube.cluster import Kubeconfig
 from throttlewatch.text import percent, printable
@@ -29,6 +44,11 @@ _COLUMNS = (
     Column("LIMIT", numeric=True),
     Column("DELAY", numeric=True, spare=3),
 )
+_WITHOUT_DAEMON = ("CAUSE", "DELAY")
+_CADVISOR_COLUMNS = (*(c for c in _COLUMNS if c.title not in _WITHOUT_DAEMON), Column("WOULD FIRE"))
+_SOURCES = {"auto": None, DAEMON.name: DAEMON, CADVISOR.name: CADVISOR}
+
+_Table = tuple[Sequence[Column], list[list[str]]]
 
 
 @click.command()
@@ -54,6 +74,13 @@ _COLUMNS = (
     help="Rank by the time throttled, or by the highest delay.",
 )
 @click.option(
+    "--source",
+    type=click.Choice(list(_SOURCES)),
+    default="auto",
+    show_default=True,
+    help="Whose series to read. auto takes cAdvisor's where the daemon has none.",
+)
+@click.option(
     "-o", "--output", type=click.Choice(["table", "json", "csv", "markdown"]), default="table"
 )
 @cluster_options
@@ -64,12 +91,13 @@ def report(
     namespace: tuple[str, ...],
     threshold: float,
     sort: str,
+    source: str,
     output: str,
     context: str | None,
     kubeconfig: str | None,
     prometheus: PrometheusOptions,
 ) -> None:
-    """List the workloads that were throttled over the last days, and what to set."""
+    """List the workloads that were throttled over the last days, what to set, and what is fixed."""
     seconds = round(step or min(300, max(1, since / 60)))
     if step and step > since / 10:
         raise click.UsageError("--step is over a tenth of --since, too coarse to tell durations.")
@@ -85,36 +113,74 @@ def report(
                     seconds,
                     threshold,
                     lambda done, total: bar.update(task, completed=done, total=total),
+                    _SOURCES[source],
                 )
             return found, server.warnings
 
-    (rows, data), warnings = asyncio.run(run())
+    found, warnings = asyncio.run(run())
+    rows, comparison = found.rows, found.comparison
     if sort == "delay":
         rows.sort(key=lambda row: row.delay_seconds or 0, reverse=True)
-    gaps = coverage_notes(data)
+    gaps = coverage_notes(found.data)
+    if names := ", ".join(found.clusters_without_daemon):
+        gaps.append(
+            f"These clusters have no daemon and are left out: {names}. "
+            "--cluster NAME reports on one from cAdvisor."
+        )
+    remarks = comparison_notes(comparison, threshold) if comparison else change_notes(found.changes)
     if output == "json":
         settings = {"since_seconds": since, "step_seconds": seconds, "threshold": threshold}
-        basis = {"coverage": coverage_json(data), "warnings": warnings}
-        print_json({**settings, "workloads": [row._asdict() for row in rows], **basis})
+        print_json(settings | _document(found) | {"warnings": warnings})
     elif output == "csv":
+        lines = ([*row, *change_values(found.changes.get(row.key))] for row in rows)
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([Row._fields, *(map(_csv_cell, row) for row in rows)])
-    elif not rows and (gaps or warnings):
-        covered = f"{rounded(data.overall.seconds)} of the last {format_duration(since)}"
+        writer.writerows([Row._fields + CHANGE_FIELDS, *(map(_csv_cell, line) for line in lines)])
+    elif not rows and (gaps or warnings or (comparison and not comparison.has_pod_cgroups)):
+        covered = f"{rounded(found.data.overall.seconds)} of the last {format_duration(since)}"
         click.echo(f"No throttling was found in the data for {covered}, but it is incomplete.")
     elif not rows:
         click.echo(f"No workload was throttled in the last {format_duration(since)}.")
-    elif output == "markdown":
-        _print_markdown(rows)
     else:
-        out = console()
-        out.print(table(out, _COLUMNS, map(_cells, rows)), soft_wrap=True)
+        for index, (columns, cells) in enumerate(_tables(found)):
+            if index:
+                click.echo()
+            (_print_markdown if output == "markdown" else _print_table)(columns, cells)
     if output == "markdown":  # it is pasted elsewhere, and must take its caveats along
-        for line in (*gaps, *(f"Warning from Prometheus: {each}" for each in warnings)):
+        for line in (*remarks, *gaps, *(f"Warning from Prometheus: {each}" for each in warnings)):
             click.echo(f"\n{_escaped(line)}")
-    else:
-        for line in gaps:
-            note(line)
+    elif output == "table" and remarks:
+        click.echo("\n".join(["", *map(printable, remarks)]))
+    for line in {"markdown": [], "table": gaps}.get(output, remarks + gaps):
+        note(line)
+
+
+def _document(found: Report) -> dict[str, object]:
+    changes = sorted(found.changes.items())
+    left_out = {"clusters_without_daemon": found.clusters_without_daemon}
+    return {
+        "source": found.data.source.name,
+        "workloads": [row._asdict() for row in found.rows],
+        "fixed": [change_json(k, c) for k, c in changes if c.outcome is Outcome.FIXED],
+        "changed": [change_json(k, c) for k, c in changes if c.outcome is not Outcome.FIXED],
+        "cadvisor": found.comparison and comparison_json(found.comparison),
+        "coverage": coverage_json(found.data) | left_out,
+    }
+
+
+def _tables(found: Report) -> list[_Table]:
+    if found.comparison:
+        return [(_CADVISOR_COLUMNS, list(map(_cadvisor_cells, found.rows)))]
+    throttled = [_cells(row) for row in found.rows if not row.fixed]
+    fixed = [fixed_cells(row.key, found.changes[row.key]) for row in found.rows if row.fixed]
+    return [each for each in ((_COLUMNS, throttled), (FIXED_COLUMNS, fixed)) if each[1]]
+
+
+def _cadvisor_cells(row: Row) -> list[str]:
+    cells = zip(_COLUMNS, _cells(row), strict=True)
+    fires = {OURS: row.would_alert, MIXINS: row.cpu_throttling_high_would_alert}
+    names = [alert for alert, would in fires.items() if would]
+    verdict = "both" if names[1:] else names[0] if names else "neither"
+    return [*(cell for column, cell in cells if column.title not in _WITHOUT_DAEMON), verdict]
 
 
 def _cells(row: Row) -> list[str]:
@@ -124,7 +190,7 @@ def _cells(row: Row) -> list[str]:
 
     absent = "?" if row.running is None else "gone"
     return [
-        "/".join(filter(None, [row.cluster, row.namespace, row.workload])),
+        full_name(row.key),
         row.workload_kind or "-",
         row.container or "(pod)",
         format_duration(row.throttled_seconds) if row.throttled_seconds else "new",
@@ -134,7 +200,7 @@ def _cells(row: Row) -> list[str]:
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
         change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound),
-        "-" if row.delay_seconds is None else f"{row.delay_seconds * 1000:.0f}ms",
+        delay_cell(row.delay_seconds),
     ]
 
 
@@ -150,8 +216,13 @@ def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<|&~$@])", r"\\\1", printable(text))
 
 
-def _print_markdown(rows: Sequence[Row]) -> None:
-    titles = [column.title.capitalize() for column in _COLUMNS]
-    rule = ["--:" if column.numeric else "---" for column in _COLUMNS]
-    for line in (titles, rule, *(map(_escaped, _cells(row)) for row in rows)):
+def _print_table(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+    out = console()
+    out.print(table(out, columns, rows), soft_wrap=True)
+
+
+def _print_markdown(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+    titles = [column.title.capitalize() for column in columns]
+    rule = ["--:" if column.numeric else "---" for column in columns]
+    for line in (titles, rule, *(map(_escaped, row) for row in rows)):
         click.echo(f"| {' | '.join(line)} |")

@@ -4,16 +4,26 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
 from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Pod, Scope, quoted
+from throttlewatch.history.scope import Pod, Scope, any_of, quoted
 from throttlewatch.history.slices import Slice, for_each
+from throttlewatch.history.sources import DAEMON, Source
 
 _HIDING_PODS = 'reason=~"no_pod_cgroups|no_pod_names"'
 _MISSED_SCRAPES = 2.5  # one failed scrape is no gap, since the ratio has a window of its own
+_LONG_OUTAGE_SECONDS = 300  # a new node or an upgrade fails scrapes for less
+
+
+class NoDataError(UserError):
+    """The source has nothing for the scope. `elsewhere` if it has series outside of it."""
+
+    def __init__(self, message: str, elsewhere: bool) -> None:
+        super().__init__(message)
+        self.elsewhere = elsewhere
 
 
 class Span(NamedTuple):
@@ -25,7 +35,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Coverage:
-    """When any pod in a scope had samples."""
+    """When the pods of a scope had samples, or would have had them if they had been running."""
 
     asked: Span
     spans: list[Span]
@@ -58,6 +68,8 @@ class Survey(NamedTuple):
     scrape_interval: float
     unreadable: list[Pod]  # they had samples, but for a time no ratio
     blind: list[str]  # nodes whose daemon could not see or name their pods
+    down: list[str]  # nodes that failed their scrapes for long
+    source: Source
 
 
 class _Step(NamedTuple):
@@ -66,52 +78,105 @@ class _Step(NamedTuple):
     samples: float
 
 
+class _Scrapes:
+    """Gathers what was scraped, a slice at a time."""
+
+    def __init__(self, prometheus: Prometheus, scope: Scope, source: Source, jobs: str) -> None:
+        self.pods: dict[tuple[str, str], list[_Step]] = defaultdict(list)  # by cluster, namespace
+        self.heartbeats: dict[str, list[_Step]] = defaultdict(list)  # by cluster
+        self.unreadable: Counter[Pod] = Counter()
+        self.blind: Counter[str] = Counter()
+        self.failed: Counter[str] = Counter()
+        self.with_pods: set[str] = set()  # clusters in which the pods' series are known to arrive
+        self._prometheus, self._scope, self._source = prometheus, scope, source
+        everywhere, targets = scope.within(()), (f"job=~{quoted(jobs)}", *source.target_matchers)
+        self._up = everywhere.selector("up", *targets)
+        own = source.heartbeat_metric != "up"
+        self.heartbeat = everywhere.selector(source.heartbeat_metric) if own else self._up
+
+    async def add(self, part: Slice) -> None:
+        scope, source, prometheus = self._scope, self._source, self._prometheus
+        label, node = scope.cluster_label, f"{scope.cluster_label}, node, instance"
+        query = f"max by ({label}) (sum_over_time({self.heartbeat}{part.each_step})) > 0"
+        beats = {scope.pod(k).cluster: points for k, points in await part.ask(prometheus, query)}
+        # Reading all pods' samples tells nothing new of a cluster that was scraped throughout.
+        known = [c for c in beats if len(beats[c]) == part.steps and c in self.with_pods]
+        others = [f"{label}!~{quoted(any_of(known))}"] if known else []
+        pods = scope.selector(source.pod_metric, *source.pod_matchers, *others)
+        by = label + (", namespace" if scope.namespaces else "")
+        counts = await part.ask(
+            prometheus, f"max by ({by}) (count_over_time({pods}{part.each_step}))"
+        )
+        scrapes = (f"{each}_over_time({self._up}{part.whole})" for each in ("count", "sum"))
+        failed = await prometheus.query(f"min by ({node}) ({' - '.join(scrapes)}) > 0", part.last)
+        unreadable, blind = [], []
+        if source is DAEMON:
+            samples = f"count_over_time({scope.series('pod_cpu_unreadable')}{part.whole})"
+            unreadable = await prometheus.query(
+                f"max by ({scope.pod_labels}) ({samples})", part.last
+            )
+            hidden = scope.within(()).series("exporter_blind", _HIDING_PODS)
+            query = f"max by ({node}) (sum_over_time({hidden}{part.whole})) > 0"
+            blind = await prometheus.query(query, part.last)
+
+        self.unreadable.update({scope.pod(labels): round(n) for labels, n in unreadable})
+        for total, rows in (self.blind, blind), (self.failed, failed):
+            for labels, n in rows:
+                name = labels.get(label), labels.get("node") or labels.get("instance")
+                total["/".join(filter(None, name))] += round(n)
+        for cluster, points in beats.items():
+            self.heartbeats[cluster] += (_Step(end, part.window, n) for end, n in points)
+        for cluster in known:
+            self.pods.setdefault((cluster, ""), [])
+        for labels, points in counts:
+            if steps := [_Step(end, part.window, n) for end, n in points if n]:
+                self.pods[scope.pod(labels)[:2]] += steps
+
+
 async def survey(
     prometheus: Prometheus,
     scope: Scope,
     slices: Sequence[Slice],
     asked: Span,
-    advance: Callable[[], None],
+    advance: Callable[[], None] = lambda: None,
+    source: Source = DAEMON,
 ) -> Survey:
-    """Raises UserError where there is no data at all."""
-    groups: dict[tuple[str, str], list[_Step]] = defaultdict(list)
-    unreadable: Counter[Pod] = Counter()
-    blind: Counter[str] = Counter()
-    by = scope.cluster_label + (", namespace" if scope.namespaces else "")
+    """Raises NoDataError where there is no data at all."""
+    targets = f"last_over_time({scope.within(()).selector(source.target_metric)}[10m])"
+    rows = await prometheus.query(f"group by (job) ({targets})", asked.end)
+    jobs = filter(None, [source.usual_jobs, any_of(labels.get("job", "") for labels, _ in rows)])
+    found = _Scrapes(prometheus, scope, source, "|".join(jobs))
+    if not scope.namespaces:
+        pods = scope.selector(source.pod_metric, *source.pod_matchers)
+        rows = await prometheus.query(f"group by ({scope.cluster_label}) ({pods})", asked.end)
+        found.with_pods = {scope.pod(labels).cluster for labels, _ in rows}
+    await for_each(slices, found.add, advance)
+    await _require_data(prometheus, scope, source, {name for _, name in found.pods})
 
-    async def count(part: Slice) -> None:
-        query = f"max by ({by}) (count_over_time({scope.series('pod_info')}{part.each_step}))"
-        counts = await part.ask(prometheus, query)
-        failed = f"count_over_time({scope.series('pod_cpu_unreadable')}{part.whole})"
-        rows = await prometheus.query(f"max by ({scope.pod_labels}) ({failed})", part.last)
-        unreadable.update({scope.pod(labels): round(samples) for labels, samples in rows})
-        hidden = scope.within(()).series("exporter_blind", _HIDING_PODS)
-        daemon = f"{scope.cluster_label}, node, instance"
-        query = f"max by ({daemon}) (sum_over_time({hidden}{part.whole}))"
-        for labels, samples in await prometheus.query(f"{query} > 0", part.last):
-            node = labels.get(scope.cluster_label), labels.get("node") or labels.get("instance")
-            blind["/".join(filter(None, node))] += round(samples)
-        for labels, points in counts:
-            steps = (_Step(end, part.window, samples) for end, samples in points if samples)
-            groups[scope.pod(labels)[:2]] += steps
-
-    await for_each(slices, count, advance)
-    await _require_data(prometheus, scope, {name for (_, name), steps in groups.items() if steps})
-    newest = max(step.end for steps in groups.values() for step in steps)
-    interval = await _scrape_interval(prometheus, scope, newest, slices[0].step)
-    spans = {key: _spans(sorted(steps), interval) for key, steps in groups.items()}
+    beats = [step for cluster, _ in found.pods for step in found.heartbeats[cluster]]
+    newest = max(step.end for step in beats or chain(*found.pods.values()))
+    series = found.heartbeat if beats else scope.selector(source.pod_metric, *source.pod_matchers)
+    interval = await _scrape_interval(prometheus, scope, series, newest, slices[0].step)
+    # A namespace that has no pod for a time, as between a CronJob's runs, lacks no data.
+    spans = {
+        key: _spans(sorted(steps), interval) + _spans(sorted(found.heartbeats[key[0]]), interval)
+        for key, steps in found.pods.items()
+    }
 
     def of(keys: Iterable[tuple[str, str]]) -> Coverage:
         found = (span for key in keys for span in spans[key])
         return Coverage(asked, _joined(found, asked, _MISSED_SCRAPES * interval))
 
+    long = min(_LONG_OUTAGE_SECONDS, (asked.end - asked.start) / 4) / interval
     return Survey(
         of(spans),
         {name: of(k for k in spans if k[0] == name) for name in sorted({k[0] for k in spans})},
         {name: of(k for k in spans if k[1] == name) for name in scope.namespaces},
         interval,
-        sorted(pod for pod, samples in unreadable.items() if samples > _MISSED_SCRAPES),
-        sorted(node for node, samples in blind.items() if samples > _MISSED_SCRAPES),
+        sorted(pod for pod, samples in found.unreadable.items() if samples > _MISSED_SCRAPES),
+        sorted(node for node, samples in found.blind.items() if samples > _MISSED_SCRAPES),
+        sorted(node for node, n in found.failed.items() if n > max(long, _MISSED_SCRAPES)),
+        source,
     )
 
 
@@ -146,27 +211,31 @@ def _joined(spans: Iterable[Span], asked: Span, slack: float) -> list[Span]:
 
 
 async def _scrape_interval(
-    prometheus: Prometheus, scope: Scope, moment: float, step: float
+    prometheus: Prometheus, scope: Scope, series: str, moment: float, step: float
 ) -> float:
-    """That of the cluster which is scraped least often, from the samples of one pod."""
+    """That of the cluster which is scraped least often, from the samples of one series."""
     window = f"[{step + 900:.0f}s]"
-    counts = f"count_over_time({scope.series('pod_info')}{window}) > 1"
+    counts = f"count_over_time({series}{window}) > 1"
     sparsest = f"bottomk(1, topk by ({scope.cluster_label}) (1, {counts}))"
     for labels, _ in await prometheus.query(sparsest, moment):
-        names = (name for name in (scope.cluster_label, "namespace", "pod") if name in labels)
-        matchers = ", ".join(f"{name}={quoted(labels[name])}" for name in names)
-        found = await prometheus.samples(f"throttlewatch_pod_info{{{matchers}}}{window}", moment)
+        names = [scope.cluster_label, "job", "instance", "namespace", "pod"]
+        matchers = ", ".join(f"{name}={quoted(labels.get(name, ''))}" for name in names)
+        metric = series.partition("{")[0]
+        found = await prometheus.samples(f"{metric}{{{matchers}}}{window}", moment)
         pauses = [b[0] - a[0] for _, points in found for a, b in pairwise(points)]
         if pauses:
             return max(0.1, round(statistics.median_low(pauses), 1))
     return 1.0  # single samples, which show next to nothing
 
 
-async def _require_data(prometheus: Prometheus, scope: Scope, namespaces: set[str]) -> None:
+async def _require_data(
+    prometheus: Prometheus, scope: Scope, source: Source, namespaces: set[str]
+) -> None:
     if namespaces and namespaces >= set(scope.namespaces):
         return
     lacks, label = f"{prometheus.name} has no", scope.cluster_label
-    rows = await prometheus.query(f"group by ({label}) (throttlewatch_pod_info)")
+    pods = "pods" if source is DAEMON else "CPU-limited pods"
+    rows = await prometheus.query(f"group by ({label}) ({source.pod_metric})")
     clusters = sorted(labels.get(label, "") for labels, _ in rows)
     if clusters and not namespaces and scope.cluster not in (None, *clusters):
         hint = (
@@ -174,11 +243,21 @@ async def _require_data(prometheus: Prometheus, scope: Scope, namespaces: set[st
             if any(clusters)
             else "its pods have no such label, so leave --cluster out or give --cluster-label"
         )
-        raise UserError(f"{lacks} pods with {label}={quoted(scope.cluster or '')}; {hint}")
+        raise NoDataError(
+            f"{lacks} {pods} with {label}={quoted(scope.cluster or '')}; {hint}", True
+        )
     if scope.namespaces and (clusters or namespaces):
         missing = ", ".join(name for name in scope.namespaces if name not in namespaces)
-        raise UserError(f"{lacks} pods of namespace {missing} in this time; check -n")
-    raise UserError(
-        f"{lacks} throttlewatch pods in this time; check on its Targets page that it scrapes "
-        "the daemons, as docs/install.md describes"
+        message = f"{lacks} {pods} of namespace {missing} in this time; check -n"
+        raise UserError(message) if namespaces else NoDataError(message, True)
+    if source is DAEMON:
+        raise NoDataError(
+            f"{lacks} throttlewatch pods in this time; check on its Targets page that it scrapes "
+            "the daemons, as docs/install.md describes",
+            False,
+        )
+    raise NoDataError(
+        f"{lacks} {source.pod_metric} from cAdvisor in this time; either no pod has a CPU limit, "
+        "or it does not scrape the kubelets' /metrics/cadvisor, or it drops that metric",
+        False,
     )

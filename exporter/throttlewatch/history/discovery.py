@@ -8,6 +8,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Scope
 from throttlewatch.history.services import Service, ServiceName, describe, recognize
+from throttlewatch.history.sources import CADVISOR
 from throttlewatch.history.tunnel import Tunnel, UnreachableError
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
@@ -23,6 +24,8 @@ class _Candidate(NamedTuple):
     product: str
     has_pods_now: bool
     had_pods_at_start: bool
+    has_cadvisor_now: bool = False
+    had_cadvisor_at_start: bool = False
 
 
 async def find_prometheus(
@@ -34,7 +37,7 @@ async def find_prometheus(
     headers: Mapping[str, str],
     say: Callable[[str], None],
 ) -> Prometheus:
-    """One with our series wins, and among those one whose history reaches back `since`."""
+    """One with our series wins, or else cAdvisor's; among those, one that reaches back `since`."""
     services = [await _named(cluster, wanted)] if wanted else await _recognized(cluster)
     turns = asyncio.Semaphore(_AT_ONCE)
 
@@ -45,6 +48,9 @@ async def find_prometheus(
                 now = await prometheus.clock()
                 pods = f"count(last_over_time({scope.series('pod_info')}[10m]))"
                 found = [bool(await prometheus.query(pods, at)) for at in (now, now - since)]
+                if not found[0]:
+                    pods = f"count(last_over_time({scope.selector(CADVISOR.pod_metric)}[10m]))"
+                    found += [bool(await prometheus.query(pods, at)) for at in (now, now - since)]
         except UserError as error:
             return error
         return _Candidate(prometheus, service.product, *found)
@@ -57,8 +63,9 @@ async def find_prometheus(
             f"found no Prometheus that answers: {'. '.join(failures)}. You need `get` on "
             f"services/proxy or a port-forward in its namespace; or else {_NAME_IT}"
         )
-    best = max(answering, key=lambda each: (each.has_pods_now, each.had_pods_at_start))
+    best = max(answering, key=lambda each: each[2:])
     lack = "" if best.has_pods_now else " It has no current throttlewatch series."
+    lack += " It has cAdvisor's." * best.has_cadvisor_now
     say(f"Using {best.product} at {best.prometheus.name}, through the API server.{lack}")
     if others := [e.prometheus.name for e in answering if e.has_pods_now and e is not best]:
         say(f"Also with throttlewatch series: {', '.join(others)}. See --prometheus-service.")

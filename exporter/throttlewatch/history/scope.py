@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 _OWN_LABELS = ("namespace", "pod", "container", "workload", "workload_kind", "name", "instance")
+# A query may hold a pattern several times, and VictoriaMetrics refuses one of over 16 KiB.
+_LONGEST_PATTERN = 2500
 
 
 class Pod(NamedTuple):
@@ -39,6 +41,7 @@ class Scope:
     cluster_label: str = "cluster"
     cluster: str | None = None
     namespaces: tuple[str, ...] = ()
+    pod_matcher: str | None = None
 
     @property
     def pod_labels(self) -> str:
@@ -49,7 +52,12 @@ class Scope:
         return f"{self.cluster_label}, namespace, workload_kind, workload"
 
     def within(self, namespaces: Iterable[str]) -> "Scope":
-        return replace(self, namespaces=tuple(sorted(set(namespaces))))
+        return replace(self, namespaces=tuple(sorted(set(namespaces))), pod_matcher=None)
+
+    def around(self, pods: Collection[Pod]) -> "Scope":
+        """These pods and perhaps others, so that the server reads few samples."""
+        narrow = self.within(pod.namespace for pod in pods)
+        return replace(narrow, pod_matcher=at_least("pod", (pod.name for pod in pods)))
 
     def series(self, name: str, *matchers: str) -> str:
         """`name` is one of our metrics, without its prefix."""
@@ -59,7 +67,9 @@ class Scope:
         if self.cluster is not None:
             matchers += (f"{self.cluster_label}={quoted(self.cluster)}",)
         if self.namespaces:
-            matchers += (f"namespace=~{quoted('|'.join(map(_literal, self.namespaces)))}",)
+            matchers += (f"namespace=~{quoted(any_of(self.namespaces))}",)
+        if self.pod_matcher:
+            matchers += (self.pod_matcher,)
         return f"{metric}{{{', '.join(matchers)}}}" if matchers else metric
 
     def pod(self, labels: Mapping[str, str]) -> Pod:
@@ -71,6 +81,20 @@ class Scope:
 
 def quoted(text: str) -> str:
     return json.dumps(text.encode(errors="replace").decode(), ensure_ascii=False)
+
+
+def any_of(names: Iterable[str]) -> str:
+    """A regular expression."""
+    return "|".join(map(_literal, sorted(set(names))))
+
+
+def at_least(label: str, names: Iterable[str]) -> str:
+    """A matcher for these names. Where they are too many, it matches their beginnings."""
+    names = set(names)
+    pattern, length = any_of(names), 48
+    while len(pattern) > _LONGEST_PATTERN:
+        pattern, length = f"({any_of(name[:length] for name in names)}).*", length * 3 // 4
+    return f"{label}=~{quoted(pattern)}"
 
 
 def _literal(name: str) -> str:

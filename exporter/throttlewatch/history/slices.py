@@ -27,13 +27,17 @@ class Slice(NamedTuple):
         return round((self.last - self.first) / self.step) + 1
 
     @property
+    def seconds(self) -> float:
+        return self.last - self.first + self.window
+
+    @property
     def each_step(self) -> str:
         return _range(self.window)
 
     @property
     def whole(self) -> str:
         """For an instant query at `last`."""
-        return _range(self.last - self.first + self.window)
+        return _range(self.seconds)
 
     def halves(self) -> tuple["Slice", "Slice"]:
         middle = self.first + self.steps // 2 * self.step

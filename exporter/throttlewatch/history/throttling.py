@@ -18,7 +18,7 @@ from throttlewatch.history.slices import Slice
 
 class _Figure(NamedTuple):
     metric: str
-    function: str  # "max" or "count", over time and then over the workload's throttled pods
+    function: str  # "max", "min" or "count", over time and then over the workload's throttled pods
     label: str | None = None  # there is one value for each value of this label
 
 
@@ -28,12 +28,17 @@ _FIGURES = {
     "container": _Figure("pod_cpu_worst_quota_cores", "count", "name"),
     "advice_kind": _Figure("pod_cpu_worst_quota_cores", "count", "advice"),
     "throttling_limit": _Figure("pod_cpu_worst_quota_cores", "max", "name"),
+    "lowest_limit": _Figure("pod_cpu_worst_quota_cores", "min", "name"),
     "advised_limit": _Figure("container_cpu_recommended_limit_cores", "max", "container"),
     "advised_pod_limit": _Figure("pod_cpu_recommended_limit_cores", "max"),
     "advised_request": _Figure("container_cpu_recommended_request_cores", "max", "container"),
     "delay": _Figure("pod_cpu_throttle_delay_seconds", "max"),
 }
-_COMBINE: dict[str, Callable[[float, float], float]] = {"max": max, "count": operator.add}
+_COMBINE: dict[str, Callable[[float, float], float]] = {
+    "max": max,
+    "min": min,
+    "count": operator.add,
+}
 
 
 @dataclass
@@ -46,6 +51,10 @@ class Tally:
     last_pods: set[Pod] = field(default_factory=set)
     last_settings: Settings = field(default_factory=dict)
     figures: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
+    # By container and then by a limit that throttled it.
+    last_step_by_limit: dict[str, dict[float, float]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
 
     def commonest(self, figure: str) -> str:
         counts = self.figures[figure]
@@ -73,7 +82,8 @@ class Throttling:
         ratios = await part.ask(self._prometheus, self._throttled(self._scope, part.each_step))
         if not ratios:
             return
-        scope = self._scope.within(labels.get("namespace", "") for labels, _ in ratios)
+        last_steps = {self._scope.pod(labels): points[-1][0] for labels, points in ratios if points}
+        scope = self._scope.around(last_steps)
         owners = await self._owners(scope, part)
         found = {}
         for name, (metric, function, label) in _FIGURES.items():
@@ -92,7 +102,11 @@ class Throttling:
             for labels, value in found[name]:
                 if tally := tallies.get(scope.pod(labels)):
                     values, key = tally.figures[name], labels.get(label or "", "")
-                    values[key] = _COMBINE[function](values.get(key, 0), value)
+                    values[key] = _COMBINE[function](values[key], value) if key in values else value
+        for labels, limit in found["throttling_limit"] + found["lowest_limit"]:  # it may be resized
+            if (pod := scope.pod(labels)) in last_steps:
+                steps = tallies[pod].last_step_by_limit[labels.get("name", "")]
+                steps[limit] = max(last_steps[pod], steps.get(limit, 0))
 
     async def add_last_settings(self, workloads: Iterable[Workload], part: Slice) -> None:
         """The request and limit of those that were last throttled in this slice."""
@@ -106,7 +120,7 @@ class Throttling:
             return
         steps = [step for _, step in wanted]
         part = part._replace(first=min(steps), last=max(steps))
-        scope = self._scope.within(pod.namespace for pod, _ in wanted)
+        scope = self._scope.around([pod for pod, _ in wanted])
         pod, throttled = scope.pod_labels, self._throttled(scope, part.each_step)
         for name, setting in SETTINGS.items():
             values = f"last_over_time({scope.series(name)}{part.each_step})"
@@ -123,9 +137,7 @@ class Throttling:
 
     async def _owners(self, scope: Scope, part: Slice) -> dict[Pod, Workload]:
         named = scope.series("pod_info", 'workload!=""')
-        throttled = self._throttled(scope, part.whole)
-        seen = f"count_over_time({named}{part.whole}) and on ({scope.pod_labels}) {throttled}"
-        query = f"max by ({scope.workload_labels}, pod) ({seen})"
+        query = f"max by ({scope.workload_labels}, pod) (count_over_time({named}{part.whole}))"
         rows = await self._prometheus.query(query, part.last)
         # Where a pod's name had two owners, the one seen longer comes last and wins.
         rows.sort(key=lambda row: (row[1], scope.workload(row[0])))

@@ -2,15 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
-from throttlewatch.history.coverage import Span, Survey, survey
+from throttlewatch.errors import UserError
+from throttlewatch.history.cadvisor import CadvisorThrottling, Comparison
+from throttlewatch.history.cadvisor_rules import MIXINS, OURS
+from throttlewatch.history.changes import read_changes
+from throttlewatch.history.coverage import NoDataError, Span, Survey, survey
+from throttlewatch.history.outcomes import Change, Outcome
 from throttlewatch.history.present import read_present
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Scope, Workload
 from throttlewatch.history.slices import cut, for_each
+from throttlewatch.history.sources import CADVISOR, DAEMON, Source
 from throttlewatch.history.throttling import Tally, Throttling
 
 # With steps under a minute, VictoriaMetrics leaves the newest 30 s out of a range query.
@@ -37,6 +43,14 @@ class Row(NamedTuple):
     advised_limit_is_upper_bound: bool
     running: bool | None  # None if its daemon, or the whole cluster, sends no data now
     delay_seconds: float | None  # the highest, at the 99th percentile
+    fixed: bool = False
+    # From cAdvisor only: whether each alert would have fired.
+    would_alert: bool | None = None
+    cpu_throttling_high_would_alert: bool | None = None
+
+    @property
+    def key(self) -> Workload:
+        return Workload(self.cluster or "", self.namespace, self.workload_kind or "", self.workload)
 
 
 class Report(NamedTuple):
@@ -44,6 +58,9 @@ class Report(NamedTuple):
 
     rows: list[Row]
     data: Survey
+    changes: dict[Workload, Change]
+    comparison: Comparison | None  # from cAdvisor only
+    clusters_without_daemon: list[str]
 
 
 async def gather_report(
@@ -53,26 +70,46 @@ async def gather_report(
     step: int,
     threshold: float,
     progress: Callable[[int, int], None],
+    source: Source | None = None,
 ) -> Report:
+    """Without a `source`, cAdvisor is used where the daemon has no data."""
     now = await prometheus.clock()
     slices, done = cut(now, since, step), itertools.count(1)
     total = 2 * len(slices)
 
     def advance() -> None:
-        progress(next(done), total)
+        progress(min(next(done), total - 1), total)
 
-    data = await survey(prometheus, scope, slices, Span(now - since, now), advance)
+    look = partial(survey, prometheus, scope, slices, Span(now - since, now), advance)
+    data = await (look(source) if source else _either_source(look))
     window = max(step, data.scrape_interval)  # or steps between two scrapes would look calm
     newest = slices[0]._replace(window=max(window, min(since, _UNSETTLED_SECONDS)))
     slices = [newest, *(part._replace(window=window) for part in slices[1:])]
-    throttling = Throttling(prometheus, scope, threshold)
-    await for_each(filter(data.overall.touches, slices), throttling.add, advance)
-    if not (tallies := throttling.tallies):
-        return Report([], data)
-
-    present = await read_present(prometheus, scope.within(key.namespace for key in tallies), now)
-    ended = [key for key in tallies if key not in present.ratios]
-    await for_each(slices, partial(throttling.add_last_settings, ended))
+    slices = list(filter(data.overall.touches, slices))
+    changes: dict[Workload, Change] = {}
+    comparison = None
+    left_out: list[str] = []
+    if data.source is CADVISOR:
+        counters = CadvisorThrottling(prometheus, scope, threshold)
+        await for_each(slices, counters.add, advance)
+        comparison = await counters.comparison(
+            max((s.end for s in data.overall.spans), default=now)
+        )
+        if not (tallies := counters.tallies):
+            return Report([], data, changes, comparison, left_out)
+        present = await counters.present(now)
+    else:
+        throttling = Throttling(prometheus, scope, threshold)
+        await for_each(slices, throttling.add, advance)
+        left_out = await _clusters_without_daemon(prometheus, scope, data, now)
+        if not (tallies := throttling.tallies):
+            return Report([], data, changes, comparison, left_out)
+        present = await read_present(prometheus, scope.within(k.namespace for k in tallies), now)
+        ended = [key for key in tallies if key not in present.ratios]
+        await for_each(slices, partial(throttling.add_last_settings, ended))
+        changes = await read_changes(
+            prometheus, scope, slices, tallies, present, data.unreadable, threshold
+        )
 
     def row(key: Workload, tally: Tally) -> Row:
         # The unfinished step overlaps the one before it.
@@ -106,10 +143,38 @@ async def gather_report(
             ),
             running=present.is_running(key),
             delay_seconds=delay and round(delay, 4),  # stores keep different numbers of digits
+            fixed=key in changes and changes[key].outcome is Outcome.FIXED,
+            would_alert=key in comparison.firing[OURS] if comparison else None,
+            cpu_throttling_high_would_alert=key in comparison.firing[MIXINS]
+            if comparison
+            else None,
         )
 
     rows = [row(key, tallies[key]) for key in sorted(tallies, key=lambda k: (k[1], k[3], k))]
-    return Report(sorted(rows, key=_harm, reverse=True), data)
+    return Report(sorted(rows, key=_harm, reverse=True), data, changes, comparison, left_out)
+
+
+async def _either_source(look: Callable[[Source], Awaitable[Survey]]) -> Survey:
+    try:
+        return await look(DAEMON)
+    except NoDataError as ours:
+        try:
+            return await look(CADVISOR)
+        except NoDataError as theirs:
+            if ours.elsewhere or theirs.elsewhere:
+                raise (ours if ours.elsewhere else theirs) from None
+            raise UserError(f"{ours}. {theirs}") from None
+
+
+async def _clusters_without_daemon(
+    prometheus: Prometheus, scope: Scope, data: Survey, now: float
+) -> list[str]:
+    label = scope.cluster_label
+    if not any(data.clusters):
+        return []
+    series = scope.selector(CADVISOR.pod_metric, f'{label}!=""')
+    rows = await prometheus.query(f"group by ({label}) ({series})", now)
+    return sorted({scope.pod(labels).cluster for labels, _ in rows} - data.clusters.keys())
 
 
 def _harm(row: Row) -> tuple[float, ...]:
