@@ -110,3 +110,7 @@ def differences(one: Any, other: Any, path: Path = ()) -> Iterator[Path]:
             yield from differences(pair[0], pair[1], (*path, index))
     elif not same(one, other):
         yield path
+
+
+def differ(one: Any, other: Any) -> bool:
+    return next(differences(one, other), None) is not None

@@ -97,10 +97,10 @@ class _Part:
                 part = part._with_value(path, wanted[path])
             if _comparable(part.value) == _comparable(expected):
                 return part
-        for path in values:
-            if anchor := next(self._shared_anchors(indexed(self.value, path)), None):
+        for named in values:
+            if anchor := next(self._shared_anchors(indexed(self.value, named)), None):
                 shared = "with a place that is not to change in the same way"
-                raise EditError(f"{dotted(path)} is shared through the anchor &{anchor} {shared}")
+                raise EditError(f"{dotted(named)} is shared through the anchor &{anchor} {shared}")
         names = ", ".join(map(dotted, values))
         raise EditError(f"{names} is written in a way that cannot be edited safely")
 

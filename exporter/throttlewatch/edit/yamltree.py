@@ -110,7 +110,8 @@ class _Composer:
 
 
 def is_plain_text(text: str) -> bool:
-    return _SCALARS.resolve(yaml.ScalarNode, text, (True, False)) == "tag:yaml.org,2002:str"
+    tag: str = _SCALARS.resolve(yaml.ScalarNode, text, (True, False))
+    return tag == "tag:yaml.org,2002:str"
 
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
