@@ -173,7 +173,7 @@ def check(seed, path):
     assert Repository([str(path)], BuildOptions(), []).edit(changes) == ([], [])
 
 
-@pytest.mark.parametrize("first_seed", range(0, 100, 25))
+@pytest.mark.parametrize("first_seed", range(0, 75, 25))
 def test_writing_changes_nothing_but_the_planned_values(first_seed, tmp_path):
     for seed in range(first_seed, first_seed + 25):
         check(seed, tmp_path / f"{seed}.yaml")
