@@ -1,8 +1,8 @@
 """cgroup trees as plain files: made up, or captured on a real node."""
 
-import itertools
 import json
 import shutil
+import time
 
 from tests.support.pods import write_atomically
 from tests.support.programs import ROOT
@@ -45,14 +45,18 @@ class FakeTree:
     def bursting(self, *paths, every=5):
         """Meanwhile, one in `every` periods of these cgroups is throttled."""
         start = [keyed((self.root / p.lstrip("/") / "cpu.stat").read_text()) for p in paths]
-        steps = itertools.count(1)
+        started, written = time.monotonic(), 0
 
         def count():
-            step = next(steps)
+            nonlocal written
+            # By the clock, or a busy machine would lower the usage and with it the advice.
+            if (step := int((time.monotonic() - started) / 0.1)) == written:
+                return
+            written = step
             for path, at in zip(paths, start, strict=True):
                 self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // every)
 
-        return repeating(count, every=0.1)
+        return repeating(count, every=0.025)
 
     def remove(self, path):
         aside = self.root.with_name("removed")

@@ -129,7 +129,8 @@ def test_the_charts_viewer_role_suffices(cluster):
     eventually(lambda: POD in cli(kubeconfig, "top", "-n", "shop").stdout)
     text = cli(kubeconfig, "explain", f"shop/{POD}").stdout
     assert "patch deployment web" in text
-    assert "LimitRanges: no permission" in text
+    assert "its Deployment: no permission" in text
+    assert "admission and the rollout: its workload could not be read" in text
 
 
 def test_the_api_server_takes_each_command(cluster):
