@@ -1,11 +1,13 @@
 """A daemon on a made-up node with one pod of each kind, and names that must stay text."""
 
 import contextlib
+import itertools
 import json
 
 from tests.support.daemon import Daemon
 from tests.support.pods import container_path, raw_node, raw_pod, resources, write_pods
 from tests.support.programs import eventually
+from tests.support.threads import repeating
 from tests.support.trees import FakeTree
 
 ODD = "=<img src=x onerror=alert(1)>[bold]'\"\x1b[31m$(id)"
@@ -37,8 +39,19 @@ def shop(directory):
     ]
     with Daemon(directory, *options, "--sample.window=30s") as daemon:
         tree.count(paths[0], 50, 30)
-        tree.count(paths[1], 100, 1)
-        with tree.bursting(paths[0], paths[3]):
+        rounds = itertools.count(1)
+
+        def throttle_one_in_a_hundred():
+            throttled = next(rounds)
+            tree.count(paths[1], 100 * throttled, throttled)
+
+        throttle_one_in_a_hundred()
+        # The order and the ratios must outlast the window, since a busy machine can take that long.
+        with (
+            tree.bursting(paths[0]),
+            tree.bursting(paths[3], every=7),
+            repeating(throttle_one_in_a_hundred, every=10),
+        ):
             advice = "container_cpu_recommended_limit_cores"
             eventually(lambda: len(daemon.scrape().find(advice)) == 2, every=0.5)
             daemon.node_options = options
