@@ -177,6 +177,18 @@ def test_a_workloads_own_key_is_preferred_to_a_shared_one():
     assert mine() == {"web": expected}
 
 
+def test_a_workload_that_falls_back_on_the_changed_key_keeps_its_values():
+    worker = deployment("worker", ".Values.workerResources | default .Values.resources")
+    chart(templates=deployment() + worker)
+
+    assert apply(release(), cpu(limits="1")) == []
+
+    assert mine() == {
+        "resources": {"limits": {"cpu": "1"}},
+        "workerResources": yaml.safe_load(SIZED)["resources"],
+    }
+
+
 def test_autoscalers_targets_keep_their_types():
     values = "autoscaling: {enabled: true}\nport: 80\ntriggers: []\n"
     chart(values=SIZED + values, templates=deployment() + AUTOSCALERS)

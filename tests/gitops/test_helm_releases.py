@@ -218,6 +218,7 @@ def test_an_overlays_patch_of_a_helmrelease_is_edited_and_its_base_is_not():
     patched, unpatched = found()
 
     assert "is in the base" in apply(unpatched, cpu(limits="400m"))[0]
+    assert "must be null" in apply(patched, cpu(limits=None))[0]
     assert apply(patched, cpu(limits="400m")) == []
     assert text("prod/size.yaml") == patch.replace("300m", "400m")
     assert text("base/release.yaml") == FLUX

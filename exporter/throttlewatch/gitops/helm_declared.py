@@ -37,8 +37,8 @@ class _Written(NamedTuple):
     document: int
     raw: Values
 
-    def layer(self, *key: str | int) -> Layer:
-        return Layer(self.file, mapping_at(self.raw, *key), key, self.document)
+    def layer(self, key: Key, keeps_null: bool) -> Layer:
+        return Layer(self.file, mapping_at(self.raw, *key), key, self.document, keeps_null)
 
 
 class Declared(NamedTuple):
@@ -114,7 +114,7 @@ class Declared(NamedTuple):
             raise self.error("patches resources in its postRenderers; change them there")
         names = map(str, list_at(spec, "chart", "spec", "valuesFiles"))
         files = [values_file(self._locate(name, chart)) for name in names]
-        inline = [each.layer("spec", "values") for each in self.written]
+        inline = [each.layer(("spec", "values"), len(self.written) == 1) for each in self.written]
         layers = [*files, *given, *inline]
         namespace = _text(spec, "targetNamespace") or _text(self.raw, "metadata", "namespace")
         setup = Setup(chart, layers, inline[-1], self.name, namespace or None)
@@ -132,7 +132,7 @@ class Declared(NamedTuple):
         own = Path(chart.own_values or os.devnull).resolve()
         files = [*(each for each in files if Path(each.file).resolve() != own), *given]
         key = (*self.source, "helm", "valuesObject")
-        inline = [each.layer(*key) for each in self.written]
+        inline = [each.layer(key, False) for each in self.written]  # often applied client-side
         arguments = [
             f"--set{'-string' if at(each, ('forceString',)) else ''}={_text(each, 'name')}="
             + re.sub(r"(?<!\\),", r"\\,", _text(each, "value"))

@@ -1,7 +1,7 @@
 """Changes written into a release's values, each proven by rendering the result."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from throttlewatch.edit.change import Change, Edits, FileEdit, LeftAlone, Path
@@ -51,6 +51,7 @@ class Editor:
     def __init__(self, setup: Setup, renderer: Renderer, present: Sequence[Rendered]) -> None:
         self._setup, self._renderer, self._present = setup, renderer, present
         self._values = setup.values
+        self._finder = KeyFinder(setup, renderer, present)
         self._found: dict[Place, Found] = {}
         self._random: set[Place] = set()
         self._left_alone: list[LeftAlone] = []
@@ -62,7 +63,7 @@ class Editor:
         except EditError as error:
             return self.refuse(pending, f"{target.file}: {error}")
         everything = {place: new for _, wanted in pending for place, new in wanted.items()}
-        self._found = KeyFinder(self._setup, self._renderer, self._present).find(everything)
+        self._found = self._finder.find(everything)
         for change, wanted in list(pending):
             if lost := [place for place in wanted if place not in self._found]:
                 pending.remove((change, wanted))
@@ -143,7 +144,7 @@ class Editor:
         expected = state.wanted | wanted
         file = self._written(state.file, target, keys)
         wrong = self._wrong(file, target, expected)
-        if kept := self._whole_blocks(wanted, wrong):
+        if kept := self._whole_blocks(wanted, wrong) | self._pinned(wanted, wrong):
             file = self._written(state.file, target, kept | keys)
             wrong = self._wrong(file, target, expected)
         if wrong:
@@ -166,6 +167,22 @@ class Editor:
                         kept[(*key[:-2], str(path[-2]), str(path[-1]))] = value
         return kept
 
+    def _pinned(self, wanted: _Wanted, wrong: Sequence[Place]) -> dict[Key, Any]:
+        """A container that falls back on a changed key keeps its values under its own key."""
+
+        def blocks(places: Iterable[Place]) -> set[tuple[int, Path]]:
+            return {(number, path[:-2]) for number, path in places if is_amount(path)}
+
+        old = {
+            Place(number, path): value
+            for number, block in sorted(blocks(wrong) - blocks(wanted), key=str)
+            for path, value in self._present[number].leaves.items()
+            if path[:-2] == block and is_amount(path)
+        }
+        taken = {found.key for found in self._found.values()}
+        own = {place: f for place, f in self._finder.find(old).items() if f.key not in taken}
+        return {found.key: old[place] for place, found in own.items()}
+
     def _written(self, file: YamlFile, target: Layer, keys: Mapping[Key, Any]) -> YamlFile:
         file = file.copy()
         document = target.document
@@ -179,6 +196,9 @@ class Editor:
                 file.set(document, items, at(self._values, first_list(key)))  # lists do not merge
             if value is ABSENT:
                 value = None if first_list(key) or at(below, key) is None else NULL
+                if value is NULL and not target.keeps_null:
+                    lost = "which may be dropped before Helm sees it; use a values file"
+                    raise EditError(f"{dotted(key)} must be null, {lost}")
             elif isinstance(at(self._values, key), str):
                 value = str(value)
             elif type(at(self._values, key)) is int and re.fullmatch("[1-9][0-9]*", str(value)):

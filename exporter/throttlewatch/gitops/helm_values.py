@@ -18,6 +18,7 @@ class Layer(NamedTuple):
     values: Values
     inside: Key = ()
     document: int = 0
+    keeps_null: bool = True  # a merge patch takes a null as "delete this key"
 
 
 def values_file(file: str) -> Layer:
