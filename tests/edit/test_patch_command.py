@@ -3,6 +3,8 @@ import shlex
 
 import pytest
 
+from tests.audit.test_custom_kinds import definition
+from tests.support.programs import eventually
 from tests.gitops.folders import autoscaler, change, cpu, cpus, cpus_with, targets, workload
 from throttlewatch.edit.change import ObjectChange
 from throttlewatch.edit.kubectl import Kubectl
@@ -55,13 +57,15 @@ def test_a_metric_that_has_moved_is_not_overwritten(cluster, namespace):
     assert targets(json.loads(pasted(cluster, scaler, autoscaler()))) == [80, 40]
 
 
-def test_a_custom_kind_needs_the_object_for_its_containers():
-    [rollout] = change({cpu("proxy"): "2"}, kind="Rollout").objects
-    place = "/spec/template/spec/containers/1"
+def test_a_custom_kind_needs_the_object_for_its_containers(cluster, namespace, stack):
+    crd = json.dumps(definition("Rollout"))
+    cluster.kubectl("create", "-f-", stdin=crd)
+    stack.callback(cluster.kubectl, "delete", "-f-", stdin=crd)
+    path = f"/apis/argoproj.io/v1alpha1/namespaces/{namespace}/rollouts"
+    eventually(lambda: cluster._send("POST", path, workload(kind="Rollout"))[0] == 201)
+    values = {cpu("proxy"): "2", cpu("second"): None}
+    [rollout] = change(values, kind="Rollout", namespace=namespace).objects
 
-    assert patch_command(Kubectl("shop"), rollout) is None
-    line = patch_command(Kubectl("shop"), rollout, workload(kind="Rollout"))
-    assert json.loads(shlex.split(line)[-1]) == [
-        {"op": "test", "path": f"{place}/name", "value": "proxy"},
-        {"op": "replace", "path": f"{place}/resources/limits/cpu", "value": "2"},
-    ]
+    assert patch_command(Kubectl(namespace), rollout) is None
+    patched = json.loads(pasted(cluster, rollout, workload(kind="Rollout")))
+    assert cpus(patched) == cpus_with(proxy=("100m", "2"), second=("100m", None))

@@ -37,6 +37,7 @@ CPU = ("r", "limits", "cpu")
         ("r: {limits: {cpu: 1, x: 2}}", None, "r: {limits: {x: 2}}"),
         ("r: {limits: {x: 2, cpu: 1}}", None, "r: {limits: {x: 2}}"),
         ("r:\n  limits:\n    cpu: 1\n", None, "{}\n"),
+        ("r: {limits: {cpu: 1, # a\n  x: 2}}", None, "r: {limits: { # a\n  x: 2}}"),
         ("r: {}\n", None, "r: {}\n"),
     ],
 )

@@ -143,7 +143,9 @@ class Splicer:
             if "#" in comma[0]:
                 splices.append(Splice(comma.end() - 1, comma.end()))
             else:
-                end = len(self._text) - len(self._text[comma.end() :].lstrip(" "))
+                rest = self._text[comma.end() :].lstrip(" ")
+                # A comment needs the space before it.
+                end = comma.end() if rest.startswith("#") else len(self._text) - len(rest)
         elif index > 1 and (comma := _COMMA.match(self._text, holder.children[index - 2].end)):
             if "#" not in self._text[comma.end() : start]:
                 return [Splice(comma.end() - 1, end, kept)]
