@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 from tests.audit.test_custom_kinds import definition
-from tests.support.programs import eventually
 from tests.gitops.folders import autoscaler, change, cpu, cpus, cpus_with, targets, workload
+from tests.support.programs import eventually
 from throttlewatch.edit.change import ObjectChange
 from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.edit.patches import patch_command

@@ -101,8 +101,8 @@ class _Part:
             if anchor := next(self._shared_anchors(indexed(self.value, named)), None):
                 shared = "with a place that is not to change in the same way"
                 raise EditError(f"{dotted(named)} is shared through the anchor &{anchor} {shared}")
-        names = ", ".join(map(dotted, values))
-        raise EditError(f"{names} is written in a way that cannot be edited safely")
+        first = dotted(next(iter(values)))
+        raise EditError(f"the text around {first} cannot be edited without changing other values")
 
     def _typed(self, path: Path, new: Any) -> Any:
         """Where a quantity is a bare number, it stays one."""
