@@ -109,7 +109,8 @@ groups:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.
           description: |-
             {{ $cluster := printf "cluster=%q," $labels.cluster -}}
-            {{ $pod := printf "%snamespace=%q,pod=%q" $cluster $labels.namespace $labels.pod -}}
+            {{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}
+            {{ $pod := printf "%s,pod=%q" $near $labels.pod -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
@@ -126,13 +127,19 @@ groups:
               {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
               {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
               {{- with printf "throttlewatch_%s_cpu_throttle_delay_seconds{%s} * 1000 > 0" $level $limit | query }} It delays work by {{ first . | value | printf "%.0f" }}ms at the 99th percentile.{{ end }}
-              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }} Remove the limit, or raise it: {{ first . | value | printf "%.0f" }}m should suffice.
+              {{- $name := first . | label "name" }}
+              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }}
+                {{- $enough := first . | value }}
+                {{- if and $name $labels.workload (not $bound) }}
+                  {{- with printf "max(throttlewatch_container_cpu_recommended_limit_cores{%s,container=%q} * 1000 and on (pod) throttlewatch_pod_info{%s,workload=%q,workload_kind=%q} unless on (pod) throttlewatch_pod_cpu_worst_quota_cores{%s,advice='upper_bound'})" $near $name $near $labels.workload $labels.workload_kind $near | query }}{{ $enough = first . | value }}{{ end }}
+                {{- end }} Raise the limit: {{ printf "%.0f" $enough }}m should suffice.
                 {{- if $bound }} That is an upper bound: less may do.
                   {{- with printf "vector(3 * 1000 * %g) < %g - 0.5" $quota (first . | value) | query }} Try {{ first . | value | printf "%.0f" }}m first.{{ end }}
                 {{- end }}
                 {{- if eq $level "container" }}
                   {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
                 {{- end }}
+                {{- if $labels.workload }} throttlewatch plan gives one change for all replicas and their peaks.{{ end }}
               {{- else }}
                 {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s,cause=~'bursty|saturated|pod_quota'}" $level $limit | query }} No limit can be advised with confidence yet; the command says why.{{ end }}
               {{- end }}

@@ -38,9 +38,25 @@ def profiled(scene, rates, **fields):
     return {5: give_profile}
 
 
-@case(ALWAYS, "It delays work by 71ms at the 99th percentile. Remove the limit, or raise it: 600m")
+@case(ALWAYS, "It delays work by 71ms at the 99th percentile. Raise the limit: 600m")
 def with_a_delay(scene):
     return profiled(scene, HEAVY, limit_cores=0.6, delay_seconds=0.071)
+
+
+def with_a_busier_replica(scene):
+    names = {"db-0": 0.6, "db-1": 0.9}
+    app = {"app": resources(limits="250m")}
+    scene.set_pods(*(raw_pod(name, app, ownerReferences=OWNER) for name in names))
+    for name in names:
+        scene.add(name, "app", 250, HEAVY)
+
+    def give_profiles():
+        for pod in scene.monitor._table.pods:
+            if limit := names.get(pod.named.name):
+                profile = Profile(Subject(0.025, 0.1, 0.05), 60, 0.2, 4, 0.3, (), 4.4)
+                pod.containers["app"].profile = profile._replace(limit_cores=limit)
+
+    return {5: give_profiles}
 
 
 @case(ALWAYS, "4400m should suffice. That is an upper bound: less may do. Try 750m first.")

@@ -13,6 +13,7 @@ from tests.alerting.scenarios import (
     exporter_replaced_while_firing,
     one_container,
     restarted_without_any_names,
+    with_a_busier_replica,
 )
 from tests.support.alertmanager import render_rules
 from tests.support.pods import raw_pod
@@ -101,6 +102,14 @@ def test_the_daemon_and_the_rules_agree(name, tmp_path):
             assert not alerts, minute
     if text:
         assert text in verdicts[-1][0].annotations["description"]
+    assert_the_rules_give(verdicts, series, tmp_path)
+
+
+def test_the_replicas_of_a_workload_are_told_one_limit(tmp_path):
+    verdicts, series = run_daemon(with_a_busier_replica)
+
+    told = ["900m should suffice" in alert.annotations["description"] for alert in verdicts[-1]]
+    assert told == [True, True]
     assert_the_rules_give(verdicts, series, tmp_path)
 
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.alerting.scenarios import with_a_busier_replica
 from tests.support.pods import id_of, raw_pod, resources
 from tests.support.scene import EPOCH, Scene
 from throttlewatch.cgroup.readings import CpuSettings, CpuWaits
@@ -115,3 +116,16 @@ def test_a_new_limit_is_not_blamed_for_the_old_ones_throttling():
 
     assert scrape["pod_cpu_throttle_ratio", "web"] > 0.5
     assert scrape.get("pod_cpu_worst_quota_cores", "web") is None
+
+
+def test_the_replicas_on_a_node_get_one_change():
+    scene = Scene()
+    happenings = with_a_busier_replica(scene)
+    scene.step(1)
+    scene.step(300)
+    happenings[5]()
+
+    replicas = [pod.containers[0] for pod in scene.step(1).pods if pod.spec]
+
+    assert [each.diagnosis.advice.limit_cores for each in replicas] == [0.6, 0.9]
+    assert [each.fixes[-1].limit_millicores for each in replicas] == [900, 900]

@@ -153,3 +153,19 @@ def test_a_new_high_whose_turn_is_taken_away_gets_another():
     turns_during(scene, 200)
 
     assert scene.scrape()[REQUIRED, "web", "app"] > 0.7
+
+
+def test_an_odd_minute_does_not_stay_in_the_required_limit():
+    scene = Scene(fast_samples=True)
+    scene.set_pods(raw_pod("web"))
+    app = scene.add("web", cores=0.1)
+
+    def required_after(seconds, cores):
+        scene.set_usage(app, cores)
+        turns_during(scene, seconds)
+        return scene.scrape().get(REQUIRED, "web", "app")
+
+    usual = required_after(200, 0.1)
+    assert required_after(110, 0.9) > 4 * usual
+    assert required_after(450, 0.1) < 1.5 * usual
+    assert required_after(310, 0) is None

@@ -4,15 +4,17 @@ from tests.support.pods import raw_pod, resources
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.kube.pods import parse_pod
-from throttlewatch.remedy.fixes import Fix, fixes_for, pod_advice
+from throttlewatch.remedy.fixes import Fix, fixes_for, need_of
 
 BURSTY = Diagnosis(Cause.BURSTY, (), Advice(limit_cores=0.67, request_cores=0.15))
+NEED = need_of(BURSTY.cause, BURSTY.advice, 0.2)
 CANNOT_REMOVE = "a resize cannot remove a limit"
 
 
 def fixes(app, diagnosis=BURSTY, of_pod=False, **details):
     pod = parse_pod(raw_pod("web", {"app": app}, **details))
-    return fixes_for(pod, None if of_pod else pod.containers[-1], diagnosis, 0.2)
+    name = None if of_pod else "app"
+    return fixes_for(pod, name, {name: need_of(diagnosis.cause, diagnosis.advice, 0.2)})
 
 
 def test_a_burstable_pod_gets_both_ways_and_a_request_from_demand():
@@ -87,7 +89,7 @@ def test_the_real_api_server_agrees_on_what_can_be_resized(cluster, both):
 def test_a_higher_request_has_to_fit_on_the_node(room, fits):
     pod = parse_pod(raw_pod("web", {"app": resources("100m", "200m")}))
 
-    _, raised = fixes_for(pod, pod.containers[0], BURSTY, 0.2, room)
+    _, raised = fixes_for(pod, "app", {"app": NEED}, room)
 
     assert raised.fits_on_node is fits
     assert ("49m unrequested" in (raised.no_resize_because or "")) is (fits is False)
@@ -97,8 +99,8 @@ def test_the_pods_limit_makes_room_for_all_its_containers_at_once():
     amounts = resources("50m", "100m")
     own = {"resources": resources("100m", "220m")}
     pod = parse_pod(raw_pod("web", {"a": amounts, "b": amounts}, spec=own))
-    whole = pod_advice(pod, {"a": BURSTY.advice, "b": BURSTY.advice, None: Advice(0.44)})
+    needs = {"a": NEED, "b": NEED, None: need_of(Cause.POD_QUOTA, Advice(0.44), 0.22)}
 
-    found = [w for each in pod.containers for w in fixes_for(pod, each, BURSTY, 0.1, None, whole)]
+    found = [w for name in "ab" for w in fixes_for(pod, name, needs)]
 
     assert {(w.pod_request_millicores, w.pod_limit_millicores) for w in found} == {(300, 1360)}

@@ -3,16 +3,16 @@
 import pytest
 
 from tests.support.pods import id_of, raw_node, raw_pod, resources, uid_of
-from throttlewatch.demand.cause import Advice, Cause, Diagnosis
+from throttlewatch.demand.cause import Advice, Cause
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.node import parse_node
 from throttlewatch.kube.pods import parse_pod
 from throttlewatch.recording.codec import LineDecoder, LineEncoder, parse_line
-from throttlewatch.remedy.fixes import fixes_for
+from throttlewatch.remedy.fixes import fixes_for, need_of
 from throttlewatch.resources.kubelet import Kubelet
 
-BURSTY = Diagnosis(Cause.BURSTY, (), Advice(limit_cores=0.67, request_cores=0.15))
+NEED = need_of(Cause.BURSTY, Advice(limit_cores=0.67, request_cores=0.15), 0.2)
 POD_LEVEL = raw_pod("web", spec={"resources": resources("100m", "200m")})
 
 
@@ -29,8 +29,8 @@ def guaranteed(name, cpu):
 
 def obstacle(raw, kubelet):
     pod = parse_pod(raw)
-    container = None if raw is POD_LEVEL else pod.containers[0]
-    _, raised = fixes_for(pod, container, BURSTY, 0.2, kubelet=kubelet)
+    name = None if raw is POD_LEVEL else pod.containers[0].name
+    _, raised = fixes_for(pod, name, {name: NEED}, kubelet=kubelet)
     return raised.no_resize_because
 
 

@@ -38,9 +38,9 @@ def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stac
         delay = scrape["pod_cpu_throttle_delay_seconds", "web"]
         ending = (
             f"Cause: bursty. It delays work by {delay * 1000:.0f}ms at the 99th percentile. "
-            f"Remove the limit, or raise it: {limit * 1000:.0f}m should suffice."
+            f"Raise the limit: {limit * 1000:.0f}m should suffice."
         )
-        return any(alert["annotations"]["description"].endswith(ending) for alert in alerts)
+        return any(ending in alert["annotations"]["description"] for alert in alerts)
 
     eventually(lambda: told(alertmanager.alerts()), 60)
     eventually(

@@ -3,11 +3,11 @@
 The chart's _rules.tpl says the same in PromQL, and a test holds the two equal.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from throttlewatch.demand.advice import next_step
+from throttlewatch.demand.advice import Advice, next_step
 from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
@@ -24,6 +24,7 @@ _UNMEASURED = (
 )
 
 _WITH_A_LIMIT = (Cause.BURSTY, Cause.SATURATED, Cause.POD_QUOTA)
+_PLAN = " throttlewatch plan gives one change for all replicas and their peaks."
 _NOT_CONFIDENT = " No limit can be advised with confidence yet; the command says why."
 
 Labels = tuple[tuple[str, str], ...]
@@ -119,22 +120,34 @@ class Condition(NamedTuple):
             advice = f" Cause: {view.diagnosis.cause}."
             if delay := view.delay_seconds if view.container else pod.delay_seconds:
                 advice += f" It delays work by {delay * 1000:.0f}ms at the 99th percentile."
-            advice += _remedy(view, view.diagnosis, pod)
+            advice += _remedy(view, view.diagnosis, pod, snapshot)
         span = f"last {format_duration(self.policy.window)}"
         if snapshot.measured_seconds < self.policy.window:
             span = f"{snapshot.measured_seconds:.0f}s measured so far"
         return f"{subject} was hit in {share} of its periods over the {span}.{advice}"
 
 
-def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView) -> str:
+def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, snapshot: Snapshot) -> str:
     enough = diagnosis.advice.confident_limit_cores
     if not enough:
         return "" if diagnosis.cause not in _WITH_A_LIMIT else _NOT_CONFIDENT
-    text = f" Remove the limit, or raise it: {enough * 1000:.0f}m should suffice."
+    if view.container and not diagnosis.advice.limit_is_upper_bound:
+        enough = max([enough, *_advice_for_replicas(view.container, pod, snapshot)])
+    text = f" Raise the limit: {enough * 1000:.0f}m should suffice."
     if diagnosis.advice.limit_is_upper_bound:
         text += " That is an upper bound: less may do."
         if (step := next_step(view.limit_cores or 0)) < enough:
             text += f" Try {step * 1000:.0f}m first."
     if view.container and (whole := pod.own_advice.confident_limit_cores):
         text += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
-    return text
+    return text + _PLAN * bool(pod.spec)
+
+
+def _advice_for_replicas(container: str, pod: PodView, snapshot: Snapshot) -> Iterator[float]:
+    """One limit serves them all. A bound says nothing of what they need."""
+    for replica in snapshot.pods:
+        if replica.workload_key == pod.workload_key:
+            for view in replica.containers:
+                advice = view.diagnosis.advice if view.diagnosis else Advice()
+                if view.container == container and not advice.limit_is_upper_bound:
+                    yield advice.confident_limit_cores or 0

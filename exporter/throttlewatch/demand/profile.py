@@ -19,6 +19,7 @@ _FEWEST_BACKLOGS = 4
 _MOST_HIDDEN, _MOST_HIDDEN_ON_A_BUSY_NODE = 0.9, 0.7  # of the time
 _CONTENDED_FROM = 0.25  # of the time in which it could have run
 _REQUEST_BLOCK_SECONDS = 5.0
+BUSY_CORES = 0.01  # a container that uses less is idle, and is profiled only if it is throttled
 
 
 class Subject(NamedTuple):

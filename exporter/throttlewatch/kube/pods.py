@@ -88,6 +88,12 @@ class Pod:
         return replace(self, containers=containers)
 
     @property
+    def values_by_name(self) -> dict[str | None, Resources]:
+        """The containers' desired values, and under None those of spec.resources."""
+        found: dict[str | None, Resources] = {each.name: each.desired for each in self.containers}
+        return found | {None: self.resources}
+
+    @property
     def critical(self) -> bool:
         """IsCriticalPod in the kubelet's pkg/kubelet/types."""
         return self.workload.kind == "StaticPod" or self.priority >= _SYSTEM_CRITICAL_PRIORITY

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import TraceRequest
 from throttlewatch.demand.policy import NEVER, Policy
-from throttlewatch.demand.profile import Subject
+from throttlewatch.demand.profile import BUSY_CORES, Subject
 from throttlewatch.monitor.diagnosis import LATELY_SECONDS, hit_limits
 from throttlewatch.monitor.series import PodSeries, Series
 from throttlewatch.monitor.snapshot import PodView
@@ -14,7 +14,6 @@ from throttlewatch.monitor.snapshot import PodView
 PERIODS_PER_TICK = 0.47
 _SHORTEST_INTERVAL = 0.0094
 _FEWEST_THROTTLED_PERIODS = 3
-_BUSY_CORES = 0.01
 _LEAST_SECONDS = 4.0  # of usage, before it counts as a load
 
 
@@ -63,7 +62,7 @@ def calm_candidates(pods: Iterable[PodSeries], now: float, policy: Policy) -> It
                 continue
             lately = series.window.totals(now, min(policy.window, LATELY_SECONDS))
             cores = lately.mean_cores or 0.0
-            if cores < _BUSY_CORES or lately.seconds < min(_LEAST_SECONDS, policy.window / 2):
+            if cores < BUSY_CORES or lately.seconds < min(_LEAST_SECONDS, policy.window / 2):
                 continue
             own = policy.own_threshold(pod.named.namespace, spec.annotations if spec else {})
             partner = pod.own if pod.own.throttled_at >= now - policy.window else None

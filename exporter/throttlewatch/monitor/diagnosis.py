@@ -11,7 +11,8 @@ from throttlewatch.monitor.contention import Contention, Victim
 from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 from throttlewatch.monitor.starts import only_at_starts
-from throttlewatch.remedy.fixes import fixes_for, pod_advice, to_apply
+from throttlewatch.remedy.decision import Need, Needs
+from throttlewatch.remedy.fixes import fixes_for, need_of, pod_advice, to_apply
 from throttlewatch.resources.kubelet import Kubelet
 
 LATELY_SECONDS = 30.0
@@ -60,10 +61,8 @@ def diagnosed(
     frame: Frame,
     policy: Policy,
     contention: Contention,
-    room_millicores: int | None,
-    kubelet: Kubelet,
 ) -> PodView:
-    """With its history, causes, advice and fixes."""
+    """With its history, causes and advice."""
     if pod.ratio:
         highest = max(pod.limited(), key=lambda view: view.ratio or 0)
         window = state.series_of(highest.container).window
@@ -93,7 +92,7 @@ def diagnosed(
             for v in pod.containers
         )
         pod = pod._replace(containers=tuple(named))
-    return _with_diagnoses(pod, found, room_millicores, kubelet) if found else pod
+    return _with_diagnoses(pod, found) if found else pod
 
 
 def _facts(
@@ -121,9 +120,7 @@ def _facts(
     )
 
 
-def _with_diagnoses(
-    pod: PodView, found: _Diagnoses, room_millicores: int | None, kubelet: Kubelet
-) -> PodView:
+def _with_diagnoses(pod: PodView, found: _Diagnoses) -> PodView:
     advice = {name: each.advice for name, each in found.items()}
     whole = pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
     steps = {name: to_apply(each) for name, each in advice.items()}
@@ -143,14 +140,7 @@ def _with_diagnoses(
         whole = Advice()
 
     def completed(view: CgroupView) -> CgroupView:
-        diagnosis = found.get(view.container)
-        if diagnosis is None or not _can_be_changed(view, pod, diagnosis):
-            return view._replace(diagnosis=diagnosis)
-        spec = pod.spec if view.spec or not view.container else None
-        fixes = fixes_for(
-            spec, view.spec, diagnosis, view.limit_cores, room_millicores, whole_step, kubelet
-        )
-        return view._replace(diagnosis=diagnosis, fixes=tuple(fixes))
+        return view._replace(diagnosis=found.get(view.container))
 
     return pod._replace(
         own=pod.own and completed(pod.own),
@@ -160,11 +150,40 @@ def _with_diagnoses(
     )
 
 
-def _can_be_changed(view: CgroupView, pod: PodView, diagnosis: Diagnosis) -> bool:
+def needs_of(pod: PodView) -> dict[str | None, Need]:
+    """Of the cgroups whose values can be changed, after `diagnosed`."""
+    return {
+        view.container: need_of(view.cause, view.diagnosis.advice, view.limit_cores)
+        for view in pod.cgroups()
+        if view.diagnosis and _can_be_changed(view, pod)
+    }
+
+
+def with_fixes(
+    pod: PodView, needs: Needs, room_millicores: int | None, kubelet: Kubelet
+) -> PodView:
+    """`needs` are those of all its workload's replicas, so that each gets the same change."""
+    own = needs_of(pod)
+
+    def completed(view: CgroupView) -> CgroupView:
+        if view.container not in own or view.cause is Cause.NEGLIGIBLE:
+            return view
+        spec = pod.spec if view.spec or not view.container else None
+        fixes = fixes_for(spec, view.container, needs, room_millicores, kubelet)
+        return view._replace(fixes=tuple(fixes))
+
+    return pod._replace(
+        own=pod.own and completed(pod.own),
+        containers=tuple(map(completed, pod.containers)),
+        restarting=tuple(map(completed, pod.restarting)),
+    )
+
+
+def _can_be_changed(view: CgroupView, pod: PodView) -> bool:
     if _being_created(view, pod):
         return False
     if view.container:
-        return diagnosis.cause is not Cause.POD_QUOTA
+        return view.cause is not Cause.POD_QUOTA
     return pod.spec is None or pod.sets_own_limit  # else it has no spec.resources
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from throttlewatch.cgroup.readings import Frame, TraceRequest
@@ -15,7 +16,7 @@ from throttlewatch.monitor.candidates import (
     throttled_pods,
 )
 from throttlewatch.monitor.contention import Contention
-from throttlewatch.monitor.diagnosis import diagnosed
+from throttlewatch.monitor.diagnosis import diagnosed, needs_of, with_fixes
 from throttlewatch.monitor.drift import note_differences
 from throttlewatch.monitor.fitting import Fitter
 from throttlewatch.monitor.node import NodeSpecs, contention_shares
@@ -24,6 +25,7 @@ from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView, Snapshot
 from throttlewatch.monitor.table import SeriesTable
 from throttlewatch.monitor.views import view_pod
+from throttlewatch.remedy.decision import Need, join_needs
 
 _PLAN_EVERY_SECONDS = 5.0
 
@@ -121,14 +123,23 @@ class Monitor:
         room = specs.allocation.unrequested.millicores
         kubelet = specs.kubelet([view for view, _ in views])
         contention = Contention(self._table.pods, frame.time, self.policy.window)
-        pods = []
+        pods: list[PodView] = []
+        troubled = []
+        needs: dict[object, dict[str | None, Need]] = defaultdict(dict)
         for view, state in views:
             pod = view._replace(
                 eviction_rank=ranks.get(view.uid or ""), cpu_share=shares.get(state)
             )
             with _isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
-                pod = diagnosed(pod, state, frame, self.policy, contention, room, kubelet)
+                pod = diagnosed(pod, state, frame, self.policy, contention)
+                if own := needs_of(pod):
+                    join_needs(needs[pod.workload_key], own)
+                    troubled.append((len(pods), state))
             pods.append(pod)
+        for index, state in troubled:
+            with _isolated(state, failures):
+                pod = pods[index]
+                pods[index] = with_fixes(pod, needs[pod.workload_key], room, kubelet)
         return Snapshot(
             time=frame.time,
             unix_time=frame.unix_time,

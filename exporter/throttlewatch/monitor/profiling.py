@@ -70,6 +70,11 @@ class Profiler:
         series, subject = job.series, profile.subject
         if series.limit != (subject.quota_seconds, subject.period_seconds):
             return
+        if job.ends_turn:
+            before = series.profile and series.profile.limit_cores
+            series.turns.jumped = bool(
+                before and (profile.limit_cores or 0) > _NEW_HIGH**2 * before
+            )
         series.profile = steadied(series.profile, profile)
         if job.ends_turn and profile.evidence and not profile.caveats:
             series.turns.evidence = profile.evidence
@@ -170,7 +175,9 @@ class Profiler:
         started_at = cgroup.found_at + STARTUP_SECONDS if cgroup.born_watched else -math.inf
         if series.turns.began_at < started_at <= now:  # its start is not its usual load
             return True
-        provisional = profile.subject.throttled or profile.caveats
+        # An odd minute must not stand for an hour, or it would look like a peak in the history.
+        passed = series.turns.jumped or candidate.severity < profile.mean_cores / 2
+        provisional = profile.subject.throttled or profile.caveats or passed
         return rested >= self._budget.rest * (1 if provisional else _CALM_RESTS)
 
     def _begin_those_that_fit(self, due: Sequence[Candidate], most: float, now: float) -> int:

@@ -112,6 +112,7 @@ class Turns:
     throttled_since: float | None = None
     peak_cores: float = 0.0  # the highest load that has been profiled lately
     peak_at: float = -math.inf
+    jumped: bool = False  # the last one needed far more than the one before
 
 
 class Series:

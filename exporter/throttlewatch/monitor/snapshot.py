@@ -83,6 +83,11 @@ class PodView(NamedTuple):
     history: tuple[float | None, ...] = ()  # of its highest ratio, while it is throttled
     own_advice: Advice = Advice()  # for spec.resources
 
+    @property
+    def workload_key(self) -> tuple[str, ...]:
+        """The same for the replicas of a workload."""
+        return (self.namespace, *self.spec.workload) if self.spec else (self.namespace, self.name)
+
     def cgroups(self) -> Iterator[CgroupView]:
         return filter(None, (*self.containers, *self.restarting, self.own))
 

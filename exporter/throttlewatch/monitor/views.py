@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.profile import BUSY_CORES
 from throttlewatch.demand.window import Totals
 from throttlewatch.monitor.naming import NamedContainer
 from throttlewatch.monitor.series import Meter, PodSeries, Series
@@ -88,6 +89,8 @@ def _view(
         return None
     totals = series.window.totals(now)
     counts_kills = readings.memory.oom_incidents is not None or series.oom.total
+    # It gets no more turns, and its last profile would stand for ever.
+    idle = not totals.throttled_periods and (totals.mean_cores or 0) < BUSY_CORES / 2
     return CgroupView(
         container=container.name if container else None,
         container_id=container.id if container else None,
@@ -101,7 +104,7 @@ def _view(
         oom_score_adj=container.oom_score_adj if container else None,
         drift=series.drift.drift(now),
         limit_changed=now - series.limit_since < policy.window,
-        profile=series.profile,
+        profile=None if idle else series.profile,
     )
 
 

@@ -1,12 +1,12 @@
-"""The fixes for a diagnosis, and what each does to the pod."""
+"""The decision as the fixes of one container, and what each does to a pod that runs."""
 
-import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from throttlewatch.demand.advice import Advice
-from throttlewatch.demand.cause import Cause, Diagnosis
-from throttlewatch.kube.pods import Container, Pod, Resources
+from throttlewatch.demand.cause import Cause
+from throttlewatch.kube.pods import Container, Pod, Resources, Workload
+from throttlewatch.remedy.decision import KEEP, Goal, Need, Needs, decide, millicores
 from throttlewatch.resources.change import CpuChange
 from throttlewatch.resources.kubelet import UNKNOWN_KUBELET, Kubelet
 from throttlewatch.resources.qos import GUARANTEED, qos_class
@@ -28,44 +28,53 @@ class Fix(NamedTuple):
     fits_on_node: bool | None = None  # None where the node's room is unknown
 
 
+def need_of(cause: Cause | None, advice: Advice, limit_cores: float | None) -> Need:
+    """Of one replica, now."""
+    advice = to_apply(advice)
+    if cause in (None, Cause.NEGLIGIBLE, Cause.CONTENTION):
+        return Need(request=millicores(advice.request_cores), waits=cause is Cause.CONTENTION)
+    limit = millicores(advice.limit_cores)
+    return Need(
+        limit=limit,
+        request=millicores(advice.request_cores),
+        throttled_at=millicores(limit_cores),
+        ends_throttling=limit,
+        is_step=advice.limit_is_upper_bound,
+        saturated=cause is Cause.SATURATED,
+    )
+
+
 def fixes_for(
     pod: Pod | None,
-    container: Container | None,
-    diagnosis: Diagnosis,
-    limit_cores: float | None,
+    name: str | None,
+    needs: Needs,
     room_millicores: int | None = None,
-    for_the_pod: Advice | None = None,
     kubelet: Kubelet = UNKNOWN_KUBELET,
 ) -> list[Fix]:
-    """The best first. Without a container, they change the pod's spec.resources."""
-    cause, advice = diagnosis.cause, to_apply(diagnosis.advice)
-    now = container.desired if container else pod.resources if pod else Resources()
-    present_request = now.defaulted().requests.millicores or 0
-    present_limit, limit = _millicores(limit_cores), _millicores(advice.limit_cores)
-    # Hidden demand is at least the limit. A fix for throttling never lowers a request.
-    hidden = present_limit if cause is Cause.SATURATED else None
-    request = max(present_request, _millicores(advice.request_cores) or hidden or 0)
-    guaranteed = pod is not None and qos_class(pod) == GUARANTEED
+    """For the container of that name, or for None the pod's spec.resources."""
+    need = needs[name]
+    known = pod or Pod("", "", "", "", Workload("", ""), (Container(name),) if name else ())
+    container = next((each for each in known.containers if each.name == name), None)
+    now = known.values_by_name[name].defaulted()
+    goals: dict[Action, Goal] = {}
+    if need.throttled_at:
+        goals["remove_limit"] = Goal(remove=[name])
+        if need.limit:
+            goals["raise_limit"] = KEEP
+    elif need.waits and (need.request or 0) > (now.requests.millicores or 0):
+        goals["raise_request"] = KEEP
     fixes = []
-    if cause is Cause.CONTENTION and request > present_request:
-        kept = now.limits.millicores
-        fixes.append(Fix("raise_request", request, kept and max(kept, request)))
-    elif cause not in (Cause.CONTENTION, Cause.NEGLIGIBLE):
-        fixes.append(Fix("remove_limit", request or present_limit or 0, None))
-        if limit:
-            # A Guaranteed pod stays so only if its request follows.
-            follows = guaranteed and present_request == now.limits.millicores
-            # A bound can be many times the need, and a request reserves all of it.
-            follows = follows and not advice.limit_is_upper_bound
-            fixes.append(
-                Fix("raise_limit", limit if follows else request or present_limit or limit, limit)
-            )
-    if pod and container:
-        whole = for_the_pod or pod_advice(pod, {container.name: advice})
-        fixes = [_with_room_in_the_pod(fix, pod, container, whole) for fix in fixes]
-    if pod is None:
-        return fixes
-    return [_with_effects(fix, pod, container, room_millicores, kubelet) for fix in fixes]
+    for action, goal in goals.items():
+        after = decide(known, needs, goal)
+        own = after.values_by_name[name]
+        pod_request, pod_limit = (
+            new.millicores if container and new != old else None
+            for new, old in zip(after.resources, known.resources, strict=True)
+        )
+        request, limit = own.defaulted().requests.millicores or 0, own.limits.millicores
+        fix = Fix(action, request, limit, pod_limit, pod_request)
+        fixes.append(_with_effects(fix, pod, container, room_millicores, kubelet) if pod else fix)
+    return fixes
 
 
 def to_apply(advice: Advice) -> Advice:
@@ -80,10 +89,10 @@ def pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
     own, more, requests = advice.get(None, Advice()), 0, 0
     for container in pod.containers:
         its, (request, limit) = advice.get(container.name, Advice()), container.desired
-        if limit.millicores and (advised := _millicores(its.limit_cores)):
+        if limit.millicores and (advised := millicores(its.limit_cores)):
             more += max(0, advised - limit.millicores)
         if container.role != "init":
-            requests += max(request.millicores or 0, _millicores(its.request_cores) or 0)
+            requests += max(request.millicores or 0, millicores(its.request_cores) or 0)
     present = pod.resources.limits.millicores
     numbered = [each for each in advice.values() if each.limit_cores]
     return Advice(
@@ -113,23 +122,6 @@ def _with_effects(
     return fix._replace(qos_after=qos, no_resize_because=obstacle, fits_on_node=fits)
 
 
-def _with_room_in_the_pod(fix: Fix, pod: Pod, container: Container, whole: Advice) -> Fix:
-    """Advice has to clear both levels, and the API refuses containers that exceed the pod."""
-    own_request, own_limit = (amounts.millicores for amounts in pod.resources)
-    request, limit = None, _millicores(whole.limit_cores) if own_limit else None
-    if own_limit and fix.limit_millicores and fix.limit_millicores > (limit or own_limit):
-        limit = fix.limit_millicores
-    others = (c.desired.requests.millicores or 0 for c in pod.containers if c is not container)
-    needed = max(sum(others) + fix.request_millicores, _millicores(whole.request_cores) or 0)
-    if own_request and needed > own_request:
-        request = needed
-    if own_limit and own_request == own_limit and limit and not whole.limit_is_upper_bound:
-        request = limit = max(limit, request or 0)
-    elif own_limit and request and request > (limit or own_limit):
-        limit = request
-    return fix._replace(pod_limit_millicores=limit, pod_request_millicores=request)
-
-
 def _obstacle(
     fix: Fix, pod: Pod, container: Container | None, qos_after: str, kubelet: Kubelet
 ) -> str | None:
@@ -146,7 +138,3 @@ def _obstacle(
     if fix.action == "remove_limit":
         return "a resize cannot remove a limit"
     return None if qos_after == qos_class(pod) else "a resize cannot change the QoS class"
-
-
-def _millicores(cores: float | None) -> int | None:
-    return math.ceil(round(cores * 1000, 3)) if cores else None

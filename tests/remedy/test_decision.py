@@ -1,0 +1,69 @@
+"""What holds for every decision."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from throttlewatch.audit.admission import Admission
+from throttlewatch.kube.pods import Container, Pod, Resources, Workload
+from throttlewatch.kube.quantities import Amounts
+from throttlewatch.remedy.decision import Goal, Need, decide
+from throttlewatch.resources.qos import qos_class
+
+CPU = st.integers(1, 400).map(lambda n: 10 * n)
+MEMORY = st.integers(1, 4096).map(lambda n: n << 20)
+
+
+@st.composite
+def resources(draw, guaranteed):
+    cpu, memory = sorted([draw(CPU), draw(CPU)]), sorted([draw(MEMORY), draw(MEMORY)])
+    limits = Amounts(cpu[1], memory[1])
+    if guaranteed:
+        return Resources(limits, limits)
+    return Resources(
+        Amounts(cpu[0], memory[0]),
+        limits._replace(millicores=draw(st.sampled_from([None, cpu[1]]))),
+    )
+
+
+@st.composite
+def cases(draw):
+    guaranteed = draw(st.booleans())
+    containers = tuple(Container(name, desired=draw(resources(guaranteed))) for name in "ab")
+    needs = {}
+    for each in containers:
+        usage, required = sorted(draw(CPU) for _ in range(2))
+        limit = each.desired.limits.millicores
+        throttled = limit and limit < required
+        needs[each.name] = Need(
+            limit=required,
+            request=usage if throttled else None,
+            throttled_at=limit if throttled else None,
+            ends_throttling=required if throttled else None,
+            required_limit=required,
+            usage=usage,
+            memory_bytes=min(draw(MEMORY), each.desired.limits.memory_bytes),
+        )
+    shared = Resources()
+    if all(each.desired.limits.millicores for each in containers) and draw(st.booleans()):
+        totals = ([c.desired[side].millicores for c in containers] for side in (0, 1))
+        shared = shared.with_cpu(*map(sum, totals))
+    pod = Pod("", "", "", "", Workload("", ""), containers, resources=shared)
+    return pod, needs, Goal((), draw(st.booleans()), draw(st.booleans()))
+
+
+@settings(max_examples=80)
+@given(cases())
+def test_a_decision_is_valid_final_and_throttles_nothing(case):
+    pod, needs, goal = case
+
+    after = decide(pod, needs, goal)
+
+    assert Admission([], []).review(after) == []
+    assert decide(after, needs, goal) == after
+    assert qos_class(after) == qos_class(pod) or qos_class(pod) != "Guaranteed"
+    for old, new in zip(pod.containers, after.containers, strict=True):
+        need, (requests, limits) = needs[new.name], new.desired
+        assert limits.millicores or not (goal.require or old.desired.limits.millicores)
+        assert (limits.millicores or need.limit) >= need.limit
+        assert limits.memory_bytes >= need.memory_bytes
+        assert goal.downsize or requests.millicores >= old.desired.requests.millicores
