@@ -149,7 +149,7 @@ def test_queries_do_not_grow_with_workloads_and_ask_for_whole_answers(report, pr
     with gateway(prometheus.url, lambda request: asked.append(request.form)) as proxy:
         assert len(report(proxy, "-n", "ci").rows) == 30
 
-    assert len(asked) < 50
+    assert len(asked) < 80
     assert {(f["partial_response"], f["deny_partial_response"]) for f in asked} == {("false", "1")}
     assert not any("__name__" in form["query"] for form in asked)
 

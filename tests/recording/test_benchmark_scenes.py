@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.trees import FIXTURES
 from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.prediction import Peak
 from throttlewatch.recording.files import Recording
 from throttlewatch.recording.playback import analyse
 
@@ -82,3 +83,16 @@ def test_only_the_victim_names_only_the_hogs(scene, hogs):
 
     assert [each.pod for each in views.pop("victim").neighbors] == hogs
     assert not any(views[hog].neighbors for hog in hogs)
+
+
+@pytest.mark.parametrize("name", ["busy-timer", "busy-random", "jvm", "pool-waking"])
+def test_the_few_figures_in_prometheus_give_the_curve_roughly(name):
+    profile = workload(name).profile
+    seen = profile.evidence.at(profile.subject.limit_cores)
+    peak = Peak(profile.limit_cores, profile.mean_cores, seen)
+
+    curve = [point for point in profile.curve if point.limit_cores >= seen.limit_cores]
+    errors = [abs(peak.at(point.limit_cores).ratio - point.ratio) for point in curve]
+
+    print(name, sum(errors) / len(errors))
+    assert sum(errors) / len(errors) < 0.08

@@ -199,7 +199,8 @@ def _cells(row: Row) -> list[str]:
         absent if row.present_ratio is None else percent(row.present_ratio),
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
-        change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound),
+        change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound)
+        + " (step)" * row.advised_limit_is_next_step,
         delay_cell(row.delay_seconds),
     ]
 

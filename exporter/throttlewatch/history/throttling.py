@@ -26,12 +26,8 @@ class _Figure(NamedTuple):
 _FIGURES = {
     "cause": _Figure("pod_cpu_throttle_cause", "count", "cause"),
     "container": _Figure("pod_cpu_worst_quota_cores", "count", "name"),
-    "advice_kind": _Figure("pod_cpu_worst_quota_cores", "count", "advice"),
     "throttling_limit": _Figure("pod_cpu_worst_quota_cores", "max", "name"),
     "lowest_limit": _Figure("pod_cpu_worst_quota_cores", "min", "name"),
-    "advised_limit": _Figure("container_cpu_recommended_limit_cores", "max", "container"),
-    "advised_pod_limit": _Figure("pod_cpu_recommended_limit_cores", "max"),
-    "advised_request": _Figure("container_cpu_recommended_request_cores", "max", "container"),
     "delay": _Figure("pod_cpu_throttle_delay_seconds", "max"),
 }
 _COMBINE: dict[str, Callable[[float, float], float]] = {
@@ -74,6 +70,7 @@ class Throttling:
 
     def __init__(self, prometheus: Prometheus, scope: Scope, threshold: float) -> None:
         self.tallies: dict[Workload, Tally] = defaultdict(Tally)
+        self.pods: set[Pod] = set()
         self._prometheus = prometheus
         self._scope = scope
         self._threshold = threshold
@@ -96,6 +93,7 @@ class Throttling:
             pod = scope.pod(labels)
             owner = owners.get(pod) or Workload(pod.cluster, pod.namespace, "", pod.name)
             tallies[pod] = self.tallies[owner]
+            self.pods.add(pod)
             for step, ratio in points:
                 tallies[pod].add_step(pod, step, ratio)
         for name, (_, function, label) in _FIGURES.items():

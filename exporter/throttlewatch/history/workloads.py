@@ -1,7 +1,6 @@
 """A report: one row for each throttled workload, and the time that the rows cover."""
 
 import itertools
-import math
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +10,9 @@ from throttlewatch.history.cadvisor import CadvisorThrottling, Comparison
 from throttlewatch.history.cadvisor_rules import MIXINS, OURS
 from throttlewatch.history.changes import read_changes
 from throttlewatch.history.coverage import NoDataError, Span, Survey, survey
+from throttlewatch.history.demand import Demand
+from throttlewatch.history.grid import Grid
+from throttlewatch.history.needs import Advised, advised
 from throttlewatch.history.outcomes import Change, Outcome
 from throttlewatch.history.present import read_present
 from throttlewatch.history.prometheus import Prometheus
@@ -47,6 +49,7 @@ class Row(NamedTuple):
     # From cAdvisor only: whether each alert would have fired.
     would_alert: bool | None = None
     cpu_throttling_high_would_alert: bool | None = None
+    advised_limit_is_next_step: bool = False
 
     @property
     def key(self) -> Workload:
@@ -87,6 +90,7 @@ async def gather_report(
     slices = [newest, *(part._replace(window=window) for part in slices[1:])]
     slices = list(filter(data.overall.touches, slices))
     changes: dict[Workload, Change] = {}
+    advice: dict[Workload, dict[str | None, Advised]] = {}
     comparison = None
     left_out: list[str] = []
     if data.source is CADVISOR:
@@ -110,6 +114,9 @@ async def gather_report(
         changes = await read_changes(
             prometheus, scope, slices, tallies, present, data.unreadable, threshold
         )
+        demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
+        await demand.read(data, among=scope.around(throttling.pods))
+        advice = {key: advised(demand, each) for key, each in demand.workloads.items()}
 
     def row(key: Workload, tally: Tally) -> Row:
         # The unfinished step overlaps the one before it.
@@ -118,11 +125,8 @@ async def gather_report(
         settings = tally.last_settings if ratio is None else present.settings.get(key, {})
         container, figures = tally.commonest("container"), tally.figures
         limit = settings.get(("limit", container))
-        advised = figures["advised_limit" if container else "advised_pod_limit"].get(container)
         delay = figures["delay"].get("")
-        # Advice for a limit that has since been raised or removed, with success, is spent.
-        then = figures["throttling_limit"].get(container, math.inf)
-        spent = ratio is not None and ratio <= threshold and (limit or math.inf) > then
+        new = advice.get(key, {}).get(container or None, Advised())
         return Row(
             cluster=key.cluster or None,
             namespace=key.namespace,
@@ -136,11 +140,10 @@ async def gather_report(
             cause=tally.commonest("cause") or None,
             request_cores=settings.get(("request", container)),
             limit_cores=limit,
-            advised_request_cores=None if spent else figures["advised_request"].get(container),
-            advised_limit_cores=None if spent else advised,
-            advised_limit_is_upper_bound=bool(
-                advised and not spent and any(figures["advice_kind"])
-            ),
+            advised_request_cores=new.request_cores,
+            advised_limit_cores=new.limit_cores,
+            advised_limit_is_upper_bound=new.is_upper_bound,
+            advised_limit_is_next_step=new.is_next_step,
             running=present.is_running(key),
             delay_seconds=delay and round(delay, 4),  # stores keep different numbers of digits
             fixed=key in changes and changes[key].outcome is Outcome.FIXED,

@@ -1,0 +1,319 @@
+"""What each container of a workload needed over time, across its replicas and rollouts.
+
+Throttled pods are few, so their series are fetched as they are. Calm ones are many, so Prometheus
+reduces them to one series for each container of a workload.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from throttlewatch.history.coverage import Span, Survey, survey
+from throttlewatch.history.grid import Grid, Levels
+from throttlewatch.history.present import RATIO
+from throttlewatch.history.prometheus import Labels, Prometheus
+from throttlewatch.history.scope import Pod, Scope, Workload, at_least
+from throttlewatch.history.slices import Slice, for_each
+
+Detail = Literal["usage", "memory", "node_load"]
+Points = list[tuple[float, float]]
+
+_LIMIT_CAUSES = 'cause=~"bursty|saturated|startup|pod_quota"'
+# By our name, what a throttled pod's containers have.
+_WHILE_THROTTLED = {
+    "advised": "container_cpu_recommended_limit_cores",
+    "advised_request": "container_cpu_recommended_request_cores",
+    "own_required": "container_cpu_required_limit_cores",
+    "delay": "container_cpu_throttle_delay_seconds",
+    "limit": "container_cpu_limit_cores",
+}
+_OF_THE_POD = {
+    "advised": "pod_cpu_recommended_limit_cores",
+    "delay": "pod_cpu_throttle_delay_seconds",
+}
+_SETTINGS = {"request": "container_cpu_request_cores", "limit": "container_cpu_limit_cores"}
+
+
+@dataclass
+class ContainerHistory:
+    """One container of a workload, as the highest value among the replicas in each step.
+
+    `levels` has: required, usage, and for steps in which it was throttled: ratio, throttled_at,
+    ends_throttling, bound, advised_request, delay, and each cause.
+    """
+
+    levels: dict[str, "Levels[float]"]
+    settings: dict[str, tuple[float, float]] = field(default_factory=dict)  # when, and the value
+    peaks: dict[str, float] = field(default_factory=dict)  # memory, oom_killed_at
+
+    @property
+    def last_seen(self) -> float:
+        return max((moment for moment, _ in self.settings.values()), default=0)
+
+    def setting(self, name: str) -> float | None:
+        """The latest request or limit. One that ended before the others has been removed."""
+        moment, value = self.settings.get(name, (0, None))
+        return value if moment == self.last_seen else None
+
+
+@dataclass
+class WorkloadHistory:
+    """A workload's pods in each step, and its containers. The pod's own limit is under None."""
+
+    pods: "Levels[float]"
+    survivors: "Levels[float]"  # pods that already ran a little earlier
+    node_load: "Levels[float]"  # of the busiest of its nodes, from 0 to 1
+    containers: dict[str | None, ContainerHistory]
+    qos: tuple[float, str] = (0, "")  # the latest
+
+
+class Demand:
+    """Reads the history of the throttled workloads, or of all."""
+
+    def __init__(self, prometheus: Prometheus, scope: Scope, grid: Grid, threshold: float) -> None:
+        self.grid = grid
+        self.workloads: dict[Workload, WorkloadHistory] = defaultdict(self._blank)
+        self._prometheus = prometheus
+        self._scope = scope
+        self._threshold = threshold
+        self._throttled: set[Workload] = set()
+
+    @property
+    def replacement_seconds(self) -> int:
+        """Pods that are all replaced within this time have been rolled out."""
+        return max(2, round(min(3600, self.grid.since / 12) / self.grid.step)) * (self.grid.step)
+
+    async def read(
+        self,
+        data: Survey,
+        *,
+        among: Scope | None = None,
+        everything: bool = False,
+        also: Collection[str] = (),
+        details: Collection[Detail] = (),
+        advance: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Only throttled workloads, unless they are named in `also`, or with `everything`.
+
+        `among` holds all throttled pods, and spares Prometheus the search among the others.
+        """
+        slices = list(filter(data.overall.touches, self.grid.slices))
+        await for_each(
+            slices, lambda part: self._add_throttled(part, among or self._scope), advance
+        )
+        if not (everything or also or self._throttled):
+            return
+        names: Collection[str] = (
+            () if everything else {*also, *(each.name for each in self._throttled)}
+        )
+        scope = self._scope
+        if not (everything or also):
+            scope = scope.within(each.namespace for each in self._throttled)
+        await for_each(slices, lambda part: self._add_all(part, scope, names, details), advance)
+
+    def _blank(self) -> WorkloadHistory:
+        empty = self.grid.empty
+        containers: dict[str | None, ContainerHistory] = defaultdict(
+            lambda: ContainerHistory(defaultdict(empty))
+        )
+        return WorkloadHistory(empty(), empty(), empty(), containers)
+
+    async def _add_throttled(self, part: Slice, among: Scope) -> None:
+        ratios = await self._throttled_pods(part, among)
+        if not ratios:
+            return
+        scope = self._scope.around(ratios)
+
+        async def fetch(metric: str, by: str, *matchers: str) -> Iterable[tuple[Labels, Points]]:
+            series = scope.series(metric, *matchers)
+            query = f"max by ({scope.pod_labels}, {by}) (max_over_time({series}{part.each_step}))"
+            found = await part.ask(self._prometheus, query)
+            return (each for each in found if scope.pod(each[0]) in ratios)
+
+        seen: dict[tuple[Pod, str | None], dict[str, dict[float, float]]] = defaultdict(dict)
+        for name, metric in _WHILE_THROTTLED.items():
+            for labels, points in await fetch(metric, "container"):
+                seen[scope.pod(labels), labels.get("container")][name] = dict(points)
+        for labels, points in await fetch(
+            "container_cpu_throttle_cause", "container, cause", _LIMIT_CAUSES
+        ):
+            seen[scope.pod(labels), labels.get("container")][labels["cause"]] = dict(points)
+        for labels, points in await fetch("pod_cpu_worst_quota_cores", "name, advice"):
+            own = seen[scope.pod(labels), labels.get("name")]
+            own.setdefault("worst", {}).update(points)
+            if labels.get("advice"):
+                own["is_bound"] = dict(points)
+        for name, metric in _OF_THE_POD.items():
+            for labels, points in await fetch(metric, "pod"):
+                seen[scope.pod(labels), None][name] = dict(points)
+        owners = await self._owners(scope, part)
+        for (pod, container), own in seen.items():
+            owner = owners.get(pod) or Workload(pod.cluster, pod.namespace, "", pod.name)
+            of_pod = seen.get((pod, None), {})
+            for moment, ratio in ratios[pod].items():
+                now = {name: values[moment] for name, values in own.items() if moment in values}
+                if "worst" in now and moment in of_pod.get("delay", ()):
+                    now.setdefault("delay", of_pod["delay"][moment])
+                for name, value in _while_throttled(now, ratio, container).items():
+                    levels = self.workloads[owner].containers[container].levels[name]
+                    self.grid.put(levels, [(moment, value)])
+                    self._throttled.add(owner)
+
+    async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[Pod, dict[float, float]]:
+        """Above its own threshold, so that a muted pod never is."""
+        # A pod has 1 until its annotations have arrived, so the latest value counts.
+        own = f"last_over_time({scope.series('pod_cpu_throttle_threshold_ratio')}"
+        query = f"max by ({scope.pod_labels}) ({own}{part.each_step}))"
+        thresholds = {
+            scope.pod(labels): dict(points)
+            for labels, points in await part.ask(self._prometheus, query)
+        }
+        lowest = min([self._threshold, *(min(each.values()) for each in thresholds.values())])
+        highest = f"max_over_time({scope.series(RATIO)}{part.each_step}) > {lowest}"
+        found = {}
+        for labels, points in await part.ask(
+            self._prometheus, f"max by ({scope.pod_labels}) ({highest})"
+        ):
+            its = thresholds.get(pod := scope.pod(labels), {})
+            if above := {at: ratio for at, ratio in points if ratio > its.get(at, self._threshold)}:
+                found[pod] = above
+        return found
+
+    async def _owners(self, scope: Scope, part: Slice) -> dict[Pod, Workload]:
+        named = scope.series("pod_info", 'workload!=""')
+        query = f"max by ({scope.workload_labels}, pod) (count_over_time({named}{part.whole}))"
+        rows = await self._prometheus.query(query, part.last)
+        rows.sort(key=lambda row: (row[1], scope.workload(row[0])))  # the one seen longer wins
+        return {scope.pod(labels): scope.workload(labels) for labels, _ in rows}
+
+    async def _add_all(
+        self, part: Slice, scope: Scope, names: Collection[str], details: Collection[Detail]
+    ) -> None:
+        pod, workload = scope.pod_labels, scope.workload_labels
+        info = scope.series("pod_info", at_least("workload", names) if names else 'workload!=""')
+        if names:
+            query = f"group by ({pod}) (last_over_time({info}{part.whole}))"
+            if not (rows := await self._prometheus.query(query, part.last)):
+                return
+            scope = scope.around([scope.pod(labels) for labels, _ in rows])
+
+        def over(function: str, metric: str, window: str) -> str:
+            return f"{function}({scope.series(metric)}{window})"
+
+        def by_workload(pods: str, window: str) -> str:
+            known = f"group by ({workload}, pod) (last_over_time({info}{window}))"
+            owner = f"topk by ({pod}) (1, {known})"
+            joined = f"({pods}) * on ({pod}) group_left (workload_kind, workload) {owner}"
+            return f"max by ({workload}, container) ({joined})"
+
+        step, whole = part.each_step, part.whole
+        present = f"group by ({workload}, pod, uid, qos) (last_over_time({info}{step}))"
+        earlier = f"last_over_time({info}{step} offset {self.replacement_seconds}s)"
+        of_workloads = {
+            "pods": f"count by ({workload}, qos) ({present})",
+            "survivors": f"count by ({workload}) ({present} and on ({pod}, uid) {earlier})",
+        }
+        if "node_load" in details:
+            of_workloads["node_load"] = _node_load(scope, info, step)
+        for name, query in of_workloads.items():
+            for labels, points in await part.ask(self._prometheus, query):
+                history = self.workloads[scope.workload(labels)]
+                self.grid.put(getattr(history, name), points)
+                if "qos" in labels:
+                    history.qos = max(history.qos, (points[-1][0], labels["qos"]))
+
+        def container(labels: Labels) -> ContainerHistory:
+            return self.workloads[scope.workload(labels)].containers[labels.get("container", "")]
+
+        levels = {"required": over("max_over_time", "container_cpu_required_limit_cores", step)}
+        if "usage" in details:  # a rate needs two samples
+            longer = part._replace(window=max(part.window, 4 * self.grid.step, 60))
+            window = step if self.grid.step >= 120 and part.steps > 1 else longer.each_step
+            rate = over("rate", "container_cpu_usage_seconds_total", window)
+            levels["usage"] = f"{rate} + 1e-6"  # idle is a value too
+        for name, pods in levels.items():
+            for labels, points in await part.ask(self._prometheus, by_workload(pods, step)):
+                self.grid.put(container(labels).levels[name], points)
+
+        settings = {**_SETTINGS, "seen": "container_cpu_usage_seconds_total"}
+        for name, metric in settings.items():
+            query = by_workload(over("last_over_time", metric, whole), whole)
+            for labels, value in await self._prometheus.query(query, part.last):
+                known = container(labels).settings
+                known[name] = max(known.get(name, (0, 0)), (part.last, value))
+        if "memory" in details:
+            killed = over("max_over_time", "container_oom_kills_total", whole)
+            limit = over("min_over_time", "container_memory_limit_bytes", whole)
+            for name, pods in {
+                "memory": over("max_over_time", "container_memory_working_set_bytes", whole),
+                "oom_killed_at": f"{limit} and on ({pod}, container) {killed} > 0",
+            }.items():
+                for labels, value in await self._prometheus.query(
+                    by_workload(pods, whole), part.last
+                ):
+                    peaks = container(labels).peaks
+                    peaks[name] = max(peaks.get(name, 0), value)
+
+
+def _while_throttled(
+    now: Mapping[str, float], ratio: float, container: str | None
+) -> dict[str, float]:
+    """One container of a throttled pod in one step. It is empty for a calm sidecar."""
+    causes = {name: 1.0 for name in ("bursty", "saturated", "startup") if name in now}
+    limit, required = now.get("worst") or now.get("limit"), now.get("own_required", 0)
+    advised = container and "pod_quota" not in now and now.get("advised")
+    if not (limit and (causes or advised or "worst" in now or required > limit)):
+        return {}
+    # The label that marks a bound is on the pod's worst container alone.
+    hidden = "is_bound" in now or ("saturated" in now and not required and "worst" not in now)
+    found = {
+        "ratio": ratio,
+        "throttled_at": limit,
+        "delay": now.get("delay", 0),
+        "advised_request": now.get("advised_request", 0),
+        "bound": now.get("advised", 0) * hidden,
+        "ends_throttling": max(required, now.get("advised", 0) * (not hidden)),
+    }
+    return found | causes | ({} if container else {"pod_quota": 1.0})
+
+
+def _node_load(scope: Scope, info: str, window: str) -> str:
+    everywhere, daemon = scope.within(()), f"{scope.cluster_label}, instance"
+    used = f"sum by ({daemon}) (rate({everywhere.series('pod_cpu_usage_seconds_total')}{window}))"
+    size = f"last_over_time({everywhere.series('node_cpu_allocatable_cores')}{window})"
+    load = f"({used} / max by ({daemon}) ({size}))"
+    placed = f"last_over_time({info}{window}) * on ({daemon}) group_left () {load}"
+    return f"max by ({scope.workload_labels}) ({placed})"
+
+
+async def read_demand(
+    prometheus: Prometheus,
+    scope: Scope,
+    since: float,
+    threshold: float,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    everything: bool = False,
+    also: Collection[str] = (),
+    details: Collection[Detail] = (),
+) -> tuple[Demand, Survey]:
+    """With the time that the data covers. Raises UserError where there is none."""
+    now = await prometheus.clock()
+    slices, done = Grid.of(now, since).slices, itertools.count(1)
+
+    def advance() -> None:
+        progress(next(done), 3 * len(slices))
+
+    data = await survey(prometheus, scope, slices, Span(now - since, now), advance)
+    demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
+    await demand.read(data, everything=everything, also=also, details=details, advance=advance)
+    return demand, data
+
+
+async def known_workloads(prometheus: Prometheus, scope: Scope, now: float) -> set[Workload]:
+    """Those that have had a pod lately."""
+    named = scope.series("pod_info", 'workload!=""')
+    query = f"group by ({scope.workload_labels}) (last_over_time({named}[15m]))"
+    return {scope.workload(labels) for labels, _ in await prometheus.query(query, now)}

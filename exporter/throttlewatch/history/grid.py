@@ -1,0 +1,52 @@
+"""A time cut into equal steps, and the values that one series had in each."""
+
+from array import array
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from throttlewatch.history.slices import Slice, cut
+
+_MOST_STEPS = 1008  # 10 minutes for a week
+_NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
+# With steps under a minute, VictoriaMetrics leaves the newest 30 s out of a range query.
+_UNSETTLED_SECONDS = 30
+
+Levels = array  # of floats, one for each step, oldest first. 0 stands for no value
+
+
+class Grid(NamedTuple):
+    """The steps of `--since`. The last is the unfinished one that ends now."""
+
+    now: float
+    since: float
+    step: int
+    slices: list[Slice]
+
+    @classmethod
+    def of(cls, now: float, since: float, scrape_interval: float = 0) -> "Grid":
+        least = max(since / _MOST_STEPS, scrape_interval)
+        step = next((each for each in _NICE_STEPS if each >= least), round(least))
+        newest, *older = cut(now, since, step)
+        window = max(newest.window, min(since, max(2.5 * scrape_interval, _UNSETTLED_SECONDS)))
+        return cls(now, since, step, [newest._replace(window=window), *older])
+
+    @property
+    def length(self) -> int:
+        return sum(part.steps for part in self.slices)
+
+    def empty(self) -> "Levels[float]":
+        return array("f", bytes(4 * self.length))
+
+    def position(self, moment: float) -> int:
+        if moment > self.now - 0.005:
+            return -1
+        return round((moment - self.slices[-1].first) / self.step)
+
+    def moment(self, index: int) -> float:
+        return min(self.now, self.slices[-1].first + index * self.step)
+
+    def put(self, levels: "Levels[float]", points: Iterable[tuple[float, float]]) -> None:
+        """The highest value wins, so a repeat does no harm. NaN is left out."""
+        for moment, value in points:
+            if (index := self.position(moment)) < len(levels) and levels[index] < value < 2**63:
+                levels[index] = value

@@ -1,0 +1,258 @@
+"""From a workload's history to what each container needs, and how sure that is. It is pure."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from throttlewatch.demand.advice import next_step
+from throttlewatch.demand.curve import Point
+from throttlewatch.demand.prediction import Peak
+from throttlewatch.history.demand import ContainerHistory, Demand, WorkloadHistory
+from throttlewatch.history.grid import Grid
+from throttlewatch.kube.pods import Container, Pod, Resources, Workload
+from throttlewatch.kube.quantities import Amounts
+from throttlewatch.remedy.decision import Need, decide, millicores
+from throttlewatch.resources.qos import GUARANTEED
+
+_DAY = 86400
+# A profile is kept for 5 minutes and the ratio has a window of as many, so one minute shows longer.
+_ODD_SECONDS, _ODD_STEPS = 900, 3
+_ONGOING_STEPS = 3
+_NEARLY = 1.25
+_NEW_VERSION_BELOW = 0.75  # of the lowest daily peak before it
+_LEAST_SECONDS = 100  # two minutes, less the scrapes at either end
+_CAUSES = ("bursty", "saturated", "startup", "pod_quota")
+
+
+class Evidence(NamedTuple):
+    """What a container's need rests on. Times are Unix times."""
+
+    observed_seconds: float
+    most_replicas: int
+    throttled_seconds: float
+    peak_ratio: float | None
+    delay_seconds: float | None  # the highest, at the 99th percentile
+    cause: str | None
+    required_limit_cores: float | None  # at its peaks
+    odd_limit_cores: float | None  # a higher need that lasted too short a time to count
+    new_version_at: float | None  # the time before it needed more, and is left out
+
+
+class Assessment(NamedTuple):
+    """One container's need, with the evidence and the reasons not to act on it."""
+
+    need: Need
+    evidence: Evidence
+    harm: float  # seconds throttled, each weighted by its delay
+    too_little_to_raise: str | None
+    too_little_to_lower: str | None
+
+
+def assess(demand: Demand, history: WorkloadHistory) -> dict[str | None, Assessment]:
+    rollouts = _rollouts(history, demand.replacement_seconds // demand.grid.step)
+    return {
+        name: _Container(each, history, demand.grid, rollouts).assessment()
+        for name, each in history.containers.items()
+    }
+
+
+def peak(values: Sequence[float], odd_steps: int) -> float:
+    """The highest value, unless it stands far above all but `odd_steps` of them and is over."""
+    known = sorted(filter(None, values), reverse=True)
+    if not known:
+        return 0.0
+    lasting = max(known[min(odd_steps, (len(known) - 1) // 2)], min(values[-_ONGOING_STEPS:]))
+    return next(each for each in known if each <= _NEARLY * lasting)
+
+
+def odd_steps(grid: Grid, steps_with_pods: int) -> int:
+    return min(max(_ODD_STEPS, _ODD_SECONDS // grid.step), steps_with_pods // 10)
+
+
+def _rollouts(history: WorkloadHistory, back: int) -> list[int]:
+    """The first steps in which only new pods ran."""
+    pods, found = history.pods, [-back]
+    for index in range(back, len(pods) - 1):
+        replaced = pods[index] and pods[index - back] and not history.survivors[index]
+        if replaced and index - found[-1] >= back:
+            found.append(index)
+    return found[1:]
+
+
+class _Container:
+    def __init__(
+        self,
+        own: ContainerHistory,
+        workload: WorkloadHistory,
+        grid: Grid,
+        rollouts: Sequence[int],
+    ) -> None:
+        self._own, self._grid = own, grid
+        nothing = grid.empty()
+        needed = [*map(max, *(own.levels.get(n, nothing) for n in ("required", "ends_throttling")))]
+        self._start = self._new_version(needed, workload.pods, rollouts)
+        self._needed = needed[self._start :]
+        # A pod whose owner is unknown has only the steps in which it was throttled.
+        self._pods = [*map(max, workload.pods[self._start :], map(bool, self._level("ratio")))]
+        self._odd = odd_steps(grid, sum(map(bool, self._pods)))
+
+    def assessment(self) -> Assessment:
+        ratios, delays = self._level("ratio"), self._level("delay")
+        throttled = [index for index, ratio in enumerate(ratios) if ratio]
+        need, required, highest = self._need(), self._peak(self._needed), max(self._needed)
+        step, counts = self._grid.step, {c: sum(self._level(c)) for c in _CAUSES}
+        evidence = Evidence(
+            observed_seconds=self._seconds(sum(map(bool, self._pods))),
+            most_replicas=round(max(self._pods)),
+            throttled_seconds=self._seconds(len(throttled)),
+            peak_ratio=round(max(ratios), 4) or None,
+            delay_seconds=round(self._peak(delays), 4) or None,
+            cause=max(_CAUSES, key=counts.__getitem__) if any(counts.values()) else None,
+            required_limit_cores=round(required, 3) or None,
+            odd_limit_cores=round(highest, 3) if highest > required else None,
+            new_version_at=self._grid.moment(self._start) if self._start else None,
+        )
+        # An endless backlog has no delay figure, and is worse than any.
+        harm = step * sum(delays[index] or ratios[index] for index in throttled)
+        return Assessment(need, evidence, harm, self._thin(need, evidence), self._short())
+
+    def _need(self) -> Need:
+        at, bounds = self._level("throttled_at"), self._level("bound")
+        known = self._level("ends_throttling")
+        ends = self._peak(known)
+        # Where the demand was hidden, or no profile had a number, only a step can be taken.
+        blind = [
+            min(next_step(limit), bound or math.inf) if bound or (full and not number) else 0
+            for limit, bound, number, full in zip(
+                at, bounds, known, map(max, self._level("saturated"), self._level("startup")),
+                strict=True,
+            )
+        ]  # fmt: skip
+        # Each throttled time begins without a number, until its first profile is done.
+        blind_for = sum(map(bool, blind))
+        lasts = blind_for > min(self._odd, sum(map(bool, known))) and (
+            any(bounds) or not ends or blind_for > 2 * sum(map(bool, known))
+        )
+        step = max(blind) if lasts else 0
+        required = self._peak(self._needed)
+        usage = self._level("usage")
+        return Need(
+            limit=_millicores(max(required, ends, step)),
+            request=_millicores(self._peak(self._level("advised_request"))),
+            throttled_at=_millicores(max(at)),
+            ends_throttling=_millicores(max(ends, step)),
+            is_step=step > max(required, ends),
+            saturated=sum(self._level("saturated")) > min(self._odd, sum(map(bool, at)) // 2),
+            required_limit=_millicores(required),
+            usage=_millicores(self._peak(usage)) or (0 if any(usage) else None),
+            memory_bytes=round(self._own.peaks.get("memory", 0)) or None,
+            oom_killed_at=round(self._own.peaks.get("oom_killed_at", 0)) or None,
+        )
+
+    def _thin(self, need: Need, evidence: Evidence) -> str | None:
+        ratios, since = self._level("ratio"), self._grid.since
+        if evidence.observed_seconds < min(0.8 * since, max(_LEAST_SECONDS, since / 200)):
+            return "its history is too short for this --since; give a shorter one"
+        if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
+            return "it was throttled too briefly; give a shorter --since to plan for that time"
+        if not need.ends_throttling:
+            return "no limit could be advised with confidence; 'throttlewatch explain' says why"
+        return None
+
+    def _short(self) -> str | None:
+        steps = [index for index, pods in enumerate(self._pods) if pods]
+        span, since = self._seconds(steps[-1] - steps[0] + 1 if steps else 0), self._grid.since
+        wanted = min(0.8 * since, max(_LEAST_SECONDS, min(0.95 * _DAY, since / 7)))
+        return "its history is too short to have shown its peaks" if span < wanted else None
+
+    def _new_version(
+        self, needed: Sequence[float], pods: Sequence[float], rollouts: Sequence[int]
+    ) -> int:
+        """The first rollout since which a whole day has needed less than any day before it."""
+        grid = self._grid
+        day = round((_DAY if grid.since >= 2 * _DAY else grid.since / 4) / grid.step)
+        odd = odd_steps(grid, day)
+        for index in rollouts:
+            if sum(map(bool, pods[index:])) < max(1, 0.95 * day):
+                break
+            after = peak(needed[index:], odd)
+            days = (needed[max(0, end - day) : end] for end in range(index, day // 2, -day))
+            before = [highest for each in days if (highest := peak(each, 0))]
+            if after and before and after < _NEW_VERSION_BELOW * min(before):
+                return index
+        return 0
+
+    def _level(self, name: str) -> Sequence[float]:
+        return (self._own.levels.get(name) or self._grid.empty())[self._start :]
+
+    def _peak(self, values: Sequence[float]) -> float:
+        return peak(values, self._odd)
+
+    def _seconds(self, steps: int) -> float:
+        return min(self._grid.since, steps * self._grid.step)
+
+
+def _millicores(cores: float) -> int | None:
+    """Levels have single precision."""
+    return millicores(round(cores, 4))
+
+
+def pod_in(history: WorkloadHistory) -> Pod:
+    """Its latest CPU values, for want of its spec. Of its memory only the QoS class is known."""
+
+    def values(own: ContainerHistory, limit: float | None) -> Resources:
+        memory = 1 if history.qos[1] == GUARANTEED else None
+        request = _millicores(own.setting("request") or 0) or 0
+        return Resources(Amounts(request, memory), Amounts(_millicores(limit or 0), memory))
+
+    latest = max((each.last_seen for each in history.containers.values()), default=0)
+    containers = tuple(
+        Container(name, desired=values(own, own.setting("limit") or _last_hit(own) * (not latest)))
+        for name, own in sorted(history.containers.items(), key=lambda each: each[0] or "")
+        if name and own.last_seen == latest
+    )
+    own = history.containers.get(None)
+    shared = values(own, _last_hit(own)) if own else Resources()
+    return Pod("", "", "", "", Workload("", ""), containers, resources=shared)
+
+
+def _last_hit(own: ContainerHistory) -> float:
+    return next(filter(None, reversed(own.levels.get("throttled_at", ()))), 0)
+
+
+def peak_of(assessment: Assessment) -> Peak | None:
+    need, evidence = assessment.need, assessment.evidence
+    if not need.limit:
+        return None
+    seen = None
+    if need.throttled_at and evidence.peak_ratio:
+        seen = Point(need.throttled_at / 1000, evidence.peak_ratio, evidence.delay_seconds or 0)
+    return Peak(need.limit / 1000, need.usage / 1000 if need.usage else None, seen)
+
+
+class Advised(NamedTuple):
+    """The values that the decision gives to a container whose limit throttles."""
+
+    request_cores: float | None = None
+    limit_cores: float | None = None
+    is_upper_bound: bool = False
+    is_next_step: bool = False
+
+
+def advised(demand: Demand, history: WorkloadHistory) -> dict[str | None, Advised]:
+    before = pod_in(history)
+    present = before.values_by_name
+    needs = {
+        name: each.need
+        for name, each in assess(demand, history).items()
+        if name in present and present[name].limits.millicores
+    }
+    new = decide(before, needs).values_by_name
+    found = {}
+    for name, need in needs.items():
+        if new[name] != present[name]:
+            bound = _millicores(max(history.containers[name].levels.get("bound", [0])))
+            at_bound = need.is_step and need.limit == bound
+            request, limit = (each.cores or None for each in new[name])
+            found[name] = Advised(request, limit, at_bound, need.is_step and not at_bound)
+    return found
