@@ -263,10 +263,10 @@ def cases(kind):
 
 
 def test_every_check_has_both_kinds_of_case():
-    in_test_rollouts = ("admission-refused", "surge-blocked")
+    tested_elsewhere = ("admission-refused", "surge-blocked", "limit-below-demand")
 
     assert [check for check in CASES if all(CASES[check])] == [
-        check.id for check in CHECKS if check.id not in in_test_rollouts
+        check.id for check in CHECKS if check.id not in tested_elsewhere
     ]
 
 

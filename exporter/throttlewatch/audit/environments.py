@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, some
+from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks, some
 from throttlewatch.audit.inventory import LabelIndex
 from throttlewatch.audit.manifests import Manifests, Written, inventory_of
 from throttlewatch.audit.objects import (
@@ -29,14 +29,18 @@ class _Environment(NamedTuple):
     own: Collection[ObjectKey] | None = None  # its workloads, where others are only context
 
 
-def audit_manifests(manifests: Manifests, ignored: Collection[str] = ()) -> Result:
+def audit_manifests(
+    manifests: Manifests, ignored: Collection[str] = (), peaks: Peaks | None = None
+) -> Result:
     """What several environments have in common is reported once."""
     findings: dict[Finding, list[str]] = defaultdict(list)
     lacking: dict[NotChecked, list[str]] = defaultdict(list)
     environments, workloads = list(_environments(manifests)), 0
     for name, written, own in environments:
         lines = {each.object.key: each.line for each in written}
-        result = run_checks(inventory_of(written, manifests.work), ignored, among=own, lines=lines)
+        result = run_checks(
+            inventory_of(written, manifests.work), ignored, among=own, lines=lines, peaks=peaks
+        )
         workloads += result.workloads
         for finding in dict.fromkeys(result.findings):
             findings[finding] += [name] if name else []

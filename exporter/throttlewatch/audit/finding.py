@@ -8,6 +8,7 @@ from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Controller, ObjectKey
 from throttlewatch.audit.placement import Placement
 from throttlewatch.audit.workload import AuditedWorkload
+from throttlewatch.demand.prediction import Peak
 from throttlewatch.edit.kubectl import CUSTOM, Kubectl
 from throttlewatch.kube.owners import Workload
 from throttlewatch.kube.pods import Json
@@ -34,6 +35,7 @@ class Subject(NamedTuple):
     kubectl: Kubectl
     advised: Mapping[str | None, int]  # CPU requests, by container
     muted: Collection[str] = ()  # ids of checks
+    peaks: Mapping[str, Peak] = {}  # by container, where Prometheus was asked
 
     @property
     def inventory(self) -> Inventory:
@@ -138,6 +140,7 @@ class Skipped(NamedTuple):
 
 
 Advised = Mapping[ObjectKey, Mapping[str | None, int]]
+Peaks = Mapping[ObjectKey, Mapping[str, Peak]]
 
 
 def some(names: Sequence[str], most: int = 3) -> str:

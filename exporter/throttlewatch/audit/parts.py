@@ -1,6 +1,7 @@
 """What Kubernetes objects are made of: metadata, selectors, quantities and pod specs."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -206,6 +207,21 @@ class Port(Part):
     host_ip: str = Field(default="", alias="hostIP")
 
 
+def _sizing(env: object) -> list[str]:
+    """The rest of an environment may be secret, and is dropped."""
+    found = []
+    for each in (each for each in env if isinstance(each, dict)) if isinstance(env, list) else ():
+        name, source = str(each.get("name")), each.get("valueFrom")
+        reference = source.get("resourceFieldRef") if isinstance(source, dict) else None
+        if isinstance(reference, dict) and reference.get("resource") == "limits.cpu":
+            found.append(f"{name}=limits.cpu")
+        elif name == "GOMAXPROCS" or "ActiveProcessorCount" in str(each.get("value")):
+            found.append(f"{name}=fixed")
+        elif name.startswith(("JAVA_", "JDK_JAVA_", "JVM_", "DOTNET_", "GOMEMLIMIT")):
+            found.append(name)
+    return found
+
+
 class Container(Part):
     """A container in a pod's spec."""
 
@@ -215,6 +231,8 @@ class Container(Part):
     args: Items[str] = []
     ports: Items[Port] = []
     resources: ResourceRequirements = Field(default_factory=ResourceRequirements)
+    # Variables that tell how a runtime chooses its number of threads.
+    sizing: Annotated[Sequence[str], BeforeValidator(_sizing)] = Field(default=(), alias="env")
     restart_policy: str = ""
     readiness_probe: Part | None = None
     startup_probe: Part | None = None

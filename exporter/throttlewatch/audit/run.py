@@ -11,6 +11,7 @@ from throttlewatch.audit.finding import (
     Check,
     Finding,
     NotChecked,
+    Peaks,
     Problem,
     Skipped,
     Subject,
@@ -41,6 +42,7 @@ def run_checks(
     only: ObjectKey | None = None,
     among: Collection[ObjectKey] | None = None,
     lines: Mapping[ObjectKey, int | None] | None = None,
+    peaks: Peaks | None = None,
 ) -> Result:
     """Workloads that are not `among` those given are context, and are not counted either."""
     lacking, checks, not_checked = inventory.lacking, [], []
@@ -71,9 +73,8 @@ def run_checks(
         if only not in (None, key):
             continue
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
-        subject = Subject(
-            workload, model, kubectl, (advised or {}).get(key, {}), {*muted, *ignored}
-        )
+        own_advice, own_peaks = (advised or {}).get(key, {}), (peaks or {}).get(key, {})
+        subject = Subject(workload, model, kubectl, own_advice, {*muted, *ignored}, own_peaks)
         containers = len(workload.spec.containers) + len(workload.spec.init_containers)
         inventory.work.spend(100 + 60 * containers, "check containers")
         spreads = len(workload.spec.topology_spread_constraints)

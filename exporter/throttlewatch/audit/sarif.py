@@ -19,6 +19,7 @@ _NOT_CHECKED = "not-checked"
 TITLES = {
     "admission-refused": "The pods are refused at admission",
     "surge-blocked": "The rollout stalls, since a new pod cannot start beside the old ones",
+    "limit-below-demand": "A CPU limit is below what the container needs at its peaks",
     "no-requests": "The pod has no requests",
     "limit-without-request": "A limit has no request, so all of it is reserved",
     "request-fits-no-node": "The request fits no eligible node, or too few times",

@@ -2,6 +2,7 @@ import asyncio
 import difflib
 import gc
 from collections import Counter, defaultdict
+from itertools import chain
 
 import click
 
@@ -9,18 +10,23 @@ from throttlewatch.api.daemons import Daemons
 from throttlewatch.api.sources import ClusterSource, Listing
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.environments import audit_manifests
-from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, counted, some
+from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks, counted, some
 from throttlewatch.audit.live import read_cluster
 from throttlewatch.audit.manifests import read_sources
+from throttlewatch.audit.objects import Controller, ObjectKey
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
-from throttlewatch.cli.options import Parsed
+from throttlewatch.cli.coverage_text import coverage_notes
+from throttlewatch.cli.file_options import file_options
+from throttlewatch.cli.options import Parsed, duration
+from throttlewatch.cli.prometheus_options import PrometheusOptions, prometheus_options
 from throttlewatch.cli.prose import Prose
 from throttlewatch.cli.source_options import cluster_options, daemon_option
 from throttlewatch.cli.terminal import console, print_json, progress_bar
 from throttlewatch.errors import UserError
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
 from throttlewatch.kube.selectors import Selector
+from throttlewatch.plan import gate
 from throttlewatch.repository.source import BuildOptions
 from throttlewatch.runtime.logs import configure_logs
 
@@ -37,35 +43,9 @@ def _ids(text: str) -> list[str]:
 
 
 @click.command()
-@click.option(
-    "-f",
-    "--filename",
-    "files",
-    multiple=True,
-    type=click.Path(readable=False, allow_dash=True),
-    help="A manifest, a folder, a kustomization, a chart, or - for standard input. Repeatable.",
-)
+@file_options
 @click.option(
     "--exclude", metavar="GLOB", multiple=True, help="Skip these paths in folders. Repeatable."
-)
-@click.option(
-    "--values",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False),
-    help="A values file for the chart. Repeatable.",
-)
-@click.option("--allow-remote", is_flag=True, help="Let kustomize fetch remote bases and files.")
-@click.option(
-    "--kustomize-arg",
-    metavar="ARG",
-    multiple=True,
-    help="Pass this to kustomize, such as --enable-helm. Repeatable.",
-)
-@click.option(
-    "--helm-arg",
-    metavar="ARG",
-    multiple=True,
-    help="Pass this to 'helm template', such as --set=replicas=3. Repeatable.",
 )
 @click.option(
     "-n", "--namespace", metavar="NAME", help="Only this one; with -f, for objects that name none."
@@ -94,6 +74,14 @@ def _ids(text: str) -> list[str]:
     help="Exit with 1 on input that cannot be read or built, or on any input that is not checked.",
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json", "sarif"]), default="text")
+@click.option(
+    "--since",
+    type=duration(1),
+    default="7d",
+    show_default=True,
+    help="With --prometheus, how far back to look for each container's peaks.",
+)
+@prometheus_options()
 def audit(
     files: tuple[str, ...],
     exclude: tuple[str, ...],
@@ -111,9 +99,11 @@ def audit(
     fail_on: str,
     fail_on_unchecked: str,
     output: str,
+    since: float,
+    prometheus: PrometheusOptions,
 ) -> int:
     """Find what would make a rollout or a drain fail, in a cluster or in manifests."""
-    if files and (context or kubeconfig or advised):
+    if files and (advised or ((context or kubeconfig) and not prometheus.service)):
         raise click.UsageError(
             "-f reads no cluster; leave out --context, --kubeconfig and --advised."
         )
@@ -125,6 +115,19 @@ def audit(
     gc.disable()  # nearly all that is made is kept, and each collection would walk it again
     ignored = {word for words in ignore for word in words}
     scope = None if all_namespaces else namespace
+
+    gaps: list[NotChecked] = []
+
+    async def peaks_of(keys: set[ObjectKey]) -> Peaks:
+        if not prometheus.given or not keys or gate.CHECK in ignored:
+            return {}
+        async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:
+            within = prometheus.scope([scope] if scope and not files else ())
+            guess = bool(files) and not namespace
+            peaks, unknown, data = await gate.read_peaks(server, within, since, keys, guess)
+        notes = (NotChecked(gate.CHECK, f"in part: {each}") for each in coverage_notes(data))
+        gaps.extend([*unknown, *notes])
+        return peaks
 
     async def live() -> Result:
         async with Cluster(Kubeconfig(kubeconfig, context)) as cluster:
@@ -148,6 +151,7 @@ def audit(
                 ignored,
                 cluster.kubeconfig.kubectl_options,
                 advised_requests(listing.pods),
+                peaks=await peaks_of({each.key for each in inventory.workloads}),
             )
             if silent := {*listing.silent, *(node for node, _ in listing.problems)}:
                 reason = f"in part: no advice from {counted(len(silent), 'node')}"
@@ -158,9 +162,13 @@ def audit(
         options = BuildOptions(
             namespace or "default", values, allow_remote, kustomize_arg, helm_arg
         )
-        result = audit_manifests(read_sources(files, options, exclude), ignored)
+        manifests = read_sources(files, options, exclude)
+        written = chain(manifests.plain, *(own for _, own in manifests.builds))
+        keys = {each.object.key for each in written if isinstance(each.object, Controller)}
+        result = audit_manifests(manifests, ignored, asyncio.run(peaks_of(keys)))
     else:
         result = asyncio.run(live())
+    result.not_checked.extend(gaps)
     if output == "text":
         _print(result)
     else:

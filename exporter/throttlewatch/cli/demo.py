@@ -12,9 +12,13 @@ from throttlewatch import daemon
 from throttlewatch.api.sources import MonitorSource
 from throttlewatch.cli import terminal
 from throttlewatch.cli.options import ADDRESS, duration, setting
+from throttlewatch.cli.plan_text import PlanText
 from throttlewatch.cli.table import measuring_note, pod_table, worst_first
 from throttlewatch.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
 from throttlewatch.kube.selectors import Selector
+from throttlewatch.plan.live import proposal_of
+from throttlewatch.plan.planner import Setting, plan_of
+from throttlewatch.plan.proposal import Wishes
 from throttlewatch.recording.files import Recording
 from throttlewatch.runtime.logs import configure_logs
 from throttlewatch.runtime.loops import Supervisor
@@ -99,7 +103,11 @@ async def _show(
                     print_at += _PIPE_EVERY_SECONDS
                     console.print(table + "\n", soft_wrap=True)
         console.print(await pods(), soft_wrap=True)
+        last = (await source.pods(None, Selector())).pods
     console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit was hit.")
     console.print("DELAY is the time that this adds to work, at the 99th percentile.")
     console.print("ADVISED is a limit that ends it. <= marks an upper bound, and ? low confidence.")
     console.print("In brackets, it is the limit that a pod without throttling needs.")
+    text = PlanText(console)
+    text.heading("In a cluster, 'throttlewatch plan' makes this from a week of all replicas:")
+    text.show(plan_of((proposal_of([pod], Wishes()) for pod in last), Setting()))

@@ -1,6 +1,7 @@
 """Every check, in the order of docs/audit.md."""
 
 from throttlewatch.audit.checks import (
+    demand,
     disruption,
     lifecycle,
     pending,
@@ -18,6 +19,7 @@ CHECKS = (
     Check("request-fits-no-node", room.fits_no_node, ["Node"], ["Pod", "room"]),
     Check("admission-refused", rollout.admission_refused, uses=["LimitRange", "ResourceQuota"]),
     Check("surge-blocked", rollout.surge_blocked, uses=["Node", "Pod", "room", "ResourceQuota"]),
+    Check("limit-below-demand", demand.limit_below_demand),
     Check("no-readiness-probe", lifecycle.no_readiness_probe, ["Service"]),
     Check("no-prestop", lifecycle.no_prestop, ["Service"]),
     Check("prestop-exceeds-grace", lifecycle.prestop_exceeds_grace),

@@ -1,0 +1,195 @@
+import asyncio
+from dataclasses import dataclass
+
+import click
+
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.live import read_cluster
+from throttlewatch.cli.coverage_text import coverage_json, coverage_notes
+from throttlewatch.cli.file_options import file_options
+from throttlewatch.cli.options import duration, number
+from throttlewatch.cli.plan_text import PlanText, markdown
+from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
+from throttlewatch.cli.source_options import cluster_options
+from throttlewatch.cli.terminal import console, print_json, progress_bar
+from throttlewatch.durations import format_duration
+from throttlewatch.errors import UserError
+from throttlewatch.gitops.helm import HelmOptions
+from throttlewatch.gitops.output import unified_diff, write
+from throttlewatch.gitops.repository import Repository
+from throttlewatch.gitops.transformers import kustomize_patches
+from throttlewatch.kube.cluster import Cluster, Kubeconfig
+from throttlewatch.plan import wording
+from throttlewatch.plan.gather import History, planned, read_history, require_one_cluster
+from throttlewatch.plan.proposal import Limits, Wishes
+from throttlewatch.plan.result import Plan
+from throttlewatch.repository.source import BuildOptions
+from throttlewatch.runtime.logs import configure_logs
+
+
+@click.command()
+@click.option("--since", type=duration(1), default="7d", show_default=True, help="How far back.")
+@click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
+@click.option(
+    "--limits",
+    type=click.Choice(["keep", "remove", "require"]),
+    default="keep",
+    show_default=True,
+    help="Raise the CPU limits that throttle; also remove all that can go; or add one everywhere.",
+)
+@click.option(
+    "--downsize", is_flag=True, help="Also lower what is far above need, and size memory."
+)
+@click.option(
+    "--threshold",
+    type=number(1, "0.05"),
+    default="0.05",
+    show_default=True,
+    help="The ratio above which a pod counts as throttled.",
+)
+@file_options
+@click.option("--chart", type=click.Path(exists=True), help="The chart of a values file in -f.")
+@click.option("--release", metavar="NAME", help="The Helm release's name.  [default: inferred]")
+@click.option("--write", "writes", is_flag=True, help="Make the change in the files of -f.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "markdown", "diff", "kustomize"]),
+    default="table",
+)
+@cluster_options
+@prometheus_options(short_names=True)
+def plan(
+    since: float,
+    namespace: tuple[str, ...],
+    limits: Limits,
+    downsize: bool,
+    threshold: float,
+    files: tuple[str, ...],
+    values: tuple[str, ...],
+    allow_remote: bool,
+    kustomize_arg: tuple[str, ...],
+    helm_arg: tuple[str, ...],
+    chart: str | None,
+    release: str | None,
+    writes: bool,
+    output: str,
+    context: str | None,
+    kubeconfig: str | None,
+    prometheus: PrometheusOptions,
+) -> None:
+    """Turn the last days of a fleet into one change for each workload, ready to merge."""
+    for_files = {
+        "--write": writes,
+        "--output diff": output == "diff",
+        "--values": values,
+        "--chart": chart,
+        "--release": release,
+        "--allow-remote": allow_remote,
+        "--kustomize-arg": kustomize_arg,
+        "--helm-arg": helm_arg,
+    }
+    for name in (name for name, given in for_files.items() if given and not files):
+        raise click.UsageError(f"{name} needs -f, with the files that hold the workloads.")
+    if writes and "-" in files:
+        raise click.UsageError("--write cannot change standard input.")
+    configure_logs("warning")
+    wishes, config = Wishes(limits, downsize), Kubeconfig(kubeconfig, context)
+    sources = _Sources(prometheus, config, namespace, bool(files))
+    history, live = asyncio.run(sources.read(since, threshold, wishes))
+    repository = None
+    if files:
+        only = namespace[0] if len(namespace) == 1 else "default"
+        options = BuildOptions(only, values, allow_remote, kustomize_arg, helm_arg)
+        repository = Repository(files, options, history.keys, HelmOptions(chart, values, release))
+    result = planned(history, wishes, live, repository, config.kubectl_options)
+    result.not_checked += [*sources.not_checked, *coverage_notes(history.data)]
+    if writes and result.edits:
+        write(result.edits)
+    if output == "json":
+        basis = {"since_seconds": since, "coverage": coverage_json(history.data)}
+        print_json(result.document() | basis)
+    else:
+        _print(result, output, format_duration(since), writes)
+
+
+@dataclass
+class _Sources:
+    prometheus: PrometheusOptions
+    config: Kubeconfig
+    namespaces: tuple[str, ...]
+    has_files: bool
+
+    def __post_init__(self) -> None:
+        self.not_checked: list[str] = []
+
+    async def read(
+        self, since: float, threshold: float, wishes: Wishes
+    ) -> tuple[History, Inventory | None]:
+        async with self.prometheus.open(self.config, since) as server:
+            with progress_bar() as bar:
+                task = bar.add_task(f"Querying {format_duration(since)}", total=None)
+                history = await read_history(
+                    server,
+                    self.prometheus.scope(self.namespaces),
+                    since,
+                    threshold,
+                    wishes,
+                    lambda done, total: bar.update(task, completed=done, total=total),
+                )
+            self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
+        # The kubeconfig's present context may be any cluster, so with files it must be asked for.
+        asked = any(self.config) or not self.prometheus.url
+        if asked or self.has_files:
+            require_one_cluster(history.clusters)
+        at_hand = self.config.configured and not self.has_files and len(history.clusters) == 1
+        if not (history.demand.workloads and (asked or at_hand)):
+            return history, None
+        try:
+            return history, await self._cluster(history)
+        except UserError as error:
+            if asked:
+                raise
+            self.not_checked.append(f"the cluster: {error}")
+            return history, None
+
+    async def _cluster(self, history: History) -> Inventory:
+        only = self.namespaces[0] if len(self.namespaces) == 1 else None
+        async with Cluster(self.config) as cluster:
+            inventory = await read_cluster(cluster, only)
+        keys = {each.key for each in inventory.workloads}
+        if keys and 2 * len(keys & history.keys) < min(len(keys), len(history.keys)):
+            raise UserError(
+                "the kubeconfig's cluster runs other workloads than those in Prometheus; "
+                "check --context and --cluster"
+            )
+        return inventory
+
+
+def _print(result: Plan, output: str, since: str, written: bool) -> None:
+    diff = unified_diff(result.edits) if result.edits else ""
+    if output == "markdown":
+        click.echo("\n\n".join(markdown(result, since)))
+    elif output == "table":
+        text = PlanText(console())
+        text.show(result)
+        if diff:
+            click.echo(f"\n{diff}")
+            text.say(
+                "That is now in the files." if written else "Add --write to make this change.", 0
+            )
+    else:
+        patches = (
+            diff if output == "diff" else kustomize_patches([p.change for p in result.changes])
+        )
+        click.echo(patches, nl=False)
+        for each in (*result.changes, *result.blocked):
+            reasons = [each.not_in_files] if output == "diff" and each.not_in_files else []
+            blocked = "blocked: " * (each in result.blocked)
+            for said in (*reasons, *each.warnings):
+                note(f"{each.title}: {blocked}{said.partition(chr(10))[0]}")
+        for line in map(wording.unchanged, result.unchanged):
+            note(line)
+        for line in result.not_checked:
+            note(f"Not checked: {line}")
+        note(wording.summary(result))

@@ -1,0 +1,1 @@
+"""From the history of a fleet to changes that can be merged."""

@@ -1,0 +1,80 @@
+"""Reads what a plan needs from Prometheus, the cluster and the user's files."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from throttlewatch.audit.inventory import Inventory
+from throttlewatch.audit.objects import ObjectKey
+from throttlewatch.errors import UserError
+from throttlewatch.gitops.repository import Repository
+from throttlewatch.history.coverage import Survey
+from throttlewatch.history.demand import Demand, Detail, known_workloads, read_demand
+from throttlewatch.history.prometheus import Prometheus
+from throttlewatch.history.scope import Scope, Workload
+from throttlewatch.plan.planner import make_plan
+from throttlewatch.plan.proposal import Wishes
+from throttlewatch.plan.result import Plan
+from throttlewatch.plan.specs import setting_of
+
+
+class History(NamedTuple):
+    """What Prometheus knows."""
+
+    demand: Demand
+    data: Survey
+    workloads: set[Workload]  # calm ones too
+
+    @property
+    def keys(self) -> set[ObjectKey]:
+        return {ObjectKey(*each[1:]) for each in self.workloads}
+
+    @property
+    def clusters(self) -> list[str]:
+        return sorted({each.cluster for each in self.workloads})
+
+
+async def read_history(
+    prometheus: Prometheus,
+    scope: Scope,
+    since: float,
+    threshold: float,
+    wishes: Wishes,
+    progress: Callable[[int, int], None],
+) -> History:
+    everything = wishes != Wishes()
+    details: list[Detail] = ["usage"] if everything else []
+    details += ["memory"] if wishes.downsize else []
+    details += ["node_load"] if wishes.limits == "remove" else []
+    demand, data = await read_demand(
+        prometheus, scope, since, threshold, progress, everything=everything, details=details
+    )
+    known = await known_workloads(prometheus, scope, demand.grid.now)
+    return History(demand, data, {*known, *demand.workloads})
+
+
+def require_one_cluster(clusters: Collection[str]) -> None:
+    if len(clusters) > 1:
+        names = ", ".join(sorted(name or "(none)" for name in clusters))
+        raise UserError(f"Prometheus holds several clusters ({names}); name one with --cluster")
+
+
+def planned(
+    history: History,
+    wishes: Wishes,
+    live: Inventory | None,
+    repository: Repository | None,
+    kubectl_options: list[str],
+) -> Plan:
+    written = repository.objects() if repository else None
+    plan = make_plan(history.demand, setting_of(live, written, kubectl_options), wishes)
+    if wishes.limits == "remove" and not any(
+        any(each.node_load) for each in history.demand.workloads.values()
+    ):
+        plan.not_checked.append("the nodes' headroom: Prometheus has no allocatable CPU of nodes")
+    if repository:
+        plan.edits = repository.edit([each.change for each in plan.changes])
+        reasons = {id(change): reason for change, reason in plan.edits.left_alone}
+        for each in plan.changes:
+            each.not_in_files = reasons.get(id(each.change))
+        plan.not_checked += repository.not_checked
+    return plan
