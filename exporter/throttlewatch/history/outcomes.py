@@ -15,6 +15,7 @@ from throttlewatch.history.timeline import Reading, Readings, Timeline
 BEFORE_SECONDS = 86400  # the figures before a change are those of its last throttled day
 _LEAST_SHARE_OF_THE_LOAD = 0.5
 _ENOUGH_SECONDS_UNDER_LOAD = 600
+_LIMIT_LAG_SECONDS = 15  # a resized pod's new request is known before its new limit is read
 
 
 class Outcome(StrEnum):
@@ -78,7 +79,10 @@ def judge_change(
         return None
     before, after = side(False, max(throttled) - BEFORE_SECONDS), side(True, changed_at)
     ratio, delay = _worst(reading for each in before.values() for reading in each.values())
-    was = _figures(before, unchanged, container, ratio, delay)
+    steps = sorted({step for readings in before.values() for step in readings})
+    lag = 0 if batch else _LIMIT_LAG_SECONDS
+    last_old = max((step for step in steps if step <= unchanged - lag), default=steps[0])
+    was = _figures(before, last_old, container, ratio, delay)
     worst = [_since_settling(readings, batch, policy) for readings in after.values()]
     ratio, delay = max(r for r, _ in worst), max((d for _, d in worst if d), default=None)
     now = _figures(after, latest, container, ratio, delay)
@@ -143,7 +147,7 @@ def _since_settling(readings: Readings, batch: bool, policy: Policy) -> tuple[fl
     if batch:
         steps = list(readings)
     elif not counted:
-        steps.append(last)
+        steps.append(max((step for step in readings if readings[step].ratio), default=last))
     ratio, delay = _worst(readings[step] for step in steps)
     ratio = max([ratio, *counted])
     if ratio > policy.threshold:

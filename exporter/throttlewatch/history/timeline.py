@@ -63,8 +63,11 @@ async def read_timelines(
         if not owners:
             return
         narrow = scope.around(owners)
+        # The unfinished step looks back into earlier ones, whose peaks are not its own.
+        own = part._replace(window=min(part.window, part.first % part.step or part.window))
         for name, function, metric in _SERIES:
-            values = f"{function}_over_time({narrow.series(metric)}{part.each_step})"
+            window = (own if function == "max" else part).each_step
+            values = f"{function}_over_time({narrow.series(metric)}{window})"
             query = f"max by ({scope.pod_labels}, container) ({values})"
             for labels, points in await part.ask(prometheus, query):
                 steps, container = readings.get(scope.pod(labels), {}), container_of(metric, labels)
