@@ -19,12 +19,13 @@ def cpu_quantity(cores: float) -> str:
 
 def memory_quantity(size: int) -> str:
     """Rounded, for reading."""
-    unit, scale = ("Gi", 2**30) if size >= 2**30 else ("Mi", 2**20)
+    units = ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)
+    unit, scale = next((each for each in units if size >= each[1]), ("", 1))
     return f"{round(size / scale, 1):g}{unit}"
 
 
 def percent(ratio: float) -> str:
-    return f"{ratio * 100:.1f}%"
+    return f"{ratio * 100:z.1f}%"
 
 
 def milliseconds(seconds: float) -> str:

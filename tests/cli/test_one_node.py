@@ -89,7 +89,7 @@ def test_explain_tells_the_whole_story(shop):
 
 @pytest.mark.parametrize(
     ("pod", "verdict"),
-    [("shop/healthy", "Nothing needs changing"), ("tools/unlimited", "has no CPU limit")],
+    [("shop/healthy", "within the threshold of 5.0%"), ("tools/unlimited", "has no CPU limit")],
 )
 def test_a_pod_without_a_problem_gets_no_commands(shop, pod, verdict):
     eventually(lambda: shop.scrape()["exporter_measured_seconds"] == 30, 60, every=0.5)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from throttlewatch import __version__
-from throttlewatch.api import schema
+from throttlewatch.api import schema, words
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.policy import NEVER, Policy
 from throttlewatch.demand.profile import Profile
@@ -65,7 +65,10 @@ class Builder(NamedTuple):
     def pod(self, namespace: str, name: str) -> schema.Pod | None:
         for pod in self.snapshot.pods:
             if (pod.namespace, pod.name) == (namespace, name):
-                return self._pod(pod, detail=True)
+                document = self._pod(pod, detail=True)
+                ranks = [each.eviction_rank for each in self.snapshot.pods if each.eviction_rank]
+                document.eviction_ranked_pods = max(ranks, default=None)
+                return document
         return None
 
     def problems(self) -> list[schema.Problem]:
@@ -150,6 +153,7 @@ class Builder(NamedTuple):
             ways_out=[_fix(fix, view) for fix in view.fixes],
             **{name: value(view.readings) for name, value in _READINGS.items()},
         )
+        document.ways_out = words.best_first(document)
         if detail and view.profile:
             document.profile = _profile(view.profile)
         if detail and pod.spec and (spec or view is pod.own):

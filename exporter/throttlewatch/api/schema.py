@@ -203,6 +203,7 @@ class Pod(Document):
     computed_qos: str | None = None
     priority: int | None = None
     eviction_rank: int | None = None
+    eviction_ranked_pods: int | None = None
     eviction_exempt: bool | None = None
     cpu_contention_share: Ratio | None = None
     window_seconds: Amount

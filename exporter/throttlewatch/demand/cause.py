@@ -14,7 +14,7 @@ from throttlewatch.durations import format_duration
 from throttlewatch.text import cpu_quantity, milliseconds, percent
 
 CONTENDED_FROM = 0.1  # of wall time
-_SATURATED_FROM = 0.9  # of the limit
+SATURATED_FROM = 0.9  # of the limit
 
 
 class Cause(StrEnum):
@@ -68,7 +68,7 @@ def diagnose(facts: Throttling) -> Diagnosis:
     if facts.start or facts.being_created:
         return _at_startup(facts, facts.start or Start(), counted)
     used = max(totals.mean_cores or 0, facts.lately_cores or 0)
-    if used >= _SATURATED_FROM * facts.limit_cores:
+    if used >= SATURATED_FROM * facts.limit_cores:
         cause = Cause.SATURATED
         shape = f"Usage stays at the limit ({cpu_quantity(used)}), which hides how much it wants."
     else:
@@ -81,7 +81,7 @@ def diagnose(facts: Throttling) -> Diagnosis:
             1, "It is the pod's own limit, in spec.resources, shared by its containers."
         )
     advice = advise(facts.profile, facts.limit_cores)
-    if advice.request_cores is None and used < _SATURATED_FROM * facts.limit_cores:
+    if advice.request_cores is None and used < SATURATED_FROM * facts.limit_cores:
         advice = advice._replace(request_cores=request_from_usage(totals, facts.limit_cores))
     return Diagnosis(cause, tuple(evidence), advice, facts.profile)
 
