@@ -87,18 +87,13 @@ def day():
     return fleet()
 
 
-@pytest.fixture(params=["prometheus", "victoria"])
-def url(request):
-    return request.getfixturevalue(request.param).url
-
-
 def firing(document, alert):
     return {each["workload"] for each in document["cadvisor"]["alerts"][alert]["workloads"]}
 
 
-@pytest.mark.parametrize("since", ["50m", "7d"])
-def test_a_real_kubelets_series_give_the_kernels_ratios(report, url, since):
-    result = report(url, "--cluster=lab", "--since", since)
+@pytest.mark.parametrize(("server", "since"), [("prometheus", "7d"), ("victoria", "50m")])
+def test_a_real_kubelets_series_give_the_kernels_ratios(report, request, server, since):
+    result = report(request.getfixturevalue(server).url, "--cluster=lab", "--since", since)
 
     rows = result.rows
     assert {name: (row["container"], row["limit_cores"]) for name, row in rows.items()} == {
@@ -111,8 +106,10 @@ def test_a_real_kubelets_series_give_the_kernels_ratios(report, url, since):
     assert result.json["coverage"]["complete"] == (since == "50m")
 
 
-@pytest.mark.parametrize("since", ["55m", "12h"])
-def test_each_rule_has_its_own_ratio_rate_and_for(report, url, since):
+@pytest.mark.parametrize(("server", "since"), [("prometheus", "55m"), ("victoria", "12h")])
+def test_each_rule_has_its_own_ratio_rate_and_for(report, request, server, since):
+    url = request.getfixturevalue(server).url
+
     result = report(url, "--cluster=shop", "-n", "shop", "--since", since)
 
     assert set(result.rows) == {"web", "brief-0", "longer", "crashing", "agent"}

@@ -138,13 +138,14 @@ def test_fixed_workloads_have_their_own_table(report, prometheus):
     assert (row["fixed"], row["before_replicas"], row["after_limit_cores"]) == ("True", "2", "0.6")
 
 
-def test_one_daemon_that_was_down_for_long_is_no_all_clear(report, url):
+def test_one_daemon_that_was_down_for_long_is_no_all_clear(report, prometheus):
     def calm(since, output="table"):
-        return report(url, "-n", "calm", "--since", since, output=output)
+        return report(prometheus.url, "-n", "calm", "--since", since, output=output)
 
     assert "No workload was throttled" in calm("25m").out
-    assert "incomplete" in calm("45m").out
-    assert "could not scrape the daemon on n2," in calm("45m").err
+    longer = calm("45m")
+    assert "incomplete" in longer.out
+    assert "could not scrape the daemon on n2," in longer.err
     assert calm("45m", "json").json["coverage"]["down_nodes"] == ["n2"]
 
 

@@ -32,11 +32,11 @@ def test_a_rollout_a_resize_and_a_removed_limit_are_fixes(report, tmp_path):
         paths = {name: start(f"{name}-old", 50) for name in expected}
         options = "--path.pods", tmp_path / "pods.json", "--sample.window=4s"
         with (
-            Daemon(tmp_path, *node.options, *options, "--sample.interval=250ms") as daemon,
-            Prometheus(tmp_path, daemon.port) as server,
+            Daemon(tmp_path, *node.options, *options, "--sample.interval=500ms") as daemon,
+            Prometheus(tmp_path, daemon.port, interval="1s") as server,
         ):
-            throttled = "count_over_time(throttlewatch_pod_cpu_worst_quota_cores[1m]) > 18"
-            eventually(lambda: len(server.by_pod(throttled)) == len(expected), 60)
+            throttled = "count_over_time(throttlewatch_pod_cpu_worst_quota_cores[1m]) > 9"
+            eventually(lambda: len(server.by_pod(throttled)) == len(expected), 60, every=1)
 
             node.sandbox.limit(paths["resized"], 1000)
             declare("resized-old", 1000)
