@@ -1,5 +1,6 @@
 """Each failure happens on a real control plane, is found, and ends with our fix, run as printed."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -12,6 +13,9 @@ from tests.support.controlplane import ControlPlane
 from tests.support.daemon import clean_environment, run
 from tests.support.manifests import ZONE, budget, container, deployment, spread
 from tests.support.programs import eventually, need
+from throttlewatch.api import schema
+from throttlewatch.explain.explanation import explanation, surroundings
+from throttlewatch.kube.cluster import Cluster, Kubeconfig
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +29,7 @@ class World:
 
     def __init__(self, plane, name):
         self.plane, self.name = plane, name
+        self.unchecked = []  # the ids that may be in not_checked
         self._env = {
             "KUBECONFIG": str(plane.kubeconfig),
             "KUBECACHEDIR": str(plane.directory / "cache"),
@@ -69,13 +74,26 @@ class World:
             lambda: all("deletionTimestamp" not in pod["metadata"] for pod in self.pods(app))
         )
 
+    def unschedulable(self, app):
+        conditions = (c for pod in self.pods(app) for c in pod["status"].get("conditions", ()))
+        return any(each.get("reason") == "Unschedulable" for each in conditions)
+
+    def refusals(self, app):
+        path = f"/apis/apps/v1/namespaces/{self.name}/replicasets?labelSelector=app={app}"
+        sets = self.plane.request("GET", path)["items"]
+        return " ".join(c["message"] for s in sets for c in s["status"].get("conditions", ()))
+
+    def quota_used(self):
+        path = f"/api/v1/namespaces/{self.name}/resourcequotas/cap"
+        return self.plane.request("GET", path)["status"].get("used")
+
     def drains(self, node, seconds):
         return not self.kubectl("drain", node, f"--timeout={seconds}s", check=False).returncode
 
     def findings(self, check):
         result = run("audit", "-n", self.name, "-o", "json", env=self._env)
         document = json.loads(result.stdout or pytest.fail(result.stderr))
-        assert document["not_checked"] == []
+        assert [each["id"] for each in document["not_checked"]] in ([], self.unchecked)
         return [finding for finding in document["findings"] if finding["id"] == check]
 
     def finding(self, check):
@@ -84,8 +102,10 @@ class World:
         return finding
 
     def fix(self, finding):
+        self.paste(finding["fix"].splitlines()[1])
+
+    def paste(self, command):
         path = f"{os.path.dirname(need('kubectl'))}:{os.environ['PATH']}"
-        command = finding["fix"].splitlines()[1]
         subprocess.run(
             command, shell=True, check=True, env=clean_environment(PATH=path, **self._env)
         )
@@ -126,6 +146,72 @@ def test_no_room_for_the_surge(world):
     world.fix(finding)
     world.rolled_out()
     assert world.is_gone("surge-blocked", "pod-pending")
+
+
+def test_quota_anti_affinity_and_host_port_stalls(world):
+    world.nodes(a="a", b="b")
+    term = {"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "apart"}}}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    port = container(ports=[{"containerPort": 80, "hostPort": 80}])
+    best_effort = make.quota(hard={"pods": 1}, scopes=["BestEffort"])
+    world.apply(best_effort, deployment("apart", affinity=apart), deployment("port", app=port))
+    eventually(world.quota_used)
+    world.apply(deployment("capped", 1, container(resources={})))
+    apps = "apart", "capped", "port"
+    for app in apps:
+        world.rolled_out(app)
+    eventually(lambda: world.quota_used() == {"pods": "1"})
+    found = world.findings("surge-blocked")
+    assert [(each["name"], each["severity"]) for each in found] == [(a, "error") for a in apps]
+
+    world.kubectl("rollout", "restart", "deployment")
+    eventually(lambda: world.unschedulable("apart") and world.unschedulable("port"))
+    eventually(lambda: "exceeded quota" in world.refusals("capped"))
+
+    for finding in found:
+        world.fix(finding)
+    for app in apps:
+        world.rolled_out(app)
+
+
+@pytest.mark.parametrize("hard", ["250m", "640m"])
+def test_explain_counts_the_surge_in_a_quota(plane, hard):
+    """Two pods grow from 100m to 320m. The quota has no room for the result, or for that alone."""
+    world = World(plane, f"explain-{hard}")
+    world.nodes(a="a")
+    world.apply(make.quota(hard={"requests.cpu": hard}))
+    eventually(world.quota_used)
+    world.apply(deployment())
+    world.rolled_out()
+    eventually(lambda: world.quota_used() == {"requests.cpu": "200m"})
+    fix = schema.Fix(action="remove_limit", request_cores=0.32)
+    pod = schema.Pod(
+        namespace=world.name,
+        pod=world.pods()[0]["metadata"]["name"],
+        workload="web",
+        workload_kind="Deployment",
+        window_seconds=60,
+        threshold=0.25,
+        containers=[schema.Cgroup(name="app", ways_out=[fix])],
+    )
+
+    async def explained():
+        async with Cluster(Kubeconfig(str(plane.kubeconfig), None)) as cluster:
+            return explanation(pod, await surroundings(cluster, pod))
+
+    [advised] = asyncio.run(explained()).fixes
+    [(words, command)] = [each.splitlines() for each in advised.warnings]
+    assert "requests.cpu to 740m" in words
+
+    if hard == "640m":
+        world.paste(advised.workload_command)
+        eventually(lambda: "exceeded quota" in world.refusals("web"))
+        world.paste(command)
+    else:
+        world.paste(f"{command} && {advised.workload_command}")
+
+    world.rolled_out()
+    assert eventually(lambda: world.quota_used() == {"requests.cpu": "640m"})
 
 
 def test_a_budget_that_allows_nothing(world):
@@ -278,6 +364,7 @@ def test_a_high_class_preempts_a_guaranteed_pod(world):
 def test_a_scheduler_that_does_not_run(world):
     world.nodes(a="a")
     world.apply(deployment(schedulerName="nobody"))
+    world.unchecked = ["surge-blocked"]
     finding = world.finding("pod-pending")
     assert "No scheduler has looked at 2 pods" in finding["message"]
 

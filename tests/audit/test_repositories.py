@@ -152,6 +152,7 @@ def test_what_is_not_checked_is_in_the_summary_and_fails_the_job():
         ("kyverno.io/v1", "ClusterPolicy", {"pattern": {"containers": []}}, None),
         ("v1", "PersistentVolume", {}, None),
         ("v1", "ServiceAccount", {}, None),
+        ("policy/v1", "PDB", {}, "did you mean PodDisruptionBudget?"),
     ],
 )
 def test_kinds_that_cannot_be_checked(version, kind, spec, said):

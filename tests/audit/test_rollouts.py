@@ -1,14 +1,21 @@
 """Admission and rollouts in manifests. test_differential.py holds the model to Kubernetes."""
 
+import random
+from collections import Counter
+
 import pytest
 
 from tests.support import manifests as make
 from tests.support.manifests import ZONE, container, deployment, quota, running
 from throttlewatch.audit.forecast import Model
 from throttlewatch.audit.manifests import read_manifests
+from throttlewatch.audit.quotas import Account
 from throttlewatch.audit.run import run_checks
+from throttlewatch.audit.steps import InBatches, old_pods_left
+from throttlewatch.audit.workload import Rollout
 
 HOST = "kubernetes.io/hostname"
+STORAGE = "ephemeral-storage"
 PORT = container(ports=[{"containerPort": 80, "hostPort": 80}])
 VOLUMES = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 GPU = container(resources={"limits": {"a.io/gpu": 1}, "requests": {"cpu": "1m"}})
@@ -39,6 +46,11 @@ def claim(mode="ReadWriteOnce", **spec):
 def sized(request, limit=None, **more):
     resources = {"requests": {"cpu": request}, "limits": {"cpu": limit}}
     return deployment(app=container(resources=resources), **more)
+
+
+def with_storage(request, limit=None):
+    resources = {"requests": {STORAGE: request}, "limits": {STORAGE: limit}}
+    return deployment(app=container(resources=resources))
 
 
 def as_kind(kind, made, **spec):
@@ -90,6 +102,80 @@ STALLS = {
         ],
         "error",
         "together need 740m",
+    ),
+    "a quota that a DaemonSet's pods fill": (
+        [
+            deployment(replicas=1),
+            as_kind("DaemonSet", deployment("agent")),
+            quota(hard={"pods": 4}),
+            *nodes(3),
+        ],
+        "error",
+        "allows 4 pods, and old and new pods together need 5",
+    ),
+    "two quotas": (
+        [deployment(replicas=1), quota("a", hard={"pods": 1}), quota("b", hard={"cpu": "100m"})],
+        "error",
+        "pods to 2 in ResourceQuota a, cpu to 200m in ResourceQuota b",
+    ),
+    "a quota for a billion pods": (
+        [deployment(replicas=10**9, strategy=bounds(maxUnavailable=0)), quota(hard={"pods": "1G"})],
+        "error",
+        ONE_FIRST + "}",
+    ),
+    "many old pods must go first": (
+        [
+            sized("200m", replicas=30, strategy=bounds(maxUnavailable=0)),
+            *old(30, "6"),
+            quota(hard={"cpu": "78200m"}),
+        ],
+        "error",
+        '"maxUnavailable":17}',
+    ),
+    "a host port on a named node": (
+        [deployment(replicas=1, app=PORT, nodeName="n0"), *nodes(2)],
+        "error",
+        RECREATE,
+    ),
+    "a host port on a selected node": (
+        [deployment(replicas=1, app=PORT, nodeSelector={HOST: "n0"})],
+        "error",
+        RECREATE,
+    ),
+    "a DaemonSet's anti-affinity": (
+        [as_kind("DaemonSet", deployment(affinity=affinity()), updateStrategy=bounds(maxSurge=1))],
+        "error",
+        '"maxSurge":0',
+    ),
+    "blue and green on unknown nodes": (
+        [as_kind("Rollout", deployment(replicas=3, app=PORT), strategy={"blueGreen": {}})],
+        "warning",
+        "unless there are 6 nodes",
+    ),
+    "replicas that share a ReadWriteOnce claim": (
+        [deployment(volumes=VOLUMES), claim(), *nodes(2)],
+        "warning",
+        "a claim of its own",
+    ),
+    "a StatefulSet that shares a ReadWriteOnce claim": (
+        [as_kind("StatefulSet", deployment(volumes=VOLUMES)), claim(), *nodes(2)],
+        "warning",
+        "a claim of its own",
+    ),
+    "replicas that share a ReadWriteOncePod claim": (
+        [deployment(volumes=VOLUMES, strategy={"type": "Recreate"}), claim("ReadWriteOncePod")],
+        "error",
+        "Only one of its pods can start",
+    ),
+    "more replicas than nodes": (
+        [deployment(replicas=3, affinity=affinity()), *nodes(2)],
+        "error",
+        "only 2 can be placed.Add enough nodes for 4 pods",
+    ),
+    "a Rollout, which cannot recreate": (
+        [as_kind("Rollout", deployment(replicas=1, volumes=VOLUMES)), claim()],
+        "warning",
+        '"canary":{"maxSurge":0,"maxUnavailable":"100%"}',
     ),
     "blue and green at once": (
         [
@@ -195,6 +281,31 @@ REFUSALS = {
         "containers request 2 of CPU",
     ),
     "no limit to count": ([deployment(), quota(hard={"limits.memory": "1Gi"})], "a memory limit"),
+    "storage above its limit": (
+        [with_storage("2Gi", "1Gi")],
+        "Raise the ephemeral-storage limit to 2Gi, or lower the request to 1Gi.",
+    ),
+    "storage above the default": (
+        [with_storage("2Gi"), make.limit_range(default={STORAGE: "1Gi"})],
+        "limit of 1Gi, which is below its request of 2Gi",
+    ),
+    "a Job that others leave no room": (
+        [
+            as_kind("Job", deployment("job")),
+            deployment(strategy={"type": "Recreate"}),
+            quota(hard={"pods": 2}),
+        ],
+        "With 1 pod the namespace needs 3",
+    ),
+    "a DaemonSet on every node": (
+        [as_kind("DaemonSet", deployment()), quota(hard={"pods": 2}), *nodes(3)],
+        "With 3 pods the namespace needs 3",
+    ),
+    "a GPU without a limit": (
+        [deployment(app=container(resources={"requests": {"a.io/gpu": 1}}))],
+        "Set the a.io/gpu limit to 1.",
+    ),
+    "no bounds": ([deployment(strategy=bounds(maxSurge=0, maxUnavailable="0%"))], "both 0"),
     "too many": ([deployment(replicas=4), quota(hard={"cpu": "300m"})], '"cpu":"400m"'),
     "a Job's pod": ([as_kind("Job", sized(2)), quota(hard={"cpu": 1})], "With 1 pod of 2"),
 }
@@ -207,6 +318,12 @@ SOUND = {
         deployment(resources={"limits": {"cpu": 1}}),
         quota(hard={"limits.cpu": 3}),
     ],
+    "storage within its range": [with_storage("1Gi"), make.limit_range(max={STORAGE: "1Gi"})],
+    "a claim on a named node": [
+        deployment(replicas=1, volumes=VOLUMES, nodeSelector={HOST: "n0"}),
+        claim(),
+    ],
+    "a thousand pods and more": [sized("1m", replicas=2000), *nodes(30)],
     "a spare node": [deployment(replicas=3, affinity=affinity()), *nodes(4)],
     "an old pod goes first": [deployment(replicas=4, affinity=affinity()), *nodes(4)],
     "anti-affinity within a revision": [
@@ -261,6 +378,48 @@ def test_a_refusal_is_found(tmp_path, case):
 @pytest.mark.parametrize("case", SOUND)
 def test_what_rolls_out_raises_nothing(tmp_path, case):
     assert findings(tmp_path, SOUND[case]) == []
+
+
+def test_a_workload_without_pods_is_not_blamed_for_a_full_quota(tmp_path):
+    [finding] = findings(tmp_path, [deployment("idle", 0), deployment(), quota(hard={"pods": 1})])
+
+    assert finding.name == "web"
+
+
+@pytest.mark.parametrize(
+    ("objects", "reason"),
+    [
+        ([deployment(volumes=VOLUMES)], "its PersistentVolumeClaim data was not read"),
+        ([deployment(schedulerName="volcano"), *nodes(1)], "scheduler volcano are unknown"),
+        ([deployment(replicas=10**9), *nodes(1)], "is not played on the nodes"),
+    ],
+)
+def test_a_rollout_that_cannot_be_told_is_not_checked(tmp_path, objects, reason):
+    inventory = read(tmp_path, objects)
+
+    for only in (None, inventory.workloads[0].key):
+        gaps = run_checks(inventory, only=only).not_checked
+        assert [each.id for each in gaps if each.reason.endswith(reason)] == ["surge-blocked"]
+
+
+def test_the_quota_for_a_rollout_is_that_of_its_worst_step():
+    chance = random.Random(0)
+    for _ in range(2000):
+        charges = sorted(chance.choices((0, 3, 5, 9), k=chance.randrange(20)), reverse=True)
+        replicas, new = chance.randrange(1, 20), chance.randrange(1, 10)
+        rollout = chance.choice((Rollout, InBatches))(chance.randrange(8), chance.randrange(8))
+        steps = enumerate(old_pods_left(len(charges), replicas, rollout), 1)
+
+        needed = Account("cap", "cpu", 0, 0, Counter(charges), new).needed_during(replicas, rollout)
+
+        assert needed == max(sum(charges[:kept]) + count * new for count, kept in steps)
+
+
+def test_many_small_workloads_on_few_nodes_stay_within_the_limit_on_work(tmp_path):
+    apart = [deployment(f"a{n}", affinity=affinity(app=f"a{n}")) for n in range(100)]
+    plain = [deployment(f"p{n}", 8) for n in range(200)]
+
+    assert findings(tmp_path, [*apart, *plain, *nodes(3)]) == []
 
 
 def test_whoever_muted_node_room_hears_no_more_of_it(tmp_path):

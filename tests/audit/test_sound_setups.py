@@ -103,8 +103,12 @@ def test_an_owner_that_only_collects_garbage_is_no_operator(tmp_path):
     [
         (1, [hpa(3)], 3),
         (None, [keda(minReplicaCount=3)], 3),
-        (20, [hpa(3)], 10),
-        (5, [hpa(3)], 5),
+        (5, [hpa(3)], 3),
+        (5, [keda()], 1),
+        (1, [with_metadata(hpa(3), name="other"), hpa(2)], 3),
+        (1, [hpa(2), with_metadata(hpa(3), name="other")], 3),
+        (5, [hpa(3), running("p", "a")], 5),
+        (20, [hpa(3), running("p", "a")], 10),
         (0, [hpa(3)], 0),
         (0, [keda(minReplicaCount=3)], 3),
         (0, [keda(), hpa(1)], 0),
@@ -226,6 +230,8 @@ def test_a_rollout_with_a_workload_ref_is_patched_in_its_deployment(tmp_path):
     ("other", "reason"),
     [
         (budget("x", minAvailable=1), "PodDisruptionBudget x in shop: no pod matches the selector"),
+        (budget("x", selector=None), "x in shop: it has no selector, so it selects no pod"),
+        (deployment("x", containers=[]), "x in shop: it has no containers, so it may be a patch"),
         (service("x"), "Service x in shop: no pod matches the selector"),
         (referring(), "Rollout web in shop: its Deployment template was not read"),
         (hpa(kind="StatefulSet"), "scaler in shop: its StatefulSet web was not read"),
@@ -248,6 +254,33 @@ def test_a_namespace_on_only_some_objects_asks_for_the_option(tmp_path, other):
     assert gaps
     assert all(reason.endswith("pass -n shop") for _, reason in gaps)
     assert inventory(tmp_path, *objects, namespace="shop").not_checked == []
+
+
+def test_a_quota_without_any_workload_is_not_checked(tmp_path):
+    [(_, reason), _] = inventory(tmp_path, make.quota(hard={"pods": 1})).not_checked
+
+    assert reason.endswith("no workload is read or built together with it")
+
+
+def test_a_namespace_on_the_quota_alone_asks_for_the_option(tmp_path):
+    objects = [deployment(), with_metadata(make.quota(hard={"pods": 1}), namespace="shop")]
+
+    [(_, reason), _] = inventory(tmp_path, *objects, namespace="default").not_checked
+
+    assert reason.endswith("pass -n shop")
+
+
+@pytest.mark.parametrize(
+    "spec", [{"maxUnavailable": 0}, {"maxUnavailable": "0%"}, {"minAvailable": "100%"}]
+)
+def test_a_primarys_budget_is_never_loosened_however_it_is_written(tmp_path, spec):
+    pods = [instance("db-1", "primary"), instance("db-2", "replica")]
+    primary = budget(selector={"matchLabels": {"role": "primary"}}, **spec)
+
+    [finding] = findings(tmp_path, *pods, primary)
+
+    assert finding.severity == "info"
+    assert "kubectl" not in finding.fix
 
 
 def test_a_service_for_one_pod_of_a_stateful_set_selects_it(tmp_path):

@@ -85,3 +85,37 @@ def test_warnings_are_what_admission_does(cluster, case):
 
         eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome)
         assert ("back" if said and forecast.finishes() else "refused" if said else None) == outcome
+
+
+STORAGE, GPU = "ephemeral-storage", "example.com/gpu"
+
+
+def test_other_resources_are_refused_as_the_server_refuses_them(cluster):
+    cluster.namespace("admission-others")
+    base = "/api/v1/namespaces/admission-others"
+    limit_range = make.limit_range(default={STORAGE: "1Gi"}, max={STORAGE: "4Gi"})
+    limit_range = cluster.request("POST", f"{base}/limitranges", limit_range)
+    cases = [
+        ({STORAGE: "1Gi"}, {}, False),
+        ({STORAGE: "2Gi"}, {}, True),
+        ({STORAGE: "2Gi"}, {STORAGE: "4Gi"}, False),
+        ({STORAGE: "3Gi"}, {STORAGE: "2Gi"}, True),
+        ({}, {STORAGE: "5Gi"}, True),
+        ({}, {GPU: "1"}, False),
+        ({GPU: "1"}, {}, True),
+        ({GPU: "1"}, {GPU: "2"}, True),
+    ]
+    for requests, limits, refused in cases:
+        made = make.deployment(
+            app=make.container(resources={"requests": requests, "limits": limits})
+        )
+        made["metadata"]["namespace"] = "admission-others"
+        found = [KINDS[each["kind"]].model.model_validate(each) for each in (made, limit_range)]
+        model = Model(Inventory(found, {}, live=False))
+        pod = {"metadata": {"name": "new"}, "spec": made["spec"]["template"]["spec"]}
+
+        def server_agrees(pod=pod, refused=refused):
+            return (cluster._send("POST", f"{base}/pods?dryRun=All", pod)[0] >= 400) == refused
+
+        assert eventually(server_agrees)
+        assert model.forecast(*model.inventory.workloads).refused == refused

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from throttlewatch.audit.objects import LimitRange, LimitRangeItem, ResourceQuota
 from throttlewatch.audit.parts import amounts
 from throttlewatch.kube.pods import Container, Pod, Resources
-from throttlewatch.kube.quantities import RESOURCES, Amounts, Resource
+from throttlewatch.kube.quantities import RESOURCES, Amounts
 from throttlewatch.kube.selectors import Selector
 from throttlewatch.resources.qos import BEST_EFFORT, qos_class
 from throttlewatch.resources.totals import effective
@@ -24,7 +24,7 @@ class Effect:
     """Something that validation, a LimitRange or a ResourceQuota does to a pod."""
 
     policy: str  # that object's name; empty for validation
-    resource: Resource
+    resource: str
     container: str | None
 
     @property
@@ -38,6 +38,13 @@ class RequestAboveLimit(Effect):
 
     request: int
     limit: int
+
+
+@dataclass(frozen=True)
+class LimitDiffers(Effect):
+    """Validation refuses a device or huge pages unless the limit equals the request."""
+
+    request: int
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,7 @@ class ValueRequired(Effect):
 
 AnyEffect = (
     RequestAboveLimit
+    | LimitDiffers
     | LimitAbovePod
     | RequestsAbovePod
     | LimitDefaulted

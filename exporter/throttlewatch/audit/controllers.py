@@ -22,7 +22,9 @@ def workloads_of(
     vertical_scalers: Iterable[objects.VerticalAutoscaler],
 ) -> dict[ObjectKey, AuditedWorkload]:
     """`controllers` has none that is a part of another, such as a Deployment's ReplicaSet."""
-    scaler_of = {target_of(each, each.spec.scale_target_ref): each for each in scalers}
+    # Of several for one workload, the order of the input must not decide.
+    ranked = sorted(scalers, key=lambda s: (SCALER_KINDS.index(s.kind), s.spec.min_replicas, s.key))
+    scaler_of = {target_of(each, each.spec.scale_target_ref): each for each in ranked}
     found = {
         key: _of_controller(each, scaler_of.get(key))
         for key, each in controllers.items()

@@ -77,6 +77,7 @@ def _environments(manifests: Manifests) -> Iterator[_Environment]:
             each
             for each in shared
             if each.object.key not in keys
+            and (workloads.keys or each.object.kind not in ("ResourceQuota", "LimitRange"))
             and (_selector(each.object) is None or workloads.selected_by(each.object))
         ]
         adopted |= {each.object.key for each in context if _selector(each.object) is not None}

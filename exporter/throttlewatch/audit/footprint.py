@@ -14,6 +14,7 @@ from throttlewatch.kube.pods import Pod
 from throttlewatch.kube.quantities import RESOURCES
 from throttlewatch.resources.totals import effective, peak
 
+_IN_BYTES = ("memory", "storage", "hugepages")
 _ANY_ADDRESS = ("", "0.0.0.0")
 
 
@@ -85,7 +86,7 @@ def quantity(name: str, amount: int) -> str:
     if is_cpu(name):
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     for unit, power in (("Gi", 30), ("Mi", 20), ("Ki", 10)):
-        if amount and not amount % 2**power and ("memory" in name or "storage" in name):
+        if amount and not amount % 2**power and any(word in name for word in _IN_BYTES):
             return f"{amount >> power}{unit}"
     return str(amount)
 

@@ -15,9 +15,11 @@ from throttlewatch.audit.filters import Filters, exclusive_claims
 from throttlewatch.audit.footprint import Footprint
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.neighbors import Neighbors
+from throttlewatch.audit.other_resources import review_others
+from throttlewatch.audit.parts import HOSTNAME
 from throttlewatch.audit.placement import Placement
 from throttlewatch.audit.playback import Course, Placed, Stage, Stall
-from throttlewatch.audit.quotas import Account, Quotas
+from throttlewatch.audit.quotas import Account, Pods, Quotas
 from throttlewatch.audit.steps import bounds_of
 from throttlewatch.audit.workload import AuditedWorkload, Rollout, pod_of
 from throttlewatch.kube.pods import Pod
@@ -31,7 +33,6 @@ _REVISION_LABELS = {
     "StatefulSet": "controller-revision-hash",
     "DaemonSet": "controller-revision-hash",
 }
-_HOSTNAME = "kubernetes.io/hostname"
 
 
 class Shortfall(NamedTuple):
@@ -56,7 +57,7 @@ class Model:
 
     @cached_property
     def quotas(self) -> Quotas:
-        return Quotas(self.inventory)
+        return Quotas(self.inventory, lambda each: Forecast(self, each).present_pods)
 
     @cached_property
     def neighbors(self) -> Neighbors:
@@ -106,7 +107,11 @@ class Forecast:
         admission = inventory.admission(workload.namespace)
         steps = 10 * len(admission.resource_quotas) * len(self._written.containers)
         inventory.work.spend(steps + admission.scope_size, "match the scopes of ResourceQuotas")
-        return admission.review(self._written, self.new.across_namespaces)
+        ranges = inventory.of_kind("LimitRange", workload.namespace)
+        return [
+            *admission.review(self._written, self.new.across_namespaces),
+            *review_others(workload.spec, ranges, inventory.work),
+        ]
 
     @property
     def refused(self) -> bool:
@@ -120,23 +125,33 @@ class Forecast:
         return max(0, self.workload.replicas - len(self._staying))
 
     @property
-    def bounds(self) -> Rollout:
-        return bounds_of(self.workload, self.replicas + len(self._staying))
+    def total(self) -> int:
+        """How many pods it has once it has rolled out."""
+        return self.replicas + len(self._staying)
 
-    @cached_property
+    @property
+    def present_pods(self) -> Pods:
+        """Those that it has, or would have as written."""
+        found = {Footprint.of(pod): 1 for pod in self.workload.pods}
+        return found or {self._present: self.replicas}
+
+    @property
+    def bounds(self) -> Rollout:
+        return bounds_of(self.workload, self.total)
+
+    @property
     def rolls(self) -> bool:
-        """Whether a controller replaces its pods. Jobs wait for room as a matter of course."""
-        return self.workload.source.kind != "Pod" and not self.workload.is_batch
+        return self.workload.rolls
 
     def shortfalls(self, bounds: Rollout | None = None) -> list[Shortfall]:
         found = []
-        for each in self._accounts:
+        for each in self._accounts if self.replicas else ():
             if self.rolls:
                 after = each.needed_after(self.replicas)
                 during = each.needed_during(self.replicas, bounds or self.bounds)
-                self.model.neighbors.spend(self.replicas)
             else:
-                after = during = 0 if each.new <= each.hard else each.others + each.new
+                may_fit_later = each.new <= each.hard and (self.workload.pods or not each.lasting)
+                after = during = 0 if may_fit_later else each.others + each.new
             if during > each.hard:
                 found.append(Shortfall(each, after, during))
         return found
@@ -154,17 +169,19 @@ class Forecast:
         )
 
     def claims_at_risk(self, bounds: Rollout | None = None) -> list[tuple[str, bool]]:
-        """Those that an old pod still holds when a new one starts, and whether for itself alone.
+        """Those that one pod holds when another starts, and whether for itself alone.
 
         The scheduler does not keep a ReadWriteOnce claim's pods on one node.
         """
         workload, model = self.workload, self.model
-        overlaps = self.rolls and (bounds or self.bounds).unavailable < self.replicas
-        if not overlaps or not workload.strategy:
+        overlaps = workload.strategy and (bounds or self.bounds).unavailable < self.replicas
+        if not self.rolls or not (overlaps or self.total > 1):
             return []
-        together = any(
-            term.topology_key == _HOSTNAME for term in workload.spec.affinity.attracting
-        ) or (self._placeable and len(model.placement.open_nodes(workload)) == 1)
+        together = (
+            workload.spec.pinned
+            or any(term.topology_key == HOSTNAME for term in workload.spec.affinity.attracting)
+            or (self._placeable and len(model.placement.open_nodes(workload)) == 1)
+        )
         claims = exclusive_claims(workload, model.inventory, model.neighbors)
         return [
             (claim.metadata.name, one_pod)
@@ -177,7 +194,7 @@ class Forecast:
         """What the workload takes beyond today once it has rolled out. Nothing freed counts."""
         found: Growth = Counter()
         for each in self._accounts if self.rolls else ():
-            more = self.replicas * each.new - sum(each.old)
+            more = self.replicas * each.new - each.before
             found[self.workload.namespace, each.resource_quota, each.key] = more
         for node in self._course.nodes:
             found.update({(node, name): amount for name, amount in self.new.requests.items()})
@@ -241,11 +258,10 @@ class Forecast:
         exists = workload.source.kind == "Pod" and workload.pods
         if exists or not model.inventory.admission(workload.namespace).resource_quotas:
             return []
-        model.neighbors.spend(self.replicas)
-        old = [Footprint.of(pod) for pod in self._old.values()]
-        pending = [Footprint.of(pod) for pod in workload.pods if not pod.spec.node_name]
+        old = {Footprint.of(pod): 1 for pod in self._old.values()}
+        pending = {Footprint.of(pod): 1 for pod in workload.pods if not pod.spec.node_name}
         if not workload.pods:
-            old = [self._present] * self.replicas
+            old = {self._present: self.replicas}
         return [
             each._replace(
                 others=each.others
@@ -256,11 +272,10 @@ class Forecast:
 
     @cached_property
     def _placeable(self) -> bool:
-        spec = self.workload.spec
         return bool(
             self.rolls
-            and not spec.node_name
-            and spec.scheduler_name == "default-scheduler"
+            and not self.workload.spec.node_name
+            and not self.workload.why_not_played
             and self.model.placement.open_nodes(self.workload)
         )
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -109,8 +109,19 @@ class Inventory:
             if (ref := each.spec.workload_ref) and target_of(each, ref) not in self._controllers:
                 gaps.check_reference(each, ref)
         for kind in ("LimitRange", "ResourceQuota"):
-            for each in self.of_kind(kind, "default"):
+            for each in self.of_kind(kind):
                 gaps.check_namespace(each)
+        for each in self.of_kind("PodDisruptionBudget"):
+            if not each.spec.selector:
+                gaps.lacks_a_selector(each)
+        return [*self.rollouts_not_checked(self.workloads), *gaps.reasons()]
+
+    def rollouts_not_checked(self, workloads: Sequence[AuditedWorkload]) -> list[tuple[str, str]]:
+        gaps, claims = Gaps(workloads, self.live), defaultdict(set)
+        for each in self.of_kind("PersistentVolumeClaim"):
+            claims[each.metadata.namespace].add(each.metadata.name)
+        for workload in workloads:
+            gaps.check_rollout(workload, claims[workload.namespace], bool(self.nodes))
         return [*unknown_scalers(self.lacking), *gaps.reasons()]
 
     def admission(self, namespace: str) -> Admission:
@@ -163,6 +174,10 @@ class Inventory:
             workload.members.append(pod)
             if pod.status.phase:
                 workload.pods.append(pod)
+        for workload in found.values():
+            # How far it has scaled up is known only of one that runs.
+            if not (workload.pods or workload.source.metadata.creation_timestamp):
+                workload.replicas = workload.min_replicas
         return [found[key] for key in sorted(found)]
 
     @cached_property

@@ -22,6 +22,7 @@ from throttlewatch.kube.pods import Resources
 from throttlewatch.kube.quantities import Amounts, parse_amounts
 from throttlewatch.kube.selectors import Requirement, Selector, equal_to
 
+HOSTNAME = "kubernetes.io/hostname"
 _QUANTITY = re.compile(
     r"\+?([0-9]++\.?[0-9]*+|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?"
 )
@@ -359,3 +360,8 @@ class PodSpec(Part):
     def claim_names(self) -> list[str]:
         claims = (each.persistent_volume_claim for each in self.volumes)
         return [each.claim_name for each in claims if each]
+
+    @property
+    def pinned(self) -> bool:
+        """Whether it names the one node that it runs on."""
+        return bool(self.node_name) or HOSTNAME in self.node_selector

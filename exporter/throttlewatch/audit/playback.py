@@ -15,8 +15,9 @@ from throttlewatch.audit.footprint import Footprint
 from throttlewatch.audit.steps import old_pods_left
 from throttlewatch.audit.workload import Rollout
 
-_AMPLE = 6  # with so many nodes open at every step, no choice matters
+_AMPLE = 6  # with so many nodes open at every step, or all, no choice matters
 _MOST_COURSES = 24
+_MOST_COMPARED = 100  # old pods, so that a course takes linear time
 _PODS_IN_ALL_COURSES = 200
 
 
@@ -89,7 +90,7 @@ class Stage(NamedTuple):
                 state.add(*left.pop(index), -1)
             if not (open_nodes := open_nodes or state.open_nodes()):
                 return Course(nodes, Stall(len(nodes), len(left), state.obstacles()), True)
-            tight |= len(open_nodes) < _AMPLE
+            tight |= len(open_nodes) < min(_AMPLE, len(self.nodes))
             node = chance.choice(open_nodes) if chance else min(open_nodes, key=state.own_on)
             state.add(node, self.new, 1)
             nodes.append(node)
@@ -143,9 +144,10 @@ class _State:
 
     def next_to_go(self, left: Sequence[Placed], chance: random.Random | None) -> int:
         """A ReplicaSet first removes pods that share a node with the most of their kind."""
-        self._stage.spend(len(left) // 5)
-        most = max(self._own[each.node] for each in left)
-        crowded = [index for index, each in enumerate(left) if self._own[each.node] == most]
+        some = range(max(0, len(left) - _MOST_COMPARED), len(left))
+        self._stage.spend(len(some) // 5)
+        most = max(self._own[left[index].node] for index in some)
+        crowded = [index for index in some if self._own[left[index].node] == most]
         return chance.choice(crowded) if chance else crowded[-1]
 
     def _round(self) -> Iterator[str]:

@@ -1,15 +1,18 @@
 """The room that ResourceQuotas leave for a workload's old and new pods."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from throttlewatch.audit.admission import in_scope
 from throttlewatch.audit.footprint import Footprint, units
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import ResourceQuota
-from throttlewatch.audit.steps import old_pods_left
+from throttlewatch.audit.steps import old_pods_kept, turning_points
 from throttlewatch.audit.workload import AuditedWorkload, Rollout
+
+Pods = Mapping[Footprint, int]  # with the number of each
 
 
 class Account(NamedTuple):
@@ -19,26 +22,38 @@ class Account(NamedTuple):
     key: str
     hard: int
     others: int  # what is not this workload's
-    old: Sequence[int]  # for each pod, smallest first, since a controller may keep the largest
+    old: Counter[int]  # the number of pods with each charge
     new: int
+    lasting: bool = False  # whether `others` is known to hold no Job, which would end
+
+    @property
+    def before(self) -> int:
+        return sum(charge * count for charge, count in self.old.items())
 
     def needed_after(self, replicas: int) -> int:
         return self.others + replicas * self.new
 
     def needed_during(self, replicas: int, rollout: Rollout) -> int:
-        """The least `hard` with which the rollout finishes."""
-        kept = [0]
-        for each in reversed(self.old):
-            kept.append(kept[-1] + each)
-        steps = enumerate(old_pods_left(len(self.old), replicas, rollout), 1)
-        return self.others + max((kept[old] + new * self.new for new, old in steps), default=0)
+        """The least `hard` with which the rollout finishes. A controller may keep the largest."""
+        old = sorted(self.old.items(), reverse=True)
+        edges = [0, *accumulate(count for _, count in old)]
+
+        def taken(ready: int) -> int:
+            kept = old_pods_kept(edges[-1], replicas, rollout, ready)
+            return (ready + 1) * self.new + sum(
+                charge * min(count, max(0, kept - larger))
+                for (charge, count), larger in zip(old, edges, strict=False)
+            )
+
+        return self.others + max(map(taken, turning_points(replicas, rollout, edges)), default=0)
 
 
 class Quotas:
     """The ResourceQuotas of one inventory."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        self._inventory = inventory
+    def __init__(self, inventory: Inventory, pods_of: Callable[[AuditedWorkload], Pods]) -> None:
+        """`pods_of` gives those that a workload has, or would have as written."""
+        self._inventory, self._pods_of = inventory, pods_of
         self._written: dict[int, Counter[str]] = {}
         self._by_namespace: dict[str, list[AuditedWorkload]] = {}
         self._ending: dict[str, list[Footprint]] = {}
@@ -48,11 +63,7 @@ class Quotas:
             self._ending.setdefault(pod.metadata.namespace, []).append(Footprint.of(pod))
 
     def accounts(
-        self,
-        workload: AuditedWorkload,
-        old: Sequence[Footprint],
-        pending: Sequence[Footprint],
-        new: Footprint,
+        self, workload: AuditedWorkload, old: Pods, pending: Pods, new: Footprint
     ) -> Iterator[Account]:
         """`old` are the pods that it runs, or would run as written. Pending ones go at once."""
         namespace = workload.namespace
@@ -61,20 +72,25 @@ class Quotas:
             charges = self._charges(each, new)
             if not charges:
                 continue
-            by_pod = {pod: self._charges(each, pod) for pod in {*old, *pending}}
+            by_pod = {pod: self._charges(each, pod) for pod in (*old, *pending)}
             leaving = [self._charges(each, pod) for pod in ending]
             for key, charge in charges.items():
-                before = sorted(by_pod[pod].get(key, 0) for pod in old)
-                own = sum(before) + sum(by_pod[pod].get(key, 0) for pod in pending)
-                if key in each.status.used:
+                before: Counter[int] = Counter()
+                for pod, count in old.items():
+                    before[by_pod[pod].get(key, 0)] += count
+                self._inventory.work.spend(len(before) ** 2, "play rollouts")
+                own = sum(
+                    by_pod[pod].get(key, 0) * n for pod, n in (*old.items(), *pending.items())
+                )
+                if written := key not in each.status.used:
+                    used, counted = self._used_as_written(each)[key], not workload.runs_once
+                else:
                     used = units(key, each.status.used[key]) - sum(p.get(key, 0) for p in leaving)
                     # Where the pods are known and it has none, it is new to the count.
-                    counted = workload.pods or "Pod" in self._inventory.lacking
-                else:
-                    used, counted = self._used_as_written(each)[key], not workload.runs_once
+                    counted = bool(workload.pods) or "Pod" in self._inventory.lacking
                 others = max(0, used - own if counted else used)
                 hard = units(key, each.spec.hard[key])
-                yield Account(each.metadata.name, key, hard, others, before, charge)
+                yield Account(each.metadata.name, key, hard, others, before, charge, written)
 
     def _charges(self, resource_quota: ResourceQuota, pod: Footprint) -> dict[str, int]:
         hard, namespace = resource_quota.spec.hard, resource_quota.metadata.namespace
@@ -91,9 +107,7 @@ class Quotas:
             for workload in self._by_namespace[resource_quota.metadata.namespace]:
                 if workload.runs_once:
                     continue
-                written = Footprint(self._inventory.admitted(workload), workload.spec, {})
-                pods = [(Footprint.of(pod), 1) for pod in workload.pods]
-                for pod, count in pods or [(written, workload.replicas)]:
+                for pod, count in self._pods_of(workload).items():
                     charges = self._charges(resource_quota, pod)
                     used.update({key: count * amount for key, amount in charges.items()})
         return self._written[id(resource_quota)]

@@ -18,7 +18,6 @@ from throttlewatch.audit.finding import (
     adjusted,
 )
 from throttlewatch.audit.forecast import Model
-from throttlewatch.audit.gaps import unknown_scalers
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import KINDS, Controller, ObjectKey
 from throttlewatch.edit.kubectl import Kubectl
@@ -63,7 +62,8 @@ def run_checks(
         if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
             not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
     # What applies to no workload says nothing of the only one.
-    gaps = unknown_scalers(lacking) if only else inventory.not_checked
+    the_one = [each for each in inventory.workloads if each.key == only]
+    gaps = inventory.rollouts_not_checked(the_one) if only else inventory.not_checked
     not_checked += (NotChecked(check, reason) for check, reason in gaps if check not in ignored)
     model = Model(inventory)
     findings: list[Finding] = []

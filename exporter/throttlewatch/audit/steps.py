@@ -1,6 +1,6 @@
 """The order in which a controller replaces pods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from throttlewatch.audit.objects import Controller
 from throttlewatch.audit.parts import scaled
@@ -30,6 +30,21 @@ def bounds_of(workload: AuditedWorkload, replicas: int) -> Rollout:
 
 def old_pods_left(old: int, replicas: int, rollout: Rollout) -> Iterator[int]:
     """For each new pod in turn, the old ones that the controller keeps until it is ready."""
-    batch = max(1, rollout.surge) if isinstance(rollout, InBatches) else 1
-    for ready in range(replicas):
-        yield min(old, max(0, replicas - rollout.unavailable - ready // batch * batch))
+    return (old_pods_kept(old, replicas, rollout, ready) for ready in range(replicas))
+
+
+def old_pods_kept(old: int, replicas: int, rollout: Rollout, ready: int) -> int:
+    batch = _batch(rollout)
+    return min(old, max(0, replicas - rollout.unavailable - ready // batch * batch))
+
+
+def turning_points(replicas: int, rollout: Rollout, kept: Iterable[int]) -> set[int]:
+    """The numbers of ready new pods at either end, and around where so many old ones are kept."""
+    batch = _batch(rollout)
+    points = (0, replicas - 1, *(replicas - rollout.unavailable - each for each in kept))
+    ends = ((point // batch + more) * batch - 1 for point in points for more in (0, 1, 2))
+    return {min(max(0, each), replicas - 1) for each in ends} if replicas else set()
+
+
+def _batch(rollout: Rollout) -> int:
+    return max(1, rollout.surge) if isinstance(rollout, InBatches) else 1

@@ -11,6 +11,12 @@ from throttlewatch.repository.objects import Manifest
 _REAL = ("PersistentVolume", "PersistentVolumeClaim", "PodTemplate", "ControllerRevision")
 _WITHOUT_PODS = ("ConfigMap", "Secret", "CustomResourceDefinition", "Kustomization", "Component")
 _SIGNS_IN_SPEC = {"replicas", "instances", "image", "podTemplate", "nodeSets", "chart", "chartRef"}
+# kubectl takes these, but a manifest does not.
+_SHORT_NAMES = {
+    "pdb": "PodDisruptionBudget", "hpa": "HorizontalPodAutoscaler", "quota": "ResourceQuota",
+    "limits": "LimitRange", "svc": "Service", "pvc": "PersistentVolumeClaim",
+    "deploy": "Deployment", "sts": "StatefulSet", "ds": "DaemonSet",
+}  # fmt: skip
 _NOT_CONTENT = ("metadata", "status")
 # These may leave every sign to a default.
 _MAKE_PODS = {
@@ -47,6 +53,8 @@ def why_not_checked(manifest: Manifest, work: WorkLimit) -> str | None:
     if kind in _WITHOUT_PODS or (own and kind in _REAL):
         return None
     names = {each.lower(): each for each in KINDS if own or _group(each) == group}
+    if own and kind.lower() in _SHORT_NAMES:
+        return f"{subject} is of an unknown kind; did you mean {_SHORT_NAMES[kind.lower()]}?"
     work.spend(10 * len(names), "compare the names of kinds")
     if near := difflib.get_close_matches(kind[:63].lower(), names, 1, 0.8 if own else 0.85):
         return f"{subject} is of an unknown kind; did you mean {names[near[0]]}?"

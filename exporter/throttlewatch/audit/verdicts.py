@@ -1,17 +1,20 @@
 """A forecast in words, with the smallest fix that the model finds to work."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from throttlewatch.audit import admission
+from throttlewatch.audit.effects import remedy, resource_name
+from throttlewatch.audit.effects import sentence as sentence
 from throttlewatch.audit.filters import Obstacle
 from throttlewatch.audit.finding import Problem, Severity, Subject, counted, some
 from throttlewatch.audit.footprint import quantity
 from throttlewatch.audit.forecast import Forecast, Shortfall
+from throttlewatch.audit.parts import HOSTNAME
 from throttlewatch.audit.playback import Stall
+from throttlewatch.audit.quotas import Account
 from throttlewatch.audit.workload import Rollout
 from throttlewatch.kube.pods import Json, Workload
 
-_RESOURCES = {"cpu": "CPU"}
 _OBSTACLES = {
     "room": "too little {}",
     "host-port": "host port {} in use",
@@ -29,58 +32,6 @@ _MAKE_ROOM = {
     "volume": "give each pod a claim of its own",
 }
 _ADDED_ON_DEMAND = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
-
-
-def sentence(effect: admission.AnyEffect) -> str:
-    limit_range, resource = f"LimitRange {effect.policy}", _name(effect.resource)
-    whose = f"container {effect.container}" if effect.container else "the pod"
-
-    def shown(amount: int) -> str:
-        return quantity(effect.resource, amount)
-
-    match effect:
-        case admission.RequestAboveLimit(request=request, limit=limit):
-            return (
-                f"The API server refuses {whose}: its {resource} request of {shown(request)} is "
-                f"above its limit of {shown(limit)}."
-            )
-        case admission.LimitAbovePod(limit=limit, pod_limit=pod_limit):
-            return (
-                f"The API server refuses {whose}: its {resource} limit of {shown(limit)} is above "
-                f"the {shown(pod_limit)} in spec.resources."
-            )
-        case admission.RequestsAbovePod(together=together, pod_request=request):
-            return (
-                f"The API server refuses the pod: its containers request {shown(together)} of "
-                f"{resource}, which is above the {shown(request)} in spec.resources."
-            )
-        case admission.LimitDefaulted(limit=limit, request=request):
-            said = f"{limit_range} gives {whose} a {resource} limit of {shown(limit)}"
-            below = f", which is below its request of {shown(request)}, so new pods are refused"
-            return f"{said}{below * effect.refuses}."
-        case admission.LimitRequired():
-            return f"{limit_range} refuses {whose} without a {resource} limit."
-        case admission.AboveMaximum(setting=setting, value=value, maximum=maximum):
-            return (
-                f"{limit_range} refuses {whose}: its {resource} {setting} of {shown(value)} is "
-                f"above the maximum of {shown(maximum)}."
-            )
-        case admission.BelowMinimum(setting=setting, value=value, minimum=minimum):
-            return (
-                f"{limit_range} refuses {whose}: its {resource} {setting} of {shown(value)} is "
-                f"below the minimum of {shown(minimum)}."
-            )
-        case admission.RatioExceeded(max_ratio=ratio, sufficient_request=request):
-            return (
-                f"{limit_range} refuses {whose}: its {resource} limit is over {ratio:g} times its "
-                f"request, which must be at least {shown(request)}."
-            )
-        case admission.ValueRequired(key=key):
-            setting = "limit" if key.startswith("limits.") else "request"
-            return (
-                f"ResourceQuota {effect.policy} counts {key}, so it refuses {whose} without a "
-                f"{resource} {setting}."
-            )
 
 
 def warnings(subject: Subject, forecast: Forecast) -> list[str]:
@@ -102,19 +53,20 @@ def refusals(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
     """What keeps new pods from being created, whatever the strategy."""
     severity: Severity = "error" if forecast.workload.replicas else "warning"
     short = forecast.shortfalls()
-    if said := [sentence(each) for each in forecast.effects if each.refuses]:
+    if refusing := [each for each in forecast.effects if each.refuses]:
+        said = [sentence(each) for each in refusing]
         more = f" There are {len(said) - 3} more such faults." * (len(said) > 3)
-        ours = any(each.policy for each in forecast.effects if each.refuses)
-        advice = "Change those values" + ", or ask for the policy to be changed" * ours + "."
+        steps = "; ".join(dict.fromkeys(map(remedy, refusing[:3])))
+        policy = " Or ask for the policy to be changed." * any(each.policy for each in refusing)
+        advice = f"{steps[0].upper()}{steps[1:]}.{policy}"
         yield Problem(severity, " ".join(said[:3]) + more, advice)
     elif first := next((each for each in short if each.for_good), None):
-        account, count = first.account, forecast.workload.replicas if forecast.rolls else 1
+        account, count = first.account, forecast.total if forecast.rolls else 1
+        size = "" if _counts_pods(account) else f" of {quantity(account.key, account.new)}"
         yield Problem(
             severity,
-            f"ResourceQuota {account.resource_quota} allows {quantity(account.key, account.hard)} "
-            f"of {account.key} and refuses pods beyond that. With {counted(count, 'pod')} of "
-            f"{quantity(account.key, account.new)} the namespace needs "
-            f"{quantity(account.key, first.after)}.",
+            f"{_allows(account)} and refuses pods beyond that. With {counted(count, 'pod')}"
+            f"{size} the namespace needs {quantity(account.key, first.after)}.",
             f"Ask for less, or {_raise(short)}.",
             *_quota_fix(subject, short),
         )
@@ -137,8 +89,7 @@ def stalls(subject: Subject, forecast: Forecast, nodes: bool = True) -> Iterator
 def _short_of_quota(subject: Subject, forecast: Forecast, short: Sequence[Shortfall]) -> Problem:
     account = short[0].account
     message = (
-        f"A rollout stalls: ResourceQuota {account.resource_quota} allows "
-        f"{quantity(account.key, account.hard)} of {account.key}, and old and new pods together "
+        f"A rollout stalls: {_allows(account)}, and old and new pods together "
         f"need {quantity(account.key, short[0].during)}. {_bounds(forecast)}"
     )
     if fewer := _fewer_available(subject, forecast):
@@ -156,14 +107,20 @@ def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Probl
     where = "its node does not take" if workload.kind == "DaemonSet" else "no node takes"
     message = (
         f"A rollout {'stalls' if stall.certain else 'can stall'} with {stall.ready} of "
-        f"{forecast.replicas} new pods: {where} the next one{beside} ({why}). "
+        f"{counted(forecast.replicas, 'new pod')}: {where} the next one{beside} ({why}). "
         + (_bounds(forecast) if stall.certain else "It depends on where Kubernetes puts them.")
     )
+    alone = None if workload.kind == "DaemonSet" else forecast.stall(Rollout(0, forecast.replicas))
+    if alone and alone.certain and stall.old:
+        message += f" Even with all old pods gone, only {alone.ready} can be placed."
     severity: Severity = "error" if stall.certain else "warning"
     if _heals(subject, stall):
         severity, message = "info", f"{message} It waits for Karpenter to add a node."
     cause = ranked[0][0].cause
     make_room = "free room there" if workload.kind == "DaemonSet" else _MAKE_ROOM[cause]
+    if alone and alone.certain:
+        needed = counted(forecast.replicas + (not forecast.bounds.unavailable), "pod")
+        make_room = make_room.replace("a node", f"enough nodes for {needed}")
     if fewer := _fewer_available(subject, forecast):
         return Problem(severity, message, f"{fewer[0]}, or {make_room}.", fewer[1])
     if (recreate := _recreate(subject, forecast)) and cause != "room":
@@ -176,8 +133,16 @@ def _claim_held(
     subject: Subject, forecast: Forecast, claims: Sequence[tuple[str, bool]]
 ) -> Problem:
     names = some([name for name, _ in claims])
-    if certain := any(one_pod for _, one_pod in claims):
+    certain = any(one_pod for _, one_pod in claims)
+    if certain and forecast.total > 1:
+        message = f"Only one of its pods can start: they share the ReadWriteOncePod claim {names}."
+    elif certain:
         message = f"A rollout stalls: the old pod holds the ReadWriteOncePod claim {names}."
+    elif forecast.total > 1:
+        message = (
+            f"Its pods share the ReadWriteOnce claim {names}, so a rollout stalls with any "
+            "strategy when they land on different nodes, as the scheduler prefers."
+        )
     else:
         message = (
             f"A rollout stalls when the new pod lands on another node, as the scheduler prefers: "
@@ -196,12 +161,17 @@ def _fewer_available(subject: Subject, forecast: Forecast) -> tuple[str, str | N
         return _with_bounds(subject, bounds, "maxSurge: 0 and maxUnavailable: 1") if works else None
     if not workload.strategy or not forecast.finishes(Rollout(surge, forecast.replicas)):
         return None
-    count = unavailable + 1
-    while count < workload.min_replicas:
-        if forecast.finishes(Rollout(surge, count)):
-            return _with_bounds(subject, {"maxUnavailable": count}, f"maxUnavailable: {count}")
-        count += 1 + count // 8
-    return None
+
+    def finishes(count: int) -> bool:
+        return forecast.finishes(Rollout(surge, count))
+
+    counts = range(unavailable + 1, workload.min_replicas)
+    # One more is nearly always enough, and each try plays the rollout.
+    index = 0 if not counts or finishes(counts[0]) else bisect_left(counts, True, 1, key=finishes)
+    if index == len(counts):
+        return None
+    count = counts[index]
+    return _with_bounds(subject, {"maxUnavailable": count}, f"maxUnavailable: {count}")
 
 
 def _with_bounds(subject: Subject, bounds: Json, text: str) -> tuple[str, str | None] | None:
@@ -212,23 +182,46 @@ def _with_bounds(subject: Subject, bounds: Json, text: str) -> tuple[str, str | 
 
 
 def _recreate(subject: Subject, forecast: Forecast) -> tuple[str, str | None] | None:
-    change = forecast.workload.change_to_recreate
+    workload = forecast.workload
+    change, how = workload.change_to_recreate, "the Recreate strategy"
+    if workload.kind == "Rollout":  # which has no such strategy
+        change = workload.change_of_bounds({"maxSurge": 0, "maxUnavailable": "100%"})
+        how = "maxSurge: 0 and maxUnavailable: 100%"
     if not change or not forecast.finishes(Rollout(0, forecast.replicas)):
         return None
-    advice = "With the Recreate strategy it finishes, and is down until the new pod is ready."
+    advice = f"With {how} it finishes, and is down until a new pod is ready."
     return advice, subject.patch_object(change)
 
 
+def _counts_pods(account: Account) -> bool:
+    return account.key in ("pods", "count/pods")
+
+
+def _allows(account: Account) -> str:
+    amount = f"{quantity(account.key, account.hard)} of {account.key}"
+    amount = counted(account.hard, "pod") if _counts_pods(account) else amount
+    return f"ResourceQuota {account.resource_quota} allows {amount}"
+
+
+def _needed(short: Sequence[Shortfall]) -> dict[str, Json]:
+    """By ResourceQuota and key."""
+    hard: dict[str, Json] = {}
+    for account, _, during in short:
+        hard.setdefault(account.resource_quota, {})[account.key] = quantity(account.key, during)
+    return hard
+
+
 def _raise(short: Sequence[Shortfall]) -> str:
-    values = (f"{each.account.key} to {quantity(each.account.key, each.during)}" for each in short)
-    return f"raise the ResourceQuota's {some(list(dict.fromkeys(values)))}"
+    each = [
+        f"{some([f'{key} to {value}' for key, value in hard.items()], 6)} in ResourceQuota {name}"
+        for name, hard in _needed(short).items()
+    ]
+    return f"raise {some(each)}"
 
 
 def _quota_fix(subject: Subject, short: Sequence[Shortfall]) -> tuple[str | None, Workload | None]:
     """The command, or else the operator that owns the ResourceQuota."""
-    hard: dict[str, Json] = {}
-    for account, _, during in short:
-        hard.setdefault(account.resource_quota, {})[account.key] = quantity(account.key, during)
+    hard = _needed(short)
     quotas = subject.inventory.admission(subject.workload.namespace).resource_quotas
     for owner in filter(None, (each.operator for each in quotas if each.metadata.name in hard)):
         return None, owner
@@ -246,8 +239,7 @@ def _heals(subject: Subject, stall: Stall) -> bool:
     return (
         subject.workload.kind != "DaemonSet"
         and all(
-            each.cause in ("room", "host-port") or each.what == "kubernetes.io/hostname"
-            for each in stall.obstacles
+            each.cause in ("room", "host-port") or each.what == HOSTNAME for each in stall.obstacles
         )
         and all(each.cause != "affinity" for each in stall.obstacles)
         and any(key in node.metadata.labels for node in nodes for key in _ADDED_ON_DEMAND)
@@ -256,13 +248,11 @@ def _heals(subject: Subject, stall: Stall) -> bool:
 
 def _bounds(forecast: Forecast) -> str:
     surge, unavailable = forecast.bounds
+    if (strategy := forecast.workload.strategy) and strategy.type == "Recreate":
+        return "That is so even with all old pods gone."
     return f"Its strategy allows a surge of {surge} and {unavailable} unavailable."
 
 
 def _obstacle(obstacle: Obstacle) -> str:
-    what = "room for pods" if obstacle.what == "pods" else _name(obstacle.what)
+    what = "room for pods" if obstacle.what == "pods" else resource_name(obstacle.what)
     return _OBSTACLES[obstacle.cause].format(what)
-
-
-def _name(resource: str) -> str:
-    return _RESOURCES.get(resource, resource)

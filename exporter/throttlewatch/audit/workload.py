@@ -16,6 +16,7 @@ from throttlewatch.resources.totals import effective
 
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
 _HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+_MOST_PLAYED = 2000
 _DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
 _REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}
 
@@ -88,6 +89,20 @@ class AuditedWorkload:
     @property
     def is_batch(self) -> bool:
         return self.kind in ("Job", "CronJob")
+
+    @property
+    def rolls(self) -> bool:
+        """Whether a controller replaces its pods. Jobs wait for room as a matter of course."""
+        return self.source.kind != "Pod" and not self.is_batch
+
+    @property
+    def why_not_played(self) -> str | None:
+        """Why the model does not place its pods on nodes."""
+        if self.spec.scheduler_name != "default-scheduler":
+            return f"the rules of scheduler {self.spec.scheduler_name} are unknown"
+        if self.replicas > _MOST_PLAYED and self.kind != "DaemonSet":
+            return f"a rollout of over {_MOST_PLAYED:,} pods is not played on the nodes"
+        return None
 
     @property
     def runs_once(self) -> bool:

@@ -18,7 +18,11 @@ CHECKS = (
     Check("limit-without-request", requests.limit_without_request),
     Check("request-fits-no-node", room.fits_no_node, ["Node"], ["Pod", "room"]),
     Check("admission-refused", rollout.admission_refused, uses=["LimitRange", "ResourceQuota"]),
-    Check("surge-blocked", rollout.surge_blocked, uses=["Node", "Pod", "room", "ResourceQuota"]),
+    Check(
+        "surge-blocked",
+        rollout.surge_blocked,
+        uses=["Node", "Pod", "room", "ResourceQuota", "PersistentVolumeClaim"],
+    ),
     Check("limit-below-demand", demand.limit_below_demand),
     Check("no-readiness-probe", lifecycle.no_readiness_probe, ["Service"]),
     Check("no-prestop", lifecycle.no_prestop, ["Service"]),

@@ -71,7 +71,9 @@ def _allows_nothing(subject: Subject, covering: Coverage, margin: Margin) -> Pro
         f"PodDisruptionBudget {pdb.metadata.name} needs {margin.needed} of "
         f"{counted(margin.available, 'pod')} available, so it allows no eviction"
     )
-    if workload in covering.in_part and margin.needed == margin.available:
+    # Other values are taken of all the workload's pods, so they block by mistake.
+    keeps_all = pdb.spec.max_unavailable in (0, "0%") or pdb.spec.min_available == "100%"
+    if workload in covering.in_part and (keeps_all or margin.needed == margin.available):
         # Loosening it would let a drain evict the very pod that it is there to protect.
         names = some([pod.metadata.name for pod in covering.pods[workload]])
         return Problem(

@@ -10,6 +10,7 @@ from throttlewatch.audit.forecast import Forecast
 
 
 def admission_refused(subject: Subject) -> Iterator[Problem]:
+    yield from _no_bounds(subject)
     present = list(verdicts.refusals(subject, subject.model.forecast(subject.workload)))
     yield from present
     if not present and (advised := _advised(subject)):
@@ -27,44 +28,64 @@ def surge_blocked(subject: Subject) -> Iterator[Problem]:
     yield from present
     if not present and (advised := _advised(subject)):
         yield from map(_as_advised, verdicts.stalls(subject, advised, nodes))
-    if not present and not subject.inventory.nodes:
+    if not present and (not subject.inventory.nodes or subject.workload.spec.node_name):
         yield from _needs_a_spare_node(subject, forecast)
 
 
+def _no_bounds(subject: Subject) -> Iterator[Problem]:
+    strategy = subject.workload.strategy
+    if subject.workload.kind == "Rollout" or not strategy or strategy.type == "Recreate":
+        return
+    if {strategy.rolling_update.max_surge, strategy.rolling_update.max_unavailable} <= {0, "0%"}:
+        message = "The API server refuses it: maxSurge and maxUnavailable are both 0."
+        yield Problem("error", message, "Set one of them to 1.")
+
+
 def _needs_a_spare_node(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
-    """What can be said of manifests without knowing the nodes."""
+    """What can be said without knowing the nodes, or of pods that pass the scheduler by."""
     workload, neighbors = subject.workload, subject.model.neighbors
     if not forecast.rolls or forecast.bounds.unavailable or not workload.replicas:
         return
     ports = host_ports(workload.spec)
-    if workload.kind == "DaemonSet":
-        if ports:
-            yield Problem(
-                "error",
-                f"A rollout stalls: with maxSurge, the old pod holds host port {ports[0][1]}.",
-                "Let the old pod go first with maxSurge: 0 and maxUnavailable: 1.",
-                subject.patch_object(
-                    workload.change_of_bounds({"maxSurge": 0, "maxUnavailable": 1})
-                ),
-            )
-        return
     terms = (
         neighbors.term(each, workload.namespace, forecast.new.labels)
         for each in workload.spec.affinity.repelling
+        if not workload.spec.node_name  # the kubelet checks ports, but no affinity
     )
     keys = [
         each.topology_key for each in terms if each.matches(workload.namespace, workload.labels)
     ]
-    if keys or ports:
-        why = f"its anti-affinity on {keys[0]}" if keys else f"host port {ports[0][1]}"
+    if not (keys or ports):
+        return
+    why = f"its anti-affinity on {keys[0]}" if keys else f"host port {ports[0][1]}"
+    if workload.kind == "DaemonSet":
+        yield Problem(
+            "error",
+            f"Because of {why}, a rollout with maxSurge stalls: the old pod is on the same node.",
+            "Let the old pod go first with maxSurge: 0 and maxUnavailable: 1.",
+            subject.patch_object(workload.change_of_bounds({"maxSurge": 0, "maxUnavailable": 1})),
+        )
+    elif workload.spec.pinned:
+        change = workload.change_to_recreate if workload.replicas == 1 else None
+        yield Problem(
+            "error",
+            f"Because of {why}, a rollout stalls: all of its pods must run on one node.",
+            "With the Recreate strategy it finishes, and is down until a new pod is ready."
+            if change
+            else "Let it run on more nodes.",
+            subject.patch_object(change),
+        )
+    else:
         places = "nodes" if not keys or keys[0].endswith("/hostname") else "such domains"
         change = workload.change_of_bounds({"maxUnavailable": 1})
+        needed = workload.replicas + (1 if change else forecast.bounds.surge)
+        advice = "With fewer, let an old pod go first with maxUnavailable: 1."
+        advice += " With one replica, that means downtime." * (workload.replicas == 1)
         yield Problem(
             "warning" if workload.replicas > 2 else "info",
-            f"Because of {why}, a rollout stalls unless there are {workload.replicas + 1} "
+            f"Because of {why}, a rollout stalls unless there are {needed} "
             f"{places}: no old pod may go before a new one is ready.",
-            "With fewer, let an old pod go first with maxUnavailable: 1."
-            + " With one replica, that means downtime." * (workload.replicas == 1),
+            advice if change else "Make sure that there are as many.",
             subject.patch_object(change) if workload.replicas > 1 else None,
         )
 
