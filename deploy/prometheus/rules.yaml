@@ -146,7 +146,7 @@ groups:
             {{- end }}
             {{- end }}
           command: |-
-            throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'
+            throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'{{ with or $labels.cluster $externalLabels.cluster "" }} --cluster '{{ . | reReplaceAll "'" "'\\''" }}'{{ end }}
   - name: throttlewatch.exporter
     rules:
       - alert: ThrottlewatchDown

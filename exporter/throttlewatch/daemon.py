@@ -152,7 +152,7 @@ async def serving(
     metrics = Metrics(monitor, Encoder(settings.metrics_disable), registry, worker)
     app = make_app(metrics, monitor, supervisor)
     if not settings.web_metrics_only:
-        add_api(app, monitor, inputs.node_name, supervisor, worker)
+        add_api(app, monitor, inputs.node_name, settings.cluster, supervisor, worker)
         add_page(app)
     async with listening(app, settings.web_listen_address, tls) as address:
         interval = settings.sample_interval
@@ -170,7 +170,7 @@ def _alerter(settings: Settings, inputs: Inputs) -> Alerter:
     }
     credentials = settings.alertmanager_credentials
     return Alerter(
-        Condition(settings.policy, labels, settings.alert_runbook_url),
+        Condition(settings.policy, labels, settings.alert_runbook_url, settings.cluster),
         AlertState(settings.alert_for, settings.alert_keep_firing_for),
         [
             Replica(url, credentials, settings.alertmanager_resend_interval)

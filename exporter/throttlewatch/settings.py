@@ -22,6 +22,7 @@ class Settings:
     path_node: str | None = None
     kubeconfig: str | None = None
     node_name: str | None = None
+    cluster_name: str | None = None
     api: bool = True
     events: bool = True
     host_cgroups: HostCgroups = "auto"
@@ -61,6 +62,10 @@ class Settings:
             alert_for=self.alert_for,
             annotation_wait=self.alert_annotation_wait,
         )
+
+    @property
+    def cluster(self) -> str | None:
+        return self.cluster_name or dict(self.alertmanager_label).get("cluster")
 
     @property
     def judge_interval(self) -> float:

@@ -21,6 +21,7 @@ def test_kubectl_describe_shows_start_and_end(cluster, tree, serve, wanted):
     daemon = serve(
         *("--path.cgroup", tree.root, "--kubeconfig", cluster.kubeconfig, "--node-name", name),
         *("--sample.window=2s", "--alert.for=0", "--alert.keep-firing-for=0"),
+        "--alertmanager.label=cluster=prod",
         "--events" if wanted else "--no-events",
     )
     eventually(lambda: daemon.scrape().pods() == {f"{name}/web"})
@@ -33,6 +34,7 @@ def test_kubectl_describe_shows_start_and_end(cluster, tree, serve, wanted):
     described = " ".join(cluster.kubectl("describe", "pod", "-n", name, "web").split())
     assert ("Warning CPUThrottled" in described) is wanted
     assert ("The 100m CPU limit of container app was hit in 60%" in described) is wanted
+    assert (f"Run: throttlewatch explain '{name}/web' --cluster 'prod'" in described) is wanted
     assert ("Normal CPUThrottlingEnded" in described) is wanted
 
 

@@ -48,7 +48,8 @@ def run_daemon(play, same_instance=True, node="node-1", policy=POLICY, labels=()
     scene = Scene(policy)
     scene.bystander("daemon")
     happenings = play(scene) or {}
-    condition = Condition(policy, {"node": "node-1", **dict(labels)}, runbook_url)
+    labels = {"node": "node-1", **dict(labels)}
+    condition = Condition(policy, labels, runbook_url, labels.get("cluster"))
     alerter, monitor, instance = Alerter(condition, AlertState(600, 300)), scene.monitor, 0
     verdicts, series = [], defaultdict(dict)
     for step in range(END // STEP + 1):

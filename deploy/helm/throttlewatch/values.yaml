@@ -5,6 +5,10 @@ fullnameOverride: ""
 namespaceOverride: ""
 commonLabels: {}
 
+# This cluster's name, as in Prometheus's `cluster` label. The command in an alert names it, and
+# refuses to answer from another cluster. If empty, the `cluster` of the alerts' labels is used.
+clusterName: ""
+
 # docs/image.md describes how to build and push the image.
 image:
   registry: ""

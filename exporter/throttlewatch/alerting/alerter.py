@@ -91,7 +91,8 @@ class Alerter:
         for alert in changed + due:
             if spec := specs.get(pod_key(alert.labels)):
                 if alert.resolved_at is None:
-                    events.throttled(spec, alert.annotations.get("description", ""))
+                    text = alert.annotations
+                    events.throttled(spec, text.get("description", ""), text.get("command", ""))
                 else:
                     events.ended(spec)
 

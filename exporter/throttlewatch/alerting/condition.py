@@ -48,6 +48,7 @@ class Condition(NamedTuple):
     policy: Policy
     common_labels: Mapping[str, str]
     runbook_url: str | None = None
+    cluster: str | None = None
 
     def met_by(
         self, snapshot: Snapshot, firing: Mapping[Labels, float] = _NONE
@@ -99,11 +100,11 @@ class Condition(NamedTuple):
 
     def _annotations(self, key: PodKey, description: str) -> dict[str, str]:
         name = "/".join(key)
-        quoted = name.replace("'", "'\\''")
+        in_cluster = f" --cluster {_quoted(self.cluster)}" if self.cluster else ""
         annotations = {
             "summary": f"Pod {name} is throttled by its CPU limit.",
             "description": description,
-            "command": f"throttlewatch explain '{quoted}'",
+            "command": f"throttlewatch explain {_quoted(name)}{in_cluster}",
         }
         if self.runbook_url:
             annotations["runbook_url"] = f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md"
@@ -125,6 +126,11 @@ class Condition(NamedTuple):
         if snapshot.measured_seconds < self.policy.window:
             span = f"{snapshot.measured_seconds:.0f}s measured so far"
         return f"{subject} was hit in {share} of its periods over the {span}.{advice}"
+
+
+def _quoted(text: str) -> str:
+    """Always in quotes, unlike shlex.quote, as the rules write it."""
+    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, snapshot: Snapshot) -> str:

@@ -49,8 +49,10 @@ class Events:
         self._of_pods: dict[str, _Allowance] = {}
         self._logged_status: int | None = None
 
-    def throttled(self, pod: Pod, note: str) -> None:
-        self._offer(pod, "Warning", "CPUThrottled", note)
+    def throttled(self, pod: Pod, description: str, command: str) -> None:
+        note = f"{description} Run: {command}"
+        fits = len(note.encode()) <= _MAX_NOTE_BYTES  # a command that is cut off would mislead
+        self._offer(pod, "Warning", "CPUThrottled", note if command and fits else description)
 
     def ended(self, pod: Pod) -> None:
         self._offer(pod, "Normal", "CPUThrottlingEnded", "The throttling alert has resolved.")

@@ -42,6 +42,7 @@ class Builder(NamedTuple):
     policy: Policy
     node_name: str | None = None
     loops: Sequence[LoopHealth] = ()
+    cluster: str | None = None
 
     def node(self, namespace: str | None = None) -> schema.Node:
         snapshot = self.snapshot
@@ -52,6 +53,7 @@ class Builder(NamedTuple):
         return schema.Node(
             version=__version__,
             node=self.node_name,
+            cluster=self.cluster,
             window_seconds=self.policy.window,
             measured_seconds=snapshot.measured_seconds,
             threshold=self.policy.threshold,
@@ -92,6 +94,7 @@ class Builder(NamedTuple):
             pod=pod.name,
             uid=pod.uid,
             node=self.node_name,
+            cluster=self.cluster,
             workload=spec.workload.name if spec else None,
             workload_kind=spec.workload.kind if spec else None,
             labels=dict(spec.labels) if spec else None,

@@ -196,6 +196,7 @@ class Pod(Document):
     pod: str
     uid: str | None = None
     node: str | None = None
+    cluster: str | None = None
     workload: str | None = None
     workload_kind: str | None = None
     labels: dict[str, str] | None = None
@@ -248,6 +249,7 @@ class Node(Document):
 
     version: str | None = None
     node: str | None = None
+    cluster: str | None = None
     window_seconds: Amount | None = None
     measured_seconds: Amount | None = None
     threshold: Ratio | None = None

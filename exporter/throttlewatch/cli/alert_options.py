@@ -20,6 +20,12 @@ def _label(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _cluster_name(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError(f"{text!r} has an unprintable character; write it like prod-eu")
+    return text
+
+
 def _severity(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9_.]*", text):
         raise ValueError(f"{text!r} is not a severity; write it like warning or critical")
@@ -53,6 +59,12 @@ policy_options = combined(
 )
 
 alert_options = combined(
+    setting(
+        "--cluster-name",
+        type=Parsed("name", _cluster_name),
+        help="This cluster's name, for the JSON and the command in alerts.  "
+        "[default: the cluster of --alertmanager.label]",
+    ),
     setting(
         "--alert.for",
         type=duration(),

@@ -22,14 +22,19 @@ _HEADERS = {
 
 
 def add_api(
-    app: web.Application, monitor: Monitor, node: str | None, supervisor: Supervisor, worker: Worker
+    app: web.Application,
+    monitor: Monitor,
+    node: str | None,
+    cluster: str | None,
+    supervisor: Supervisor,
+    worker: Worker,
 ) -> None:
     one_at_a_time = asyncio.Lock()  # so that a scrape waits behind one of these at most
 
     def built(build: Callable[[Builder], Document | None]) -> tuple[int, Document]:
         if (snapshot := monitor.snapshot()) is None:
             return 503, Failure(error="waiting for the first sample")
-        builder = Builder(snapshot, monitor.policy, node, supervisor.health())
+        builder = Builder(snapshot, monitor.policy, node, supervisor.health(), cluster)
         if (document := build(builder)) is None:
             error = "no such pod has cgroups on this node"  # older commands look for these words
             return 404, Failure(error=error, problems=builder.problems())

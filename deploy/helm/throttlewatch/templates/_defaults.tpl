@@ -4,6 +4,8 @@ value that was added or changed after the first release is read here, with its d
 */}}
 {{- define "throttlewatch.newerValues" -}}
 {{- $alerting := .Values.alerting -}}
+{{- $pushed := ternary (.Values.alertmanager.labels).cluster "" (eq $alerting.mode "push") -}}
+clusterName: {{ .Values.clusterName | default $pushed | default ($alerting.labels).cluster | default "" | toJson }}
 annotationWait: {{ $alerting.annotationWait | default "15m" | quote }}
 severity: {{ $alerting.severity | default "warning" | quote }}
 labels: {{ $alerting.labels | default dict | toJson }}

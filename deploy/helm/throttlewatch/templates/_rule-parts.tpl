@@ -13,3 +13,21 @@ labels:
           runbook_url: {{ printf "%s/%s.md" (trimSuffix "/" .) (last $) | toJson }}
 {{- end }}
 {{- end -}}
+
+{{/* Prometheus's template for one word of a shell command. Takes the pipeline that gives its text. */}}
+{{- define "throttlewatch.shellWord" -}}
+'{{ printf `{{ %s | reReplaceAll "'" "'\\''" }}` . }}'
+{{- end -}}
+
+{{/* The option that names an alert's cluster, if it has a name. Takes $newer. */}}
+{{- define "throttlewatch.clusterOption" -}}
+{{- /* A cluster in alerting.labels replaces the series' own. */ -}}
+{{- $others := ternary "" "or $labels.cluster $externalLabels.cluster " (hasKey .labels "cluster") -}}
+{{ printf "{{ with %s%s }}" $others (toJson .clusterName) }} --cluster {{ include "throttlewatch.shellWord" "." }}{{ "{{ end }}" }}
+{{- end -}}
+
+{{/* The command that explains an alert's pod. Takes $newer. */}}
+{{- define "throttlewatch.explainPod" -}}
+{{- $name := printf `printf "%%s/%%s" $labels.%s $labels.pod` .namespaceLabel -}}
+throttlewatch explain {{ include "throttlewatch.shellWord" $name }}{{ include "throttlewatch.clusterOption" . }}
+{{- end -}}

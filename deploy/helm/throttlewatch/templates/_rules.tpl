@@ -173,7 +173,7 @@ groups:
             {{- end }}
             {{- end }}` }}
           command: |-
-            {{ `throttlewatch explain '{{ printf "%s/%s" $labels.namespace $labels.pod | reReplaceAll "'" "'\\''" }}'` | replace "namespace" $namespace }}
+            {{ include "throttlewatch.explainPod" $newer }}
           {{- include "throttlewatch.runbook" (list $newer "PodCPUThrottled") }}
 {{- end }}
 {{- if ne $alerting.mode "none" }}

@@ -66,6 +66,12 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            {{- /* Not an option, so that an image pinned to an older release still starts. */}}
+            {{- $cluster := (include "throttlewatch.newerValues" . | fromYaml).clusterName }}
+            {{- if and $cluster (not (hasKey (.Values.env | default dict) "THROTTLEWATCH_CLUSTER_NAME")) }}
+            - name: THROTTLEWATCH_CLUSTER_NAME
+              value: {{ include "throttlewatch.literal" $cluster }}
+            {{- end }}
             {{- range $name, $value := .Values.env }}
             - name: {{ quote $name }}
               value: {{ include "throttlewatch.literal" $value }}
