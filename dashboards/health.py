@@ -242,7 +242,8 @@ def _alerts() -> list[list[Panel]]:
         graph(
             "Alerts evaluated by the exporters",
             "PodCPUThrottled as the exporters evaluate it. This drives Kubernetes Events and,"
-            " in push mode, the alerts sent to Alertmanager.",
+            " in push mode, the alerts sent to Alertmanager. It counts pods, also where"
+            " Prometheus raises one WorkloadCPUThrottled for all replicas.",
             COUNT,
             _by("state", "sum", "alerts"),
         ),

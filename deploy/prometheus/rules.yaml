@@ -111,6 +111,7 @@ groups:
             {{ $cluster := printf "cluster=%q," $labels.cluster -}}
             {{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}
             {{ $pod := printf "%s,pod=%q" $near $labels.pod -}}
+            {{ $podLimit := printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
@@ -132,12 +133,14 @@ groups:
                 {{- $enough := first . | value }}
                 {{- if and $name $labels.workload (not $bound) }}
                   {{- with printf "max(throttlewatch_container_cpu_recommended_limit_cores{%s,container=%q} * 1000 and on (pod) throttlewatch_pod_info{%s,workload=%q,workload_kind=%q} unless on (pod) throttlewatch_pod_cpu_worst_quota_cores{%s,advice='upper_bound'})" $near $name $near $labels.workload $labels.workload_kind $near | query }}{{ $enough = first . | value }}{{ end }}
+                {{- else if not (or $name $bound) }}
+                  {{- with query $podLimit }}{{ $enough = first . | value }}{{ end }}
                 {{- end }} Raise the limit: {{ printf "%.0f" $enough }}m should suffice.
                 {{- if $bound }} That is an upper bound: less may do.
                   {{- with printf "vector(3 * 1000 * %g) < %g - 0.5" $quota (first . | value) | query }} Try {{ first . | value | printf "%.0f" }}m first.{{ end }}
                 {{- end }}
                 {{- if eq $level "container" }}
-                  {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
+                  {{- with query $podLimit }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
                 {{- end }}
                 {{- if $labels.workload }} throttlewatch plan gives one change for all replicas and their peaks.{{ end }}
               {{- else }}

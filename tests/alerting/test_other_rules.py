@@ -115,7 +115,8 @@ def test_records_count_a_pod_once_while_two_exporters_report_it(tmp_path):
 
 
 def test_every_alert_links_a_runbook_that_names_it():
-    groups = yaml.safe_load(render_rules(alerting__runbookUrl=f"{ROOT}/docs/runbooks/"))["groups"]
+    text = render_rules(alerting__runbookUrl=f"{ROOT}/docs/runbooks/", alerting__scope="workload")
+    groups = yaml.safe_load(text)["groups"]
     alerts = [rule for group in groups for rule in group["rules"] if "alert" in rule]
 
     assert alerts

@@ -106,6 +106,7 @@ def test_the_contention_alert_names_the_neighbors_worst_first(rules, tmp_path):
         "Pod ci/b used 1200m more than its request meanwhile. "
         "Pod ci/a used 300m more than its request meanwhile. "
         "Change ci/b first: raise its CPU request to what it uses, or limit it.",
+        "command": "throttlewatch explain 'shop/web' --cluster 'prod'",
         "runbook_url": f"{ROOT}/docs/runbooks/PodCPUContention.md",
     }
     alert = {"exp_labels": labels | {"cluster": "prod"}, "exp_annotations": annotations}

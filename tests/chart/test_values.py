@@ -69,6 +69,7 @@ def test_a_malformed_value_is_refused_by_name(path, value):
     ("variant", "path", "value", "advice"),
     [
         ("default", "alerting.mode", "push", "list every Alertmanager replica"),
+        ("push", "alerting.scope", "workload", "group by workload in Alertmanager"),
         ("push", "alerting.mode", "rules", "only with alerting.mode=push"),
         ("push", "alertmanager.basicAuth.secretName", "both", "keep one"),
         ("push", "alertmanager.tls.keyItem", "", "secretName, certItem and keyItem"),

@@ -69,14 +69,14 @@ class Webhook(Listener):
 
 
 class Alertmanager(Program):
-    def __init__(self, directory, webhook, web_config=None, port=None):
+    def __init__(self, directory, webhook, web_config=None, port=None, route=None):
         self.port = port or free_port()
         self.url = f"http{'s' if web_config else ''}://127.0.0.1:{self.port}"
         home = directory / f"alertmanager-{self.port}"
         home.mkdir()
         timing = {"group_wait": "0s", "group_interval": "500ms", "repeat_interval": "1h"}
         config = {
-            "route": {"receiver": "hook", "group_by": ["..."], **timing},
+            "route": {"receiver": "hook", "group_by": ["..."], **timing, **(route or {})},
             "receivers": [{"name": "hook", "webhook_configs": [{"url": webhook.url}]}],
         }
         (home / "config.yml").write_text(yaml.safe_dump(config))

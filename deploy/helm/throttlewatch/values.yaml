@@ -26,6 +26,8 @@ sample:
 alerting:
   # Who delivers PodCPUThrottled: Prometheus (rules), the daemon (push), or nobody (none).
   mode: rules
+  # One alert for each pod, or with `workload` one WorkloadCPUThrottled for all replicas.
+  scope: pod
   threshold: 0.05
   # The minimum throttling rate, in throttled periods a second. Less raises no alert, so that
   # a nearly idle pod stays quiet even if its ratio is high.

@@ -1,4 +1,6 @@
+clusterName: production
 alerting:
+  scope: workload
   oomKill: {enabled: true}
   memoryNearLimit: {enabled: true, ratio: 0.95}
   memoryHigh: {enabled: true}

@@ -7,6 +7,7 @@ value that was added or changed after the first release is read here, with its d
 {{- $pushed := ternary (.Values.alertmanager.labels).cluster "" (eq $alerting.mode "push") -}}
 clusterName: {{ .Values.clusterName | default $pushed | default ($alerting.labels).cluster | default "" | toJson }}
 annotationWait: {{ $alerting.annotationWait | default "15m" | quote }}
+scope: {{ $alerting.scope | default "pod" | quote }}
 severity: {{ $alerting.severity | default "warning" | quote }}
 labels: {{ $alerting.labels | default dict | toJson }}
 {{- /* The first release's default is a relative path, which leads nowhere from an alert. */}}

@@ -86,6 +86,8 @@
             {{- with printf "sort_desc(1000 * max by (neighbor_namespace, neighbor_pod) (throttlewatch_container_cpu_noisy_neighbor_cores{%s}))" $pod | query }}
               {{- range . }} Pod {{ label "neighbor_namespace" . }}/{{ label "neighbor_pod" . }} used {{ value . | printf "%.0f" }}m more than its request meanwhile.{{ end }} Change {{ first . | label "neighbor_namespace" }}/{{ first . | label "neighbor_pod" }} first: raise its CPU request to what it uses, or limit it.
             {{- else }} Raise its CPU request.{{ end }}` }}
+          command: |-
+            {{ include "throttlewatch.explainPod" $newer }}
           {{- include "throttlewatch.runbook" (list $newer "PodCPUContention") }}
 {{- end }}
 {{- if ($alerting.drift).enabled }}

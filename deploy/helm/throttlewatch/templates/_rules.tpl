@@ -39,85 +39,18 @@ groups:
   - name: throttlewatch.pods
     rules:
       {{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */}}
-      {{- $ownCluster := hasKey $newer.labels "cluster" }}
-      {{- $pod := ternary (trimPrefix "cluster, " $pod) $pod $ownCluster }}
+      {{- $pod := ternary (trimPrefix "cluster, " $pod) $pod (hasKey $newer.labels "cluster") }}
       {{- $owner := printf `topk by (%s) (1, throttlewatch_pod_info{workload!=""})` $pod }}
-      {{- $inCluster := ternary `""` `printf "cluster=%q," $labels.cluster` $ownCluster }}
-      {{- $daemon := "cluster, node, instance" }}
-      {{- $wasThrottled := "last_over_time(throttlewatch_pod_cpu_worst_quota_cores[%s])" }}
-      {{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
       {{- $active := `ALERTS{alertname="PodCPUThrottled"}` }}
       {{- $firing := `ALERTS{alertname="PodCPUThrottled", alertstate="firing"}` }}
-      {{- $significant := printf "%s{%s!~%s} > 0" $ratio $namespace (join "|" $silent | quote) }}
-      {{- $ownThreshold := printf "max by (%s) (throttlewatch_pod_cpu_throttle_threshold_ratio)" $pod }}
-      {{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $daemon }}
-      {{- $measured := "throttlewatch_exporter_measured_seconds" }}
-      {{- $window := "throttlewatch_exporter_window_seconds" }}
+      {{- $replicas := "namespace_workload_pod:throttlewatch_throttled_replica:ratio" }}
+      {{- $parts := dict "alerting" $alerting "newer" $newer "silent" $silent "window" .Values.sample.window "pod" $pod "owner" $owner "replicas" $replicas }}
+      {{- if eq $newer.scope "workload" }}
+      {{- include "throttlewatch.workloadRules" $parts | nindent 6 }}
+      {{- end }}
       - alert: PodCPUThrottled
         expr: |-
-          (
-            # Above its threshold.
-            max by ({{ $pod }}) ({{ $significant }})
-            >
-            (
-              {{ $ownThreshold }}
-              or
-              group by ({{ $pod }}) ({{ $ratio }} > 0) * {{ $alerting.threshold }}
-            )
-            or
-            # Firing and still throttled, while the API has not delivered its annotations.
-            max by ({{ $pod }}) ({{ $significant }})
-            and on ({{ $pod }}) {{ $firing }}
-            and on ({{ $pod }}) {{ $noSpec }}
-            or
-            # An alert does not end for lack of data. Its value is 0 meanwhile.
-            0 * group by ({{ $pod }}) (
-              # Its daemon has just started.
-              {{ $active }}
-              and on ({{ $pod }}) (
-                ({{ $plain }} or {{ printf $wasThrottled "7m" }})
-                and on ({{ $daemon }}) {{ $measured }} < 0.2 * {{ $window }}
-              )
-              or
-              # Its daemon is away. A pending alert waits 2 minutes, or 6 if it has come back before.
-              {{ $active }}
-              and on ({{ $pod }}) (
-                (
-                  {{ printf $wasThrottled "6m" }}
-                  and on ({{ $pod }}) ({{ $firing }} or {{ printf $wasThrottled "2m" }})
-                  or
-                  {{ printf $wasThrottled "6m" }}
-                  and on ({{ $daemon }}) changes(throttlewatch_exporter_start_time_seconds[30m]) > 0
-                )
-                and on ({{ $daemon }}) last_over_time(up{job=~".*throttlewatch.*"}[1m])
-                unless on ({{ $daemon }}) throttlewatch_exporter_build_info
-              )
-              or
-              # Its daemon's window is not full, and the part that it has measured is throttled.
-              {{ $active }}
-              and on ({{ $pod }}) (
-                max by ({{ $pod }}) ({{ $plain }} > 0 and on ({{ $daemon }}) {{ $measured }} < {{ $window }})
-                >
-                (
-                  0 * group by ({{ $pod }}) ({{ $noSpec }})
-                  or
-                  {{ $ownThreshold }}
-                  or
-                  group by ({{ $pod }}) ({{ $plain }} > 0) * {{ $alerting.threshold }}
-                )
-              )
-              or
-              # Its counters cannot be read, or for up to an hour its daemon has lost sight of it.
-              {{ $firing }}
-              and on ({{ $pod }}) (
-                throttlewatch_pod_cpu_unreadable
-                or
-                {{ printf $wasThrottled "1h" }}
-                and on ({{ $daemon }}) throttlewatch_exporter_blind{reason=~"no_pod_cgroups|no_pod_names"} == 1
-                unless on ({{ $pod }}) throttlewatch_pod_info
-              )
-            )
-          )
+          {{- include "throttlewatch.throttledPods" (merge (dict "active" $active "firing" $firing) $parts) | nindent 10 }}
           # A firing alert keeps its labels, since other labels would make it another alert.
           * on ({{ $pod }}) group_left (workload, workload_kind)
           (
@@ -129,49 +62,24 @@ groups:
             or on ({{ $pod }})
             group by ({{ $pod }}) ({{ $ratio }} > 0)
           )
+          {{- if eq $newer.scope "workload" }}
+          # Its workload alerts for it.
+          unless on ({{ $pod }}) {{ $replicas }}
+          {{- end }}
         for: {{ quote $alerting.for }}
         keep_firing_for: {{ quote $alerting.keepFiringFor }}
         {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
         annotations:
           summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` | replace "namespace" $namespace }}
           description: |-
-            {{ printf "{{ $cluster := %s -}}" $inCluster }}
-            {{ `{{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}` | replace "namespace" $namespace }}
-            {{ `{{ $pod := printf "%s,pod=%q" $near $labels.pod -}}` }}
-            {{ `{{ if eq $value 0.0 -}}
+            {{- include "throttlewatch.near" $parts | nindent 12 }}
+            {{ `{{ $pod := printf "%s,pod=%q" $near $labels.pod -}}
+            {{ $podLimit := printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod -}}
+            {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
-            {{- else -}}
-            {{ with printf "throttlewatch_pod_cpu_worst_quota_cores{%s} * 1000" $pod | query -}}
-              The {{ first . | value | printf "%.0f" }}m CPU limit of
-              {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
-            {{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
-            {{- with printf "min(throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds and on (cluster, node, instance) throttlewatch_pod_cpu_throttle_ratio{%s})" $pod | query }} {{ first . | value | printf "%.0f" }}s measured so far
-            {{- else }}` }} last {{ .Values.sample.window }}{{ `{{ end }}` }}.
-            {{ `{{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
-              {{- $level := first . | label "level" }}
-              {{- $bound := first . | label "advice" }}
-              {{- $quota := first . | value }}
-              {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
-              {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
-              {{- with printf "throttlewatch_%s_cpu_throttle_delay_seconds{%s} * 1000 > 0" $level $limit | query }} It delays work by {{ first . | value | printf "%.0f" }}ms at the 99th percentile.{{ end }}
-              {{- $name := first . | label "name" }}
-              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }}
-                {{- $enough := first . | value }}
-                {{- if and $name $labels.workload (not $bound) }}
-                  {{- with printf "max(throttlewatch_container_cpu_recommended_limit_cores{%s,container=%q} * 1000 and on (pod) throttlewatch_pod_info{%s,workload=%q,workload_kind=%q} unless on (pod) throttlewatch_pod_cpu_worst_quota_cores{%s,advice='upper_bound'})" $near $name $near $labels.workload $labels.workload_kind $near | query }}{{ $enough = first . | value }}{{ end }}
-                {{- end }} Raise the limit: {{ printf "%.0f" $enough }}m should suffice.
-                {{- if $bound }} That is an upper bound: less may do.
-                  {{- with printf "vector(3 * 1000 * %g) < %g - 0.5" $quota (first . | value) | query }} Try {{ first . | value | printf "%.0f" }}m first.{{ end }}
-                {{- end }}
-                {{- if eq $level "container" }}
-                  {{- with printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod | query }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
-                {{- end }}
-                {{- if $labels.workload }} throttlewatch plan gives one change for all replicas and their peaks.{{ end }}
-              {{- else }}
-                {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s,cause=~'bursty|saturated|pod_quota'}" $level $limit | query }} No limit can be advised with confidence yet; the command says why.{{ end }}
-              {{- end }}
-            {{- end }}
-            {{- end }}` }}
+            {{- else -}}` }}
+            {{- include "throttlewatch.limitAndAdvice" $parts | nindent 12 }}
+            {{ `{{- end }}` }}
           command: |-
             {{ include "throttlewatch.explainPod" $newer }}
           {{- include "throttlewatch.runbook" (list $newer "PodCPUThrottled") }}

@@ -6,6 +6,9 @@
     {{- fail (printf "alerting.%s can never fire with alerting.mode=none; choose rules or push" $name) }}
   {{- end }}
 {{- end }}
+{{- if and (eq (toString .Values.alerting.scope) "workload") (ne .Values.alerting.mode "rules") }}
+  {{- fail "alerting.scope=workload needs alerting.mode=rules, since a daemon sees only its own node; in push mode, group by workload in Alertmanager as docs/alerts.md shows" }}
+{{- end }}
 {{- if and (.Values.alerting.drift).enabled (not .Values.api.enabled) }}
   {{- fail "alerting.drift needs the pods' specs; set api.enabled=true" }}
 {{- end }}

@@ -1,0 +1,130 @@
+{{/*
+What PodCPUThrottled and WorkloadCPUThrottled share. Each takes the dict that _rules.tpl makes.
+Text between backquotes is Prometheus's template, not Helm's.
+*/}}
+
+{{/* The pods that meet the condition. .active and .firing select those that did so before. */}}
+{{- define "throttlewatch.throttledPods" -}}
+{{- $alerting := .alerting }}
+{{- $pod := .pod }}
+{{- $active := .active }}
+{{- $firing := .firing }}
+{{- $ratio := "throttlewatch_pod_cpu_significant_throttle_ratio" }}
+{{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
+{{- $daemon := "cluster, node, instance" }}
+{{- $wasThrottled := "last_over_time(throttlewatch_pod_cpu_worst_quota_cores[%s])" }}
+{{- $significant := printf "%s{%s!~%s} > 0" $ratio .newer.namespaceLabel (join "|" .silent | quote) }}
+{{- $ownThreshold := printf "max by (%s) (throttlewatch_pod_cpu_throttle_threshold_ratio)" $pod }}
+{{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $daemon }}
+{{- $measured := "throttlewatch_exporter_measured_seconds" }}
+{{- $window := "throttlewatch_exporter_window_seconds" -}}
+(
+  # Above its threshold.
+  max by ({{ $pod }}) ({{ $significant }})
+  >
+  (
+    {{ $ownThreshold }}
+    or
+    group by ({{ $pod }}) ({{ $ratio }} > 0) * {{ $alerting.threshold }}
+  )
+  or
+  # Firing and still throttled, while the API has not delivered its annotations.
+  max by ({{ $pod }}) ({{ $significant }})
+  and on ({{ $pod }}) {{ $firing }}
+  and on ({{ $pod }}) {{ $noSpec }}
+  or
+  # An alert does not end for lack of data. Its value is 0 meanwhile.
+  0 * group by ({{ $pod }}) (
+    # Its daemon has just started.
+    {{ $active }}
+    and on ({{ $pod }}) (
+      ({{ $plain }} or {{ printf $wasThrottled "7m" }})
+      and on ({{ $daemon }}) {{ $measured }} < 0.2 * {{ $window }}
+    )
+    or
+    # Its daemon is away. A pending alert waits 2 minutes, or 6 if it has come back before.
+    {{ $active }}
+    and on ({{ $pod }}) (
+      (
+        {{ printf $wasThrottled "6m" }}
+        and on ({{ $pod }}) ({{ $firing }} or {{ printf $wasThrottled "2m" }})
+        or
+        {{ printf $wasThrottled "6m" }}
+        and on ({{ $daemon }}) changes(throttlewatch_exporter_start_time_seconds[30m]) > 0
+      )
+      and on ({{ $daemon }}) last_over_time(up{job=~".*throttlewatch.*"}[1m])
+      unless on ({{ $daemon }}) throttlewatch_exporter_build_info
+    )
+    or
+    # Its daemon's window is not full, and the part that it has measured is throttled.
+    {{ $active }}
+    and on ({{ $pod }}) (
+      max by ({{ $pod }}) ({{ $plain }} > 0 and on ({{ $daemon }}) {{ $measured }} < {{ $window }})
+      >
+      (
+        0 * group by ({{ $pod }}) ({{ $noSpec }})
+        or
+        {{ $ownThreshold }}
+        or
+        group by ({{ $pod }}) ({{ $plain }} > 0) * {{ $alerting.threshold }}
+      )
+    )
+    or
+    # Its counters cannot be read, or for up to an hour its daemon has lost sight of it.
+    {{ $firing }}
+    and on ({{ $pod }}) (
+      throttlewatch_pod_cpu_unreadable
+      or
+      {{ printf $wasThrottled "1h" }}
+      and on ({{ $daemon }}) throttlewatch_exporter_blind{reason=~"no_pod_cgroups|no_pod_names"} == 1
+      unless on ({{ $pod }}) throttlewatch_pod_info
+    )
+  )
+)
+{{- end -}}
+
+{{/* Sets $near, the matchers for the alert's cluster and namespace. */}}
+{{- define "throttlewatch.near" -}}
+{{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */ -}}
+{{ printf "{{ $cluster := %s -}}" (ternary `""` `printf "cluster=%q," $labels.cluster` (hasKey .newer.labels "cluster")) }}
+{{ `{{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}` | replace "namespace" .newer.namespaceLabel }}
+{{- end -}}
+
+{{/*
+The limit, the cause and the advice. Needs $near, the pod's matchers in $pod, and in $podLimit
+the query for the advised pod-level limit.
+*/}}
+{{- define "throttlewatch.limitAndAdvice" -}}
+{{ `{{ with printf "throttlewatch_pod_cpu_worst_quota_cores{%s} * 1000" $pod | query -}}
+  The {{ first . | value | printf "%.0f" }}m CPU limit of
+  {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
+{{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
+{{- with printf "min(throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds and on (cluster, node, instance) throttlewatch_pod_cpu_throttle_ratio{%s})" $pod | query }} {{ first . | value | printf "%.0f" }}s measured so far
+{{- else }}` }} last {{ .window }}{{ `{{ end }}` }}.
+{{ `{{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
+  {{- $level := first . | label "level" }}
+  {{- $bound := first . | label "advice" }}
+  {{- $quota := first . | value }}
+  {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
+  {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
+  {{- with printf "throttlewatch_%s_cpu_throttle_delay_seconds{%s} * 1000 > 0" $level $limit | query }} It delays work by {{ first . | value | printf "%.0f" }}ms at the 99th percentile.{{ end }}
+  {{- $name := first . | label "name" }}
+  {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }}
+    {{- $enough := first . | value }}
+    {{- if and $name $labels.workload (not $bound) }}
+      {{- with printf "max(throttlewatch_container_cpu_recommended_limit_cores{%s,container=%q} * 1000 and on (pod) throttlewatch_pod_info{%s,workload=%q,workload_kind=%q} unless on (pod) throttlewatch_pod_cpu_worst_quota_cores{%s,advice='upper_bound'})" $near $name $near $labels.workload $labels.workload_kind $near | query }}{{ $enough = first . | value }}{{ end }}
+    {{- else if not (or $name $bound) }}
+      {{- with query $podLimit }}{{ $enough = first . | value }}{{ end }}
+    {{- end }} Raise the limit: {{ printf "%.0f" $enough }}m should suffice.
+    {{- if $bound }} That is an upper bound: less may do.
+      {{- with printf "vector(3 * 1000 * %g) < %g - 0.5" $quota (first . | value) | query }} Try {{ first . | value | printf "%.0f" }}m first.{{ end }}
+    {{- end }}
+    {{- if eq $level "container" }}
+      {{- with query $podLimit }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
+    {{- end }}
+    {{- if $labels.workload }} throttlewatch plan gives one change for all replicas and their peaks.{{ end }}
+  {{- else }}
+    {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s,cause=~'bursty|saturated|pod_quota'}" $level $limit | query }} No limit can be advised with confidence yet; the command says why.{{ end }}
+  {{- end }}
+{{- end }}` }}
+{{- end -}}
