@@ -35,7 +35,9 @@ def test_a_pipe_gets_one_whole_table_worst_first(shop):
 
     header, worst, odd, healthy, unlimited = result.stdout.splitlines()
     assert header.split()[-2:] == ["ADVISED", "DELAY"]
-    assert re.fullmatch(rf"{WEB} +[\d.]+% +[▁-█]+ +\d+m +100m +200m +\w+ +\d+m +[\d.]+ms", worst)
+    assert re.fullmatch(
+        rf"{WEB} +[\d.]+% +[▁-█]+ +app +\d+m +100m +200m +\w+ +\d+m +[\d.]+ms", worst
+    )
     assert odd.startswith(f"shop/{ESCAPED} ")
     assert healthy.split()[:2] == ["shop/healthy", "1.0%"]
     assert unlimited.split()[:2] == ["tools/unlimited", "-"]

@@ -97,6 +97,15 @@ def test_only_the_nodes_of_wanted_pods_are_asked(cluster):
     assert "does not answer" not in result.stderr
 
 
+def test_top_asks_only_the_node_that_is_named(cluster):
+    one, bare, typo = (cli(cluster.kubeconfig, "top", "--node", n) for n in ("node-1", "bare", "x"))
+
+    assert (one.returncode, f"shop/{POD}" in one.stdout) == (0, True)
+    assert "does not answer" not in one.stderr
+    assert (bare.returncode, "no daemon runs on it" in bare.stderr) == (1, True)
+    assert (typo.returncode, "found no node x" in typo.stderr) == (1, True)
+
+
 def test_contexts_work_as_in_kubectl(cluster, tmp_path):
     context = {"name": "shop", "context": {"cluster": "test", "user": "test", "namespace": "shop"}}
     first = tmp_path / "first"

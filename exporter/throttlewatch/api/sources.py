@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import difflib
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ import aiohttp
 
 from throttlewatch.api.builder import Builder
 from throttlewatch.api.daemons import Daemon, Daemons, answer
+from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Node, Pod, Problem
 from throttlewatch.api.validation import checked, checked_node, failure_in
 from throttlewatch.errors import UserError
@@ -38,27 +39,42 @@ class Listing(NamedTuple):
     problems: Sequence[tuple[str | None, Problem]] = ()  # with the name of each one's node
 
 
+class Gaps(NamedTuple):
+    """What is missing from the pods of a scan, as in a Listing."""
+
+    silent: Mapping[str, str]
+    problems: Sequence[tuple[str | None, Problem]]
+
+
 class Source(Protocol):
     """Something that has pods to show."""
 
     async def pods(self, namespace: str | None, selector: Selector) -> Listing: ...
+    async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps: ...
     async def pod(self, namespace: str | None, name: str) -> Pod: ...
 
 
 class _OneNode:
-    async def _list(self, namespace: str | None) -> Node:
+    async def _list(self, wanted: Wanted) -> Node:
         raise NotImplementedError
 
     async def _detail(self, namespace: str, name: str) -> Pod | None:
         raise NotImplementedError
 
     async def pods(self, namespace: str | None, selector: Selector) -> Listing:
-        node = await self._list(namespace)
-        problems = [(node.node, problem) for problem in node.problems]
-        return Listing(_matching(node, namespace, selector), problems=problems)
+        return await _listing(self, Wanted(namespace, selector))
+
+    async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps:
+        node = await self._list(wanted)
+        if wanted.node not in (None, node.node):
+            which = f"node {node.node}" if node.node else "a node without a name"
+            raise UserError(f"this reads only {which}, not {wanted.node}; leave out --node")
+        for pod in wanted.among(node):
+            take(pod)
+        return Gaps({}, [(node.node, problem) for problem in node.problems])
 
     async def pod(self, namespace: str | None, name: str) -> Pod:
-        node = await self._list(None)
+        node = await self._list(Wanted())
         found = [pod for pod in node.pods if pod.pod == name and namespace in (None, pod.namespace)]
         if len(found) == 1 and (pod := await self._detail(found[0].namespace, name)):
             return pod
@@ -76,9 +92,9 @@ class MonitorSource(_OneNode):
         self._node = node
         self._supervisor = supervisor or Supervisor()
 
-    async def _list(self, namespace: str | None) -> Node:
+    async def _list(self, wanted: Wanted) -> Node:
         if builder := self._builder():
-            return builder.node(namespace)
+            return builder.node(wanted.namespace)
         return Node(pods=[], problems=[Problem(reason="loop", message="there is no sample yet")])
 
     async def _detail(self, namespace: str, name: str) -> Pod | None:
@@ -97,9 +113,9 @@ class UrlSource(_OneNode):
         self._url = url.removesuffix("/metrics")
         self._tls = credentials.tls_for(url)
 
-    async def _list(self, namespace: str | None) -> Node:
+    async def _list(self, wanted: Wanted) -> Node:
         try:
-            return checked_node(await self._get(_PODS, _only(namespace)))
+            return checked_node(await self._get(_PODS, wanted.query))
         except ApiError as error:
             raise self._explained(error) from None
 
@@ -135,25 +151,30 @@ class ClusterSource:
         self._daemons = daemons
         self._turns = asyncio.Semaphore(concurrency)
         self._targets: dict[str, Daemon | None] = {}
+        self._targets_for = Wanted()
         self._relist_at = 0.0
 
     async def pods(self, namespace: str | None, selector: Selector) -> Listing:
-        if time.monotonic() >= self._relist_at:
-            self._targets = await self._nodes_to_ask(namespace, selector)
+        return await _listing(self, Wanted(namespace, selector))
+
+    async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps:
+        """Hand over each pod as it arrives, so that the caller keeps only what it needs."""
+        if time.monotonic() >= self._relist_at or wanted != self._targets_for:
+            self._targets, self._targets_for = await self._nodes_to_ask(wanted), wanted
             self._relist_at = time.monotonic() + _RELIST_SECONDS
-        pods: list[Pod] = []
         silent: dict[str, str] = {}
         problems: list[tuple[str | None, Problem]] = []
 
         async def ask(node: str, daemon: Daemon | None) -> None:
             try:
                 async with self._turns:
-                    raw = await self._ask(daemon, _PODS, _only(namespace))
+                    raw = await self._ask(daemon, _PODS, wanted.query)
                 found = checked_node(raw)
             except ApiError as error:
                 silent[node] = _METRICS_ONLY if _is_metrics_only(error) else str(error)
             else:
-                pods.extend(_matching(found, namespace, selector))
+                for pod in wanted.among(found):
+                    take(pod)
                 problems.extend((node, problem) for problem in found.problems)
 
         asking = [asyncio.create_task(ask(*target)) for target in self._targets.items()]
@@ -163,14 +184,25 @@ class ClusterSource:
             for task in asking:
                 task.cancel()
             await asyncio.gather(*asking, return_exceptions=True)
-        return Listing(
-            pods, dict(sorted(silent.items())), sorted(problems, key=lambda each: each[0] or "")
-        )
+        return Gaps(dict(sorted(silent.items())), sorted(problems, key=lambda each: each[0] or ""))
 
-    async def _nodes_to_ask(
-        self, namespace: str | None, selector: Selector
-    ) -> dict[str, Daemon | None]:
+    async def _one_node(self, name: str) -> dict[str, Daemon | None]:
+        daemons = await self._daemons.by_node()
+        if name not in daemons:
+            try:
+                await self.cluster.get(resource_path("nodes", None, name))
+            except ApiError as error:
+                if error.status == 404:
+                    raise UserError(f"found no node {name}; see 'kubectl get nodes'") from None
+                if error.status != 403:
+                    raise
+        return {name: daemons.get(name)}
+
+    async def _nodes_to_ask(self, wanted: Wanted) -> dict[str, Daemon | None]:
         """Only those that hold a wanted pod, where the user may find that out."""
+        if wanted.node:
+            return await self._one_node(wanted.node)
+        namespace, selector = wanted.namespace, wanted.selector
         daemons = await self._daemons.by_node()
         nodes = set(daemons)
         try:
@@ -277,14 +309,11 @@ def _possibly_because(problems: Sequence[Problem]) -> str:
     return f" (the daemon may have missed it: {problems[0].message})" if problems else ""
 
 
-def _only(namespace: str | None) -> dict[str, str]:
-    return {"namespace": namespace} if namespace else {}
-
-
 def _pod_path(namespace: str, name: str) -> str:
     return f"{_PODS}/{quote(namespace, safe='')}/{quote(name, safe='')}"
 
 
-def _matching(node: Node, namespace: str | None, selector: Selector) -> list[Pod]:
-    chosen = (pod for pod in node.pods if namespace in (None, pod.namespace))
-    return [pod for pod in chosen if selector.matches(pod.labels or {})]
+async def _listing(source: Source, wanted: Wanted) -> Listing:
+    pods: list[Pod] = []
+    gaps = await source.scan(wanted, pods.append)
+    return Listing(pods, gaps.silent, gaps.problems)

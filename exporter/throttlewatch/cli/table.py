@@ -1,62 +1,66 @@
-"""Pods as a table, worst first."""
+"""Pods or workloads as a table."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from throttlewatch.api.schema import Advice, Cgroup, Pod
-from throttlewatch.cli.terminal import Column, bars, cores, table
+from throttlewatch.api.schema import Advice, Pod
+from throttlewatch.cli.rows import Replicas, Row, by_ratio, row_of
+from throttlewatch.cli.terminal import Column, bars, cores, stacked, table_lines
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import Status
 from throttlewatch.text import milliseconds, percent
 
-_COLUMNS = (
-    Column("POD"),
+_FIGURES = (
     Column("THROTTLED", numeric=True),
-    Column("TREND", spare=4),
-    Column("USAGE", numeric=True, spare=3),
-    Column("REQUEST", numeric=True, spare=5),
+    Column("TREND", spare=5),
+    Column("CONTAINER", spare=2),
+    Column("USAGE", numeric=True, spare=4),
+    Column("REQUEST", numeric=True, spare=6),
     Column("LIMIT", numeric=True, spare=1),
-    Column("CAUSE", spare=2),
+    Column("CAUSE", spare=3),
     Column("ADVISED", numeric=True),
-    Column("DELAY", numeric=True, spare=6),
+    Column("DELAY", numeric=True, spare=7),
 )
+_OF_A_WORKLOAD = Column("WORKLOAD"), Column("NAMESPACE"), Column("PODS", numeric=True)
 _UNDECIDED: dict[str, str] = {Status.TOO_EARLY: "(measuring)", Status.UNKNOWN: "(unreadable)"}
 
 
 def worst_first(pods: Iterable[Pod]) -> list[Pod]:
-    def badness(pod: Pod) -> tuple[float, bool, float, str]:
-        ratio = -1 if pod.throttle_ratio is None else pod.throttle_ratio
-        needs_a_look = pod.cause == "contention" or pod.status == Status.UNKNOWN
-        return -(pod.significant_throttle_ratio or 0), not needs_a_look, -ratio, pod.name
-
-    return sorted(pods, key=badness)
+    return sorted(pods, key=by_ratio)
 
 
 def pod_table(out: Console, pods: Sequence[Pod]) -> Text:
-    return table(out, _COLUMNS, (_row(pod, bars(out)) for pod in pods))
+    return stacked(pod_lines(out, [row_of(pod) for pod in pods]))
 
 
-def longest_delay_first(pods: Iterable[Pod]) -> list[Pod]:
-    """A pod that is always throttled has no figure, since its backlog has no end."""
-    return sorted(
-        worst_first(pods),
-        key=lambda pod: -(math.inf if _has_backlog(pod) else pod.delay_seconds or 0),
-    )
+def pod_lines(out: Console, rows: Sequence[Row]) -> Iterator[Text]:
+    levels, columns = bars(out), (Column("POD"), *_FIGURES)
+    return table_lines(out, columns, lambda: ([row.name, *_figures(row, levels)] for row in rows))
 
 
-def confidence_notes(pods: Sequence[Pod]) -> list[str]:
+def workload_lines(out: Console, workloads: Sequence[Replicas]) -> Iterator[Text]:
+    levels = bars(out)
+
+    def cells(each: Replicas) -> list[Text | str]:
+        worst = each.worst
+        name = f"{worst.workload_kind.lower()}/{worst.workload}"
+        return [name, worst.namespace, f"{each.throttled}/{each.pods}", *_figures(worst, levels)]
+
+    return table_lines(out, (*_OF_A_WORKLOAD, *_FIGURES), lambda: map(cells, workloads))
+
+
+def confidence_notes(rows: Iterable[Row]) -> list[str]:
     """Why the advice that the table marks with ? may be too low."""
     return [
-        f"? Low confidence for {pod.name}: {' '.join(advice.caveats)}"
-        for pod in pods
-        if (advice := pod.bottleneck.advice) and advice.limit_cores and advice.caveats
+        f"? Low confidence for {row.name}: {' '.join(advice.caveats)}"
+        for row in rows
+        if (advice := row.advice) and advice.limit_cores and advice.caveats
     ]
 
 
-def measuring_note(pods: Sequence[Pod]) -> str | None:
+def measuring_note(pods: Sequence[Pod | Row]) -> str | None:
     """For figures that cover less than the window."""
     young = [
         measured
@@ -77,45 +81,34 @@ def measuring_note(pods: Sequence[Pod]) -> str | None:
     return f"{len(young)} of {len(pods)} pods have been measured for only {span}.{legend}"
 
 
-def _row(pod: Pod, levels: str) -> list[Text | str]:
-    bottleneck = pod.bottleneck
-    undecided = _UNDECIDED.get(pod.status or "")
-    colour = "red" if pod.throttled else "yellow" if pod.cause or undecided else "green"
-    trend = "".join(
-        levels[min(7, int((ratio or 0) * 7 + 0.9))]
-        for ratio in pod.throttle_history
-        if ratio is not None
-    )
+def _figures(row: Row, levels: str) -> list[Text | str]:
+    undecided = _UNDECIDED.get(row.status or "")
+    colour = "red" if row.throttled else "yellow" if row.cause or undecided else "green"
     no_ratio = Text("?", colour) if undecided else "-"
     return [
-        pod.name,
-        no_ratio if pod.throttle_ratio is None else Text(percent(pod.throttle_ratio), colour),
-        Text(trend, colour) if trend else "-",
-        cores(bottleneck.usage_cores),
-        cores(bottleneck.request_cores or None),
-        cores(bottleneck.limit_cores),
-        pod.cause or undecided or "-",
-        _advised(bottleneck),
-        _delay(pod),
+        no_ratio if row.shown_ratio is None else Text(percent(row.shown_ratio), colour),
+        Text("".join(levels[level] for level in row.trend), colour) if row.trend else "-",
+        row.container or "(pod)",
+        cores(row.usage_cores),
+        cores(row.request_cores or None),
+        cores(row.limit_cores),
+        row.cause or undecided or "-",
+        _advised(row),
+        _delay(row),
     ]
 
 
-def _has_backlog(pod: Pod) -> bool:
-    advice = pod.bottleneck.advice
-    return bool(pod.cause == "saturated" and advice and advice.limit_is_upper_bound)
+def _delay(row: Row) -> str:
+    if row.delay_seconds is None:
+        return "backlog" if row.has_backlog else "-"
+    return milliseconds(row.delay_seconds).replace(" ", "")
 
 
-def _delay(pod: Pod) -> str:
-    if pod.delay_seconds is None:
-        return "backlog" if _has_backlog(pod) else "-"
-    return milliseconds(pod.delay_seconds).replace(" ", "")
-
-
-def _advised(cgroup: Cgroup) -> str:
-    advice = cgroup.advice or Advice()
+def _advised(row: Row) -> str:
+    advice = row.advice or Advice()
     if advice.limit_cores:
         limit = "<=" * advice.limit_is_upper_bound + cores(advice.limit_cores)
         return limit + "?" * bool(advice.caveats)
     if advice.limit_above_cores:
         return f">{cores(advice.limit_above_cores)}"
-    return f"({cores(cgroup.required_limit_cores)})" if cgroup.required_limit_cores else "-"
+    return f"({cores(row.required_limit_cores)})" if row.required_limit_cores else "-"

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import click
@@ -58,10 +58,30 @@ def print_json(document: Any) -> None:
 
 
 def table(out: Console, columns: Sequence[Column], rows: Iterable[Sequence[Text | str]]) -> Text:
-    """A pipe gets every column whole. A terminal drops spare ones, then shortens the first."""
-    lines = [[Text(column.title, "bold") for column in columns]]
-    lines += [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
-    widths = {n: max(line[n].cell_len for line in lines) for n in range(len(columns))}
+    kept = list(rows)
+    return stacked(table_lines(out, columns, lambda: kept))
+
+
+def stacked(lines: Iterable[Text]) -> Text:
+    return Text("\n", no_wrap=True, overflow="crop").join(lines)
+
+
+def table_lines(
+    out: Console, columns: Sequence[Column], rows: Callable[[], Iterable[Sequence[Text | str]]]
+) -> Iterator[Text]:
+    """A pipe gets every column whole. A terminal drops spare ones, then shortens the first.
+
+    It goes through the rows twice, so that a long table is never in memory.
+    """
+
+    def lines() -> Iterator[list[Text]]:
+        yield [Text(column.title, "bold") for column in columns]
+        for row in rows():
+            yield [cell if isinstance(cell, Text) else plain(cell) for cell in row]
+
+    widths = dict.fromkeys(range(len(columns)), 0)
+    for line in lines():
+        widths = {n: max(width, line[n].cell_len) for n, width in widths.items()}
 
     def excess() -> int:
         return sum(widths.values()) + len(_GAP) * (len(widths) - 1) - out.width
@@ -71,12 +91,11 @@ def table(out: Console, columns: Sequence[Column], rows: Iterable[Sequence[Text 
             if columns[n].spare and excess() > max(0, widths[0] - _NARROWEST_NAME):
                 del widths[n]
         widths[0] = max(min(8, widths[0]), widths[0] - max(0, excess()))
-    result = []
-    for line in lines:
+    for line in lines():
         cells = [_fitted(line[n], width, columns[n].numeric) for n, width in widths.items()]
-        result.append(Text(_GAP).join(cells))
-        result[-1].rstrip()
-    return Text("\n", no_wrap=True, overflow="crop").join(result)
+        joined = Text(_GAP).join(cells)
+        joined.rstrip()
+        yield joined
 
 
 def _fitted(cell: Text, width: int, right: bool) -> Text:

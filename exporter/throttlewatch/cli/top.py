@@ -1,33 +1,48 @@
 import asyncio
 import contextlib
+import itertools
 import time
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import click
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from throttlewatch.api.sources import ClusterSource, Listing, MonitorSource, Source
+from throttlewatch.api.listing import Wanted
+from throttlewatch.api.schema import Pod
+from throttlewatch.api.sources import ClusterSource, Gaps, MonitorSource, Source
 from throttlewatch.cli.options import Parsed, duration
+from throttlewatch.cli.rows import ORDERS, UNDECIDED, Replicas, Row, by_workload, row_of
 from throttlewatch.cli.source_options import SourceOptions, source_options
-from throttlewatch.cli.table import (
-    confidence_notes,
-    longest_delay_first,
-    measuring_note,
-    pod_table,
-    worst_first,
-)
-from throttlewatch.cli.terminal import console, plain, print_json, progress_bar
+from throttlewatch.cli.table import confidence_notes, measuring_note, pod_lines, workload_lines
+from throttlewatch.cli.terminal import console, plain, progress_bar, stacked
+from throttlewatch.cli.top_json import packed, print_listing
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import explained
 from throttlewatch.kube.selectors import Selector, parse_selector
-from throttlewatch.monitor.snapshot import Status
 from throttlewatch.runtime.logs import configure_logs
 
 _WARNING_LINES = 3
-_ORDERS = {"ratio": worst_first, "delay": longest_delay_first}
+_LINES_AT_A_TIME = 200
+
+
+class _Ranking(NamedTuple):
+    rows: list[Row]
+    workloads: list[Replicas] | None  # in the view by workload
+    documents: list[bytes]  # one for each row, for the JSON
+    gaps: Gaps
+
+    @property
+    def shown(self) -> list[Row]:
+        return self.rows if self.workloads is None else [each.worst for each in self.workloads]
+
+    def lines(self, out: Console, most: int | None = None) -> Iterator[Text]:
+        if self.workloads is None:
+            return pod_lines(out, self.rows[:most])
+        return workload_lines(out, self.workloads[:most])
 
 
 @click.command()
@@ -36,12 +51,20 @@ _ORDERS = {"ratio": worst_first, "delay": longest_delay_first}
 @click.option(
     "-l", "--selector", type=Parsed("selector", parse_selector), default="", help="As for kubectl."
 )
+@click.option("--node", metavar="NAME", help="This node's pods; of every namespace, without -n.")
+@click.option(
+    "--by",
+    type=click.Choice(["pod", "workload"]),
+    default="pod",
+    show_default=True,
+    help="One row for each pod, or for each workload with its worst replica.",
+)
 @click.option(
     "--sort",
-    type=click.Choice(list(_ORDERS)),
+    type=click.Choice(list(ORDERS)),
     default="ratio",
     show_default=True,
-    help="Rank by the throttle ratio, or by the delay that it causes.",
+    help="Rank by the throttle ratio, the delay that it causes, CPU usage, or name.",
 )
 @click.option("--interval", type=duration(0.1), help="[default: 2s; 10s for a cluster]")
 @click.option(
@@ -56,6 +79,8 @@ def top(
     once: bool,
     all_namespaces: bool,
     selector: Selector,
+    node: str | None,
+    by: str,
     sort: str,
     interval: float | None,
     namespace: str | None,
@@ -70,30 +95,38 @@ def top(
     live = out.is_terminal and not out.is_dumb_terminal and not once and output == "text"
     configure_logs("error" if live else "warning")
 
-    async def ranked(source: Source, scope: str | None) -> Listing:
-        listing = await source.pods(scope, selector)
-        return listing._replace(pods=_ORDERS[sort](listing.pods))
+    async def ranked(source: Source, wanted: Wanted) -> _Ranking:
+        found: list[tuple[Row, bytes]] = []
+
+        def take(pod: Pod) -> None:
+            found.append((row_of(pod), packed(pod) if output == "json" else b""))
+
+        gaps = await source.scan(wanted, take)
+        found.sort(key=lambda each: ORDERS[sort](each[0]))
+        rows = [row for row, _ in found]
+        workloads = by_workload(rows, sort) if by == "workload" else None
+        return _Ranking(rows, workloads, [document for _, document in found], gaps)
 
     async def run() -> None:
         async with SourceOptions(**options).open(live) as source:
             cluster = source.cluster if isinstance(source, ClusterSource) else None
-            scope = (
-                None if all_namespaces else namespace or (cluster.namespace if cluster else None)
-            )
+            default = cluster.namespace if cluster and not node else None
+            scope = None if all_namespaces else namespace or default
+            wanted = Wanted(scope, selector, node or None, summary=output == "text")
             with progress_bar() as progress:
                 progress.add_task("Asking the daemons", total=None, visible=bool(cluster))
-                listing = await ranked(source, scope)
-            nothing = _nothing(source, scope, selector)
+                ranking = await ranked(source, wanted)
+            nothing = _nothing(source, wanted)
             if not live:
-                _print(out, listing, output, nothing)
+                _print(out, ranking, output, nothing)
                 return
             with Live(console=out, screen=True, auto_refresh=False) as screen:
                 status = ""
                 while True:
-                    screen.update(_screen(out, listing, nothing, status), refresh=True)
+                    screen.update(_screen(out, ranking, nothing, status), refresh=True)
                     await asyncio.sleep(interval or (10 if cluster else 2))
                     try:
-                        listing, status = await ranked(source, scope), ""
+                        ranking, status = await ranked(source, wanted), ""
                     except (UserError, ApiError) as error:
                         cause = explained(error) if isinstance(error, ApiError) else error
                         status = f"These figures are old: {cause}"
@@ -102,58 +135,59 @@ def top(
         asyncio.run(run())
 
 
-def _nothing(source: Source, namespace: str | None, selector: Selector) -> str:
-    if selector.text:
-        where = f" in namespace {namespace}" if namespace else ""
-        return f"No running pod matches {selector.text}{where}."
-    if namespace:
-        return f"No running pods in namespace {namespace}. Try -A."
+def _nothing(source: Source, wanted: Wanted) -> str:
+    where = f" in namespace {wanted.namespace}" if wanted.namespace else ""
+    where += f" on node {wanted.node}" if wanted.node else ""
+    if wanted.selector.text:
+        return f"No running pod matches {wanted.selector.text}{where}."
+    if where:
+        return f"No running pods{where}.{' Try -A.' * bool(wanted.namespace)}"
     if isinstance(source, MonitorSource):
         return "This machine has no pods and no CPU limits. For a cluster, give --kubeconfig."
     return "No running pods."
 
 
-def _warnings(listing: Listing) -> list[str]:
-    lines = [f"Node {node} does not answer: {cause}" for node, cause in listing.silent.items()]
-    for node, problem in listing.problems:
+def _warnings(gaps: Gaps) -> list[str]:
+    lines = [f"Node {node} does not answer: {cause}" for node, cause in gaps.silent.items()]
+    for node, problem in gaps.problems:
         where = f"node {node}" if node else "this node"
         lines.append(f"Throttling on {where} can go unseen: {problem.message}")
     return lines
 
 
-def _print(out: Console, listing: Listing, output: str, nothing: str) -> None:
-    pods, errors, warnings = listing.pods, console(stderr=True), _warnings(listing)
+def _print(out: Console, ranking: _Ranking, output: str, nothing: str) -> None:
+    pods, errors, warnings = ranking.rows, console(stderr=True), _warnings(ranking.gaps)
     if output == "json":
-        silent = [{"node": node, "error": cause} for node, cause in listing.silent.items()]
-        problems = [{"node": node, **vars(problem)} for node, problem in listing.problems]
-        print_json({"pods": pods, "unreachable": silent, "problems": problems})
+        print_listing(ranking.documents, ranking.workloads, ranking.gaps)
     elif pods:
-        out.print(pod_table(out, pods), soft_wrap=True)
-        for note in filter(None, [measuring_note(pods), *confidence_notes(pods)]):
+        lines = ranking.lines(out)
+        while some := list(itertools.islice(lines, _LINES_AT_A_TIME)):
+            out.print(stacked(some), soft_wrap=True)
+        for note in filter(None, [measuring_note(pods), *confidence_notes(ranking.shown)]):
             errors.print(plain(note, "yellow"), soft_wrap=True)
     elif not warnings:
         errors.print(plain(nothing), soft_wrap=True)
     for line in warnings:
         errors.print(plain(line, "yellow"), soft_wrap=True)
-    if listing.silent and not pods:
+    if ranking.gaps.silent and not pods:
         raise UserError("no daemon gave any pods; see the nodes above")
 
 
-def _screen(out: Console, listing: Listing, nothing: str, status: str) -> Text:
-    pods, warnings = listing.pods, _warnings(listing)
+def _screen(out: Console, ranking: _Ranking, nothing: str, status: str) -> Text:
+    pods, shown, warnings = ranking.rows, ranking.shown, _warnings(ranking.gaps)
     throttled = sum(pod.throttled for pod in pods)
-    undecided = sum(pod.status in (Status.TOO_EARLY, Status.UNKNOWN) for pod in pods)
+    undecided = sum(pod.status in UNDECIDED for pod in pods)
     summary = f"{time.strftime('%H:%M:%S')}  {throttled} of {len(pods)} pods throttled"
     summary += f", {undecided} not known yet" * bool(undecided)
     lines = [plain(status, "red") if status else plain(f"{summary}. Ctrl-C quits.")]
     lines += [plain(line, "yellow") for line in warnings[:_WARNING_LINES]]
     if more := warnings[_WARNING_LINES:]:
         lines.append(plain(f"{len(more)} more warnings; --once prints all", "yellow"))
-    notes = [measuring_note(pods), *confidence_notes(pods)[:_WARNING_LINES]]
+    notes = [measuring_note(pods), *confidence_notes(shown)[:_WARNING_LINES]]
     lines += [plain(note, "dim") for note in notes if note]
     room = max(1, out.height - len(lines) - 3)
     if pods or not warnings:
-        lines += [Text(), pod_table(out, pods[:room]) if pods else plain(nothing)]
-    if len(pods) > room:
-        lines.append(plain(f"{len(pods) - room} more; --once prints all", "dim"))
-    return Text("\n", no_wrap=True, overflow="crop").join(lines)
+        lines += [Text(), *(ranking.lines(out, room) if pods else [plain(nothing)])]
+    if len(shown) > room:
+        lines.append(plain(f"{len(shown) - room} more; --once prints all", "dim"))
+    return stacked(lines)

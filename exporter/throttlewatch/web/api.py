@@ -3,16 +3,20 @@
 import asyncio
 import gzip
 from collections.abc import Callable
+from typing import Any
 
 from aiohttp import web
 from prometheus_client.exposition import gzip_accepted
 
 from throttlewatch.api.builder import Builder
+from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Document, Failure, to_json
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.worker import Worker
 from throttlewatch.web.connections import send
+
+_Body = Document | dict[str, Any]
 
 _HEADERS = {
     "Content-Type": "application/json; charset=utf-8",
@@ -31,7 +35,7 @@ def add_api(
 ) -> None:
     one_at_a_time = asyncio.Lock()  # so that a scrape waits behind one of these at most
 
-    def built(build: Callable[[Builder], Document | None]) -> tuple[int, Document]:
+    def built(build: Callable[[Builder], _Body | None]) -> tuple[int, _Body]:
         if (snapshot := monitor.snapshot()) is None:
             return 503, Failure(error="waiting for the first sample")
         builder = Builder(snapshot, monitor.policy, node, supervisor.health(), cluster)
@@ -41,7 +45,7 @@ def add_api(
         return 200, document
 
     async def answer(
-        request: web.Request, build: Callable[[Builder], Document | None]
+        request: web.Request, build: Callable[[Builder], _Body | None]
     ) -> web.StreamResponse:
         compress = gzip_accepted(request.headers.get("Accept-Encoding", ""))
 
@@ -56,8 +60,11 @@ def add_api(
         return await send(request, body, _HEADERS | encoding, status)
 
     async def all_pods(request: web.Request) -> web.StreamResponse:
-        namespace = request.query.get("namespace") or None
-        return await answer(request, lambda builder: builder.node(namespace))
+        try:
+            wanted = Wanted.from_query(request.query)
+        except ValueError as error:
+            return await send(request, to_json(Failure(error=str(error))).encode(), _HEADERS, 400)
+        return await answer(request, lambda builder: wanted.answer(builder.node(wanted.namespace)))
 
     async def one_pod(request: web.Request) -> web.StreamResponse:
         namespace, name = request.match_info["namespace"], request.match_info["pod"]
