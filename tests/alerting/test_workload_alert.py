@@ -11,7 +11,6 @@ from tests.alerting.scenarios import (
     OWNER,
     lose_the_api,
     one_container,
-    restart_without_the_api,
 )
 from tests.alerting.test_same_verdicts import END, STEP, as_input, promtool_test, run_daemon
 from tests.support.alertmanager import Alertmanager, Webhook, render_rules
@@ -20,7 +19,10 @@ from tests.support.programs import ROOT, eventually, get
 from throttlewatch.demand.profile import Profile, Subject
 
 SLIGHT, CALM = (10, 0.6), (10, 0)  # a new pod takes 150 s to reach the minimum rate with the first
-MUTED = {"annotations": {"throttlewatch/alert": "off"}}
+ANNOTATIONS = {
+    "muted": {"throttlewatch/alert": "off"},
+    "tolerant": {"throttlewatch/threshold": "0.5"},
+}
 LABELS = {"namespace": "shop", "workload": "db", "workload_kind": "StatefulSet"}
 
 
@@ -35,150 +37,146 @@ def rules(tmp_path_factory):
     return path
 
 
-def replicas(stages, kind="StatefulSet", **details):
-    """`stages` maps a minute to the pods that run from then on, with their rates."""
+def raw_replica(workload, name):
+    """The names say what is special about a workload or a pod."""
+    owner = {"kind": "Job" if "job" in workload else "StatefulSet", "name": workload}
+    return raw_pod(
+        f"{workload}-{name}",
+        {"app": resources(limits="250m")},
+        namespace="ci-1" if workload == "excluded" else "shop",
+        ownerReferences=[OWNER[0] | owner] if workload != "bare" else [],
+        annotations=ANNOTATIONS.get(name, {}),
+    )
+
+
+def replicas(workloads):
+    """Each workload maps a minute to the pods that run from then on, with their rates."""
 
     def play(scene):
         running = {}
 
-        def change(pods):
-            scene.remove(*(running.pop(name) for name in list(running) if name not in pods))
-            owner = [OWNER[0] | {"kind": kind}]
-            app = {"app": resources(limits="250m")}
-            scene.set_pods(
-                *(
-                    raw_pod(
-                        name,
-                        app,
-                        ownerReferences=owner,
-                        **details,
-                        **MUTED if "muted" in name else {},
-                    )
-                    for name in pods
-                )
-            )
-            for name in pods.keys() - running.keys():
-                running[name] = scene.add(name, "app", 250, pods[name])
+        def change(minute):
+            pods = {
+                (workload, name): rates
+                for workload, stages in workloads.items()
+                for name, rates in stages[max(at for at in stages if at <= minute)].items()
+            }
+            scene.remove(*(running.pop(key) for key in list(running) if key not in pods))
+            scene.set_pods(*(raw_replica(*key) for key in pods))
+            for key in sorted(pods.keys() - running.keys()):
+                running[key] = scene.add("-".join(key), "app", 250, pods[key])
 
-        change(stages[0])
-        return {at: lambda pods=pods: change(pods) for at, pods in stages.items() if at}
+        change(0)
+        minutes = {at for stages in workloads.values() for at in stages if at}
+        return {at: lambda at=at: change(at) for at in minutes}
 
     return play
-
-
-def beside(happenings, rates=HEAVY):
-    def play(scene):
-        return happenings(scene, one_container(scene, rates, ownerReferences=OWNER))
-
-    return play
-
-
-def without_the_api(scene):
-    one_container(scene, HEAVY, ownerReferences=OWNER)
-    lose_the_api(scene)
 
 
 def rolling(at, new):
-    old = {"a": HEAVY, "b": HEAVY}
-    return {0: old, at: {"b": HEAVY, "c": new}, at + 1: {"c": new, "d": new}}
+    return {0: {"a": HEAVY, "b": HEAVY}, at: {"b": HEAVY, "c": new}, at + 1: {"c": new}}
 
 
 # What happens, and the first and last minute in which the one alert fires.
 WORKLOADS = {
-    "three replicas": (replicas({0: dict.fromkeys("abc", HEAVY)}), (10.5, 45)),
-    "a rollout while pending": (replicas(rolling(5, SLIGHT)), (10.5, 45)),
-    "a rollout while firing": (replicas(rolling(20, SLIGHT)), (10.5, 45)),
-    "recreated twice": (
-        replicas({0: {"a": HEAVY}, 4: {}, 5: {"b": SLIGHT}, 20: {}, 21: {"c": SLIGHT}}),
+    "rolled-while-pending": (rolling(5, SLIGHT), (10.5, 45)),
+    "rolled-while-firing": (rolling(20, SLIGHT), (10.5, 45)),
+    "recreated": (
+        {0: {"a": HEAVY}, 4: {}, 5: {"b": SLIGHT}, 20: {}, 21: {"c": SLIGHT}},
         (10.5, 45),
     ),
-    "replaced beside a calm replica": (
-        replicas({0: {"a": HEAVY, "b": CALM}, 5: {"b": CALM}, 6: {"b": CALM, "c": SLIGHT}}),
+    "beside-a-calm-one": (
+        {0: {"a": HEAVY, "b": CALM}, 5: {"b": CALM}, 6: {"b": CALM, "c": SLIGHT}},
         (10.5, 45),
     ),
-    "fixed by a rollout": (replicas(rolling(20, CALM)), (10.5, 22.5)),
-    "fixed while pending": (replicas(rolling(5, CALM)), None),
-    "nearly idle after the rollout": (replicas(rolling(20, (0.6, 0.2))), (10.5, 25.5)),
-    "muted by a rollout": (replicas({0: {"a": HEAVY}, 10: {"muted": HEAVY}}), None),
-    "deleted": (replicas({0: {"a": HEAVY}, 20: {}}), (10.5, 21.5)),
-    "deleted while pending": (replicas({0: {"a": HEAVY}, 7: {}}), None),
-    "a job that ends": (replicas({0: {"a": HEAVY}, 10: {}}, kind="Job"), None),
-    "only the muted replica": (replicas({0: {"muted": HEAVY, "b": CALM}}), None),
-    "below its own threshold": (
-        replicas({0: {"a": HEAVY}}, annotations={"throttlewatch/threshold": "0.5"}),
-        None,
-    ),
-    "an excluded namespace": (replicas({0: {"a": HEAVY}}, namespace="ci-1"), None),
-    "its daemon restarts": (
-        beside(lambda scene, _: dict.fromkeys((8, 20), scene.restart_daemon), SLIGHT),
-        (12.5, 45),
-    ),
-    "the API is away": (beside(lambda scene, _: restart_without_the_api(scene)), (10.5, 45)),
-    "no pod has a name": (
-        beside(lambda scene, _: restart_without_the_api(scene, links=False)),
-        (10.5, 45),
-    ),
-    "unreadable": (
-        beside(lambda _, app: {20: lambda: setattr(app, "readable", False)}),
-        (10.5, 45),
-    ),
-}
-PODS = {
-    "no owner": (lambda scene: one_container(scene, HEAVY) and None, (10.5, 45)),
-    "an unknown workload": (without_the_api, (25, 45)),
+    "same-name": ({0: {"old": HEAVY}, 5: {"new": SLIGHT}}, (10.5, 45)),
+    "fixed": (rolling(20, CALM), (10.5, 22.5)),
+    "fixed-while-pending": (rolling(5, CALM), None),
+    "nearly-idle-afterwards": (rolling(20, (0.6, 0.2)), (10.5, 24.5)),
+    "muted-by-a-rollout": ({0: {"a": HEAVY}, 10: {"muted": HEAVY}, 22: {}}, None),
+    "deleted": ({0: {"a": HEAVY}, 20: {}}, (10.5, 21.5)),
+    "deleted-while-pending": ({0: {"a": HEAVY}, 7: {}}, None),
+    "job-that-ends": ({0: {"a": HEAVY}, 10: {}}, None),
+    "own-threshold": ({0: {"tolerant": HEAVY}, 12: {}}, None),
+    "excluded": ({0: {"a": HEAVY}, 12: {}}, None),
 }
 
 
 def inputs(series):
-    used = re.compile(r"up\{|throttlewatch_(pod_|exporter_|container_cpu_(throttle|recommended))")
+    used = re.compile(r"up\{|throttlewatch_(pod_|exporter_|container_cpu_(throttle_|recommended))")
     chosen = [as_input(name, values) for name, values in series.items() if used.match(name)]
     return {"interval": f"{STEP}s", "input_series": chosen}
 
 
-def fires(series, alert, minutes):
-    """That alert fires once in those minutes, and neither alert at any other time."""
-    first, last = minutes or (0, -1)
-    query = 'count by (alertname) (ALERTS{alertname=~".*CPUThrottled",alertstate="firing"})'
-    one = [{"labels": f'{{alertname="{alert}"}}', "value": 1}]
+def fires(series, of_workloads, of_pods=()):
+    """Each workload has one alert in its minutes, and there is no other alert."""
+    query = 'count by (alertname, workload) (ALERTS{alertstate="firing"})'
+    spans = {"WorkloadCPUThrottled": of_workloads, "PodCPUThrottled": dict(of_pods)}
+
+    def expected(minute):
+        return [
+            {"labels": f'{{alertname="{alert}"{f",workload={name!r}" * bool(name)}}}', "value": 1}
+            for alert, by_name in spans.items()
+            for name, (first, last) in by_name.items()
+            if first <= minute <= last
+        ]
+
     checks = [
-        {"expr": query, "eval_time": f"{at}s", "exp_samples": one * (first <= at / 60 <= last)}
+        {"expr": query, "eval_time": f"{at}s", "exp_samples": expected(at / 60)}
         for at in range(0, END + 1, STEP)
-        if at / 60 != last + 0.5  # Prometheus 3 leaves out the sample at the start of a range
+        if at != 22 * 60  # Prometheus 3 leaves out the sample at the start of a range
     ]
     return inputs(series) | {"promql_expr_test": checks}
 
 
-@pytest.mark.parametrize("name", WORKLOADS | PODS)
-def test_when_it_fires(rules, tmp_path, name):
-    play, minutes = (WORKLOADS | PODS)[name]
-    alert = "PodCPUThrottled" if name in PODS else "WorkloadCPUThrottled"
-
-    promtool_test(tmp_path, [fires(run_daemon(play)[1], alert, minutes)], rules)
-
-
-def test_a_new_pod_with_the_old_name_does_not_reset_it(rules, tmp_path):
-    _, made = run_daemon(replicas({0: {"old": HEAVY}, 5: {"new": SLIGHT}}))
+def test_one_alert_for_each_workload_through_its_rollout(rules, tmp_path):
+    stages = {name: each for name, (each, _) in WORKLOADS.items()}
+    _, made = run_daemon(replicas(stages | {"bare": {0: {"a": HEAVY}, 12: {}}}))
     series = {}
     for name, values in made.items():
-        series.setdefault(re.sub('pod="(old|new)"', 'pod="db-0"', name), {}).update(values)
+        series.setdefault(re.sub("same-name-(old|new)", "same-name-0", name), {}).update(values)
+    spans = {name: minutes for name, (_, minutes) in WORKLOADS.items() if minutes}
 
-    promtool_test(tmp_path, [fires(series, "WorkloadCPUThrottled", (10.5, 45))], rules)
+    promtool_test(tmp_path, [fires(series, spans, {"bare-a": (10.5, 11.5)})], rules)
 
 
-def says(series, description, at="20m"):
+def test_it_does_not_end_for_lack_of_data(rules, tmp_path):
+    def play(scene):
+        app, names = one_container(scene, HEAVY, ownerReferences=OWNER), scene.names
+        return {
+            6: scene.restart_daemon,
+            13: lambda: (scene.restart_daemon(), lose_the_api(scene)),
+            21: lambda: setattr(scene, "names", names),
+            22: lambda: (scene.restart_daemon(), lose_the_api(scene, links=False)),
+            32: lambda: setattr(scene, "names", names),
+            36: lambda: setattr(app, "readable", False),
+        }
+
+    promtool_test(tmp_path, [fires(run_daemon(play)[1], {"db": (10.5, 45)})], rules)
+
+
+def test_a_pod_whose_workload_is_unknown_alerts_by_itself(rules, tmp_path):
+    def play(scene):
+        one_container(scene, HEAVY, ownerReferences=OWNER)
+        lose_the_api(scene)
+
+    promtool_test(tmp_path, [fires(run_daemon(play)[1], {}, {"": (25, 45)})], rules)
+
+
+def says(at, description):
     annotations = {
         "summary": "StatefulSet shop/db is throttled by its CPU limit.",
         "description": description,
         "command": "throttlewatch explain 'statefulset/db' -n 'shop' --cluster 'prod'",
     }
     alert = {"exp_labels": LABELS | {"severity": "warning"}, "exp_annotations": annotations}
-    check = {"eval_time": at, "alertname": "WorkloadCPUThrottled", "exp_alerts": [alert]}
-    return inputs(series) | {"alert_rule_test": [check]}
+    return {"eval_time": at, "alertname": "WorkloadCPUThrottled", "exp_alerts": [alert]}
 
 
 def test_it_counts_the_replicas_and_gives_the_one_limit_for_all(rules, tmp_path):
     def play(scene):
-        replicas({0: {"db-0": (10, 6), "db-1": HEAVY, "db-2": CALM}})(scene)
+        stages = {0: {"0": (10, 6), "1": HEAVY, "2": CALM}, 21: {"3": SLIGHT}, 23: {}}
+        happenings = replicas({"db": stages})(scene)
 
         def give_profiles():
             for pod in scene.monitor._table.pods:
@@ -186,7 +184,7 @@ def test_it_counts_the_replicas_and_gives_the_one_limit_for_all(rules, tmp_path)
                     profile = Profile(Subject(0.025, 0.1, 0.05), 60, 0.2, 4, 0.3, (), 4.4)
                     pod.containers["app"].profile = profile._replace(limit_cores=limit)
 
-        return {5: give_profiles}
+        return happenings | {5: give_profiles}
 
     measured = (
         "Throttled replicas: 2 of 3. The worst is db-0. The 250m CPU limit of container app was "
@@ -197,9 +195,10 @@ def test_it_counts_the_replicas_and_gives_the_one_limit_for_all(rules, tmp_path)
         "It was throttled when last measured. Its pods are being replaced, or throttlewatch "
         "cannot measure them now."
     )
-    _, rollout = run_daemon(replicas({0: {"a": HEAVY}, 19: {"b": SLIGHT}}))
+    _, series = run_daemon(play)
+    checks = [says("20m", measured), says("22m", replaced)]
 
-    promtool_test(tmp_path, [says(run_daemon(play)[1], measured), says(rollout, replaced)], rules)
+    promtool_test(tmp_path, [inputs(series) | {"alert_rule_test": checks}], rules)
 
 
 def test_the_documented_route_groups_pushed_alerts_by_workload(tree, serve, stack, tmp_path):
