@@ -41,3 +41,45 @@ def test_a_job_that_was_read_wins_over_a_guess_from_its_name(tmp_path):
     job = {"kind": "Job", "metadata": {"name": "backup-29969280"}}
 
     assert audited(tmp_path, pod, job) == [("Job", "backup-29969280")]
+
+
+def copied_by_vcluster(**annotations):
+    return owned_by("Service", "team") | {
+        "labels": {"vcluster.loft.sh/managed-by": "team", "vcluster.loft.sh/namespace": "shop"},
+        "annotations": {
+            f"vcluster.loft.sh/{key.replace('_', '-')}": value for key, value in annotations.items()
+        },
+    }
+
+
+@pytest.mark.parametrize(
+    ("metadata", "workload"),
+    [
+        (copied_by_vcluster(object_name="web-6b7c8d9f5-abcde", owner_set_kind="ReplicaSet"), "web"),
+        (copied_by_vcluster(name="db-0", owner_set_kind="StatefulSet", owner_set_name="db"), "db"),
+        (copied_by_vcluster(name="dump-29969280-abcde", owner_set_kind="Job"), "dump"),
+        (copied_by_vcluster(object_name="lone-1") | {"ownerReferences": []}, "lone-1"),
+    ],
+)
+def test_a_vclusters_pods_keep_their_workloads_apart(tmp_path, metadata, workload):
+    pod = raw_pod("cut-off-1a2b3c", **metadata)
+
+    named = "VirtualCluster", f"{workload}-x-shop-x-team"
+    assert audited(tmp_path, pod) == [parse_pod(pod).workload] == [named]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "workload"),
+    [
+        ({"labels": {"deploymentconfig": "web"}}, ("DeploymentConfig", "web")),
+        (
+            {"annotations": {"openshift.io/deployment-config.name": "web"}},
+            ("DeploymentConfig", "web"),
+        ),
+        ({"labels": {"deploymentconfig": "other"}}, ("ReplicationController", "web-7")),
+    ],
+)
+def test_a_deployment_config_owns_its_numbered_controllers(tmp_path, metadata, workload):
+    pod = raw_pod("web-7-abcde", **owned_by("ReplicationController", "web-7"), **metadata)
+
+    assert audited(tmp_path, pod) == [parse_pod(pod).workload] == [workload]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -139,7 +140,9 @@ def test_the_charts_viewer_role_suffices(cluster):
     text = cli(kubeconfig, "explain", f"shop/{POD}").stdout
     assert "patch deployment web" in text
     assert "its Deployment: no permission" in text
-    assert "admission and the rollout: its workload could not be read" in text
+    assert "the rollout and autoscalers: its workload could not be read" in text
+    assert not re.search(r"[-(,] ?all[:,)]", text)
+    assert POD in cli(kubeconfig, "explain", "deploy/web", "-n", "shop").stdout
 
 
 def test_the_api_server_takes_each_command(cluster):
@@ -180,10 +183,13 @@ def test_a_limit_range_of_the_namespace_is_heeded(cluster, stack):
     cluster.request("POST", path, {"metadata": {"name": "small"}, "spec": {"limits": [rule]}})
     stack.callback(cluster.request, "DELETE", f"{path}/small")
 
-    [removal], [rise] = (way["warnings"] for way in explain(cluster)["ways_out"])
+    removal, rise = explain(cluster)["ways_out"]
 
-    assert removal == "LimitRange small gives container app a CPU limit of 210m."
-    assert "above the maximum of 210m" in rise
+    assert "LimitRange small gives container app a CPU limit of 210m." in removal["warnings"][0]
+    assert "above the maximum of 210m" in rise["warnings"][0]
+    assert [(way["advised"], way["workload_command"]) for way in (removal, rise)] == [
+        (False, None)
+    ] * 2
 
 
 def test_explain_and_audit_tell_when_the_advice_will_not_roll_out(cluster, stack):

@@ -29,6 +29,15 @@ _PODS = "/api/v1/pods"
 _METRICS_ONLY = "it serves no JSON; turn off web.metricsOnly (--web.metrics-only)"
 _RELIST_SECONDS = 30.0
 _MOST_SUGGESTIONS_FROM = 5000
+_NO_PODS = Wanted("-")  # no namespace has that name, which leaves the node's own fields
+
+
+class NoPodError(UserError):
+    """No such pod runs now."""
+
+
+class IdlePodError(NoPodError):
+    """The pod exists, but its node's daemon has nothing to measure of it."""
 
 
 class Listing(NamedTuple):
@@ -52,6 +61,7 @@ class Source(Protocol):
     async def pods(self, namespace: str | None, selector: Selector) -> Listing: ...
     async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps: ...
     async def pod(self, namespace: str | None, name: str) -> Pod: ...
+    async def cluster_name(self) -> str | None: ...
 
 
 class _OneNode:
@@ -79,7 +89,10 @@ class _OneNode:
         if len(found) == 1 and (pod := await self._detail(found[0].namespace, name)):
             return pod
         unknown = unknown_pod(namespace, name, [(pod.namespace, pod.pod) for pod in node.pods])
-        raise UserError(f"{unknown}{_possibly_because(node.problems)}")
+        raise NoPodError(f"{unknown}{_possibly_because(node.problems)}")
+
+    async def cluster_name(self) -> str | None:
+        return (await self._list(_NO_PODS)).cluster
 
 
 class MonitorSource(_OneNode):
@@ -162,6 +175,11 @@ class ClusterSource:
         if time.monotonic() >= self._relist_at or wanted != self._targets_for:
             self._targets, self._targets_for = await self._nodes_to_ask(wanted), wanted
             self._relist_at = time.monotonic() + _RELIST_SECONDS
+        return await self._scan(self._targets, wanted, take)
+
+    async def _scan(
+        self, targets: Mapping[str, Daemon | None], wanted: Wanted, take: Callable[[Pod], None]
+    ) -> Gaps:
         silent: dict[str, str] = {}
         problems: list[tuple[str | None, Problem]] = []
 
@@ -177,7 +195,7 @@ class ClusterSource:
                     take(pod)
                 problems.extend((node, problem) for problem in found.problems)
 
-        asking = [asyncio.create_task(ask(*target)) for target in self._targets.items()]
+        asking = [asyncio.create_task(ask(*target)) for target in targets.items()]
         try:
             await asyncio.gather(*asking)
         finally:
@@ -225,6 +243,36 @@ class ClusterSource:
                 raise
         return {node: daemons.get(node) for node in nodes}
 
+    async def pods_on(self, nodes: Iterable[str] | None, namespace: str | None) -> Listing:
+        """None is every node that has a daemon."""
+        daemons = await self._daemons.by_node()
+        targets = {node: daemons.get(node) for node in (daemons if nodes is None else nodes)}
+        pods: list[Pod] = []
+        return Listing(pods, *await self._scan(targets, Wanted(namespace), pods.append))
+
+    async def daemon_names(self) -> list[str]:
+        return [each.name for each in await self._running_daemons()]
+
+    async def cluster_name(self) -> str | None:
+        """As the first of a few daemons to answer gives it."""
+        few = (await self._running_daemons())[:3]
+        asking = [asyncio.create_task(self._ask(each, _PODS, _NO_PODS.query)) for each in few]
+        try:
+            for reply in asyncio.as_completed(asking):
+                with contextlib.suppress(ApiError, UserError):
+                    return checked_node(await reply).cluster
+        finally:
+            for task in asking:
+                task.cancel()
+            await asyncio.gather(*asking, return_exceptions=True)
+        return None
+
+    async def _running_daemons(self) -> list[Daemon]:
+        """Where there are none, the lookup of a pod says why."""
+        with contextlib.suppress(UserError):
+            return [d for d in (await self._daemons.by_node()).values() if d.phase == "Running"]
+        return []
+
     async def spec(self, namespace: str, name: str) -> Json | None:
         """None where the user may not read pods."""
         try:
@@ -259,9 +307,9 @@ class ClusterSource:
                     raise UserError(
                         f"{unknown} (it may be on a node that does not answer: {silent})"
                     )
-                raise UserError(f"{unknown}{_possibly_because([p for _, p in listing.problems])}")
+                raise NoPodError(f"{unknown}{_possibly_because([p for _, p in listing.problems])}")
             node, phase = nodes[name], "gone"
-        idle = UserError(
+        idle = IdlePodError(
             f"{namespace}/{name} is {phase} and has no cgroups to measure; "
             f"see 'kubectl describe pod', or explain a running pod"
         )
@@ -274,7 +322,7 @@ class ClusterSource:
             return checked(Pod, await self._ask(daemon, _pod_path(namespace, name), {}))
         except ApiError as error:
             if error.status == 404 and (failure := failure_in(error)):
-                raise UserError(f"{idle}{_possibly_because(failure.problems)}") from None
+                raise IdlePodError(f"{idle}{_possibly_because(failure.problems)}") from None
             cause = _METRICS_ONLY if _is_metrics_only(error) else error
             raise UserError(
                 f"node {node} does not answer: {cause}; see 'kubectl get pods -A -o wide "
@@ -287,7 +335,7 @@ class ClusterSource:
         return await self._daemons.get(daemon, path, query)
 
 
-def unknown_pod(namespace: str | None, name: str, known: Iterable[tuple[str, str]]) -> UserError:
+def unknown_pod(namespace: str | None, name: str, known: Iterable[tuple[str, str]]) -> NoPodError:
     def likeness(candidate: tuple[str, str]) -> float:
         # A workload's name is the beginning of its pods'.
         texts = candidate[1], candidate[1][: len(name)]
@@ -297,7 +345,7 @@ def unknown_pod(namespace: str | None, name: str, known: Iterable[tuple[str, str
     best = sorted((-likeness(each), each) for each in set(known))[:3]
     names = ["/".join(each) for score, each in best if -score >= 0.7]
     fix = f"did you mean {' or '.join(names)}?" if names else "'throttlewatch top -A' lists them"
-    return UserError(f"found no pod {f'{namespace}/' if namespace else ''}{name}; {fix}")
+    return NoPodError(f"found no pod {f'{namespace}/' if namespace else ''}{name}; {fix}")
 
 
 def _is_metrics_only(error: ApiError) -> bool:

@@ -271,7 +271,12 @@ class Inventory:
                 metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else None
             )
             workload = workload_of_pod(
-                metadata.name, metadata.controller, metadata.labels, created, known
+                metadata.name,
+                metadata.controller,
+                metadata.labels,
+                created,
+                known,
+                metadata.annotations,
             )
         return ObjectKey(metadata.namespace, workload.kind, workload.name)
 

@@ -36,7 +36,9 @@ def for_kubectl() -> None:
 
 
 def pod_names(context: click.Context, _: click.Parameter, partial: str) -> list[str]:
+    from throttlewatch.explain.target import is_known_kind, names_of_kind
     from throttlewatch.kube.cluster import Cluster, Kubeconfig, resource_path
+    from throttlewatch.kube.pods import parse_pod
 
     given = context.params
 
@@ -44,6 +46,12 @@ def pod_names(context: click.Context, _: click.Parameter, partial: str) -> list[
         kubeconfig = Kubeconfig(given.get("kubeconfig"), given.get("context"))
         async with asyncio.timeout(_PATIENCE_SECONDS), Cluster(kubeconfig) as cluster:
             namespace, slash, _ = partial.partition("/")
+            typed = namespace if slash else next(iter(given.get("words") or ()), "")
+            if is_known_kind(typed):
+                home = given.get("namespace") or cluster.namespace
+                specs = map(parse_pod, await cluster.all(resource_path("pods", home)))
+                if of_kind := names_of_kind(typed, {pod.name: pod.workload for pod in specs}):
+                    return [f"{typed}/{name}" if slash else name for name in of_kind]
             namespace = namespace if slash else given.get("namespace") or cluster.namespace
             pods = await cluster.all(resource_path("pods", namespace))
             prefix = f"{namespace}/" if slash else ""

@@ -1,48 +1,120 @@
 import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from throttlewatch.api.sources import ClusterSource, MonitorSource
+from throttlewatch.api.sources import MonitorSource, Source
 from throttlewatch.cli.completion import pod_names
+from throttlewatch.cli.coverage_text import coverage_notes
 from throttlewatch.cli.explanation_text import ExplanationText
+from throttlewatch.cli.options import Parsed, duration
+from throttlewatch.cli.prometheus_options import PrometheusOptions, prometheus_options
 from throttlewatch.cli.source_options import SourceOptions, source_options
 from throttlewatch.cli.table import worst_first
 from throttlewatch.cli.terminal import console, print_json, progress_bar
 from throttlewatch.demand.policy import Policy
+from throttlewatch.durations import parse_duration
 from throttlewatch.errors import UserError
-from throttlewatch.explain.explanation import Explanation, explanation, surroundings
+from throttlewatch.explain.explanation import Explanation
+from throttlewatch.explain.inquiry import History, Inquiry
+from throttlewatch.explain.target import Target, readings
+from throttlewatch.kube.cluster import Kubeconfig
 from throttlewatch.kube.selectors import Selector
 from throttlewatch.recording.files import Recording
 from throttlewatch.recording.playback import analyse
 from throttlewatch.runtime.logs import configure_logs
 
+_CLOCK_SKEW_SECONDS = 60
+_FIRST_UNIX_TIME = 1e9  # a smaller number is more likely a mistake
+
+
+def _moment(text: str) -> float:
+    moment = math.nan
+    with contextlib.suppress(ValueError):
+        moment = time.time() - parse_duration(text.removeprefix("-").removesuffix(" ago"))
+    with contextlib.suppress(ValueError, OverflowError):
+        given = datetime.fromisoformat(text.removesuffix(" UTC").replace(" +", "+"))
+        moment = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+    with contextlib.suppress(ValueError):
+        moment = float(text)
+    if not moment >= _FIRST_UNIX_TIME:
+        raise ValueError(f"{text!r} is not a time; write it like 2026-01-31T03:15Z, or 6h for ago")
+    if moment > time.time() + _CLOCK_SKEW_SECONDS:
+        raise ValueError(f"{text!r} is in the future; a time without a zone is in UTC")
+    return moment
+
 
 @click.command()
-@click.argument("target", metavar="NAMESPACE/POD", required=False, shell_complete=pod_names)
+@click.argument("words", metavar="NAMESPACE/POD | KIND/NAME", nargs=-1, shell_complete=pod_names)
 @click.option(
     "--recording",
     metavar="FILE",
     type=click.Path(readable=False),
     help="Explain a pod in this file from 'record'; without a name, its worst.",
 )
+@click.option(
+    "--at",
+    type=Parsed("time", _moment),
+    help="Explain it as Prometheus saw it then, such as 2026-01-31T03:15Z, or 6h for ago.",
+)
+@click.option(
+    "--since",
+    type=duration(1),
+    default="7d",
+    show_default=True,
+    help="Take the change from this much history in Prometheus, as 'plan' does.",
+)
 @source_options
+@prometheus_options()
 def explain(
-    target: str | None, recording: str | None, namespace: str | None, output: str, **options: Any
+    words: tuple[str, ...],
+    recording: str | None,
+    at: float | None,
+    since: float,
+    namespace: str | None,
+    output: str,
+    prometheus: PrometheusOptions,
+    **options: Any,
 ) -> None:
-    """Tell why a pod is throttled, and give the commands that end it."""
+    """Tell why a pod or a workload is throttled, and give the one change that ends it.
+
+    With --cluster, it refuses to answer from a cluster of another name.
+    """
     configure_logs("warning")
     chosen = SourceOptions(**options)
-    if recording and chosen.given:
-        raise click.UsageError(f"--recording and {chosen.given[0]} exclude each other.")
-    name = target or ""
-    if "/" in name:
-        first, name = name.split("/", 1)
-        # kubectl prints pod/NAME. A namespace that is called pod needs -n.
-        namespace = namespace if first in ("pod", "pods") else first
-    if not name and (target or not recording):
-        raise click.UsageError("Name a pod, as in 'explain shop/web-0'; 'top' lists them.")
-    work = _recorded(recording, namespace, name) if recording else _live(chosen, namespace, name)
+    since_given = click.get_current_context().get_parameter_source("since")
+    for_history = {
+        "--prometheus": prometheus.given,
+        "--at": at,
+        "--since": since_given is not ParameterSource.DEFAULT,
+    }
+    asked = [name for name, given in for_history.items() if given]
+    if recording and (rivals := [*chosen.given, *asked]):
+        raise click.UsageError(f"--recording and {rivals[0]} exclude each other.")
+    targets = readings(words, namespace) if 0 < len(words) <= 2 else []
+    if not (targets and targets[0].name) and (words or not recording):
+        raise click.UsageError(
+            "Name one pod or workload, as in 'explain shop/web-0' or 'explain deploy/web -n shop'; "
+            "'top' lists them."
+        )
+    if recording:
+        work = _recorded(recording, namespace, targets, prometheus.cluster)
+    else:
+        kubeconfig = Kubeconfig(chosen.kubeconfig, chosen.context)
+        history = History(
+            lambda: prometheus.open(kubeconfig, since),
+            prometheus.cluster_label,
+            since,
+            at,
+            bool(asked),
+        )
+        work = _live(chosen, kubeconfig, history, targets, prometheus.cluster)
     result = asyncio.run(work)
     if output == "json":
         print_json(result.document())
@@ -50,26 +122,44 @@ def explain(
         ExplanationText(console()).show(result)
 
 
-async def _live(chosen: SourceOptions, namespace: str | None, name: str) -> Explanation:
-    async with chosen.open() as source:
-        if not isinstance(source, ClusterSource):
-            return explanation(await source.pod(namespace, name))
+async def _live(
+    chosen: SourceOptions,
+    kubeconfig: Kubeconfig,
+    history: History,
+    targets: Sequence[Target],
+    cluster: str | None,
+) -> Explanation:
+    at_hand = bool(chosen.given or kubeconfig.configured)
+    # One daemon may belong to any cluster, so the kubeconfig's Prometheus has to be asked for.
+    one_node = not at_hand or bool({"--url", "--local"} & {*chosen.given})
+    async with contextlib.AsyncExitStack() as stack:
+        source: Source | None = None
+        if at_hand or not history.asked:
+            source = await stack.enter_async_context(chosen.open())
+        inquiry = Inquiry(
+            source, history if history.asked or not one_node else None, cluster, stack
+        )
         with progress_bar() as progress:
-            progress.add_task("Asking the pod's node", total=None)
-            namespace = namespace or source.cluster.namespace
-            spec = await source.spec(namespace, name)
-            pod = await source.measured(namespace, name, spec)
-            return explanation(pod, await surroundings(source.cluster, pod))
+            progress.add_task("Looking at the workload", total=None)
+            result = await inquiry.explain(targets)
+    if inquiry.coverage:
+        gaps = coverage_notes(inquiry.coverage)
+        result.not_checked += gaps
+        result.is_partial |= bool(gaps)
+    return result
 
 
-async def _recorded(path: str, namespace: str | None, name: str) -> Explanation:
+async def _recorded(
+    path: str, namespace: str | None, targets: Sequence[Target], cluster: str | None
+) -> Explanation:
     recording = Recording(path)
     source = MonitorSource(analyse(recording, Policy()))
     if recording.cut:
         click.echo("The recording was cut off; this is what it holds.", err=True)
-    if not name:
+    if not targets:
         pods = worst_first((await source.pods(namespace, Selector())).pods)
         if not pods:
             raise UserError(f"{path} holds no such pods; record on a node that runs them")
-        namespace, name = pods[0].namespace, pods[0].pod
-    return explanation(await source.pod(namespace, name))
+        targets = [Target(pods[0].namespace, None, pods[0].pod)]
+    async with contextlib.AsyncExitStack() as stack:
+        return await Inquiry(source, None, cluster, stack).explain(targets)

@@ -9,16 +9,26 @@ from rich.text import Text
 
 from throttlewatch.api import words
 from throttlewatch.api.schema import Advice, Cgroup, Period, Pod, Point, Profile
-from throttlewatch.cli.prose import Prose
-from throttlewatch.cli.terminal import bars, cores
-from throttlewatch.explain.explanation import ExplainedFix, Explanation
+from throttlewatch.cli.fixes_text import FixesText
+from throttlewatch.cli.terminal import Column, bars, cores, table
+from throttlewatch.explain.explanation import Explanation
+from throttlewatch.monitor.snapshot import Status
 from throttlewatch.text import milliseconds, percent
 
 _PICTURE_ROWS = 4
 _CURVE_ROWS = 6
+_MOST_REPLICAS = 15
+_REPLICA_COLUMNS = (
+    Column("REPLICA"),
+    Column("NODE", spare=3),
+    Column("THROTTLED", numeric=True),
+    Column("LIMIT", numeric=True, spare=1),
+    Column("CAUSE", spare=2),
+    Column("NEEDS", numeric=True),
+)
 
 
-class ExplanationText(Prose):
+class ExplanationText(FixesText):
     """Prints what `explain` found."""
 
     def __init__(self, out: Console) -> None:
@@ -27,6 +37,9 @@ class ExplanationText(Prose):
 
     def show(self, result: Explanation) -> None:
         pod = result.pod
+        for notice in result.notices:
+            self.say(notice, 0, "yellow")
+            self.gap()
         owned = pod.workload and pod.workload_kind != "Pod"
         owner = f"{pod.workload_kind} {pod.workload}" if owned else None
         where = ", ".join(filter(None, [owner, pod.node and f"node {pod.node}"]))
@@ -46,16 +59,23 @@ class ExplanationText(Prose):
         self.section("At the same time", result.coincidences)
         facts = [" ".join(words.on_its_node(pod)), *map(words.usage, pod.containers)]
         self.section("On its node", [*filter(None, facts), *words.drift(pod)])
-        if result.fixes:
-            self.heading("Fixes")
-        for number, fix in enumerate(result.fixes, 1):
-            self._fix(number, fix, pod)
+        if len(result.replicas) > 1:
+            self._replicas(result.replicas)
+        self.fixes(result)
         if result.findings:
             self.heading("Before you roll it out")
         for finding in result.findings:
             self.finding(finding, "", indent=2)
-        if result.fixes:
+        if result.fixes or len(result.replicas) > 1 or result.is_partial:
             self.section("Not checked", result.not_checked)
+
+    def _replicas(self, replicas: Sequence[Pod]) -> None:
+        throttled = sum(each.throttled for each in replicas)
+        self.heading(f"Its workload: {throttled} of {len(replicas)} replicas throttled")
+        rows = map(_replica_row, replicas[:_MOST_REPLICAS])
+        self.unbroken(table(self._out, _REPLICA_COLUMNS, rows))
+        if rest := replicas[_MOST_REPLICAS:]:
+            self.say(f"There are {len(rest)} more; --output json has all.", 0)
 
     def _diagnosis(self, cgroup: Cgroup, pod: Pod) -> None:
         lines = filter(None, [words.meaning(cgroup.cause), *cgroup.evidence])
@@ -117,26 +137,19 @@ class ExplanationText(Prose):
             figures = f"{cores(limit):>7} {percent(ratio):>7} {delay:>8} "
             self.unbroken(Text.assemble(figures, bar, (tag, "bold")))
 
-    def _fix(self, number: int, explained: ExplainedFix, pod: Pod) -> None:
-        fix = explained.fix
-        cgroup = next(each for each in pod.cgroups if each.name == explained.container)
-        if number > 1:
-            self.gap()
-        self.say(f"{number}. {words.fix(pod, cgroup, fix)}", hang=3)
-        for warning in explained.warnings:
-            said, _, command = warning.partition("\n")
-            self.say(f"Warning: {said}", 5, "yellow")
-            if command:
-                self.command(command, 7)
-        if explained.workload_command:
-            self.command(explained.workload_command, 5)
-        for note in explained.notes:
-            self.say(note, 5)
-        if explained.resize_command:
-            self.say(words.in_place(fix) or "", 5)
-            self.command(explained.resize_command, 5)
-        elif fix.not_in_place_because:
-            self.say(words.in_place(fix) or "", 5, "dim")
+
+def _replica_row(pod: Pod) -> list[str]:
+    cgroup, advice = pod.bottleneck, pod.bottleneck.advice or Advice()
+    needs = cores(advice.limit_cores or cgroup.required_limit_cores)
+    unknown = "?" if pod.status == Status.UNKNOWN else "-"
+    return [
+        pod.pod,
+        pod.node or "-",
+        unknown if pod.throttle_ratio is None else percent(pod.throttle_ratio),
+        cores(cgroup.limit_cores),
+        pod.cause or ("(measuring)" if pod.status == Status.TOO_EARLY else "-"),
+        "<=" * advice.limit_is_upper_bound + needs,
+    ]
 
 
 def _predicted(curve: Sequence[Point], limit: float) -> Point:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from throttlewatch.api.schema import Cgroup, Fix, Pod
 from throttlewatch.edit.kubectl import Kubectl
+from throttlewatch.kube.owners import VIRTUAL
 from throttlewatch.kube.pods import Json
 from throttlewatch.text import cpu_quantity
 
@@ -11,6 +12,10 @@ _BY_HAND = {
     "Pod": "Nothing owns this pod: change its manifest, and create it again.",
     "StaticPod": "Change its manifest in the kubelet's folder on the node.",
     "Job": "A Job's template cannot change: set this in its manifest for the next run.",
+    VIRTUAL: (
+        "Its workload lives in a virtual cluster, and this pod is only a copy on the host. Set "
+        "this in the workload there, which 'vcluster connect' gives you a context for."
+    ),
 }
 
 
@@ -26,13 +31,6 @@ def spec_patch(cgroup: Cgroup, fix: Fix) -> Json:
         if cores:
             patch.setdefault("resources", {})[kind] = {"cpu": _quantity(cores)}
     return patch
-
-
-def workload_command(pod: Pod, cgroup: Cgroup, fix: Fix, options: Sequence[str]) -> str | None:
-    if cgroup.role == "ephemeral":
-        return None
-    owner = pod.workload_kind or "", pod.workload or ""
-    return Kubectl(pod.namespace, options).patch_template(*owner, spec_patch(cgroup, fix))
 
 
 def resize_command(pod: Pod, cgroup: Cgroup, fix: Fix, options: Sequence[str]) -> str | None:

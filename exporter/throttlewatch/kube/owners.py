@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+VIRTUAL = "VirtualCluster"  # the kind of any workload that lives in a vcluster
+_VCLUSTER = "vcluster.loft.sh"
 _TEMPLATE_HASH_OWNERS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
 _SCHEDULED_JOB = re.compile(r"(?P<cron_job>.+)-(?P<minute>[0-9]{8})")
 _PLAUSIBLE_JOB_AGE_SECONDS = 5 * 365 * 86400
@@ -27,18 +29,22 @@ def workload_of_pod(
     labels: Mapping[str, str],
     created_at: float | None,
     known: Mapping[Workload, Workload] | None = None,
+    annotations: Mapping[str, object] | None = None,
 ) -> Workload:
     """`owner` is the pod's controller, which for a static pod is its Node.
 
     `known` has the workload of each controller that was read. Any other is inferred from its name,
     since the daemon would need cluster-wide reads to ask the API.
     """
+    if virtual := _in_a_virtual_cluster(name, owner, labels, annotations or {}):
+        return virtual
     if owner is None:
         return Workload("Pod", name)
     if owner.kind == "Node":
         return Workload("StaticPod", name.removesuffix(f"-{owner.name}"))
     return (
         _by_template_hash(owner, labels)
+        or _by_deployment_config(owner, labels, annotations or {})
         or (known or {}).get(owner)
         or _by_schedule(owner, created_at)
         or owner
@@ -52,6 +58,46 @@ def _by_template_hash(owner: Workload, labels: Mapping[str, str]) -> Workload | 
             if label in labels and owner.name.endswith(suffix := f"-{labels[label]}"):
                 return Workload(kind, owner.name.removesuffix(suffix))
     return None
+
+
+def _by_deployment_config(
+    owner: Workload, labels: Mapping[str, str], annotations: Mapping[str, object]
+) -> Workload | None:
+    """OpenShift numbers a DeploymentConfig's ReplicationControllers."""
+    name = annotations.get("openshift.io/deployment-config.name") or labels.get("deploymentconfig")
+    config, _, version = owner.name.rpartition("-")
+    if owner.kind == "ReplicationController" and config == name and version.isdecimal():
+        return Workload("DeploymentConfig", config)
+    return None
+
+
+def _in_a_virtual_cluster(
+    name: str, owner: Workload | None, labels: Mapping[str, str], annotations: Mapping[str, object]
+) -> Workload | None:
+    """vcluster copies a pod to the host as NAME-x-NAMESPACE-x-CLUSTER, owned by its own Service.
+
+    The workload is named likewise, so that unrelated pods are never taken for replicas.
+    """
+
+    def noted(*keys: str) -> str:
+        found = (each.get(f"{_VCLUSTER}/{key}") for key in keys for each in (annotations, labels))
+        return str(next(filter(None, found), ""))
+
+    by_service = owner and owner.kind == "Service" and name.endswith(f"-x-{owner.name}")
+    cluster = labels.get(f"{_VCLUSTER}/managed-by") or (owner.name if owner and by_service else "")
+    if not cluster or (owner and owner.kind != "Service"):
+        return None
+    copied, _, space = name.removesuffix(f"-x-{cluster}").rpartition("-x-")
+    pod = noted("object-name", "name") or copied or name
+    namespace = noted("object-namespace", "namespace") or space
+    kind, workload = noted("owner-set-kind"), pod
+    if kind:
+        workload = noted("owner-set-name") or pod.rpartition("-")[0] or pod
+    if kind == "ReplicaSet":
+        workload = re.sub(r"(?<=.)-[bcdfghjklmnpqrstvwxz2456789]{5,10}$", "", workload)
+    elif scheduled := _by_schedule(Workload(kind, workload), None):
+        workload = scheduled.name
+    return Workload(VIRTUAL, "-x-".join(filter(None, (workload, namespace, cluster))))
 
 
 def _by_schedule(owner: Workload, created_at: float | None) -> Workload | None:

@@ -134,7 +134,9 @@ def _pod(raw: Json) -> Pod:
         name=_text(metadata["name"]),
         uid=_text(metadata["uid"]),
         cgroup_uid=_text(static_uid or metadata["uid"]),
-        workload=workload_of_pod(_text(metadata["name"]), owner, labels, created_at),
+        workload=workload_of_pod(
+            _text(metadata["name"]), owner, labels, created_at, None, annotations
+        ),
         containers=tuple(
             _container(entry, role, statuses.get(entry["name"], {}))
             for key, role in roles.items()
