@@ -1,28 +1,38 @@
 import json
 
 import pytest
+import yaml
 
-from tests.plan.week import shop_week
 from tests.support.daemon import run
 from tests.support.prometheus import Prometheus
 
 
 @pytest.fixture(scope="module")
-def week(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("week")
-    shop_week().write_blocks(directory)
+def server(request, tmp_path_factory):
+    """With the history that the module's HISTORY makes."""
+    directory = tmp_path_factory.mktemp("history")
+    request.module.HISTORY().write_blocks(directory)
     with Prometheus(directory) as server:
         yield server
 
 
 @pytest.fixture
-def ask(week, tmp_path):
-    """Runs a command on that week, in a folder with no kubeconfig. JSON is parsed."""
+def ask(server, tmp_path):
+    """Runs a command on that history, in a folder with no kubeconfig. JSON is parsed."""
 
-    def command(name, *options, output="json", status=0):
-        words = name, "--prometheus", week.url, "-o", output, *options
-        result = run(*words, env={"HOME": str(tmp_path)}, cwd=tmp_path)
+    def command(name, *options, output="json", status=0, env=None):
+        words = name, "--prometheus", server.url, "-o", output, *options
+        result = run(*words, env={"HOME": str(tmp_path), **(env or {})}, cwd=tmp_path)
         assert result.returncode == status, result.stderr
         return json.loads(result.stdout) if output == "json" and result.stdout else result
 
     return command
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(*objects):
+        (tmp_path / "shop.yaml").write_text(yaml.safe_dump_all(objects).replace(" null", ""))
+        return "-f", "shop.yaml"
+
+    return write

@@ -4,12 +4,12 @@ import csv
 import subprocess
 
 import pytest
-import yaml
 
-from tests.plan.week import MIB
+from tests.plan.week import MIB, shop_week
 from tests.support import manifests as make
 from tests.support.programs import need
 
+HISTORY = shop_week
 HPA = {
     "apiVersion": "autoscaling/v2",
     "kind": "HorizontalPodAutoscaler",
@@ -43,15 +43,6 @@ def workload(name, request, limit, memory=(None, None), app=None, **more):
 TODAY = "--since=7h"  # it holds a daily peak, and takes fewer queries
 WEB = workload("web", "100m", "200m")
 DB = workload("db", "300m", "300m", ("1Gi", "1Gi"), replicas=1)
-
-
-@pytest.fixture
-def files(tmp_path):
-    def write(*objects):
-        (tmp_path / "shop.yaml").write_text(yaml.safe_dump_all(objects).replace(" null", ""))
-        return "-f", "shop.yaml"
-
-    return write
 
 
 def values(rows):

@@ -20,7 +20,13 @@ from throttlewatch.gitops.repository import Repository
 from throttlewatch.gitops.transformers import kustomize_patches
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
 from throttlewatch.plan import wording
-from throttlewatch.plan.gather import History, planned, read_history, require_one_cluster
+from throttlewatch.plan.gather import (
+    History,
+    planned,
+    read_history,
+    require_one_cluster,
+    runs_other_pods,
+)
 from throttlewatch.plan.proposal import Limits, Wishes
 from throttlewatch.plan.result import Plan
 from throttlewatch.repository.source import BuildOptions
@@ -97,6 +103,8 @@ def plan(
     wishes, config = Wishes(limits, downsize), Kubeconfig(kubeconfig, context)
     sources = _Sources(prometheus, config, namespace, bool(files))
     history, live = asyncio.run(sources.read(since, threshold, wishes))
+    if output == "kustomize":  # its patches name no cluster
+        require_one_cluster(history.clusters)
     repository = None
     if files:
         only = namespace[0] if len(namespace) == 1 else "default"
@@ -146,14 +154,14 @@ class _Sources:
         if not (history.demand.workloads and (asked or at_hand)):
             return history, None
         try:
-            return history, await self._cluster(history)
+            return history, await self._cluster(history, asked)
         except UserError as error:
             if asked:
                 raise
             self.not_checked.append(f"the cluster: {error}")
             return history, None
 
-    async def _cluster(self, history: History) -> Inventory:
+    async def _cluster(self, history: History, asked: bool) -> Inventory:
         only = self.namespaces[0] if len(self.namespaces) == 1 else None
         async with Cluster(self.config) as cluster:
             inventory = await read_cluster(cluster, only)
@@ -163,6 +171,11 @@ class _Sources:
                 "the kubeconfig's cluster runs other workloads than those in Prometheus; "
                 "check --context and --cluster"
             )
+        if runs_other_pods(history, inventory):
+            doubt = "none of the kubeconfig's pods is in Prometheus; check --context and --cluster"
+            if not asked:
+                raise UserError(doubt)
+            self.not_checked.append(f"that this is the right cluster: {doubt}")
         return inventory
 
 

@@ -66,7 +66,7 @@ class PlanText(Prose):
 def markdown(plan: Plan, since: str) -> Iterator[str]:
     """Paragraphs."""
     made = [each for each in plan.changes if not each.not_in_files]
-    yield "## Change CPU requests and limits" + " and memory" * wording.changes_memory(made)
+    yield f"## Change CPU{' and memory' * wording.changes_memory(made)} requests and limits"
     yield f"From the last {since} in Prometheus. {escaped(wording.summary(plan))}"
     sections = {manager or "Changes": own for manager, own in wording.groups(made).items()}
     sections["To change by hand"] = [each for each in plan.changes if each.not_in_files]

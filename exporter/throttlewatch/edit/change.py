@@ -1,7 +1,7 @@
 """A change to Kubernetes objects, whichever way it is then written down."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Named(NamedTuple):
@@ -11,6 +11,7 @@ class Named(NamedTuple):
 
 
 Path = tuple[str | int | Named, ...]
+Value = str | int | list[Any] | None
 
 
 class ObjectChange(NamedTuple):
@@ -19,7 +20,7 @@ class ObjectChange(NamedTuple):
     kind: str
     namespace: str
     name: str
-    values: Mapping[Path, str | int | None]
+    values: Mapping[Path, Value]
 
 
 class Change(NamedTuple):

@@ -18,6 +18,7 @@ from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.gitops.namespaces import Namespaces
 from throttlewatch.gitops.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile, key_of
+from throttlewatch.kube.pods import Json
 from throttlewatch.repository.build import build
 from throttlewatch.repository.find import find_sources
 from throttlewatch.repository.objects import Manifest, objects_of
@@ -25,6 +26,7 @@ from throttlewatch.repository.references import references
 from throttlewatch.repository.source import BuildOptions, Source, SourceError
 
 _NO_HELM_OPTIONS = HelmOptions()
+_DEFAULT_HPA_PERCENT = 80
 
 
 Editor = PlainFile | Overlay | Release
@@ -169,6 +171,7 @@ class Repository:
         if self._places[key][1:]:
             return
         raw, file, line_of = place.manifest
+        raw = _with_default_target(raw)
         try:
             found = KINDS[key.kind].model.model_validate(raw | {"throttlewatch/file": file})
         except ValidationError as error:
@@ -181,6 +184,14 @@ class Repository:
     def _other_user(self, own: Source | None, path: str) -> str | None:
         real = os.path.realpath(path)
         return next((s.file for s, used in self._uses.items() if s != own and real in used), None)
+
+
+def _with_default_target(raw: Json) -> Json:
+    """The model has no apiVersion, and in v1 an HPA's target goes into a field of its own."""
+    if raw.get("apiVersion") != "autoscaling/v1" or not isinstance(spec := raw.get("spec"), dict):
+        return raw
+    field = "targetCPUUtilizationPercentage"
+    return raw | {"spec": spec | {field: spec.get(field) or _DEFAULT_HPA_PERCENT}}
 
 
 def _check(change: ObjectChange, manifest: Manifest) -> None:

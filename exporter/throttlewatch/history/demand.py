@@ -6,10 +6,11 @@ reduces them to one series for each container of a workload.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
 from throttlewatch.history.present import RATIO
@@ -32,6 +33,7 @@ _WHILE_THROTTLED = {
 _OF_THE_POD = {
     "advised": "pod_cpu_recommended_limit_cores",
     "delay": "pod_cpu_throttle_delay_seconds",
+    "limit": "pod_cpu_limit_cores",
 }
 _SETTINGS = {"request": "container_cpu_request_cores", "limit": "container_cpu_limit_cores"}
 
@@ -132,33 +134,30 @@ class Demand:
             found = await part.ask(self._prometheus, query)
             return (each for each in found if scope.pod(each[0]) in ratios)
 
-        seen: dict[tuple[Pod, str | None], dict[str, dict[float, float]]] = defaultdict(dict)
+        seen: dict[Pod, Seen] = defaultdict(lambda: defaultdict(dict))
         for name, metric in _WHILE_THROTTLED.items():
             for labels, points in await fetch(metric, "container"):
-                seen[scope.pod(labels), labels.get("container")][name] = dict(points)
+                seen[scope.pod(labels)][labels.get("container")][name] = dict(points)
         for labels, points in await fetch(
             "container_cpu_throttle_cause", "container, cause", _LIMIT_CAUSES
         ):
-            seen[scope.pod(labels), labels.get("container")][labels["cause"]] = dict(points)
+            seen[scope.pod(labels)][labels.get("container")][labels["cause"]] = dict(points)
         for labels, points in await fetch("pod_cpu_worst_quota_cores", "name, advice"):
-            own = seen[scope.pod(labels), labels.get("name")]
+            own = seen[scope.pod(labels)][labels.get("name")]
             own.setdefault("worst", {}).update(points)
             if labels.get("advice"):
                 own["is_bound"] = dict(points)
         for name, metric in _OF_THE_POD.items():
             for labels, points in await fetch(metric, "pod"):
-                seen[scope.pod(labels), None][name] = dict(points)
+                seen[scope.pod(labels)][None][name] = dict(points)
         owners = await self._owners(scope, part)
-        for (pod, container), own in seen.items():
+        for pod, own in ratios.items():
             owner = owners.get(pod) or Workload(pod.cluster, pod.namespace, "", pod.name)
-            of_pod = seen.get((pod, None), {})
-            for moment, ratio in ratios[pod].items():
-                now = {name: values[moment] for name, values in own.items() if moment in values}
-                if "worst" in now and moment in of_pod.get("delay", ()):
-                    now.setdefault("delay", of_pod["delay"][moment])
-                for name, value in _while_throttled(now, ratio, container).items():
-                    levels = self.workloads[owner].containers[container].levels[name]
-                    self.grid.put(levels, [(moment, value)])
+            for moment, ratio in own.items():
+                for container, found in throttled_in(seen[pod], moment, ratio).items():
+                    for name, value in found.items():
+                        levels = self.workloads[owner].containers[container].levels[name]
+                        self.grid.put(levels, [(moment, value)])
                     self._throttled.add(owner)
 
     async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[Pod, dict[float, float]]:
@@ -215,8 +214,11 @@ class Demand:
             "pods": f"count by ({workload}, qos) ({present})",
             "survivors": f"count by ({workload}) ({present} and on ({pod}, uid) {earlier})",
         }
+        longer = part._replace(window=max(part.window, 4 * self.grid.step, 60))
+        # A rate needs two samples.
+        for_rate = step if self.grid.step >= 120 and part.steps > 1 else longer.each_step
         if "node_load" in details:
-            of_workloads["node_load"] = _node_load(scope, info, step)
+            of_workloads["node_load"] = _node_load(scope, info, for_rate)
         for name, query in of_workloads.items():
             for labels, points in await part.ask(self._prometheus, query):
                 history = self.workloads[scope.workload(labels)]
@@ -228,10 +230,8 @@ class Demand:
             return self.workloads[scope.workload(labels)].containers[labels.get("container", "")]
 
         levels = {"required": over("max_over_time", "container_cpu_required_limit_cores", step)}
-        if "usage" in details:  # a rate needs two samples
-            longer = part._replace(window=max(part.window, 4 * self.grid.step, 60))
-            window = step if self.grid.step >= 120 and part.steps > 1 else longer.each_step
-            rate = over("rate", "container_cpu_usage_seconds_total", window)
+        if "usage" in details:
+            rate = over("rate", "container_cpu_usage_seconds_total", for_rate)
             levels["usage"] = f"{rate} + 1e-6"  # idle is a value too
         for name, pods in levels.items():
             for labels, points in await part.ask(self._prometheus, by_workload(pods, step)):
@@ -243,6 +243,12 @@ class Demand:
             for labels, value in await self._prometheus.query(query, part.last):
                 known = container(labels).settings
                 known[name] = max(known.get(name, (0, 0)), (part.last, value))
+        if any(None in each.containers for each in self.workloads.values()):
+            query = by_workload(over("last_over_time", "pod_cpu_limit_cores", whole), whole)
+            for labels, value in await self._prometheus.query(query, part.last):
+                if own := self.workloads[scope.workload(labels)].containers.get(None):
+                    latest = max(own.settings.get("limit", (0, 0)), (part.last, value))
+                    own.settings["limit"] = latest
         if "memory" in details:
             killed = over("max_over_time", "container_oom_kills_total", whole)
             limit = over("min_over_time", "container_memory_limit_bytes", whole)
@@ -255,28 +261,6 @@ class Demand:
                 ):
                     peaks = container(labels).peaks
                     peaks[name] = max(peaks.get(name, 0), value)
-
-
-def _while_throttled(
-    now: Mapping[str, float], ratio: float, container: str | None
-) -> dict[str, float]:
-    """One container of a throttled pod in one step. It is empty for a calm sidecar."""
-    causes = {name: 1.0 for name in ("bursty", "saturated", "startup") if name in now}
-    limit, required = now.get("worst") or now.get("limit"), now.get("own_required", 0)
-    advised = container and "pod_quota" not in now and now.get("advised")
-    if not (limit and (causes or advised or "worst" in now or required > limit)):
-        return {}
-    # The label that marks a bound is on the pod's worst container alone.
-    hidden = "is_bound" in now or ("saturated" in now and not required and "worst" not in now)
-    found = {
-        "ratio": ratio,
-        "throttled_at": limit,
-        "delay": now.get("delay", 0),
-        "advised_request": now.get("advised_request", 0),
-        "bound": now.get("advised", 0) * hidden,
-        "ends_throttling": max(required, now.get("advised", 0) * (not hidden)),
-    }
-    return found | causes | ({} if container else {"pod_quota": 1.0})
 
 
 def _node_load(scope: Scope, info: str, window: str) -> str:

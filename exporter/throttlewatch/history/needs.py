@@ -12,7 +12,7 @@ from throttlewatch.history.grid import Grid
 from throttlewatch.kube.pods import Container, Pod, Resources, Workload
 from throttlewatch.kube.quantities import Amounts
 from throttlewatch.remedy.decision import Need, decide, millicores
-from throttlewatch.resources.qos import GUARANTEED
+from throttlewatch.resources.qos import BURSTABLE, GUARANTEED
 
 _DAY = 86400
 # A profile is kept for 5 minutes and the ratio has a window of as many, so one minute shows longer.
@@ -69,6 +69,14 @@ def odd_steps(grid: Grid, steps_with_pods: int) -> int:
     return min(max(_ODD_STEPS, _ODD_SECONDS // grid.step), steps_with_pods // 10)
 
 
+def steady(pods: Sequence[float]) -> list[float]:
+    """The replicas in each step. One with a rollout, and the next, hold old pods and new ones."""
+    return [
+        count and min(filter(None, pods[max(0, index - 2) : index + 1]))
+        for index, count in enumerate(pods)
+    ]
+
+
 def _rollouts(history: WorkloadHistory, back: int) -> list[int]:
     """The first steps in which only new pods ran."""
     pods, found = history.pods, [-back]
@@ -103,10 +111,10 @@ class _Container:
         step, counts = self._grid.step, {c: sum(self._level(c)) for c in _CAUSES}
         evidence = Evidence(
             observed_seconds=self._seconds(sum(map(bool, self._pods))),
-            most_replicas=round(max(self._pods)),
+            most_replicas=round(max(steady(self._pods))),
             throttled_seconds=self._seconds(len(throttled)),
             peak_ratio=round(max(ratios), 4) or None,
-            delay_seconds=round(self._peak(delays), 4) or None,
+            delay_seconds=round(self._peak(self._usual(delays)), 4) or None,
             cause=max(_CAUSES, key=counts.__getitem__) if any(counts.values()) else None,
             required_limit_cores=round(required, 3) or None,
             odd_limit_cores=round(highest, 3) if highest > required else None,
@@ -119,10 +127,15 @@ class _Container:
     def _need(self) -> Need:
         at, bounds = self._level("throttled_at"), self._level("bound")
         known = self._level("ends_throttling")
-        ends = self._peak(known)
+        required = self._peak(self._needed)
+        # Among few throttled steps an odd minute is no outlier, but among all steps it is.
+        ends = self._peak(self._usual(known))
+        # A step that has been taken, or any higher limit, shows what was hidden.
+        present = 0.99 * (self._own.setting("limit") or 0)
         # Where the demand was hidden, or no profile had a number, only a step can be taken.
         blind = [
-            min(next_step(limit), bound or math.inf) if bound or (full and not number) else 0
+            min(next_step(limit), bound or math.inf)
+            if limit >= present and (bound or (full and not number)) else 0
             for limit, bound, number, full in zip(
                 at, bounds, known, map(max, self._level("saturated"), self._level("startup")),
                 strict=True,
@@ -134,11 +147,10 @@ class _Container:
             any(bounds) or not ends or blind_for > 2 * sum(map(bool, known))
         )
         step = max(blind) if lasts else 0
-        required = self._peak(self._needed)
         usage = self._level("usage")
         return Need(
             limit=_millicores(max(required, ends, step)),
-            request=_millicores(self._peak(self._level("advised_request"))),
+            request=_millicores(self._peak(self._usual(self._level("advised_request")))),
             throttled_at=_millicores(max(at)),
             ends_throttling=_millicores(max(ends, step)),
             is_step=step > max(required, ends),
@@ -185,6 +197,13 @@ class _Container:
     def _level(self, name: str) -> Sequence[float]:
         return (self._own.levels.get(name) or self._grid.empty())[self._start :]
 
+    def _usual(self, values: Sequence[float]) -> list[float]:
+        """Without those of the odd minutes."""
+        required = self._peak(self._needed)
+        return [
+            value * (need <= required) for value, need in zip(values, self._needed, strict=True)
+        ]
+
     def _peak(self, values: Sequence[float]) -> float:
         return peak(values, self._odd)
 
@@ -197,29 +216,6 @@ def _millicores(cores: float) -> int | None:
     return millicores(round(cores, 4))
 
 
-def pod_in(history: WorkloadHistory) -> Pod:
-    """Its latest CPU values, for want of its spec. Of its memory only the QoS class is known."""
-
-    def values(own: ContainerHistory, limit: float | None) -> Resources:
-        memory = 1 if history.qos[1] == GUARANTEED else None
-        request = _millicores(own.setting("request") or 0) or 0
-        return Resources(Amounts(request, memory), Amounts(_millicores(limit or 0), memory))
-
-    latest = max((each.last_seen for each in history.containers.values()), default=0)
-    containers = tuple(
-        Container(name, desired=values(own, own.setting("limit") or _last_hit(own) * (not latest)))
-        for name, own in sorted(history.containers.items(), key=lambda each: each[0] or "")
-        if name and own.last_seen == latest
-    )
-    own = history.containers.get(None)
-    shared = values(own, _last_hit(own)) if own else Resources()
-    return Pod("", "", "", "", Workload("", ""), containers, resources=shared)
-
-
-def _last_hit(own: ContainerHistory) -> float:
-    return next(filter(None, reversed(own.levels.get("throttled_at", ()))), 0)
-
-
 def peak_of(assessment: Assessment) -> Peak | None:
     need, evidence = assessment.need, assessment.evidence
     if not need.limit:
@@ -228,6 +224,33 @@ def peak_of(assessment: Assessment) -> Peak | None:
     if need.throttled_at and evidence.peak_ratio:
         seen = Point(need.throttled_at / 1000, evidence.peak_ratio, evidence.delay_seconds or 0)
     return Peak(need.limit / 1000, need.usage / 1000 if need.usage else None, seen)
+
+
+def pod_in(history: WorkloadHistory) -> Pod:
+    """Its latest CPU values, for want of its spec. Of its memory only the QoS class is known."""
+
+    def values(own: ContainerHistory, limit: float | None) -> Resources:
+        qos, cores = history.qos[1], _millicores(limit or 0)
+        request = _millicores(own.setting("request") or 0)
+        if qos == GUARANTEED:
+            return Resources(Amounts(request or cores, 1), Amounts(cores, 1))
+        return Resources(Amounts(request or 0, 1 if qos == BURSTABLE else None), Amounts(cores))
+
+    latest = max((each.last_seen for each in history.containers.values()), default=0)
+    containers = tuple(
+        Container(name, desired=values(own, own.setting("limit") or _last_hit(own) * (not latest)))
+        for name, own in sorted(history.containers.items(), key=lambda each: each[0] or "")
+        if name and own.last_seen == latest
+    )
+    own = history.containers.get(None)
+    shared = Resources()
+    if own and (not own.settings or own.last_seen >= latest):
+        shared = values(own, own.setting("limit") or _last_hit(own))
+    return Pod("", "", "", "", Workload("", ""), containers, resources=shared)
+
+
+def _last_hit(own: ContainerHistory) -> float:
+    return next(filter(None, reversed(own.levels.get("throttled_at", ()))), 0)
 
 
 class Advised(NamedTuple):

@@ -16,6 +16,8 @@ from throttlewatch.plan.proposal import Wishes
 from throttlewatch.plan.result import Plan
 from throttlewatch.plan.specs import setting_of
 
+_SOME_PODS = 200
+
 
 class History(NamedTuple):
     """What Prometheus knows."""
@@ -23,6 +25,7 @@ class History(NamedTuple):
     demand: Demand
     data: Survey
     workloads: set[Workload]  # calm ones too
+    some_pods: Collection[tuple[str, str]] = ()  # of Deployments, by namespace and name
 
     @property
     def keys(self) -> set[ObjectKey]:
@@ -49,7 +52,23 @@ async def read_history(
         prometheus, scope, since, threshold, progress, everything=everything, details=details
     )
     known = await known_workloads(prometheus, scope, demand.grid.now)
-    return History(demand, data, {*known, *demand.workloads})
+    of_deployments = scope.series("pod_info", 'workload_kind="Deployment"')
+    query = f"topk({_SOME_PODS}, group by (namespace, pod) ({of_deployments}))"
+    pods = {scope.pod(labels)[1:] for labels, _ in await prometheus.query(query, demand.grid.now)}
+    return History(demand, data, {*known, *demand.workloads}, pods)
+
+
+def runs_other_pods(history: History, live: Inventory) -> bool:
+    """The clusters of a fleet have the same workloads, but a Deployment's pods get random names."""
+    running = {
+        (each.namespace, pod.metadata.name)
+        for each in live.workloads
+        if each.kind == "Deployment"
+        for pod in each.pods
+    }
+    namespaces = {name for name, _ in running}
+    seen = {each for each in history.some_pods if each[0] in namespaces}
+    return bool(seen) and not seen & running
 
 
 def require_one_cluster(clusters: Collection[str]) -> None:

@@ -1,12 +1,12 @@
 """One plan from the proposals: only what rolls out, alone and beside the others."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from throttlewatch.audit import verdicts
-from throttlewatch.audit.finding import Problem, Subject, some
+from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.forecast import Growth, Model
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Controller, ObjectKey
@@ -14,8 +14,9 @@ from throttlewatch.edit.kubectl import Kubectl
 from throttlewatch.edit.managers import Manager
 from throttlewatch.edit.patches import patch_command
 from throttlewatch.history.demand import Demand, WorkloadHistory
-from throttlewatch.history.needs import assess, odd_steps, peak, pod_in
+from throttlewatch.history.needs import assess, odd_steps, peak, pod_in, steady
 from throttlewatch.history.scope import Workload
+from throttlewatch.plan import cautions
 from throttlewatch.plan.proposal import Candidate, Proposal, Wishes
 from throttlewatch.plan.result import Plan, WorkloadPlan, title_of
 
@@ -42,7 +43,48 @@ class Setting(NamedTuple):
 
 
 def make_plan(demand: Demand, setting: Setting, wishes: Wishes) -> Plan:
-    return plan_of(proposals(demand, setting, wishes), setting)
+    found = list(proposals(demand, setting, wishes))
+    plan = plan_of(found, setting)
+    without_spec = {each.workload for each in found if not each.subject}
+    for each in plan.changes:
+        if each.workload in without_spec:
+            each.warnings += cautions.without_spec(each)
+        if each.commands and each.workload.cluster and not setting.inventory:
+            each.warnings.append(
+                f"These values are for cluster {each.workload.cluster}. Add its --context to the "
+                "command."
+            )
+    plan.not_checked += _left_out(demand, {each.workload for each in found})
+    if wishes.downsize:
+        plan.not_checked += _memory_not_checked(found)
+    return plan
+
+
+def _left_out(demand: Demand, proposed: Collection[Workload]) -> Iterator[str]:
+    throttled = sorted(
+        workload
+        for workload, history in demand.workloads.items()
+        if workload not in proposed
+        and workload.namespace != "_host"
+        and any(any(each.levels.get("ratio", ())) for each in history.containers.values())
+    )
+    if gone := [title_of(each) for each in throttled if not each.namespace.startswith("_")]:
+        yield f"what was throttled but no longer runs: {some(gone)}"
+    if nameless := sum(each.namespace.startswith("_") for each in throttled):
+        yield f"{counted(nameless, 'throttled pod')} whose name the daemon did not know"
+
+
+def _memory_not_checked(found: Sequence[Proposal]) -> Iterator[str]:
+    unknown = [title_of(each.workload) for each in found if not each.subject]
+    unmeasured = [
+        title_of(each.workload)
+        for each in found
+        if each.subject and not any(own.need.memory_bytes for own in each.assessments.values())
+    ]
+    if unknown:
+        yield f"the memory of {some(sorted(unknown))}: it needs the spec, from the cluster or -f"
+    if unmeasured:
+        yield f"the memory of {some(sorted(unmeasured))}: Prometheus has no working set"
 
 
 def proposals(demand: Demand, setting: Setting, wishes: Wishes) -> Iterator[Proposal]:
@@ -56,7 +98,7 @@ def proposals(demand: Demand, setting: Setting, wishes: Wishes) -> Iterator[Prop
         ended = not (any(history.pods[-2:]) or workload.kind == "CronJob")
         if workload.namespace.startswith("_") or (ended and not spec):
             continue
-        replicas = round(next(filter(None, reversed(history.pods[:-1])), 1))
+        replicas = round(next(filter(None, reversed(steady(history.pods))), 1))
         subject = None
         if model and spec:
             if spec.scaler or not spec.pods:  # an autoscaler's minimum is not what runs
@@ -149,20 +191,20 @@ def _first_that_fits(
     for candidate in candidates:
         choice = _Choice.of(proposal, candidate, taken)
         errors = choice.errors(taken)
-        if not errors and not candidate.obstacle:
+        if not errors:
             taken.update(choice.growth)
             if not choice.growth or all(each.fits_last(taken) for each in tight):
                 if because:
                     candidate.plan.warnings[0] += f" {because}"
                 return choice
             taken.subtract(choice.growth)
-        because = because or (errors[0].message if errors else candidate.obstacle or _CROWDED)
+        because = because or (errors[0].message if errors else _CROWDED)
     return None
 
 
 def _blocked(choice: _Choice) -> WorkloadPlan:
-    plan, obstacle = choice.candidate.plan, choice.candidate.obstacle
-    plan.warnings[:0] = [*map(_said, choice.errors(Counter()))] or [obstacle or _CROWDED]
+    plan = choice.candidate.plan
+    plan.warnings[:0] = [*map(_said, choice.errors(Counter()))] or [_CROWDED]
     return plan
 
 

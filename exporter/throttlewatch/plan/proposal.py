@@ -13,7 +13,8 @@ from throttlewatch.history.needs import Assessment
 from throttlewatch.history.scope import Workload
 from throttlewatch.kube.pods import Container, Pod, Resources
 from throttlewatch.kube.quantities import Amounts
-from throttlewatch.plan import removal, scalers, values
+from throttlewatch.plan import cautions, removal, scalers, values
+from throttlewatch.plan.cautions import whose
 from throttlewatch.plan.result import ContainerChange, Unchanged, WorkloadPlan
 from throttlewatch.remedy.decision import Goal, Need, decide
 from throttlewatch.resources.qos import qos_class
@@ -35,7 +36,6 @@ class Candidate(NamedTuple):
 
     plan: WorkloadPlan
     written: Pod  # for the model
-    obstacle: str | None = None
 
 
 @dataclass
@@ -60,12 +60,12 @@ class Proposal:
 
     def candidates(self) -> Iterator[Candidate]:
         """The decision, and then lesser changes for when that does not roll out."""
-        after = decide(self._before, self._needs, self._goal)
+        decided = decide(self._before, self._needs, self._goal)
+        after = decided if decided == self._before else self._within_ratio(decided)
         if after == self._before:
             return
-        yield self._candidate(after)
-        if (in_ratio := self._within_ratio(after)) != after:
-            yield self._candidate(in_ratio, "Its request rises to meet the LimitRange's ratio.")
+        in_ratio = ["Its request is the lowest that the LimitRange's ratio allows."]
+        yield self._candidate(after, *in_ratio * (after != decided))
         frugal = self._without_higher_requests(after)
         if self._before != frugal != after and qos_class(frugal) == qos_class(after):
             yield self._candidate(frugal, "Its request stays, since a higher one has no room.")
@@ -113,6 +113,9 @@ class Proposal:
                 need = self._supported(name, assessment)
                 if self.subject and name and name not in self._specs:
                     self._note_injected(name, need)
+                elif self.subject:
+                    workload = self.subject.workload
+                    found[name] = scalers.with_thresholds(need, workload, self._before, name)
                 else:
                     found[name] = need
         return found
@@ -164,13 +167,13 @@ class Proposal:
                 name and name not in self._needs
             ):
                 continue
-            need, assessment = self._needs.get(name, Need()), self.assessments.get(name)
-            thin = assessment and assessment.too_little_to_lower
+            seen = (each for own, each in self.assessments.items() if name in (own, None))
+            thin = next(filter(None, (each.too_little_to_lower for each in seen)), None)
             spec = self._specs.get(name)
             if reason := (thin and f"{thin[0].upper()}{thin[1:]}.") or removal.reason_to_keep(
-                before, container, spec, need, self.node_load
+                before, container, spec, self._needs, self.node_load
             ):
-                self._reasons[name] = f"{_whose(name)} keeps a limit. {reason}"
+                self._reasons[name] = f"{whose(name)} keeps a limit. {reason}"
             else:
                 remove.append(name)
         if remove and self.subject:
@@ -179,7 +182,7 @@ class Proposal:
             forecast = self.subject.model.forecast(self.subject.workload, written)
             if against := next(removal.policy_against(forecast), None):
                 self._reasons |= {
-                    name: f"{_whose(name)} keeps a limit. {against}" for name in remove
+                    name: f"{whose(name)} keeps a limit. {against}" for name in remove
                 }
                 return goal
         return goal._replace(remove=remove)
@@ -209,7 +212,12 @@ class Proposal:
         objects = [ObjectChange(kind, namespace, name, paths)]
         containers = list(self._container_changes(after, written))
         qos = qos_class(before), qos_class(after)
-        warnings = [*remarks, *self._warnings(containers, qos)]
+        warnings = [*remarks, *cautions.of_pod(kind, before, after)]
+        for each in containers:
+            if each.name in self._reasons and self.wishes.limits == "remove":
+                warnings.append(self._reasons[each.name])
+            need = self._needs.get(each.name, Need())
+            warnings += cautions.of_container(each, need, self._specs.get(each.name))
         scaling = scalers.Rescaling([], None, [])
         if self.subject:
             scaling = scalers.rescaling(self.subject.workload, before, after)
@@ -224,7 +232,7 @@ class Proposal:
             self.workload, containers, Change(objects), self.replicas, self.harm, more, qos,
             self.manager, scaling.targets, warnings,
         )  # fmt: skip
-        return Candidate(plan, written, scaling.obstacle)
+        return Candidate(plan, written)
 
     def _container_changes(self, after: Pod, written: Pod) -> Iterator[ContainerChange]:
         for name in (*(each.name for each in after.containers), None):
@@ -243,30 +251,3 @@ class Proposal:
             is_step = need.is_step and new.limits.millicores == need.limit
             evidence = assessment.evidence if assessment else None
             yield ContainerChange(name, old, new, evidence, is_step, block)
-
-    def _warnings(self, containers: list[ContainerChange], qos: tuple[str, str]) -> Iterator[str]:
-        if qos[0] != qos[1]:
-            yield f"Its QoS class changes from {qos[0]} to {qos[1]}."
-        for each in containers:
-            need, (old, new) = self._needs.get(each.name, Need()), (each.before, each.after)
-            if each.name in self._reasons and self.wishes.limits == "remove":
-                yield self._reasons[each.name]
-            if each.is_step:
-                yield (
-                    f"{_whose(each.name)} gets a next step, since its demand is hidden behind its "
-                    "limit. Plan again once it has run with that."
-                )
-            if need.ends_throttling and not old.limits.millicores:
-                yield (
-                    f"{_whose(each.name)} has no limit in its spec, but its pods have one, "
-                    "perhaps from a LimitRange."
-                )
-            if need.oom_killed_at and new.limits.memory_bytes != old.limits.memory_bytes:
-                yield f"{_whose(each.name)} was OOM-killed, so its memory limit rises by half."
-            removed = old.limits.millicores and not new.limits.millicores
-            if removed and (warning := removal.runtime_warning(self._specs.get(each.name))):
-                yield warning
-
-
-def _whose(container: str | None) -> str:
-    return f"Container {container}" if container else "The pod"

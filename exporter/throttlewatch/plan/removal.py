@@ -7,22 +7,31 @@ from throttlewatch.audit import admission, parts
 from throttlewatch.audit.forecast import Forecast
 from throttlewatch.audit.verdicts import sentence
 from throttlewatch.kube.pods import Container, Pod
-from throttlewatch.remedy.decision import Need
+from throttlewatch.remedy.decision import Need, Needs
 from throttlewatch.resources.qos import GUARANTEED, qos_class
 
 BUSY_NODE = 0.9  # of its allocatable CPU
+_FULL = 0.9  # of its limit
 _SIZED_BY_LIMIT = re.compile(r"jdk|jre|java|temurin|corretto|tomcat|spring|dotnet|aspnet", re.I)
 
 
 def reason_to_keep(
-    pod: Pod, container: Container | None, spec: parts.Container | None, need: Need, load: float
+    pod: Pod, container: Container | None, spec: parts.Container | None, needs: Needs, load: float
 ) -> str | None:
     """`load` is the peak of its busiest node."""
     limit = (container.desired if container else pod.resources).limits.millicores or 0
-    if need.saturated and (need.is_step or need.throttled_at == limit):
+    own = [needs.get(container.name, Need())] if container else list(needs.values())
+    # A muted pod never counts as throttled, so only its usage shows an endless loop.
+    full = sum(each.usage or 0 for each in own) >= _FULL * limit
+    if full or any(_is_saturated(each, limit) for each in own):
         return "It uses all the CPU that it gets, and without a limit it may take a whole node."
-    if container and qos_class(pod) == GUARANTEED and not limit % 1000:
-        return "It is Guaranteed with whole cores, so it may have CPUs of its own, and lose them."
+    need = needs.get(container.name if container else None, Need())
+    if need.throttled_at == limit and (need.is_step or not need.limit):
+        return "The limit hides its demand, so it is unknown how much it would take without one."
+    if container and pinnable(pod):
+        return (
+            "Its pod is Guaranteed with whole cores, and may lose the CPUs that it has to itself."
+        )
     for variable in spec.sizing if spec else ():
         name, _, source = variable.partition("=")
         if source == "limits.cpu":
@@ -30,6 +39,20 @@ def reason_to_keep(
     if load >= BUSY_NODE:
         return f"One of its nodes was {load:.0%} busy, so its bursts would slow its neighbors."
     return None
+
+
+def pinnable(pod: Pod) -> set[str]:
+    """The containers that get CPUs of their own under the static CPU manager policy."""
+    if qos_class(pod) != GUARANTEED or any(pod.resources.limits):
+        return set()
+    lasting = (each for each in pod.containers if each.role in ("app", "sidecar"))
+    return {each.name for each in lasting if not (each.desired.limits.millicores or 1) % 1000}
+
+
+def _is_saturated(need: Need, limit: int) -> bool:
+    """Unless it has since shown its demand under a higher limit."""
+    shown = need.required_limit and not need.is_step and need.throttled_at != limit
+    return need.saturated and not shown
 
 
 def policy_against(forecast: Forecast) -> Iterator[str]:
@@ -41,10 +64,14 @@ def policy_against(forecast: Forecast) -> Iterator[str]:
             yield sentence(effect)
 
 
+def has_managed_runtime(spec: parts.Container) -> bool:
+    return bool(_SIZED_BY_LIMIT.search(" ".join([spec.image, *spec.command[:1]])))
+
+
 def runtime_warning(spec: parts.Container | None) -> str | None:
-    if spec is None or any(each.endswith("=fixed") for each in spec.sizing):
+    if spec is None or any(each.endswith(("=fixed", "_PROCESSOR_COUNT")) for each in spec.sizing):
         return None
-    if spec.sizing or _SIZED_BY_LIMIT.search(" ".join([spec.image, *spec.command[:1]])):
+    if spec.sizing or has_managed_runtime(spec):
         return (
             f"The runtime of container {spec.name} seems to size its threads by the limit, and "
             "without one by the node. Set -XX:ActiveProcessorCount, GOMAXPROCS or "

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from throttlewatch.audit.scaling import ResourceTarget
 from throttlewatch.audit.workload import AuditedWorkload
-from throttlewatch.edit.change import ObjectChange, Path
+from throttlewatch.edit.change import ObjectChange, Path, Value
 from throttlewatch.kube.pods import Pod
-from throttlewatch.kube.quantities import RESOURCES, Resource
+from throttlewatch.kube.quantities import RESOURCES, Resource, parse_amounts
 from throttlewatch.plan.result import TargetChange
+from throttlewatch.remedy.decision import Need
 
 _CLOSE_ENOUGH = 0.1  # an HPA's own tolerance
 
@@ -19,7 +20,6 @@ class Rescaling(NamedTuple):
     targets: list[TargetChange]
     change: ObjectChange | None
     warnings: list[str]
-    obstacle: str | None = None
 
 
 def rescaling(workload: AuditedWorkload, before: Pod, after: Pod) -> Rescaling:
@@ -29,34 +29,56 @@ def rescaling(workload: AuditedWorkload, before: Pod, after: Pod) -> Rescaling:
         return Rescaling([], None, [])
     name = f"{scaler.kind} {scaler.metadata.name}"
     targets, warnings = [], []
-    values: dict[Path, str | int | None] = {}
+    values: dict[Path, Value] = {}
     for target in scaler.spec.resource_targets:
         resource = next((each for each in RESOURCES if each == target.resource), None)
         if not resource or target.type != "Utilization" or not target.value.isdecimal():
             continue
         old, new = (_requested(pod, target, resource) for pod in (before, after))
+        if _lacks_request(before, target, resource) and not _lacks_request(after, target, resource):
+            warnings.append(
+                f"{name} cannot use its {resource} target while a container has no request. It "
+                f"will start to scale at {target.value}% of the new requests."
+            )
+            continue
         if not old or not new or old == new:
             continue
         exact = int(target.value) * old / new
         percent = max(1, round(exact))
         if percent == int(target.value):
             continue
-        if target.path is None:
-            return Rescaling(
-                [], None, [], f"{name} has no target to move: write its default of 80%."
-            )
         if abs(percent - exact) > _CLOSE_ENOUGH * exact:
             warnings.append(f"{name} would need a target of {exact:.2f}%; use an AverageValue.")
         warnings.append(
             f"{name} scales by a share of the request, so its {target.resource} target goes from "
             f"{target.value}% to {percent}% in the same change."
         )
-        steps = (int(each) if each.isdecimal() else each for each in target.path.split("/")[1:])
-        values[tuple(steps)] = str(percent) if scaler.kind == "ScaledObject" else percent
+        if percent > max(100, int(target.value)):
+            warnings.append(
+                f"At {percent}%, its pods use more than they request before {name} adds one. "
+                "Choose a lower target to scale earlier."
+            )
+        if target.path:
+            steps = (int(each) if each.isdecimal() else each for each in target.path.split("/")[1:])
+            values[tuple(steps)] = str(percent) if scaler.kind == "ScaledObject" else percent
+        else:  # it has no metrics, and so the default one
+            share = {"type": "Utilization", "averageUtilization": percent}
+            metric = {"type": "Resource", "resource": {"name": resource, "target": share}}
+            values["spec", "metrics"] = [metric]
         identity = scaler.kind, scaler.metadata.name, target.resource, target.container
         targets.append(TargetChange(*identity, int(target.value), percent))
     change = ObjectChange(scaler.kind, workload.namespace, scaler.metadata.name, values)
     return Rescaling(targets, change if values else None, warnings)
+
+
+def with_thresholds(need: Need, workload: AuditedWorkload, pod: Pod, name: str | None) -> Need:
+    """Of a target for the whole pod, the largest container may have to reach all by itself."""
+    found: dict[Resource, int] = {}
+    for target in workload.scaler.spec.resource_targets if workload.scaler else ():
+        resource = next((each for each in RESOURCES if each == target.resource), None)
+        if resource and name == (target.container or _largest(pod, resource)):
+            found[resource] = max(found.get(resource, 0), _threshold(pod, target, resource))
+    return need._replace(scales_at=found.get("cpu"), scales_at_bytes=found.get("memory"))
 
 
 def overridden(workload: AuditedWorkload, before: Pod, after: Pod) -> Iterator[str]:
@@ -91,8 +113,32 @@ def overridden(workload: AuditedWorkload, before: Pod, after: Pod) -> Iterator[s
 def _requested(pod: Pod, target: ResourceTarget, resource: Resource) -> int:
     if not target.container and (shared := pod.resources.requests.of(resource)):
         return shared
-    return sum(
-        each.desired.defaulted().requests.of(resource) or 0
+    return sum(_requests(pod, resource, target.container).values())
+
+
+def _lacks_request(pod: Pod, target: ResourceTarget, resource: Resource) -> bool:
+    if not target.container and pod.resources.requests.of(resource):
+        return False
+    return not all(_requests(pod, resource, target.container).values())
+
+
+def _requests(pod: Pod, resource: Resource, only: str | None = None) -> dict[str, int]:
+    return {
+        each.name: each.desired.defaulted().requests.of(resource) or 0
         for each in pod.containers
-        if each.role in ("app", "sidecar") and target.container in (None, each.name)
-    )
+        if each.role in ("app", "sidecar") and only in (None, each.name)
+    }
+
+
+def _largest(pod: Pod, resource: Resource) -> str | None:
+    requests = _requests(pod, resource)
+    return max(requests, key=requests.__getitem__, default=None)
+
+
+def _threshold(pod: Pod, target: ResourceTarget, resource: Resource) -> int:
+    try:
+        if target.type == "Utilization":
+            return int(target.value) * _requested(pod, target, resource) // 100
+        return parse_amounts({resource: target.value}).of(resource) or 0
+    except ValueError:  # such as a variable
+        return 0

@@ -7,7 +7,7 @@ import yaml
 
 from throttlewatch.audit import parts
 from throttlewatch.audit.footprint import quantity
-from throttlewatch.edit.change import Named, Path
+from throttlewatch.edit.change import Named, Path, Value
 from throttlewatch.edit.kubectl import PATCHABLE
 from throttlewatch.kube.pods import Pod, Resources
 from throttlewatch.kube.quantities import RESOURCES, Amounts
@@ -27,7 +27,7 @@ def rewritten(written: Pod, before: Pod, after: Pod) -> Pod:
     return replace(written, containers=containers, resources=shared)
 
 
-def template_values(kind: str, written: Pod, new: Pod) -> dict[Path, str | int | None]:
+def template_values(kind: str, written: Pod, new: Pod) -> dict[Path, Value]:
     spec: Path = ("spec", "template", "spec")
     if kind in PATCHABLE or kind == "Pod":
         spec = PATCHABLE[kind].pod_spec_path if kind in PATCHABLE else ("spec",)

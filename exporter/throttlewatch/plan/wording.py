@@ -82,7 +82,7 @@ def unchanged(each: Unchanged) -> str:
 def summary(plan: Plan) -> str:
     if not plan.changes:
         held = plan.blocked or plan.unchanged or plan.not_checked
-        return "No change is proposed; see above for why." if held else "No change is needed."
+        return "No change is proposed, for the reasons listed." if held else "No change is needed."
     totals = plan.totals()
     said = (
         f"{counted(len(plan.changes), 'workload')} to change. Over all replicas, requests add "

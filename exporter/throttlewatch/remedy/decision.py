@@ -39,6 +39,9 @@ class Need(NamedTuple):
     usage: int | None = None  # of the busiest replica, at its peak
     memory_bytes: int | None = None
     oom_killed_at: int | None = None  # the highest memory limit
+    # The usage at which its autoscaler adds replicas. Under a limit below that, it never would.
+    scales_at: int | None = None
+    scales_at_bytes: int | None = None
 
     def joined(self, other: "Need") -> "Need":
         """For two replicas."""
@@ -128,10 +131,11 @@ def _cpu(now: Resources, need: Need, goal: Goal, remove: bool, guaranteed: bool)
 
 def _safe_limit(need: Need) -> int | None:
     """One that would not have throttled it. There is none while demand was hidden."""
+    least = max(_LEAST_LIMIT, _rounded(_HEADROOM * need.scales_at) if need.scales_at else 0)
     if need.required_limit and need.required_limit > (need.throttled_at or 0):
-        return max(_LEAST_LIMIT, _rounded(_HEADROOM * max(need.required_limit, need.usage or 0)))
+        return max(least, _rounded(_HEADROOM * max(need.required_limit, need.usage or 0)))
     if need.usage is not None and need.usage < 1000 * BUSY_CORES and not need.throttled_at:
-        return max(_LEAST_LIMIT, _rounded(need.usage * _IDLE_LIMIT_FACTOR))
+        return max(least, _rounded(need.usage * _IDLE_LIMIT_FACTOR))
     return None
 
 
@@ -147,7 +151,8 @@ def _memory(now: Resources, need: Need, guaranteed: bool) -> Resources:
             limit = _in_steps(_MEMORY_LIMIT_FACTOR * need.oom_killed_at)
             request = limit if follows else max(request or 0, need.oom_killed_at)
     elif peak := need.memory_bytes:
-        lower_limit, lower = _in_steps(_MEMORY_LIMIT_FACTOR * peak), _in_steps(_HEADROOM * peak)
+        lower = _in_steps(_HEADROOM * peak)
+        lower_limit = _in_steps(_MEMORY_LIMIT_FACTOR * max(peak, need.scales_at_bytes or 0))
         if request and not follows and _is_far_above(request, lower, _LEAST_MEMORY_GAIN):
             request = lower
         if limit and _is_far_above(limit, lower_limit, _LEAST_MEMORY_GAIN):
