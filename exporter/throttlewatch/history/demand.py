@@ -151,9 +151,9 @@ class Demand:
             for labels, points in await fetch(metric, "pod"):
                 seen[scope.pod(labels)][None][name] = dict(points)
         owners = await self._owners(scope, part)
-        for pod, own in ratios.items():
+        for pod, by_time in ratios.items():
             owner = owners.get(pod) or Workload(pod.cluster, pod.namespace, "", pod.name)
-            for moment, ratio in own.items():
+            for moment, ratio in by_time.items():
                 for container, found in throttled_in(seen[pod], moment, ratio).items():
                     for name, value in found.items():
                         levels = self.workloads[owner].containers[container].levels[name]

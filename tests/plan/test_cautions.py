@@ -1,0 +1,37 @@
+"""The warnings that need no history."""
+
+from throttlewatch.audit import parts
+from throttlewatch.history.needs import Evidence
+from throttlewatch.kube.pods import Pod, Resources, Workload
+from throttlewatch.kube.quantities import Amounts
+from throttlewatch.plan import cautions, removal
+from throttlewatch.plan.result import ContainerChange
+from throttlewatch.remedy.decision import Need
+
+
+def test_a_tighter_limit_says_what_the_evidence_left_out():
+    before, after = (Resources(limits=Amounts(*each)) for each in [(4000, 2**30), (500, 2**28)])
+    seen = Evidence(7 * 86400, 1, 0, None, None, None, 0.4, odd_limit_cores=3, new_version_at=1)
+    change = ContainerChange("app", before, after, seen, False, "")
+    java = parts.Container.model_validate({"name": "app", "image": "tomcat"})
+
+    heap, odd, rollout = cautions.of_container(change, Need(), java)
+
+    assert "its heap" in heap
+    assert "that needed 3." in odd
+    assert "before a rollout" in rollout
+
+
+def test_a_job_has_to_be_created_again():
+    pod = Pod("", "", "", "", Workload("", ""), ())
+
+    assert "create it again" in " ".join(cautions.of_pod("Job", pod, pod))
+    assert not list(cautions.of_pod("CronJob", pod, pod))
+
+
+def test_a_runtime_with_a_fixed_size_gets_no_warning():
+    spec = {"name": "app", "image": "aspnet"}
+    fixed = spec | {"env": [{"name": "DOTNET_PROCESSOR_COUNT", "value": "2"}]}
+
+    assert removal.runtime_warning(parts.Container.model_validate(spec))
+    assert not removal.runtime_warning(parts.Container.model_validate(fixed))
