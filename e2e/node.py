@@ -10,6 +10,7 @@ from tests.support import daemon
 from tests.support.programs import ROOT, Program, eventually, free_port, need
 
 MIB = 1 << 20
+_WORKLOADS = "cronjobs,jobs,deployments,statefulsets,pods"
 EVICTION_THRESHOLD_MIB = 1024  # evictionHard in lab/node/kubernetes/kubelet.yaml
 
 
@@ -94,7 +95,7 @@ class Namespace:
 
     def __exit__(self, *_):
         # The next module needs the node's CPUs and memory, but not an empty list of namespaces.
-        self.kubectl("delete", "deployments,pods", "--all", "--now", "--timeout=120s")
+        self.kubectl("delete", _WORKLOADS, "--all", "--now", "--timeout=120s")
         self.node.kubectl("delete", "namespace", self.name, "--wait=false")
 
     def kubectl(self, *arguments, stdin=""):

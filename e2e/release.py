@@ -8,6 +8,8 @@ from tests.support.programs import ROOT, get
 VALUES = {
     "sample": {"window": "15s"},
     "alerting": {"for": "5s", "keepFiringFor": "3s"},
+    # Under emulation, the default of 8 containers at a time would take half of a CPU.
+    "extraArgs": ["--trace.budget=3"],
 }
 
 

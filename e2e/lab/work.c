@@ -2,6 +2,7 @@
 //   sleep SECONDS    wait
 //   hold MIB         allocate and touch memory, and keep it
 //   once FILE        create FILE; if it was there already, skip the remaining steps
+//   end SECONDS      exit with status 0 after that time, whatever step it is in
 //   spin             use all the CPU it gets, forever
 //   burst W P        use W ms of CPU time every P ms, forever
 // After the last step it idles.
@@ -52,6 +53,7 @@ int main(int count, char **words) {
   // Process 1 gets no signal that it has no handler for.
   signal(SIGTERM, quit);
   signal(SIGINT, quit);
+  signal(SIGALRM, quit);
   for (int i = 1; i < count; i++) {
     const char *step = words[i];
     int left = count - i - 1;
@@ -62,6 +64,8 @@ int main(int count, char **words) {
     } else if (!strcmp(step, "once") && left >= 1) {
       if (!access(words[++i], F_OK)) break;
       if (creat(words[i], 0600) < 0) return perror(words[i]), 1;
+    } else if (!strcmp(step, "end") && left >= 1) {
+      alarm(atoi(words[++i]));
     } else if (!strcmp(step, "spin")) {
       for (;;) compute();
     } else if (!strcmp(step, "burst") && left >= 2) {
