@@ -90,6 +90,15 @@ def shop_week():
     # A rollout that changed nothing, and one too recent to have seen the daily peak.
     replica("db-a", ago(7, 0.1), daily(0.1, 0.9), 0.3, 0.3, qos="Guaranteed")
     replica("db-b", ago(0.1), daily(0.1, 0.9), 0.3, 0.3, qos="Guaranteed")
+    # While a container is being created, the daemon knows only its id.
+    unnamed = {
+        "namespace": "shop",
+        "pod": "db-b",
+        "instance": "node-1",
+        "container": "2dc9056b1da4",
+    }
+    for name in ("container_cpu_limit_cores", "container_cpu_usage_seconds_total"):
+        week.vary(name, unnamed, lambda _: 0.3, ago(0.002))
     replica("loop-a", ago(2), lambda _: None, 0.1, usage=0.1)
     replica("blip-a", ago(3), with_odd_minute(lambda _: 0.1), 0.2)
     replica("muted-a", ago(1), lambda _: 0.9, 0.2, threshold=1)

@@ -5,6 +5,7 @@ reduces them to one series for each container of a workload.
 """
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from throttlewatch.history.slices import Slice, for_each
 Detail = Literal["usage", "memory", "node_load"]
 Points = list[tuple[float, float]]
 
+_SHORT_ID = re.compile("[0-9a-f]{12}")
 _LIMIT_CAUSES = 'cause=~"bursty|saturated|startup|pod_quota"'
 # By our name, what a throttled pod's containers have.
 _WHILE_THROTTLED = {
@@ -70,6 +72,12 @@ class WorkloadHistory:
     containers: dict[str | None, ContainerHistory]
     qos: tuple[float, str] = (0, "")  # the latest
 
+    def drop_unnamed_containers(self) -> None:
+        """One that is being created has only its id. It would pass for an injected sidecar."""
+        unnamed = [name for name in self.containers if _SHORT_ID.fullmatch(name or "")]
+        for name in unnamed if len(unnamed) < len(self.containers) else ():
+            del self.containers[name]
+
 
 class Demand:
     """Reads the history of the throttled workloads, or of all."""
@@ -114,6 +122,8 @@ class Demand:
         if not (everything or also):
             scope = scope.within(each.namespace for each in self._throttled)
         await for_each(slices, lambda part: self._add_all(part, scope, names, details), advance)
+        for history in self.workloads.values():
+            history.drop_unnamed_containers()
 
     def _blank(self) -> WorkloadHistory:
         empty = self.grid.empty
