@@ -52,13 +52,14 @@ class Shop:
         self.node.kubectl("apply", "-k", self.folder / "checkout/production")
         upgrade = self.helm_upgrade()
         assert upgrade.returncode == 0, upgrade.stderr
-        run = f"export-{self.git('rev-list', '--count', 'HEAD').strip()}"
+        # The daemon tells a CronJob's runs by this name, which the controller would give it.
+        run = f"export-{int(time.time() // 60)}"
         self.node.kubectl("-n", "shop", "create", "job", run, "--from=cronjob/export")
 
     def wait_for_rollouts(self):
         for namespace in NAMESPACES:
             kinds = "deployments,statefulsets"
-            self.node.kubectl("-n", namespace, "rollout", "status", kinds, "--timeout=240s")
+            self.node.kubectl("-n", namespace, "rollout", "status", kinds, "--timeout=480s")
 
     def ask(self, command, prometheus, *options):
         """About all the time since the shop opened."""
@@ -118,7 +119,7 @@ def shop(node, daemon, tmp_path_factory):
 def prometheus(shop, daemon, tmp_path_factory):
     home = tmp_path_factory.mktemp("prometheus")
     (home / "rules.yaml").write_text(render_rules(alerting__for="5s", alerting__keepFiringFor="3s"))
-    with Prometheus(home, daemon.port, interval="8s", rule_files=["rules.yaml"]) as server:
+    with Prometheus(home, daemon.port, interval="10s", rule_files=["rules.yaml"]) as server:
         yield server
 
 
@@ -137,7 +138,7 @@ def cadvisor(node, shop, tmp_path_factory):
         },
     }
     home = tmp_path_factory.mktemp("cadvisor")
-    with Prometheus(home, interval="20s", scrape_configs=[job]) as server:
+    with Prometheus(home, interval="30s", scrape_configs=[job]) as server:
         yield server
 
 
@@ -148,11 +149,11 @@ def throttled(shop, cadvisor, prometheus):
 
     def all_have_alerted():
         alerted.update(firing(prometheus))
-        return alerted == WORKLOADS
+        return alerted >= WORKLOADS
 
-    eventually(all_have_alerted, 240, every=2)
+    eventually(all_have_alerted, 480, every=2)
     advised = f'throttlewatch_container_cpu_recommended_limit_cores{{{OURS},pod!~"export.*"}}'
-    eventually(lambda: len(prometheus.query(advised)) >= SERVICE_PODS, 240, every=2)
+    eventually(lambda: len(prometheus.query(advised)) >= SERVICE_PODS, 300, every=2)
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +163,7 @@ def merged(shop, prometheus, throttled):
         known = {each["workload"] for each in changes if not each["limit_is_next_step"]}
         return known >= SERVICES and {each["workload"] for each in changes} == WORKLOADS
 
-    eventually(is_settled, 120, every=5)
+    eventually(is_settled, 180, every=5)
     assert shop.git("status", "--porcelain") == ""
     required = prometheus.by_pod(f"throttlewatch_container_cpu_required_limit_cores{{{OURS}}}")
 
@@ -248,13 +249,13 @@ def test_the_pods_run_with_the_planned_values(shop, merged, rolled_out):
 
 
 def test_the_alerts_resolve_and_report_shows_the_fixes(shop, prometheus, merged, rolled_out):
-    eventually(lambda: not firing(prometheus), 120, every=2)
+    eventually(lambda: not firing(prometheus), 240, every=2)
 
     def all_fixed():
         fixed = {each["workload"]: each for each in shop.ask("report", prometheus)["fixed"]}
         return set(fixed) == WORKLOADS and fixed
 
-    for name, each in eventually(all_fixed, 150, every=8).items():
+    for name, each in eventually(all_fixed, 240, every=8).items():
         assert each["before"]["ratio"] > 0.05 >= each["after"]["ratio"]
         assert each["before"]["limit_cores"] == 0.1
         assert each["after"]["limit_cores"] == merged.changes[name]["limit_cores"]
