@@ -1,16 +1,22 @@
 import glob
+import itertools
 import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 from tests.support.cgroups import run_ahead_of_other_programs
 from tests.support.daemon import COMMAND, Scrape
 from tests.support.programs import eventually, get
-from throttlewatch.demo.inputs import RECORDING, Playback
+from throttlewatch.demand.policy import Policy
+from throttlewatch.demo.inputs import RECORDING, Playback, live_workloads
+from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.recording.files import Recording
+from throttlewatch.resources.drift import DRIFT_SECONDS
+from throttlewatch.runtime.loops import Supervisor
 
 ANY_PORT = ["--web.listen-address", "127.0.0.1:0"]
 WITHOUT_CGROUPS = """
@@ -46,6 +52,28 @@ def test_real_workloads_are_served_and_removed_however_it_stops(stack, ending):
     process.send_signal(ending)
 
     eventually(lambda: not cgroups_of(process))
+
+
+@pytest.mark.usefixtures("real_node")
+def test_the_live_workloads_have_the_settings_that_their_specs_ask_for(stack):
+    inputs = stack.enter_context(live_workloads(Supervisor()))
+    stack.callback(inputs.source.close)
+    monitor = Monitor(Policy())
+
+    def pods_after_the_time_that_drift_takes():
+        frame = inputs.source.sample()
+        for _ in range(2):
+            monitor.observe(frame._replace(time=next(times)), inputs.names())
+        cgroups = [each for pod in monitor.snapshot().pods for each in pod.cgroups()]
+        weights = [
+            each.readings.settings.shares or each.readings.settings.weight for each in cgroups
+        ]
+        return all(weights) and cgroups
+
+    times = itertools.count(time.monotonic(), 2 * DRIFT_SECONDS)
+    cgroups = eventually(pods_after_the_time_that_drift_takes)
+
+    assert [each.drift for each in cgroups] == [()] * 6
 
 
 def test_without_cgroups_it_plays_the_recording_and_says_so():

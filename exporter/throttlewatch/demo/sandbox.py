@@ -7,6 +7,7 @@ import signal
 import time
 
 from throttlewatch.cgroup.mounts import Mounts
+from throttlewatch.resources.expected import linear_weight, shares
 
 
 class Sandbox:
@@ -43,6 +44,14 @@ class Sandbox:
         else:
             _write(f"{directory}/cpu.cfs_period_us", str(period_us))
             _write(f"{directory}/cpu.cfs_quota_us", str(quota or -1))
+
+    def request(self, path: str, millicores: int) -> None:
+        """As the kubelet does, or the cgroup would have drifted from its pod's spec."""
+        directory, wanted = self.mounts.cpu + path, shares(millicores)
+        if self.mounts.version == 2:
+            _write(f"{directory}/cpu.weight", str(linear_weight(wanted)))
+        else:
+            _write(f"{directory}/cpu.shares", str(wanted))
 
     def join(self, path: str, pid: int) -> None:
         for top in self._tops:

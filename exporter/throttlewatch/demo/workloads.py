@@ -58,8 +58,9 @@ def _start(sandbox: Sandbox, workload: Workload) -> None:
     pod = f"/kubepods/burstable/pod{workload.uid}"
     container = f"{pod}/{workload.container_id}"
     sandbox.create(container)
-    sandbox.limit(pod, workload.limit_millicores)
-    sandbox.limit(container, workload.limit_millicores)
+    for path in (pod, container):
+        sandbox.request(path, workload.request_millicores)
+        sandbox.limit(path, workload.limit_millicores)
     parent = os.getpid()
     if not (pid := os.fork()):
         try:
