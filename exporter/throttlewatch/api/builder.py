@@ -56,7 +56,9 @@ class Builder(NamedTuple):
             cluster=self.cluster,
             window_seconds=self.policy.window,
             measured_seconds=snapshot.measured_seconds,
+            age_seconds=self._age(),
             threshold=self.policy.threshold,
+            causes=words.MEANINGS,
             cpu=_fullness(snapshot.allocation, "cores", lambda amounts: amounts.cores),
             memory=_fullness(snapshot.allocation, "bytes", lambda amounts: amounts.memory_bytes),
             memory_high_livelock_risk=snapshot.livelock_risk,
@@ -70,8 +72,18 @@ class Builder(NamedTuple):
                 document = self._pod(pod, detail=True)
                 ranks = [each.eviction_rank for each in self.snapshot.pods if each.eviction_rank]
                 document.eviction_ranked_pods = max(ranks, default=None)
+                document.age_seconds = self._age()
                 return document
         return None
+
+    @property
+    def watches_a_cluster(self) -> bool:
+        return any(loop.name == "pods" for loop in self.loops)
+
+    def _age(self) -> float | None:
+        """Of the last sample, by the daemon's own clock."""
+        ages = (loop.success_age_seconds for loop in self.loops if loop.name == SAMPLER_LOOP)
+        return next((round(max(0.0, age), 1) for age in ages), None)
 
     def problems(self) -> list[schema.Problem]:
         found = [(each.reason.value, each.message) for each in self.snapshot.blindness]
@@ -158,7 +170,7 @@ class Builder(NamedTuple):
         )
         document.ways_out = words.best_first(document)
         if detail and view.profile:
-            document.profile = _profile(view.profile)
+            document.profile = _profile(view.profile, self.snapshot.time)
         if detail and pod.spec and (spec or view is pod.own):
             document.expected = _expected(pod.spec, view, self.snapshot.allocation)
         return document
@@ -210,9 +222,10 @@ def _fix(fix: Fix, view: CgroupView) -> schema.Fix:
     )
 
 
-def _profile(profile: Profile) -> schema.Profile:
+def _profile(profile: Profile, now: float) -> schema.Profile:
     return schema.Profile(
         seconds=profile.seconds,
+        age_seconds=round(max(0.0, now - profile.pictured_at), 1),
         mean_cores=profile.mean_cores,
         parallelism=profile.parallelism,
         stalled_share=profile.stalled_share,

@@ -96,6 +96,7 @@ class Profile(Document):
     """What fast sampling found out about one CPU limit."""
 
     seconds: float | None = None
+    age_seconds: Amount | None = None
     mean_cores: float | None = None
     parallelism: float | None = None
     stalled_share: float | None = None
@@ -210,6 +211,7 @@ class Pod(Document):
     window_seconds: Amount
     measured_seconds: Amount | None = None
     time: Amount = 0.0
+    age_seconds: Amount | None = None
     status: str | None = None
     throttle_ratio: Ratio | None = None
     throttle_history: list[Ratio | None] = field(default_factory=list)
@@ -244,6 +246,54 @@ class Pod(Document):
 
 
 @dataclass(kw_only=True)
+class CgroupWords(Document):
+    """The sentences about one cgroup."""
+
+    name: str | None
+    usage: str
+    heading: str | None = None
+    meaning: str | None = None
+    evidence: list[str] = field(default_factory=list)
+    low_confidence: str | None = None
+
+
+@dataclass(kw_only=True)
+class FixWords(Document):
+    """A fix in words, and as text to paste."""
+
+    container: str | None
+    action: str
+    text: str
+    warning: str | None
+    yaml: str | None
+    workload_command: str | None
+    instead_of_a_command: str | None
+    in_place: str | None
+    resize_command: str | None
+
+
+@dataclass(kw_only=True)
+class Words(Document):
+    """What the page says of one pod."""
+
+    verdict: str
+    warnings: list[str]
+    cgroups: list[CgroupWords]
+    fixes: list[FixWords]
+    on_its_node: list[str]
+    in_cluster: bool
+    explain_command: str | None
+    plan_command: str | None
+
+
+@dataclass(kw_only=True)
+class PodWithWords(Pod):
+    """One pod, as the page asks for it."""
+
+    words: Words
+
+
+@dataclass(kw_only=True)
 class Node(Document):
     """A node with its pods."""
 
@@ -252,7 +302,9 @@ class Node(Document):
     cluster: str | None = None
     window_seconds: Amount | None = None
     measured_seconds: Amount | None = None
+    age_seconds: Amount | None = None
     threshold: Ratio | None = None
+    causes: dict[str, str] = field(default_factory=dict)
     cpu: dict[str, float | None] = field(default_factory=dict)
     memory: dict[str, float | None] = field(default_factory=dict)
     memory_high_livelock_risk: bool | None = None

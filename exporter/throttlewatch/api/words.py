@@ -64,6 +64,10 @@ def cause_heading(cgroup: Cgroup) -> str:
     return f"Why {subject(cgroup.name)} {state}: {cgroup.cause}"
 
 
+def requirement_heading(cgroup: Cgroup) -> str:
+    return f"The limit that {subject(cgroup.name)} needs"
+
+
 def meaning(cause: str | None) -> str | None:
     return MEANINGS.get(cause or "")
 

@@ -7,11 +7,15 @@ from throttlewatch.demand.stalls import Timeline
 _PICTURE_PERIODS = 100
 
 
+def picture_end(timeline: Timeline) -> float:
+    """Shortly after the last stall, so that rare bursts are in the picture."""
+    period, last = timeline.period, timeline.times[-1]
+    end = min(last, timeline.stalls[-1].end + 10 * period) if timeline.stalls else last
+    return end - (end - timeline.phase) % period
+
+
 def period_picture(timeline: Timeline) -> tuple[tuple[float, bool], ...]:
-    period, times = timeline.period, timeline.times
-    # End shortly after the last stall, so that rare bursts are in the picture.
-    end = min(times[-1], timeline.stalls[-1].end + 10 * period) if timeline.stalls else times[-1]
-    end -= (end - timeline.phase) % period
+    period, times, end = timeline.period, timeline.times, picture_end(timeline)
     edges = [end - n * period for n in range(_PICTURE_PERIODS, -1, -1)]
     edges = edges[bisect_left(edges, times[0]) :]
     used = [timeline.usage_at(start + period) - timeline.usage_at(start) for start in edges[:-1]]

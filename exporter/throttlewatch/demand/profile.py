@@ -8,7 +8,7 @@ from typing import NamedTuple
 from throttlewatch.demand.curve import Evidence, Point, round_up, what_if
 from throttlewatch.demand.estimate import Demand, estimate_demand
 from throttlewatch.demand.parallelism import quantile
-from throttlewatch.demand.picture import period_picture
+from throttlewatch.demand.picture import period_picture, picture_end
 from throttlewatch.demand.replay import Replay
 from throttlewatch.demand.stalls import Backlog, Timeline
 from throttlewatch.demand.trace import Trace
@@ -67,6 +67,7 @@ class Profile(NamedTuple):
     request_cores: float | None = None
     delay_seconds: float | None = None  # at the present limit
     outdated: bool = False  # the throttling that it saw has ended since
+    pictured_at: float = 0.0  # the end of `periods`, on the frames' clock
 
     @property
     def explains_throttling(self) -> bool:
@@ -94,6 +95,7 @@ def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = Non
         parallelism=timeline.parallelism,
         stalled_share=sum(backlog.stalled for backlog in backlogs) / timeline.seconds,
         periods=period_picture(timeline) if present else (),
+        pictured_at=picture_end(timeline),
         ceiling_cores=_ceiling(timeline, present if subject.throttled else None),
         caveats=tuple(_without_psi(trace, timeline)),
     )

@@ -15,6 +15,7 @@ from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.worker import Worker
 from throttlewatch.web.connections import send
+from throttlewatch.web.pod_words import with_words
 
 _Body = Document | dict[str, Any]
 
@@ -68,7 +69,13 @@ def add_api(
 
     async def one_pod(request: web.Request) -> web.StreamResponse:
         namespace, name = request.match_info["namespace"], request.match_info["pod"]
-        return await answer(request, lambda builder: builder.pod(namespace, name))
+        worded = request.query.get("words") == "true"
+
+        def build(builder: Builder) -> Document | None:
+            pod = builder.pod(namespace, name)
+            return with_words(pod, builder.watches_a_cluster) if pod and worded else pod
+
+        return await answer(request, build)
 
     app.router.add_get("/api/v1/pods", all_pods)
     app.router.add_get("/api/v1/pods/{namespace}/{pod:.+}", one_pod)  # _host pods are paths

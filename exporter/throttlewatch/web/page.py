@@ -4,7 +4,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-_FILES = {"/": "index.html", **{f"/{name}": name for name in ("page.css", "page.js", "plots.js")}}
 _HEADERS = {
     # Even if a name became markup, it could run nothing and reach no other host.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -16,8 +15,11 @@ _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
 def add_page(app: web.Application) -> None:
-    paths = {route: Path(__file__).with_name("static") / name for route, name in _FILES.items()}
-    files = {route: (path.read_bytes(), _TYPES[path.suffix]) for route, path in paths.items()}
+    files = {
+        f"/{path.name}".removesuffix("index.html"): (path.read_bytes(), _TYPES[path.suffix])
+        for path in Path(__file__).with_name("static").iterdir()
+        if path.suffix in _TYPES
+    }
 
     async def handle(request: web.Request) -> web.Response:
         body, kind = files[request.path]

@@ -1,199 +1,152 @@
-// Names come from users, so they only ever become text nodes. Addresses are relative, for proxies.
+// Follows the address, asks the daemon, and says how old the answer is. Addresses are relative, for proxies.
 
-import { cpu, curvePlot, percent, periodPlot, sparkline } from "./plots.js";
+import { h, place, render, restore } from "./dom.js";
+import { duration, empty, nameOf, pathOf } from "./format.js";
+import { listTitle, listView } from "./list.js";
+import { podTitle, podView } from "./pod.js";
 
-const REFRESH_MS = 5000;
-const UNDECIDED = { too_early: "(measuring)", unknown: "(unreadable)" };
-const [content, problem, filter, node] = ["content", "problem", "filter", "node"].map((id) => document.getElementById(id));
-let redraw = null, timer, latest = 0;
+const REFRESH_MS = 5000, TIMEOUT_MS = 10_000, OLD_FROM_SECONDS = 20;
+const [list, detail, notice, age, where] = ["list", "pod", "notice", "age", "node"].map((id) => document.getElementById(id));
 
-function element(name, properties, ...children) {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children.flat().filter((child) => child));
-  return made;
-}
+/** What is known for one address. The list's and the last pod's are kept, so that Back finds all as it was. */
+class View {
+  data = null; // the last good answer
+  trouble = null; // why there is no newer one
+  answeredAt = 0; // by the wall clock, which also runs while a laptop sleeps
+  scroll = 0;
+  place = null;
+  choices = new Map();
 
-const empty = (...text) => element("p", { className: "empty" }, text);
-const faint = (...text) => element("p", { className: "faint" }, text);
-const list = (items) => items.length && element("ul", {}, items.map((item) => element("li", {}, item)));
-const mebibytes = (bytes) => `${Math.round(bytes / 2 ** 20)}Mi`;
-const isThrottled = (pod) => pod.significant_throttle_ratio > pod.threshold;
-const problems = (data) => data.problems.map((each) => element("p", { className: "bad" }, `Throttling can go unseen: ${each.message}.`));
-
-function span({ measured_seconds: measured, window_seconds: length }) {
-  return measured < length - 1 ? `over the ${Math.round(measured)} s measured so far` : `over the last ${Math.round(length)} s`;
-}
-
-function summary(data) {
-  const count = (status) => data.pods.filter((pod) => pod.status === status).length;
-  const [throttled, early, unknown] = ["throttled", "too_early", "unknown"].map(count);
-  const open = [early && `it is too early to tell for ${early}`, unknown && `${unknown} cannot be read`].filter((part) => part).join(", and ");
-  if (!throttled && open) return `Of ${data.pods.length} pods, ${open}. Figures are ${span(data)}.`;
-  return `${throttled} of ${data.pods.length} pods are throttled by a CPU limit, ${span(data)}${open && `; ${open}`}.`;
-}
-
-function advised(cgroup) {
-  const advice = cgroup?.advice;
-  if (advice?.limit_cores) return (advice.limit_is_upper_bound ? "≤ " : "") + cpu(advice.limit_cores) + (advice.caveats.length ? " (low confidence)" : "");
-  if (advice?.limit_above_cores) return `> ${cpu(advice.limit_above_cores)}`;
-  return cgroup?.required_limit_cores ? `needs ${cpu(cgroup.required_limit_cores)}` : "";
-}
-
-function row(pod) {
-  const bottleneck = pod.containers.find((each) => each.name === pod.worst_container) ?? pod.pod_cgroup;
-  const href = `#${encodeURIComponent(pod.namespace)}/${encodeURIComponent(pod.pod)}`;
-  const cells = [
-    element("a", { href }, `${pod.namespace}/${pod.pod}`),
-    element("span", { className: isThrottled(pod) ? "bad" : "" }, pod.status === "unknown" ? "?" : percent(pod.throttle_ratio)),
-    sparkline(pod.throttle_history, pod.threshold),
-    cpu(bottleneck?.usage_cores),
-    cpu(bottleneck?.request_cores || null),
-    cpu(bottleneck?.limit_cores),
-    pod.delay_seconds != null && `${Math.round(pod.delay_seconds * 1000)} ms`,
-    pod.cause ?? UNDECIDED[pod.status],
-    advised(bottleneck),
-  ];
-  return element("tr", {}, cells.map((cell) => element("td", {}, cell)));
-}
-
-function nodeView(data) {
-  if (!data.pods.length) {
-    return [...problems(data), empty("No pod has cgroups on this machine yet. If pods do run here, check --path.cgroup.")];
+  constructor(fragment, element) {
+    Object.assign(this, { fragment, element, pod: fragment ? podIn(fragment) : null });
   }
-  const pods = data.pods.filter((pod) => `${pod.namespace}/${pod.pod}`.includes(filter.value.trim()));
-  const titles = ["Pod", "Throttled", "Trend", "Usage", "Request", "Limit", "Delay", "Cause", "Advised limit"];
-  const head = element("thead", {}, element("tr", {}, titles.map((title) => element("th", {}, title))));
-  const { requests_cores: requests, allocatable_cores: allocatable } = data.cpu;
-  return [
-    ...problems(data),
-    faint(
-      summary(data),
-      allocatable && requests != null && ` They request ${cpu(requests)} of the node's ${cpu(allocatable)} CPUs.`,
-    ),
-    pods.length
-      ? element("div", { className: "scroll" }, element("table", {}, head, element("tbody", {}, pods.map(row))))
-      : empty("No pod matches the filter."),
-  ];
+
+  get silentSeconds() { return Math.max(0, Date.now() - this.answeredAt) / 1000; }
+  get ageSeconds() { return this.silentSeconds + (this.data.age_seconds ?? 0); }
+
+  state = (name) => {
+    const set = (changes) => {
+      this.choices.set(name, { ...this.choices.get(name), ...changes });
+      draw();
+    };
+    return { ...this.choices.get(name), set };
+  };
 }
 
-function fixText(fix, advice) {
-  const request = `request ${cpu(fix.request_cores)}`;
-  const action = {
-    remove_limit: `Remove the CPU limit and ${request}.`,
-    raise_limit: `Raise the limit to ${cpu(fix.limit_cores)} and ${request}.`,
-    raise_request: `Raise the request to ${cpu(fix.request_cores)}.`,
-  }[fix.action];
-  return [
-    action,
-    fix.action === "raise_limit" && fix.limit_cores === advice.next_limit_cores && fix.limit_cores !== advice.limit_cores && "That is a next step: look again afterwards.",
-    fix.action === "raise_limit" && advice.caveats.length && `Low confidence: ${advice.caveats.join(" ")}`,
-    fix.qos_after && `The pod is then ${fix.qos_after}.`,
-    fix.in_place && "An in-place resize can do it.",
-    fix.fits_on_node === false && "That request does not fit on this node.",
-  ].filter((part) => part).join(" ");
-}
+const allPods = new View("", list);
+let view = allPods, lastPod = null, timer, request;
 
-function plots(cgroup, pod) {
-  const figure = (plot, caption) => element("figure", {}, plot, element("figcaption", {}, caption));
-  const { profile } = cgroup;
-  if (!profile?.periods.length || !cgroup.limit_cores || !cgroup.advice) {
-    return cgroup.advice?.limit_above_cores && faint("The plots appear once this container has had its turn at fast sampling.");
+function podIn(fragment) {
+  try {
+    const [namespace, ...rest] = fragment.split("/").map(decodeURIComponent), pod = rest.join("/");
+    return [namespace, pod].some((part) => /^\.{0,2}$/.test(part)) ? null : { namespace, pod };
+  } catch {
+    return null; // a stray percent sign
   }
-  const noCurve = profile.demand_hidden ? "it is always throttled, which hides its demand" : "too few bursts so far";
-  return element(
-    "div",
-    { className: "plots" },
-    figure(periodPlot(cgroup), "Usage in each period against the limit. Red periods were throttled."),
-    profile.curve.length
-      ? figure(curvePlot(cgroup, pod.threshold), "What if: the predicted ratio at each limit.")
-      : empty(`No what-if curve: ${noCurve}.`),
-  );
 }
 
-function cgroupView(cgroup, pod) {
-  const noRatio = cgroup.unreadable ? "its CPU counters or its limit cannot be read" : "no CPU limit";
-  const measured = span({ ...pod, measured_seconds: cgroup.measured_seconds });
-  const state = cgroup.throttle_ratio == null ? noRatio : `throttled in ${percent(cgroup.throttle_ratio)} of periods ${measured}`;
-  const outer = cgroup.name && cgroup.cause && pod.pod_cgroup?.throttle_ratio;
-  const byPod = outer > cgroup.throttle_ratio + 0.05 && `, and in ${percent(outer)} by its pod's limit`;
-  const facts = [
-    `usage ${cpu(cgroup.usage_cores)}`,
-    cgroup.request_cores && `request ${cpu(cgroup.request_cores)}`,
-    cgroup.limit_cores && `limit ${cpu(cgroup.limit_cores)}`,
-    cgroup.memory_working_set_bytes != null &&
-      `memory ${mebibytes(cgroup.memory_working_set_bytes)}${cgroup.memory_limit_bytes ? ` of ${mebibytes(cgroup.memory_limit_bytes)}` : ""}`,
-    !cgroup.advice && cgroup.required_limit_cores && `needs a limit of ${cpu(cgroup.required_limit_cores)}`,
-    cgroup.oom_kills && `OOM kills ${cgroup.oom_kills}`,
-  ];
-  return element(
-    "section",
-    {},
-    element("h3", {}, `${cgroup.name ? `Container ${cgroup.name}` : "The pod as a whole"}: ${state}`, byPod, cgroup.cause && ` (${cgroup.cause})`),
-    faint(facts.filter((fact) => fact).join(" · ")),
-    plots(cgroup, pod),
-    list([...cgroup.evidence, ...cgroup.drift.map((each) => `Drift: ${each.setting} is ${each.actual}, not ${each.expected}.`)]),
-    cgroup.ways_out.length && element("h3", {}, "Fixes"),
-    list(cgroup.ways_out.map((fix) => fixText(fix, cgroup.advice))),
-  );
+async function ask({ pod }, signal) {
+  const reply = await fetch(pod ? `api/v1/pods/${pathOf(pod)}?words=true` : "api/v1/pods", { signal });
+  const data = await reply.json().catch(() => null);
+  if (reply.ok && (pod ? data?.words : data?.pods)) return { data, trouble: null, answeredAt: Date.now() };
+  // A proxy answers 404 and 503 too, when the daemon is gone. Only the daemon's own have `problems`.
+  if (data?.problems && reply.status === 404) return { trouble: { text: "This pod has no cgroups on this node." } };
+  if (data?.problems && reply.status === 503) return { trouble: { text: "The daemon is waiting for its first sample." } };
+  throw new Error(reply.ok ? "the answer is not its JSON" : `status ${reply.status}`);
 }
 
-function podView(pod) {
-  const facts = [
-    pod.workload && `${pod.workload_kind} ${pod.workload}`,
-    pod.qos,
-    pod.eviction_rank && `number ${pod.eviction_rank} for eviction`,
-    pod.muted && "raises no alert",
-    pod.status === "too_early" && "too early to rule out throttling",
-  ];
-  const own = pod.pod_cgroup;
-  const showOwn = own && (own.cause || own.drift.length || (own.unreadable && pod.status === "unknown") || !pod.containers.length);
-  return [
-    element("a", { href: "#" }, "← All pods"),
-    element("h2", {}, `${pod.namespace}/${pod.pod}`),
-    faint(facts.filter((fact) => fact).join(" · ")),
-    ...problems(pod),
-    ...[...(showOwn ? [own] : []), ...pod.containers].map((cgroup) => cgroupView(cgroup, pod)),
-    isThrottled(pod) && faint("For commands to paste, run throttlewatch explain with this pod's name."),
-  ];
-}
-
-async function load(pod) {
-  const reply = await fetch(`api/v1/pods${pod && `/${pod}`}`, { signal: AbortSignal.timeout(2 * REFRESH_MS) });
-  if (reply.status === 404 && pod) return () => [empty("This pod has no cgroups on this node. ", element("a", { href: "#" }, "All pods"))];
-  if (reply.status === 503) return () => [empty("Waiting for the first sample…")];
-  if (!reply.ok) throw new Error(`status ${reply.status}`);
-  const data = await reply.json();
-  node.textContent = data.node ?? "";
-  return () => (pod ? podView(data) : nodeView(data));
-}
-
-function draw() {
-  const focused = content.contains(document.activeElement) && document.activeElement.href;
-  const scrolled = content.querySelector(".scroll")?.scrollLeft;
-  content.replaceChildren(...(redraw?.() ?? []).filter((part) => part));
-  content.querySelector(".scroll")?.scrollTo(scrolled ?? 0, 0);
-  [...content.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
+function outage(error) {
+  const cause = error.name === "AbortError" ? `no reply in ${TIMEOUT_MS / 1000} s` : error.message;
+  return { trouble: { outage: true, text: `The daemon does not answer (${cause}). Trying again; if you use a port-forward, check that it still runs.` } };
 }
 
 async function refresh() {
   clearTimeout(timer);
-  const pod = location.hash.slice(1), turn = ++latest;
-  filter.hidden = Boolean(pod);
-  const outcome = await load(pod).catch((error) => error);
-  if (turn !== latest) return;
-  const failed = outcome instanceof Error;
-  problem.hidden = !failed;
-  problem.textContent = failed ? `The daemon does not answer (${outcome.message}). Trying again; if you use a port-forward, check that it still runs.` : "";
-  content.classList.toggle("stale", failed);
-  if (!failed) redraw = outcome;
-  if (getSelection().isCollapsed) draw(); // or text could not be copied
+  request?.abort();
+  const asked = view, mine = (request = new AbortController());
+  if (asked.fragment && !asked.pod) return;
+  timer = setTimeout(() => mine.abort(), TIMEOUT_MS);
+  const outcome = await ask(asked, mine.signal).catch(outage);
+  if (mine !== request) return;
+  clearTimeout(timer);
   timer = setTimeout(refresh, REFRESH_MS);
+  const first = !asked.data && outcome.data;
+  Object.assign(asked, outcome);
+  draw({ refreshed: true });
+  if (first) arrive();
 }
 
-filter.addEventListener("input", draw);
-addEventListener("hashchange", () => {
-  redraw = null;
-  getSelection().removeAllRanges();
+function staleness() {
+  const { data, trouble } = view;
+  if (!data) return trouble?.outage ? trouble.text : null;
+  const stuck = view.ageSeconds > OLD_FROM_SECONDS && data.problems.some((each) => each.reason === "loop");
+  const why = trouble?.text ?? (stuck ? "The daemon has taken no new sample." : view.silentSeconds > OLD_FROM_SECONDS && "Waiting for the daemon.");
+  const sampledAt = new Date(view.answeredAt - 1000 * (data.age_seconds ?? 0));
+  return why ? `Not live: these figures are from ${sampledAt.toLocaleTimeString()}. ${why}` : null;
+}
+
+function drawAge() {
+  const { data, pod } = view, stale = staleness();
+  render(age, data ? `${stale ? "Stale" : "Live"}, ${duration(view.ageSeconds)} old` : "No data");
+  age.className = `tag ${stale ? "bad" : data ? "good" : "open"}`;
+  notice.hidden = !stale;
+  render(notice, stale);
+  document.body.classList.toggle("stale", Boolean(stale));
+  const { cluster, node } = data ?? allPods.data ?? {};
+  render(where, [node, cluster].filter(Boolean).join(" · "));
+  const subject = data ? (pod ? podTitle(data) : listTitle(data)) : pod && nameOf(pod);
+  document.title = [stale && "Stale", subject, node, "throttlewatch"].filter(Boolean).join(" · ");
+}
+
+function changeQuery(changes) {
+  const address = new URL(location);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) address.searchParams.set(name, value);
+    else address.searchParams.delete(name);
+  }
+  history.replaceState(history.state, "", address);
+  draw();
+}
+
+function content(refreshed) {
+  const { data, pod, fragment, trouble } = view;
+  const back = fragment && [" ", h("a", { href: "#" }, "All pods")];
+  if (fragment && !pod) return empty("This address names no pod. It should end in #NAMESPACE/POD.", back);
+  if (!data) return empty(trouble?.outage ? "No figures yet." : (trouble?.text ?? "Loading…"), back);
+  if (pod) return podView(data, view.state, view.silentSeconds);
+  const selecting = place().ends.some(([node]) => list.querySelector("tbody")?.contains(node));
+  return listView(data, new URLSearchParams(location.search), changeQuery, refreshed && selecting);
+}
+
+function draw({ refreshed = false } = {}) {
+  drawAge();
+  render(view.element, content(refreshed));
+}
+
+function arrive() {
+  view.element.querySelector("h1[tabindex]")?.focus({ preventScroll: true });
+  scrollTo(0, view.scroll);
+}
+
+function navigate(event) {
+  const fragment = location.hash.slice(1);
+  if (event) Object.assign(view, { scroll: scrollY, place: view.data && place() });
+  if (fragment && fragment !== lastPod?.fragment) {
+    lastPod = new View(fragment, detail);
+    detail.replaceChildren();
+  }
+  view = fragment ? lastPod : allPods;
+  if (!view.data) view.scroll = history.state?.scroll ?? 0; // after a reload
+  [list.hidden, detail.hidden] = [view !== allPods, view === allPods];
+  if (view.place) restore(view.place);
+  draw({ refreshed: true });
+  scrollTo(0, view.scroll);
   refresh();
-});
-refresh();
+}
+
+history.scrollRestoration = "manual"; // the browser would scroll before the view is there
+addEventListener("scrollend", () => view.data && history.replaceState({ scroll: scrollY }, ""));
+addEventListener("hashchange", navigate);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(drawAge, 1000);
+navigate();
