@@ -24,7 +24,7 @@ def test_a_pod_that_is_not_throttled_is_told_only_that():
     assert words.verdict(calm) == "It was not throttled over the last 5m."
 
 
-@pytest.mark.parametrize("cause", ["saturated", "pod_quota"])
+@pytest.mark.parametrize("cause", ["saturated", "pod_quota", "startup"])
 @pytest.mark.parametrize(("fixes", "first"), [([REMOVE, RAISE], "Raise"), ([REMOVE], "Wait")])
 def test_removal_is_never_the_first_advice_for_a_limit_that_is_used_up(cause, fixes, first):
     cgroup = Cgroup(cause=cause, usage_cores=0.5, limit_cores=0.5, ways_out=fixes)

@@ -210,7 +210,7 @@ def _cores(value: float | None) -> str:
 
 
 def _saturated(cgroup: Cgroup) -> bool:
-    if cgroup.cause == Cause.POD_QUOTA and cgroup.limit_cores:
+    if cgroup.cause in (Cause.POD_QUOTA, Cause.STARTUP) and cgroup.limit_cores:
         return (cgroup.usage_cores or 0) >= SATURATED_FROM * cgroup.limit_cores
     return cgroup.cause == Cause.SATURATED
 
