@@ -31,13 +31,14 @@ class _Commands(click.Group):
 
 
 def _import_structlog_alone() -> None:
-    """It would load rich, 3 MiB, for tracebacks that we print plainly."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("structlog")
-        finally:
-            del sys.modules["rich"]
+    """Where they are installed it would load these, 5 MiB, for features that we do not use."""
+    spared = [name for name in ("rich", "greenlet") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(spared))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("structlog")
+    finally:
+        for name in spared:
+            del sys.modules[name]
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

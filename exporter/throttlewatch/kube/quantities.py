@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from throttlewatch.kube import library
+
 Resource = Literal["cpu", "memory"]
 RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
 
@@ -40,11 +42,8 @@ def parse_amounts(raw: Mapping[str, object] | None) -> Amounts:
 
 @functools.lru_cache(maxsize=1024)
 def _scaled(text: str, scale: int) -> int:
-    # The package is large, and a daemon without pods to parse never needs it.
-    from kubernetes.utils.quantity import parse_quantity
-
     try:
-        value = parse_quantity(text) * scale
+        value = library.load("utils.quantity").parse_quantity(text) * scale
         if 0 <= value < 2**63:
             return int(math.ceil(value))  # noqa: RUF046 (the package is untyped)
     except (ValueError, ArithmeticError):
