@@ -41,6 +41,20 @@ class CounterReader:
             self._last = counters
         return self._last
 
+    @property
+    def descriptor(self) -> int:
+        return self._stat.descriptor
+
+    def held_usage(self) -> float | None:
+        """The usage alone, at the least cost. None leaves all else to `read`."""
+        try:
+            if self._usage:
+                return int(self._usage.read_if_held()) / 1e9
+            key, _, value = self._stat.read_if_held().partition(b"\n")[0].partition(b" ")
+            return int(value) / 1e6 if key == b"usage_usec" else None
+        except (OSError, ValueError):
+            return None
+
     def _read_stat(self) -> CpuCounters:
         try:
             text = self._stat.read()

@@ -127,6 +127,15 @@ class HeldFile:
         data, self._descriptor = self._files.first_read(self.path)
         return whole(data)
 
+    @property
+    def descriptor(self) -> int:
+        """-1 unless it is held."""
+        return self._descriptor
+
+    def read_if_held(self) -> bytes:
+        """Empty unless it is one of the kernel's own files, and open."""
+        return os.pread(self._descriptor, _COUNTER_FILE_BYTES, 0) if self._descriptor >= 0 else b""
+
     def close(self) -> None:
         self._files.release(self._descriptor)
         self._descriptor = -1

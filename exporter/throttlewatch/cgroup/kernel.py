@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from throttlewatch.cgroup.counters import CounterReader, RemovedError
@@ -11,6 +12,7 @@ from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings, TraceRequest
+from throttlewatch.cgroup.resting import READ_EVERY, Member, PodGroup, RemovalWatch
 from throttlewatch.cgroup.slow import SlowReader, Update
 from throttlewatch.cgroup.slowfiles import SlowFiles
 from throttlewatch.cgroup.tracer import Tracer
@@ -66,6 +68,11 @@ class Kernel:
         self._tree = Tree(mounts.cpu, self._files, hold_pods=True)
         self._tracer = Tracer(supervisor.thread("tracer"), mounts.cpu, self._version, self._files)
         self._tracked: _Tracked = {}
+        self._pods: list[PodGroup] = []
+        self._pod_of: dict[Cgroup, PodGroup] = {}
+        self._ungrouped: list[Member] = []
+        self._removals = RemovalWatch(())
+        self._samples = 0
         self._readings: dict[Cgroup, Readings] = {}
         self._cgroups: tuple[Cgroup, ...] = ()
         self._seen: set[Directory] | None = None
@@ -80,9 +87,16 @@ class Kernel:
     def sample(self) -> Frame:
         first = self._seen is None
         now = time.monotonic()
-        unsettled = self._sweep(self._tracked, now)
+        self._samples += 1
+        unsettled = self._sweep(self._ungrouped, now)
+        self._removals.wake_pods(self._samples)
+        for phase, pod in enumerate(self._pods):
+            if not pod.rests(self._samples, phase):
+                unsettled += self._sweep(pod.members, now)
+                pod.note(self._readings, self._samples)
         if self._tree.refresh() or first:
             unsettled += self._sweep(self._follow_tree(now), now)
+            self._removals = RemovalWatch(self._pods)
         if unsettled:
             # The short wait lets a new cgroup appear together with its limit.
             deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
@@ -107,10 +121,10 @@ class Kernel:
             reader.close()
         self._tree.close()
 
-    def _sweep(self, tracked: _Tracked, now: float) -> list[Cgroup]:
+    def _sweep(self, members: Iterable[Member], now: float) -> list[Cgroup]:
         """Read counters, and return the cgroups whose limits should not wait for their turn."""
         unsettled, young = [], now - _SETTLING_SECONDS
-        for directory, (cgroup, reader) in tracked.items():
+        for directory, cgroup, reader in members:
             before = self._readings[cgroup]
             try:
                 counters = reader.read()
@@ -131,10 +145,11 @@ class Kernel:
         for reader in self._slow:
             for cgroup, update in reader.take_updates():
                 if (before := self._readings.get(cgroup)) is not None:
-                    after = before._replace(**update)
-                    self._readings[cgroup] = before if after == before else after
+                    # What is equal keeps its identity, by which the monitor skips it.
+                    changed = {k: new for k, new in update.items() if new != getattr(before, k)}
+                    self._readings[cgroup] = before._replace(**changed) if changed else before
 
-    def _follow_tree(self, now: float) -> _Tracked:
+    def _follow_tree(self, now: float) -> list[Member]:
         """Track what the tree holds now, and return what is new."""
         present = list(self._tree)
         wanted = {directory for directory in present if directory.place.kind in _OF_PODS}
@@ -162,16 +177,38 @@ class Kernel:
         self._cgroups = tuple(cgroup for cgroup, _ in self._tracked.values())
         for loop in self._slow:
             loop.cgroups = self._cgroups
-        return {directory: self._tracked[directory] for directory in new}
+        self._group()
+        return [(directory, *self._tracked[directory]) for directory in new]
+
+    def _group(self) -> None:
+        """A pod whose cgroups are the same as before keeps its group."""
+        members: dict[Directory | None, list[Member]] = defaultdict(list)
+        for directory, (cgroup, reader) in self._tracked.items():  # parents are older
+            pod: Directory | None = directory
+            while pod and pod.place.kind is not Kind.POD:
+                pod = pod.parent
+            grouped = pod is directory or pod in members
+            members[pod if grouped else None].append((directory, cgroup, reader))
+        self._ungrouped = members.pop(None, [])
+        known = {pod.members: pod for pod in self._pods}
+        self._pods = [known.get(tuple(m)) or PodGroup(m, self._samples) for m in members.values()]
+        self._pod_of = {cgroup: pod for pod in self._pods for _, cgroup, _ in pod.members}
+
+    def _rested(self, files: SlowFiles) -> bool:
+        """Since about the last slow pass, so what moves by running can wait for a thorough one."""
+        pod = self._pod_of.get(files.cgroup)
+        return bool(pod and not files.thorough and self._samples - pod.ran_in > 2 * READ_EVERY)
 
     def _read_limits(self, files: SlowFiles) -> Update:
         settings = self._version.settings(files)
-        if settings.quota_seconds or self._exported(files.cgroup):
+        if not self._rested(files) and (settings.quota_seconds or self._exported(files.cgroup)):
             return {"settings": settings, "waits": self._version.waits(files)}
         return {"settings": settings}
 
     def _read_memory(self, files: SlowFiles) -> Update:
-        return {"memory": self._version.memory(files)} if self._exported(files.cgroup) else {}
+        if self._rested(files) or not self._exported(files.cgroup):
+            return {}
+        return {"memory": self._version.memory(files)}
 
     def _exported(self, cgroup: Cgroup) -> bool:
         """Spares the large host slices, whose memory.stat can take seconds."""

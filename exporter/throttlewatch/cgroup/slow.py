@@ -84,6 +84,7 @@ class SlowReader:
             files = self._open[cgroup] = SlowFiles(cgroup, self._files)
         self._loop.beat()
         try:
-            self._updates[cgroup] = self._read(files)
+            if update := self._read(files):
+                self._updates[cgroup] = update
         except Exception as error:
             self._loop.failed(error, path=cgroup.path)

@@ -1,10 +1,9 @@
 """Samples a few cgroups about twice a period. Its thread only reads; parsing waits for `drain`."""
 
-import functools
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.files import Files, HeldFile
@@ -18,33 +17,27 @@ _MAX_UNDRAINED = 8192
 _NO_OTHER = CpuCounters(0, 0, 0.0)
 
 
-class _Texts(NamedTuple):
-    """The files of one sample, as read."""
-
-    time: float
-    own: bytes
-    other: bytes | None
-    usage: bytes | None
-    pressure: bytes | None
+# The files of one sample, as read: its time, both cpu.stat files, the usage and the pressure.
+_Texts = tuple[float, bytes, bytes | None, bytes | None, bytes | None]
 
 
 class _Counters:
     """A cpu.stat. Throttle counters move only as a period ends, so after that a read is spared."""
 
+    __slots__ = ("_period", "file", "still_until", "text")
+
     def __init__(self, file: HeldFile, period: float) -> None:
         self.file = file
+        self.text = b""
+        self.still_until = 0.0
         self._period = period
-        self._text = b""
-        self._read_at = self._still_until = 0.0
 
-    def read(self, now: float) -> bytes:
-        if now >= self._still_until:
-            text = self.file.read()
-            if _periods(text) != _periods(self._text):
-                self._still_until = self._read_at + 0.98 * self._period
-            self._text = text
-        self._read_at = now
-        return self._text
+    def read(self, read_before: float) -> None:
+        text = self.file.read()
+        if text != self.text:
+            if self._period and _periods(text) != _periods(self.text):
+                self.still_until = read_before + 0.98 * self._period
+            self.text = text
 
 
 class _Target:
@@ -64,25 +57,35 @@ class _Target:
         # Where cpu.stat holds the usage too, no read of it can be spared.
         self._own = counters(request.cgroup, request.period_seconds if self._usage else 0.0)
         self._other = counters(request.other, request.period_seconds) if request.other else None
+        self._used: bytes | None = None
+        self._read_at = self._asleep_at = 0.0
+        # The period timer stops after a whole period without work. The pod's may run on.
+        self._falls_asleep_in = math.inf if self._other else 2.5 * request.period_seconds
 
     def read(self, now: float) -> None:
-        own, other = self._own.read(now), self._other.read(now) if self._other else None
+        own, other, before = self._own, self._other, self._read_at
         usage = self._usage.read() if self._usage else None
-        self.unparsed.append(_Texts(time.monotonic(), own, other, usage, self._read_pressure()))
+        if usage is None or usage != self._used:
+            self._used, self._asleep_at = usage, now + self._falls_asleep_in
+        if before < self._asleep_at:
+            if now >= own.still_until:
+                own.read(before)
+            if other and now >= other.still_until:
+                other.read(before)
+        self._read_at = now
+        try:
+            pressure = self.pressure.read() if self.pressure else None
+        except (OSError, ValueError):  # the kernel has no PSI
+            if self.pressure:
+                self.pressure.close()
+            self.pressure = pressure = None
+        other_text = other.text if other else None
+        self.unparsed.append((time.monotonic(), own.text, other_text, usage, pressure))
 
     def close(self) -> None:
         for file in (self._own.file, self._other and self._other.file, self._usage, self.pressure):
             if file:
                 file.close()
-
-    def _read_pressure(self) -> bytes | None:
-        try:
-            return self.pressure.read() if self.pressure else None
-        except (OSError, ValueError):  # the kernel has no PSI
-            if self.pressure:
-                self.pressure.close()
-            self.pressure = None
-            return None
 
 
 class Tracer:
@@ -124,32 +127,34 @@ class Tracer:
         return _Target(request, self._mount, self._version, self._files)
 
     def _parsed(self, target: _Target) -> list[Tick]:
-        ticks, counters = [], functools.cache(self._version.counters)  # they move once a period
+        """Most files are as in the sample before, and are not parsed again."""
+        ticks, make, take = [], tuple.__new__, target.unparsed.popleft
+        last: _Texts = (0.0, b"", None, None, None)
+        own = other = _NO_OTHER
+        usage = waiting = None
         for _ in range(len(target.unparsed)):
-            texts = target.unparsed.popleft()
+            moment, own_text, other_text, usage_text, pressure_text = texts = take()
             try:
-                own = counters(texts.own)
-                other = _NO_OTHER if texts.other is None else counters(texts.other)
-                usage = (
-                    own.usage_seconds if texts.usage is None else parse.number(texts.usage) / 1e9
-                )
-                waiting = None if texts.pressure is None else parse.last_pressure(texts.pressure)
+                if own_text != last[1]:
+                    own = self._version.counters(own_text)
+                if other_text != last[2]:
+                    other = self._version.counters(other_text) if other_text else _NO_OTHER
+                if usage_text is None:
+                    usage = own.usage_seconds
+                elif usage_text != last[3]:
+                    usage = parse.number(usage_text) / 1e9
+                if pressure_text != last[4]:
+                    waiting = parse.last_pressure(pressure_text) if pressure_text else None
             except ValueError:
+                last = (0.0, b"?", b"?", b"?", b"?")
                 continue  # the sampler reads the same files, and reports them
-            if usage is not None:
-                ticks.append(
-                    Tick(
-                        time=texts.time,
-                        usage_seconds=usage,
-                        periods=own.periods or 0,
-                        throttled_periods=own.throttled_periods or 0,
-                        throttled_seconds=own.throttled_seconds or 0.0,
-                        other_periods=other.periods or 0,
-                        other_throttled_periods=other.throttled_periods or 0,
-                        other_throttled_seconds=other.throttled_seconds or 0.0,
-                        waiting_seconds=waiting,
-                    )
-                )
+            last = texts
+            if usage is not None and own_text:
+                fields = (
+                    moment, usage, own[0] or 0, own[1] or 0, own[2] or 0.0,
+                    other[0] or 0, other[1] or 0, other[2] or 0.0, waiting,
+                )  # fmt: skip
+                ticks.append(make(Tick, fields))
         return ticks
 
     def _step(self) -> float:
