@@ -3,9 +3,10 @@
 import cmath
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from itertools import pairwise
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import compress, pairwise
+from operator import itemgetter, sub
 from typing import NamedTuple
 
 from throttlewatch.demand.parallelism import from_rates, from_run_times, quantile
@@ -14,6 +15,7 @@ from throttlewatch.demand.trace import Trace
 _ACCOUNTING_LAG = 0.004  # usage is charged on scheduler ticks
 _CONTENDED_TICK = 0.25  # of its length. A shorter wait moves little work to a later sample
 _FEWEST_CARRIED = 5
+_END = itemgetter(1)
 _FILLED_ON_A_BUSY_NODE = 0.65  # of a period, by running and being throttled
 
 
@@ -53,7 +55,8 @@ class Timeline:
             min(1.0, (throttled[-1] - throttled[0]) / max(1, periods[-1] - periods[0]))
             for periods, throttled, _ in levels
         )
-        self.phase = self._phase(trace.column("periods"))
+        self._periods = levels[0][0]
+        self.phase = self._phase(self._periods)
         by_level = [self._releases(*level) if quota else [] for level in levels]
         releases = [release for level in by_level for release in level]
         self.release_times = [end for end, _ in releases]
@@ -68,26 +71,22 @@ class Timeline:
         self._carried = max(map(self._carried_periods, by_level), key=len)
         self._releases_of_both = sorted(releases)
         # The most that the limit can account for. Only what PSI counts beyond it is a wait.
-        self._possible_stalls = _merged(
-            [Span(end - min(period, held), end) for end, held in releases]
-        )
+        possible = _merged([Span(end - min(period, held), end) for end, held in releases])
+        self._possibly_stalled = _by_tick(possible, self.times)
         self.waits = self._waits(trace.column("waiting_seconds")) if trace.has_psi else []
         self.waited = sum(seconds for _, seconds in self.waits)
         self.parallelism = self._parallelism()
         if self.parallelism < self.widest:
             self._shorten_stalls()
+        self._stalled = _by_tick(self.stalls, self.times)
 
-    @property
+    @cached_property
     def waiting_share(self) -> float:
         """Of the time in which it could have run, the part that it waited for a CPU."""
         if not self.waited:
             return 0.0
-        running = sum(
-            min(more - used, end - start - _overlap(self._possible_stalls, start, end))
-            for (start, end), (used, more) in zip(
-                pairwise(self.times), pairwise(self.usage), strict=True
-            )
-        )
+        free = map(sub, _steps(self.times), self._possibly_stalled)
+        running: float = sum(map(min, _steps(self.usage), free))
         running = max(running, self.mean_cores * self.seconds / self.widest)
         return self.waited / (self.waited + running)
 
@@ -112,14 +111,12 @@ class Timeline:
 
     def _waits(self, psi: Sequence[float]) -> list[tuple[Span, float]]:
         """The samples in which it waited for a CPU, and for how long. PSI counts stalls too."""
-        found = []
-        for (start, end), (before, after) in zip(pairwise(self.times), pairwise(psi), strict=True):
-            least = _CONTENDED_TICK * (end - start)
-            if after - before > least:
-                stalled = _overlap(self._possible_stalls, start, end)
-                waited = min(after - before, end - start) - stalled
-                if waited > least:
-                    found.append((Span(start, end), waited))
+        found, counted = [], _steps(psi)
+        for index in _moving(counted):
+            start, end = self.times[index], self.times[index + 1]
+            waited = min(counted[index], end - start) - self._possibly_stalled[index]
+            if waited > _CONTENDED_TICK * (end - start):
+                found.append((Span(start, end), waited))
         return found
 
     def _parallelism(self) -> float:
@@ -147,15 +144,9 @@ class Timeline:
 
     def _phase(self, periods: Sequence[float]) -> float:
         """Where periods begin. Our samples drift against them, so the errors cancel."""
-        turn = 2j * math.pi / self.period
-        middles = (
-            (before + after) / 2
-            for (before, after), (old, new) in zip(
-                pairwise(self.times), pairwise(periods), strict=True
-            )
-            if new != old
-        )
-        return cmath.phase(sum(cmath.exp(turn * middle) for middle in middles)) / turn.imag
+        turn, times = 2j * math.pi / self.period, self.times
+        angles = [turn * ((times[i] + times[i + 1]) / 2) for i in _moving(_steps(periods))]
+        return cmath.phase(sum(map(cmath.exp, angles))) / turn.imag
 
     def _releases(
         self, periods: Sequence[float], throttled: Sequence[float], seconds: Sequence[float]
@@ -163,8 +154,8 @@ class Timeline:
         """The end of each throttled period, and the time held in it, summed over CPUs."""
         if throttled[-1] == throttled[0]:
             return []
-        phase, releases = self._phase(periods), []
-        for i in range(1, len(throttled)):
+        phase, releases = self.phase if periods is self._periods else self._phase(periods), []
+        for i in (index + 1 for index in _moving(_steps(throttled))):
             if count := round(throttled[i] - throttled[i - 1]):
                 before, after = self.times[i - 1], self.times[i]
                 count = min(count, math.ceil((after - before) / self.period))
@@ -180,12 +171,15 @@ class Timeline:
 
     def usage_at(self, time: float) -> float:
         """Between two ticks, usage is spread over the time that was not stalled."""
-        after = min(len(self.times) - 1, max(1, bisect_left(self.times, time)))
-        start, end = self.times[after - 1], self.times[after]
-        time = min(end, max(start, time))
-        free = end - start - self.stalled(start, end)
-        part = (time - start - self.stalled(start, time)) / free if free > 1e-6 else 0.0
-        return float(self.usage[after - 1] + part * (self.usage[after] - self.usage[after - 1]))
+        times, usage = self.times, self.usage
+        after = bisect_left(times, time, 1, len(times) - 1)
+        start, end, stalled = times[after - 1], times[after], self._stalled[after - 1]
+        if time <= start or end - start - stalled <= 1e-6:
+            return usage[after - 1]
+        if time >= end:
+            return usage[after]
+        part = (time - start - (stalled and self.stalled(start, time))) / (end - start - stalled)
+        return usage[after - 1] + part * (usage[after] - usage[after - 1])
 
     def backlogs(self) -> list[Backlog]:
         # Work that is still queued after a release would hit the limit again this soon.
@@ -207,9 +201,29 @@ class Timeline:
         ]
 
 
+def _steps(values: Sequence[float]) -> list[float]:
+    return [*map(sub, values[1:], values)]
+
+
+def _moving(steps: Sequence[float]) -> Iterator[int]:
+    return compress(range(len(steps)), steps)
+
+
+def _by_tick(spans: list[Span], times: Sequence[float]) -> list[float]:
+    """How much of the time from each tick to the next lies in the spans."""
+    found = [0.0] * (len(times) - 1)
+    for start, end in spans:
+        index = bisect_right(times, start, 1) - 1
+        while index < len(found) and times[index] < end:
+            before, after = times[index], times[index + 1]
+            found[index] += (end if end < after else after) - (start if start > before else before)
+            index += 1
+    return found
+
+
 def _overlap(spans: list[Span], start: float, end: float) -> float:
     total = 0.0
-    for index in range(bisect_right(spans, start, key=itemgetter(1)), len(spans)):
+    for index in range(bisect_right(spans, start, key=_END), len(spans)):
         span = spans[index]
         if span.start >= end:
             break

@@ -1,9 +1,12 @@
 """The fast samples of one CPU limit, without gaps."""
 
+import contextlib
 import copy
 import operator
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, cycle
+from typing import Any
 
 from throttlewatch.cgroup.readings import Tick
 
@@ -50,6 +53,25 @@ class Trace:
     def note_idle_share(self, idle: float) -> None:
         self._frames += 1
         self._busy_frames += idle < _BUSY_BELOW_IDLE
+
+    def extend(self, ticks: Sequence[Tick]) -> None:
+        """As `add` for each, but at once where they follow on without a gap or a jump."""
+        room = len(self._values) + len(ticks) * _FIELDS <= MAX_TICKS * _FIELDS
+        if self._last and ticks and room:
+            with contextlib.suppress(TypeError):  # a tick lacks PSI
+                rows: Sequence[Any] = ticks if self.has_psi else [(*t[:-1], 0.0) for t in ticks]
+                new: Iterable[Any] = chain(*rows)
+                cut = map(operator.sub, new, cycle(self._cut)) if self._cut else new
+                values: array[float] = array("d", chain(self._values[-_FIELDS:], cut))
+                steps = [*map(operator.sub, values[_FIELDS:], values)]
+                gaps = steps[::_FIELDS]
+                regular = min(gaps) > 0 and max(gaps) <= _LONGEST_GAP_PERIODS * self._period
+                if regular and min(steps) >= -1e-6 and max(steps) <= _LARGEST_STEP:
+                    self._values += values[_FIELDS:]
+                    self._last = Tick._make(values[-_FIELDS:])
+                    return
+        for tick in ticks:
+            self.add(tick)
 
     def add(self, tick: Tick) -> None:
         if tick.waiting_seconds is None:

@@ -122,15 +122,26 @@ class Window(SlidingSums):
         super().__init__(length, now, len(Increase._fields))
 
     def totals(self, now: float, length: float | None = None) -> Totals:
-        start = now - (length or self.length)
-        periods, throttled, seconds, usage = self.between(start, now)
-        return Totals(
-            round(periods, 6),
-            throttled and round(throttled, 6),
-            seconds,
-            usage,
-            self.measured(start, now),
-        )
+        start, times, sums = now - (length or self.length), self._times, self._sums
+        if now < times[-1]:
+            periods, throttled, seconds, usage = self.between(start, now)
+        elif start >= times[-1]:
+            periods = throttled = seconds = usage = 0.0
+        else:  # as `between`, which each snapshot would call for every cgroup
+            periods, throttled, seconds, usage = sums[-4:]
+            after = bisect_right(times, start)
+            a, b, c, d = sums[4 * after - 4 : 4 * after] if after else sums[:4]
+            if after:
+                part = (start - times[after - 1]) / (times[after] - times[after - 1])
+                e, f, g, h = sums[4 * after : 4 * after + 4]
+                a, b = a + (e - a) * part, b + (f - b) * part
+                c, d = c + (g - c) * part, d + (h - d) * part
+            periods = periods - a if periods > a else 0.0
+            throttled = throttled - b if throttled > b else 0.0
+            seconds, usage = seconds - c if seconds > c else 0.0, usage - d if usage > d else 0.0
+        measured = now - (start if start > self.opened_at else self.opened_at)
+        rounded = periods and round(periods, 6), throttled and round(throttled, 6)
+        return Totals(*rounded, seconds, usage, measured if measured > 0 else 0.0)
 
     def ratios(self, now: float, slices: int) -> tuple[float | None, ...]:
         """The window in equal slices, oldest first; None before it was opened."""
