@@ -157,7 +157,12 @@ async def serving(
     async with listening(app, settings.web_listen_address, tls) as address:
         interval = settings.sample_interval
         with sampling(supervisor, inputs.source, inputs.names, monitor.observe, interval):
-            alerter.start(supervisor, lambda: worker.run(monitor.snapshot), settings.judge_interval)
+            alerter.start(
+                supervisor,
+                lambda: worker.run(monitor.snapshot),
+                lambda: worker.run(monitor.throttled_only),
+                settings.judge_interval,
+            )
             yield Running(monitor, address)
 
 

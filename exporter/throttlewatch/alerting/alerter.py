@@ -1,5 +1,6 @@
 """Judges snapshots and hands the alerts on. Runs on the event loop, apart from sampling."""
 
+import itertools
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -14,6 +15,7 @@ from throttlewatch.monitor.snapshot import Snapshot
 from throttlewatch.runtime.backoff import Backoff
 from throttlewatch.runtime.loops import UNTIL_WOKEN, Supervisor, TaskLoop
 
+_WHOLE_NODE_EVERY = 4  # turns, for what is not urgent
 _REMIND_SECONDS = 45 * 60  # the API server forgets an Event after an hour
 
 log = structlog.get_logger()
@@ -40,13 +42,22 @@ class Alerter:
     def start(
         self,
         supervisor: Supervisor,
-        snapshots: Callable[[], Awaitable[Snapshot | None]],
+        whole_node: Callable[[], Awaitable[Snapshot | None]],
+        throttled_only: Callable[[], Awaitable[Snapshot | None]],
         every: float,
     ) -> None:
-        loop = supervisor.task("alerts", retry=every)
+        loop, turns = supervisor.task("alerts", retry=every), itertools.count()
 
         async def step() -> float:
-            if snapshot := await snapshots():
+            snapshot = await throttled_only() if next(turns) % _WHOLE_NODE_EVERY else None
+            # Only the whole node tells whether a firing alert's pod is calm, gone or out of sight.
+            if not (snapshot and self._has_all_firing(snapshot)) and (
+                snapshot := await whole_node()
+            ):
+                self._notices.log_new(snapshot)
+                if self.events:
+                    self.events.keep_only(pod.spec for pod in snapshot.pods if pod.spec)
+            if snapshot:
                 self.judge(snapshot)
                 for failure in snapshot.failures:
                     loop.failed(failure)
@@ -80,7 +91,10 @@ class Alerter:
             )
         if self.events:
             self._announce(self.events, snapshot, changed)
-        self._notices.log_new(snapshot)
+
+    def _has_all_firing(self, snapshot: Snapshot) -> bool:
+        present = {(pod.namespace, pod.name) for pod in snapshot.pods}
+        return all(pod_key(alert.labels) in present for alert in self.state.firing())
 
     def _announce(self, events: Events, snapshot: Snapshot, changed: list[Alert]) -> None:
         specs = {(pod.namespace, pod.name): pod.spec for pod in snapshot.pods}

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 import structlog
@@ -56,6 +56,13 @@ class Events:
 
     def ended(self, pod: Pod) -> None:
         self._offer(pod, "Normal", "CPUThrottlingEnded", "The throttling alert has resolved.")
+
+    def keep_only(self, pods: Iterable[Pod]) -> None:
+        """Nobody reads the Events of a pod that is gone, and at our rate they can take an hour."""
+        uids = {pod.cgroup_uid for pod in pods}
+        kept = deque(each for each in self._queue if each["regarding"]["uid"] in uids)
+        self.results["suppressed"] += len(self._queue) - len(kept)
+        self._queue = kept
 
     def _offer(self, pod: Pod, kind: str, reason: str, note: str) -> None:
         now = time.monotonic()

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Frame
 from throttlewatch.demand.advice import Advice
-from throttlewatch.demand.cause import Cause, Diagnosis, Throttling, diagnose, diagnose_contention
+from throttlewatch.demand.cause import (
+    CONTENDED_FROM,
+    Cause,
+    Diagnosis,
+    Throttling,
+    diagnose,
+    diagnose_contention,
+)
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.window import Totals
 from throttlewatch.monitor.contention import Contention, Victim
@@ -63,6 +70,8 @@ def diagnosed(
     contention: Contention,
 ) -> PodView:
     """With its history, causes and advice."""
+    if not any(v.ratio or (v.waiting_share or 0) >= CONTENDED_FROM for v in pod.cgroups()):
+        return pod
     if pod.ratio:
         highest = max(pod.limited(), key=lambda view: view.ratio or 0)
         window = state.series_of(highest.container).window
@@ -147,6 +156,7 @@ def _with_diagnoses(pod: PodView, found: _Diagnoses) -> PodView:
         containers=tuple(map(completed, pod.containers)),
         restarting=tuple(map(completed, pod.restarting)),
         own_advice=whole,
+        is_diagnosed=True,
     )
 
 

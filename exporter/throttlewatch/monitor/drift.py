@@ -30,7 +30,12 @@ def note_differences(pods: Collection[PodSeries], stale: bool, now: float) -> No
 def _note(
     series: Series, pod: Pod | None, container: Container | None, limits_on: bool, now: float
 ) -> None:
-    readings = [(m.readings.settings, m.readings.memory.settings) for m in series.meters]
+    # This runs for every cgroup every few seconds, and nearly always finds the same objects.
+    as_read = pod, limits_on, [(m.readings.settings, m.readings.memory) for m in series.meters]
+    if as_read == series.drift.looked_at:
+        return
+    series.drift.looked_at = as_read
+    readings = [(settings, memory.settings) for settings, memory in as_read[2]]
     inputs = pod, readings, limits_on
     if inputs == series.drift.judged:
         return

@@ -1,9 +1,9 @@
 """Folds frames into the node's state, and builds a snapshot of it when one is asked for."""
 
-import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.demand.policy import Policy
@@ -79,6 +79,20 @@ class Monitor:
                 self._snapshot = self._build(self._frame)
             return self._snapshot
 
+    def throttled_only(self) -> Snapshot | None:
+        """Only the pods with throttling in their window, and nothing that takes the whole node."""
+        with self._lock:
+            if (frame := self._frame) is None:
+                return None
+            start, failures = frame.time - self.policy.window, list(self._plan_failures)
+            states = (
+                pod
+                for pod in self._table.pods
+                if any(series.throttled_at >= start for series in pod.all_series())
+            )
+            views = self._views(states, frame.time, failures)
+            return self._snapshot_of(frame, self._diagnosed(views, frame, failures), failures)
+
     def _fold(self, frame: Frame, names: Names) -> None:
         before, known = self._frame, self._names
         renamed = names.pods is not known.pods or names.links is not known.links
@@ -99,7 +113,7 @@ class Monitor:
         candidates: list[Candidate] = []
         busy = throttled_pods(self._table.pods, now, self.policy)
         for view, state in self._views(busy, now, failures):
-            with _isolated(state, failures):
+            with _Isolated(state, failures):
                 candidates += throttled_candidates(view, state, now, self.policy)
         calm = calm_candidates(self._table.pods, now, self.policy)
         self.profiler.plan(candidates, calm, now)
@@ -110,55 +124,74 @@ class Monitor:
     ) -> list[tuple[PodView, PodSeries]]:
         views, expects_spec = [], self._names.pods is not None
         for pod in pods:
-            with _isolated(pod, failures):
+            with _Isolated(pod, failures):
                 if view := view_pod(pod, now, self.policy, expects_spec):
                     views.append((view, pod))
         return views
 
+    def _diagnosed(
+        self, views: Iterable[tuple[PodView, PodSeries]], frame: Frame, failures: list[Exception]
+    ) -> list[PodView]:
+        contention = Contention(self._table.pods, frame.time, self.policy.window)
+        pods = []
+        for pod, state in views:
+            with _Isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
+                pod = diagnosed(pod, state, frame, self.policy, contention)
+            pods.append(pod)
+        return pods
+
     def _build(self, frame: Frame) -> Snapshot:
         specs, failures = self._specs, list(self._plan_failures)
         views = self._views(self._table.pods, frame.time, failures)
-        ranks = specs.eviction_ranks([view for view, _ in views])
+        pods = self._diagnosed(views, frame, failures)
+        ranks, kubelet = specs.eviction_ranks(pods), specs.kubelet(pods)
         shares = contention_shares(self._table.pods, frame)
         room = specs.allocation.unrequested.millicores
-        kubelet = specs.kubelet([view for view, _ in views])
-        contention = Contention(self._table.pods, frame.time, self.policy.window)
-        pods: list[PodView] = []
-        troubled = []
+        troubled = [(n, needs_of(pod)) for n, pod in enumerate(pods) if pod is not views[n][0]]
         needs: dict[object, dict[str | None, Need]] = defaultdict(dict)
-        for view, state in views:
-            pod = view._replace(
-                eviction_rank=ranks.get(view.uid or ""), cpu_share=shares.get(state)
-            )
-            with _isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
-                pod = diagnosed(pod, state, frame, self.policy, contention)
-                if own := needs_of(pod):
-                    join_needs(needs[pod.workload_key], own)
-                    troubled.append((len(pods), state))
-            pods.append(pod)
-        for index, state in troubled:
-            with _isolated(state, failures):
+        for index, own in troubled:
+            join_needs(needs[pods[index].workload_key], own)
+        for index in (index for index, own in troubled if own):
+            with _Isolated(views[index][1], failures):
                 pod = pods[index]
                 pods[index] = with_fixes(pod, needs[pod.workload_key], room, kubelet)
+        pods = [
+            pod._replace(eviction_rank=ranks.get(pod.uid or ""), cpu_share=shares.get(state))
+            for pod, (_, state) in zip(pods, views, strict=True)
+        ]
+        unseen = self._table.unseen_since
+        return self._snapshot_of(frame, pods, failures)._replace(
+            livelock_risk=specs.livelock_risk(pods),
+            blindness=tuple(blindness(frame, self._names, specs.pods, pods, unseen)),
+        )
+
+    def _snapshot_of(
+        self, frame: Frame, pods: Sequence[PodView], failures: Sequence[Exception]
+    ) -> Snapshot:
         return Snapshot(
             time=frame.time,
             unix_time=frame.unix_time,
             measured_seconds=min(self.policy.window, frame.time - self._began_at),
             pods=tuple(pods),
-            allocation=specs.allocation,
-            livelock_risk=specs.livelock_risk(pods),
-            blindness=tuple(
-                blindness(frame, self._names, specs.pods, pods, self._table.unseen_since)
-            ),
+            allocation=self._specs.allocation,
+            livelock_risk=None,
+            blindness=(),
             failures=tuple(failures),
         )
 
 
-@contextlib.contextmanager
-def _isolated(pod: PodSeries, failures: list[Exception]) -> Iterator[None]:
+class _Isolated(NamedTuple):
     """A fault with one pod must not cost the others their results."""
-    try:
-        yield
-    except Exception as error:
-        error.add_note(f"for pod {pod.named.namespace}/{pod.named.name}")
-        failures.append(error)
+
+    pod: PodSeries
+    failures: list[Exception]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        error.add_note(f"for pod {self.pod.named.namespace}/{self.pod.named.name}")
+        self.failures.append(error)
+        return True

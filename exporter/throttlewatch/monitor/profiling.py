@@ -52,8 +52,7 @@ class Profiler:
 
     def add_ticks(self, frame: Frame) -> None:
         for turn in self._turns.values():
-            for tick in frame.ticks.get(turn.candidate.request.cgroup, ()):
-                turn.trace.add(tick)
+            turn.trace.extend(frame.ticks.get(turn.candidate.request.cgroup, ()))
             if frame.idle_share is not None:
                 turn.trace.note_idle_share(frame.idle_share)
             if turn.fit_at and turn.trace.seconds >= turn.fit_at[0]:

@@ -82,6 +82,7 @@ class PodView(NamedTuple):
     cpu_share: float | None = None  # if every pod wants all it can get
     history: tuple[float | None, ...] = ()  # of its highest ratio, while it is throttled
     own_advice: Advice = Advice()  # for spec.resources
+    is_diagnosed: bool = False  # any of its cgroups is
 
     @property
     def workload_key(self) -> tuple[str, ...]:
@@ -98,7 +99,8 @@ class PodView(NamedTuple):
     @property
     def highest_ratio(self) -> float | None:
         """Of the cgroups that can be read."""
-        return max((view.ratio or 0.0 for view in self.limited()), default=None)
+        ratios = [view.ratio for view in self.cgroups() if view.ratio is not None]
+        return max(ratios) if ratios else None
 
     @property
     def ratio(self) -> float | None:
@@ -112,6 +114,8 @@ class PodView(NamedTuple):
 
     @property
     def delay_seconds(self) -> float | None:
+        if not self.is_diagnosed:
+            return None
         delays = (view.delay_seconds for view in self.cgroups())
         return max((delay for delay in delays if delay is not None), default=None)
 

@@ -296,7 +296,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "cpu_throttle_cause",
         "The cause for the container or limit that needs a change most.",
         ("cause",),
-        lambda p: _cause(p.bottleneck),
+        lambda p: _cause(p.bottleneck) if p.is_diagnosed else (),
         "advice",
     ),
     Metric(
