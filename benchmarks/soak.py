@@ -1,4 +1,4 @@
-"""The standard node while 10,000 containers come and go in 30 minutes. What stays behind?"""
+"""The standard node while 50,000 containers come and go in 25 minutes. What stays behind?"""
 
 import argparse
 import gzip
@@ -23,7 +23,8 @@ from tests.support.network import private_network
 from tests.support.programs import get
 
 _LIFE_SECONDS = 20  # so that a scrape sees each
-_SETTLE_SECONDS = 30
+_SETTLE_SECONDS = 90  # Events for gone pods are dropped within 60, and a connection idles for 15
+_CONTAINERS_A_POD = 10
 _THROTTLED_EVERY = 20
 # So that passing pods are also traced, alerted on and given Events.
 _EAGER = (
@@ -56,10 +57,10 @@ def _state(moment: str, daemon: Any) -> list[Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--containers", type=int, default=10_000)
+    parser.add_argument("--minutes", type=float, default=25)
+    parser.add_argument("--containers", type=int, default=50_000)
     arguments = parser.parse_args()
-    pods, seconds = arguments.containers // len(CONTAINERS), 60 * arguments.minutes
+    pods, seconds = arguments.containers // _CONTAINERS_A_POD, 60 * arguments.minutes
     with (
         tempfile.TemporaryDirectory() as home,
         private_network(),
@@ -67,15 +68,16 @@ def main() -> None:
         StandardNode(Path(home), cluster, "soak").running(1) as node,
         node.daemon(*_EAGER) as daemon,
     ):
-        time.sleep(2 * _SETTLE_SECONDS)
+        time.sleep(_SETTLE_SECONDS)
         rows = [_state("Start", daemon)]
         alive: deque[tuple[float, str]] = deque()
         seen: set[str] = set()
+        empty = _CONTAINERS_A_POD - len(CONTAINERS)
         started = scraped = time.monotonic()
         for number in range(pods):
             time.sleep(max(0, started + number * seconds / pods - time.monotonic()))
             alive.append((now := time.monotonic(), f"passing-{number}"))
-            node.add(alive[-1][1], throttled=not number % _THROTTLED_EVERY)
+            node.add(alive[-1][1], not number % _THROTTLED_EVERY, empty=empty)
             while now - alive[0][0] > _LIFE_SECONDS:
                 node.remove(alive.popleft()[1])
             if now - scraped >= SCRAPE_SECONDS:

@@ -17,6 +17,7 @@ from throttlewatch.cgroup.mounts import find_mounts
 PODS, THROTTLED = 110, 8
 CONTAINERS = ("app", "proxy")
 SCRAPE_SECONDS = 15
+AS_PLAIN_TEXT = {"Accept": "text/plain;version=0.0.4", "Accept-Encoding": "identity"}
 AS_PROMETHEUS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
 
 
@@ -32,7 +33,8 @@ class StandardNode:
         cluster.request("POST", "/api/v1/nodes", raw_node(name, "64", "256Gi"))
 
     @contextlib.contextmanager
-    def running(self, scale: int) -> Iterator["StandardNode"]:
+    def running(self, scale: int, calm: bool = False) -> Iterator["StandardNode"]:
+        """With `calm`, the busy containers have room, and are profiled in rotation."""
         with self.real:
             mounts = find_mounts("/sys/fs/cgroup")
             if mounts.version == 1 and mounts.memory:
@@ -42,38 +44,42 @@ class StandardNode:
                 (self.real.root / "memory").symlink_to(self.memory)
             try:
                 for number in range(scale * PODS):
-                    self.add(f"{self.name}-5d8f7c9b4-{number:05}", number < scale * THROTTLED)
+                    busy = number < scale * THROTTLED
+                    self.add(f"{self.name}-5d8f7c9b4-{number:05}", busy and not calm, busy)
                 yield self
             finally:
                 for name in list(self.paths):
                     self._remove_cgroups(name)
                 self._remove_memory("")
 
-    def add(self, name: str, throttled: bool = False) -> None:
-        limits = (30 if throttled else 500), 200
+    def add(self, name: str, throttled: bool = False, busy: bool = False, empty: int = 0) -> None:
+        """`empty` more containers have cgroups, but no process."""
+        limits = (30 if throttled else 500), 200, *[100] * empty
+        containers = (*CONTAINERS, *(f"task-{number}" for number in range(empty)))
         amounts = (resources(("20m", "64Mi"), (f"{limit}m", "128Mi")) for limit in limits)
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "uid": "1", "controller": True}
         pod = raw_pod(
             name,
-            dict(zip(CONTAINERS, amounts, strict=True)),
+            dict(zip(containers, amounts, strict=True)),
             spec={"nodeName": self.name},
             labels={"app": self.name, "pod-template-hash": "5d8f7c9b4"},
             ownerReferences=[owner | {"name": f"{self.name}-5d8f7c9b4"}],
         )
         uid = self._cluster.create_pod(pod)
-        paths = [pod_path(name, uid), *(container_path(name, c, uid=uid) for c in CONTAINERS)]
+        paths = [pod_path(name, uid), *(container_path(name, c, uid=uid) for c in containers)]
         self.paths[name], self._processes[name] = paths, []
         sandbox = self.real.sandbox
-        for path, limit, count in zip(paths, (sum(limits), *limits), (2, 1, 1), strict=True):
+        counts = len(containers), *[1] * len(containers)
+        for path, limit, count in zip(paths, (sum(limits), *limits), counts, strict=True):
             sandbox.create(path)
             sandbox.limit(path, limit)
             if self.memory:
                 Path(sandbox.mounts.cpu + path, "cpu.shares").write_text(str(20 * count))
                 os.makedirs(f"{self.memory}{path}")
                 Path(f"{self.memory}{path}/memory.limit_in_bytes").write_text(f"{128 * count}M")
-        for container, path in zip(CONTAINERS, paths[1:], strict=True):
+        for container, path in zip(CONTAINERS, paths[1:], strict=False):
             link_log(self.real.links, name, container, uid=uid)
-            work = ["6", "400"] if throttled and container == "app" else ["0", "1000"]
+            work = ["6", "400"] if (busy or throttled) and container == "app" else ["0", "1000"]
             process = subprocess.Popen([compiled("resident", self._home), *work])
             self._processes[name].append(process)
             sandbox.join(path, process.pid)
