@@ -2,6 +2,7 @@
 
 import json
 
+from tests.audit.fleets import REQUIRED
 from tests.support import manifests as make
 from tests.support.manifests import budget, container, deployment, node, running, service, spread
 
@@ -36,6 +37,10 @@ def nested_aliases():
 
 def expression(operator, values=()):
     return {"matchExpressions": [{"key": "app", "operator": operator, "values": values}]}
+
+
+def above(count):
+    return [expression("Gt", [str(number)]) for number in range(count)]
 
 
 # The text, and what the refusal names.
@@ -77,16 +82,10 @@ REFUSED = {
         ),
         "match Services to ports",
     ),
-    "taints-times-tolerations": (
+    "comparisons-times-nodes": (
         lambda: compact(
-            deployment(tolerations=[{"key": "b"}] * 30_000 + [{"key": "a"}]),
-            node("a", taints=[{"key": "a"}] * 30_000),
-        ),
-        "fit pods on nodes",
-    ),
-    "workloads-times-nodes": (
-        lambda: compact(
-            *many(1500, lambda name: deployment(name, nodeSelector={name: ""})), *many(1500, node)
+            deployment(affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": above(3000)}}}),
+            *(node(f"n{n}", labels={"app": f"n{n}"}) for n in range(1000)),
         ),
         "fit pods on nodes",
     ),
@@ -125,6 +124,13 @@ ANSWERED = {
         deployment(replicas=2**31 - 1, topologySpreadConstraints=[spread()]),
         budget(minAvailable="9999%"),
         *many(3, lambda name: node(name, name)),
+    ),
+    "workloads-times-nodes": lambda: compact(
+        *many(1500, lambda name: deployment(name, nodeSelector={name: ""})), *many(1500, node)
+    ),
+    "taints-times-tolerations": lambda: compact(
+        deployment(tolerations=[{"key": "b"}] * 30_000 + [{"key": "a"}]),
+        node("a", taints=[{"key": "a"}] * 30_000),
     ),
     "comment-marks": lambda: shell("app" + " #" * 100_000 + " ''"),
     "shell-option": lambda: compact(

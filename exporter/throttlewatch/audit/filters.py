@@ -7,20 +7,22 @@ the workload's own come and go as a rollout is played.
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from throttlewatch.audit.footprint import Footprint, addresses_clash, host_ports, units
 from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.neighbors import Neighbors, Term, narrowed
+from throttlewatch.audit.neighbors import Neighbors, Tally, Term, narrowed
+from throttlewatch.audit.nodesets import EVERY_NODE, NodeSet, union
 from throttlewatch.audit.objects import PersistentVolumeClaim, Pod
 from throttlewatch.audit.parts import Spread
 from throttlewatch.audit.placement import Placement
+from throttlewatch.audit.rooms import IN_ROOM
 from throttlewatch.audit.workload import AuditedWorkload
 
 Cause = Literal["room", "host-port", "anti-affinity", "affinity", "spread", "volume"]
-_IN_ROOM = ("cpu", "memory", "pods")
+_FEW_DOMAINS = 32  # with more, it is quicker to try nodes than to rule them out
 
 
 class Obstacle(NamedTuple):
@@ -35,10 +37,12 @@ class Filter:
     """One rule, with the count that it judges by."""
 
     obstacle: Obstacle
-    place: Callable[[str], Hashable | None]  # where a node's pods count, if they do
+    place: Callable[[str], str | None]  # where a node's pods count, if they do
     weight: Callable[[Footprint], int]  # what one of the workload's own pods adds
     allows: Callable[["Filter", str], bool]
-    counts: Counter[Hashable] = field(default_factory=Counter)
+    # A quick answer that holds at least the nodes that it allows, so that others need no try.
+    candidates: Callable[["Filter"], NodeSet] | None = None
+    counts: Counter[str] = field(default_factory=Counter)
 
     def add(self, node: str, amount: int) -> None:
         if amount and (place := self.place(node)) is not None:
@@ -47,7 +51,8 @@ class Filter:
                 del self.counts[place]
 
     def at(self, node: str) -> int:
-        return self.counts[self.place(node)]
+        place = self.place(node)
+        return 0 if place is None else self.counts[place]
 
     def copy(self) -> "Filter":
         return replace(self, counts=self.counts.copy())
@@ -69,12 +74,12 @@ class Filters(NamedTuple):
 
     def room(self, taken: Mapping[tuple[str, ...], int]) -> Iterator[Filter]:
         """`taken` is what other changes will take, by node and resource."""
-        rooms = self.placement.room_without(self.workload, [*self.replaced.values()])
+        room_on = self.placement.room_without(self.workload, [*self.replaced.values()])
 
         @functools.cache
         def free(node: str, name: str) -> float:
-            if name in _IN_ROOM:
-                return rooms[node][_IN_ROOM.index(name)]
+            if name in IN_ROOM:
+                return room_on(node)[IN_ROOM.index(name)]
             stated = self.neighbors.nodes[node].status.allocatable
             if name not in stated and not (stated and "/" in name):
                 return math.inf  # a manifest of a node may leave it out, but not a device
@@ -105,6 +110,22 @@ class Filters(NamedTuple):
             rule.add(pod.spec.node_name, id(pod) not in self.replaced)
         return rule
 
+    def _tallying(self, rule: Filter, tallies: Iterable[Tally]) -> Filter:
+        for tally in tallies:
+            self.neighbors.spend(len(tally.by_domain) // 10 + len(self.replaced))
+            rule.counts.update(tally.by_domain)
+            for identity in tally.pods.intersection(self.replaced):
+                rule.add(self.replaced[identity].spec.node_name, -1)
+        return rule
+
+    def _occupied(self, rule: Filter) -> NodeSet | None:
+        """The nodes of the domains that have a count, unless those are many."""
+        if len(rule.counts) > _FEW_DOMAINS:
+            return None
+        self.neighbors.spend(len(rule.counts) // 4)
+        key = rule.obstacle.what
+        return union(self.placement.index.with_label(key, domain) for domain in rule.counts)
+
     def _domain(self, key: str) -> Callable[[str], str | None]:
         return lambda node: self.neighbors.domain(node, key)
 
@@ -131,11 +152,16 @@ class Filters(NamedTuple):
             pod: {t.topology_key for t in self._terms(pod, True) if t.matches(namespace, labels)}
             for pod in (*old, self.new)
         }
-        found: dict[str, list[Pod]] = {key: [] for keys in against.values() for key in keys}
+        found: dict[str, list[Tally]] = {key: [] for keys in against.values() for key in keys}
         for term in terms:
-            found.setdefault(term.topology_key, []).extend(self.neighbors.matching(term))
-        for pod, key in self.neighbors.repelling(namespace, labels):
-            found.setdefault(key, []).append(pod)
+            key = term.topology_key
+            found.setdefault(key, []).append(self.neighbors.matching(key, term))
+        for key, tally in self.neighbors.repelling(namespace, labels):
+            found.setdefault(key, []).append(tally)
+
+        def candidates(rule: Filter) -> NodeSet:
+            return ~(self._occupied(rule) or 0)
+
         for key in sorted(found):
 
             def weight(pod: Footprint, key: str = key) -> int:
@@ -144,8 +170,9 @@ class Filters(NamedTuple):
                     for term in terms
                 )
 
-            rule = Filter(Obstacle("anti-affinity", key), self._domain(key), weight, _empty_there)
-            yield self._counting(rule, found[key])
+            obstacle = Obstacle("anti-affinity", key)
+            rule = Filter(obstacle, self._domain(key), weight, _empty_there, candidates)
+            yield self._tallying(rule, found[key])
 
     def _affinity(self) -> Iterator[Filter]:
         """One pod must match every term. The first of a group that matches itself goes anywhere."""
@@ -157,11 +184,7 @@ class Filters(NamedTuple):
 
         if not terms:
             return
-        pods = [
-            pod
-            for pod in self.neighbors.matching(terms[0])
-            if wanted(pod.metadata.namespace, pod.metadata.labels)
-        ]
+        pods = self.neighbors.matching(terms[0].topology_key, *terms).pods
         matches_itself = wanted(namespace, self.new.labels)
         if not (pods or matches_itself or self.inventory.live):
             return  # files need not hold the pods that it looks for
@@ -170,14 +193,19 @@ class Filters(NamedTuple):
             first = matches_itself and not rule.counts
             return rule.place(node) is not None and (first or rule.at(node) > 0)
 
+        def candidates(rule: Filter) -> NodeSet:
+            occupied = self._occupied(rule)
+            return EVERY_NODE if occupied is None or (matches_itself and not occupied) else occupied
+
         for key in dict.fromkeys(term.topology_key for term in terms):
             rule = Filter(
                 Obstacle("affinity", key),
                 self._domain(key),
                 lambda pod: wanted(namespace, pod.labels),
                 allows,
+                candidates,
             )
-            yield self._counting(rule, pods)
+            yield self._tallying(rule, [self.neighbors.matching(key, *terms)])
 
     def _spread(self, spread: Spread) -> Filter:
         domains = self.placement.domains(self.workload, spread)
@@ -191,18 +219,40 @@ class Filters(NamedTuple):
 
         itself = weight(self.new)
 
-        def allows(rule: Filter, node: str) -> bool:
+        def most_allowed(rule: Filter) -> int:
             all_used = len(rule.counts) >= max(len(domains.open_nodes), spread.min_domains)
             self.neighbors.spend(all_used * len(rule.counts) // 20)
             least = min(rule.counts.values(), default=0) if all_used else 0
-            return node in domains.of_node and rule.at(node) + itself - least <= spread.max_skew
+            return least + spread.max_skew - itself
 
-        rule = Filter(Obstacle("spread", spread.topology_key), domains.of_node.get, weight, allows)
-        return self._counting(rule, self.neighbors.matching(term))
+        def allows(rule: Filter, node: str) -> bool:
+            domain = domains.of_node(node)
+            return domain is not None and rule.counts[domain] <= most_allowed(rule)
+
+        def candidates(rule: Filter) -> NodeSet:
+            if len(domains.open_nodes) > _FEW_DOMAINS:
+                return EVERY_NODE
+            self.neighbors.spend(len(domains.open_nodes) // 2)
+            most = most_allowed(rule)
+            return union(domains.open_in(d) for d in domains.open_nodes if rule.counts[d] <= most)
+
+        obstacle = Obstacle("spread", spread.topology_key)
+        rule = Filter(obstacle, domains.of_node, weight, allows, candidates)
+        if selector:
+            rule.counts.update(self.placement.counts(self.workload.namespace, selector, domains))
+            self.neighbors.spend(len(rule.counts) // 10 + len(self.replaced) * selector.size)
+            for pod in self.replaced.values():
+                rule.add(pod.spec.node_name, -selector.matches(pod.metadata.labels))
+        return rule
 
     def _claims(self) -> Iterator[Filter]:
         def nowhere_else(rule: Filter, node: str) -> bool:
             return all(each == node for each in rule.counts)
+
+        def candidates(rule: Filter) -> NodeSet:
+            return (
+                self.placement.index.named(next(iter(rule.counts))) if rule.counts else EVERY_NODE
+            )
 
         for found, one_pod in exclusive_claims(self.workload, self.inventory, self.neighbors):
             claim = found.metadata.name
@@ -212,18 +262,15 @@ class Filters(NamedTuple):
 
             allows = (lambda rule, _: not rule.counts) if one_pod else nowhere_else
             holding = self.neighbors.holding_claim(self.workload.namespace, claim)
-            yield self._counting(Filter(Obstacle("volume", claim), str, weight, allows), holding)
+            rule = Filter(Obstacle("volume", claim), str, weight, allows, candidates)
+            yield self._counting(rule, holding)
 
 
 def exclusive_claims(
     workload: AuditedWorkload, inventory: Inventory, neighbors: Neighbors
 ) -> Iterator[tuple[PersistentVolumeClaim, bool]]:
     """Those that one node alone can mount, and whether only one pod can."""
-    if not (names := workload.spec.claim_names):
-        return
-    claims = inventory.of_kind("PersistentVolumeClaim", workload.namespace)
-    neighbors.spend(len(claims) * len(names) // 10)
-    for claim in (each for each in claims if each.metadata.name in names):
+    for claim in inventory.claims_of(workload):
         modes, name = set(claim.spec.access_modes), claim.metadata.name
         holding = neighbors.holding_claim(workload.namespace, name)
         # Storage that needs no attaching, such as NFS, is shared whatever the claim says.

@@ -180,7 +180,7 @@ class Forecast:
         together = (
             workload.spec.pinned
             or any(term.topology_key == HOSTNAME for term in workload.spec.affinity.attracting)
-            or (self._placeable and len(model.placement.open_nodes(workload)) == 1)
+            or (self._placeable and model.placement.eligible(workload).bit_count() == 1)
         )
         claims = exclusive_claims(workload, model.inventory, model.neighbors)
         return [
@@ -276,7 +276,7 @@ class Forecast:
             self.rolls
             and not self.workload.spec.node_name
             and not self.workload.why_not_played
-            and self.model.placement.open_nodes(self.workload)
+            and self.model.placement.eligible(self.workload)
         )
 
     def _stage(self, new: Footprint, old: Sequence[Placed]) -> Stage:
@@ -291,13 +291,13 @@ class Forecast:
     @cached_property
     def _old_on_nodes(self) -> list[Placed]:
         if self.workload.kind == "DaemonSet":
-            rooms = self.model.placement.room_without(self.workload, [])
+            nodes = dict.fromkeys(self.model.placement.open_nodes(self.workload).names)
             if not self._running:
-                return [Placed(node, self._present) for node in rooms]
+                return [Placed(node, self._present) for node in nodes]
             return [
                 Placed(pod.spec.node_name, Footprint.of(pod))
                 for pod in self._old.values()
-                if pod.spec.node_name in rooms
+                if pod.spec.node_name in nodes
             ]
         if self._running:
             return [Placed(pod.spec.node_name, Footprint.of(pod)) for pod in self._old.values()]

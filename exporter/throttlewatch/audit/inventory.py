@@ -35,8 +35,9 @@ class LabelIndex(Generic[T]):
         self._work = work
         self._by: dict[tuple[str, ...], list[tuple[Mapping[str, str], T]]] = defaultdict(list)
         for namespace, labels, item in entries:
+            entry = labels, item
             for pair in ((), *labels.items()):
-                self._by[(namespace, *pair)].append((labels, item))
+                self._by[(namespace, *pair)].append(entry)
 
     def find(self, namespace: str, selector: Selector) -> list[T]:
         candidates = self._by.get((namespace,), [])
@@ -136,6 +137,17 @@ class Inventory:
         exists = workload.source.status.phase
         admission = Admission((), ()) if exists else self.admission(workload.namespace)
         return admission.defaulted(pod_of(workload.spec))
+
+    def claims_of(self, workload: AuditedWorkload) -> list[objects.PersistentVolumeClaim]:
+        """Those that were read, in that order."""
+        keys = {(workload.namespace, name) for name in workload.spec.claim_names}
+        claims = self.of_kind("PersistentVolumeClaim")
+        return [claims[n] for n in sorted(self._claims[key] for key in keys if key in self._claims)]
+
+    @cached_property
+    def _claims(self) -> dict[tuple[str, str], int]:
+        claims = enumerate(self.of_kind("PersistentVolumeClaim"))
+        return {(each.metadata.namespace, each.metadata.name): n for n, each in claims}
 
     @cached_property
     def classes(self) -> dict[str, objects.PriorityClass]:

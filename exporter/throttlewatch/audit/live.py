@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, OPTIONAL, Object
 from throttlewatch.audit.parts import complaint
+from throttlewatch.audit.sharing import SharedParts
 from throttlewatch.kube.client import ApiError
 from throttlewatch.kube.cluster import Cluster, resource_path
 
@@ -25,7 +26,7 @@ async def read_cluster(
 ) -> Inventory:
     """Other namespaces' pods tell how full the nodes are. Past `most_nodes` they are not read."""
     lacking: dict[str, str] = {}
-    turns = asyncio.Semaphore(_AT_ONCE)
+    turns, parts = asyncio.Semaphore(_AT_ONCE), SharedParts()
 
     async def listed(kind: str, scope: str | None, label: str = "") -> list[Object]:
         resource, model = KINDS[kind]
@@ -36,7 +37,7 @@ async def read_cluster(
                 async for raw in cluster.each(path, progress, fieldSelector=_FIELDS.get(kind)):
                     owners = raw["metadata"].get("ownerReferences") or ()
                     if not any((kind, each.get("kind")) in _REVISIONS for each in owners):
-                        found.append(model.model_validate(raw | {"kind": kind}))
+                        found.append(parts.shared(model.model_validate(raw | {"kind": kind})))
         except ApiError as error:
             if error.status not in (403, 404):
                 raise

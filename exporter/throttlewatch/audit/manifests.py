@@ -12,6 +12,7 @@ from throttlewatch.audit.finding import Skipped
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import CLUSTER_WIDE, KINDS, Object
 from throttlewatch.audit.parts import complaint
+from throttlewatch.audit.sharing import SharedParts
 from throttlewatch.audit.unknown import is_known, why_not_checked
 from throttlewatch.audit.work import BASE_STEPS, STEPS_PER_BYTE, WorkLimit
 from throttlewatch.errors import UserError
@@ -107,6 +108,7 @@ class _Reader:
         self._namespace, self._work = namespace, self.manifests.work
         self._spare_steps = BASE_STEPS
         self._said: set[Skipped] = set()
+        self._parts = SharedParts()
 
     def add(self, built: Built | SourceError) -> None:
         if isinstance(built, SourceError):
@@ -165,7 +167,7 @@ class _Reader:
             raise SourceError(file, f"this {found.kind} has no metadata.name", line_of(()))
         if found.kind not in CLUSTER_WIDE:
             found.metadata.namespace = found.metadata.namespace or self._namespace
-        return found
+        return self._parts.shared(found)
 
     def _skip(self, file: str, line: int | None, cause: str, unreadable: bool = False) -> None:
         """Once, though every overlay of a base may meet it."""

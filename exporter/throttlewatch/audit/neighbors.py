@@ -1,17 +1,20 @@
 """The pods that run, indexed by what keeps another pod away from them or draws it near."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from throttlewatch.audit.footprint import Footprint, host_ports
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import Node, Pod
 from throttlewatch.audit.parts import PodTerm, Selection
+from throttlewatch.audit.placement import KEPT_ANSWERS
+from throttlewatch.audit.rooms import IN_ROOM
 from throttlewatch.kube.selectors import Requirement, Selector
 
 _ANY = ("", "")
+_FEW_NAMESPACES = 4
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
@@ -26,6 +29,13 @@ class Term(NamedTuple):
         return bool(
             namespace in self.namespaces and self.selector and self.selector.matches(labels)
         )
+
+
+class Tally(NamedTuple):
+    """Some pods by identity, and their number in each topology domain."""
+
+    pods: frozenset[int]
+    by_domain: Counter[str]
 
 
 def narrowed(
@@ -53,6 +63,8 @@ class Neighbors:
             if pod.spec.node_name in self.nodes and not pod.metadata.deletion_timestamp
         ]
         self._selected: dict[Selector, frozenset[str]] = {}
+        self.matching = lru_cache(KEPT_ANSWERS)(self._matching)
+        self._holding = lru_cache(KEPT_ANSWERS)(self._find_holding)
 
     def term(self, written: PodTerm, namespace: str, labels: Mapping[str, str]) -> Term:
         keys = written.match_label_keys, written.mismatch_label_keys
@@ -65,19 +77,14 @@ class Neighbors:
         self.spend(5 + len(namespaces) // 10 + (selector.size if selector else 0))
         return Term(written.topology_key, selector, namespaces)
 
-    def matching(self, term: Term) -> Iterator[Pod]:
-        self.spend(len(term.namespaces))
-        for namespace in term.namespaces if term.selector else ():
-            yield from self._inventory.running.find(namespace, term.selector or Selector())
-
-    def repelling(self, namespace: str, labels: Mapping[str, str]) -> Iterator[tuple[Pod, str]]:
-        """Pods whose own anti-affinity keeps such a pod away, with its topology key."""
+    def repelling(self, namespace: str, labels: Mapping[str, str]) -> Iterator[tuple[str, Tally]]:
+        """By topology key, the pods whose own anti-affinity keeps such a pod away."""
         for label in (_ANY, *labels.items()):
-            for term, pods in self._anti_affinities.get(label, {}).items():
-                self.spend(2 + (term.selector.size if term.selector else 0))
-                if term.matches(namespace, labels):
-                    self.spend(len(pods))
-                    yield from ((pod, term.topology_key) for pod in pods)
+            for scope in (namespace, None):
+                for term in self._terms_by_label.get((scope, *label), ()):
+                    self.spend(2 + (term.selector.size if term.selector else 0))
+                    if term.matches(namespace, labels):
+                        yield term.topology_key, self._holding(term)
 
     def holding_port(self, protocol: str, port: int) -> list[tuple[Pod, str]]:
         """With the address that each listens on."""
@@ -101,6 +108,24 @@ class Neighbors:
     def spend(self, steps: int) -> None:
         self._inventory.work.spend(steps, "play rollouts")
 
+    def _matching(self, key: str, first: Term, *others: Term) -> Tally:
+        """The pods that match every term, by the domains of `key`."""
+        self.spend(len(first.namespaces))
+        find, selector = self._inventory.running.find, first.selector
+        pods = [p for each in first.namespaces for p in find(each, selector)] if selector else []
+        for term in others:
+            self.spend(len(pods) * (3 + (term.selector.size if term.selector else 0)))
+            pods = [p for p in pods if term.matches(p.metadata.namespace, p.metadata.labels)]
+        return self._tally(pods, key)
+
+    def _find_holding(self, term: Term) -> Tally:
+        return self._tally(self._anti_affinities[term], term.topology_key)
+
+    def _tally(self, pods: Iterable[Pod], key: str) -> Tally:
+        domains = {id(pod): self.domain(pod.spec.node_name, key) for pod in pods}
+        self.spend(len(domains))
+        return Tally(frozenset(domains), Counter(d for d in domains.values() if d is not None))
+
     def _namespaces_matching(self, selector: Selector) -> frozenset[str]:
         if selector not in self._selected:
             self.spend(len(self._namespaces) * (2 + selector.size))
@@ -118,16 +143,28 @@ class Neighbors:
         return {name: {**labels.get(name, {}), _NAME_LABEL: name} for name in names}
 
     @cached_property
-    def _anti_affinities(self) -> dict[tuple[str, str], dict[Term, list[Pod]]]:
-        """By one label that a pod needs in order to match, so that few are tried."""
-        found: dict[tuple[str, str], dict[Term, list[Pod]]] = defaultdict(dict)
+    def _anti_affinities(self) -> dict[Term, list[Pod]]:
+        found = defaultdict(list)
         for pod in self._placed:
             for written in pod.spec.affinity.repelling:
-                term = self.term(written, pod.metadata.namespace, pod.metadata.labels)
-                needs = term.selector.requirements if term.selector else ()
-                key, _, values = next((r for r in needs if r.operator == "In"), ("", "", ()))
-                for label in [(key, value) for value in values] or [_ANY]:
-                    found[label].setdefault(term, []).append(pod)
+                found[self.term(written, pod.metadata.namespace, pod.metadata.labels)].append(pod)
+        return found
+
+    @cached_property
+    def _terms_by_label(self) -> dict[tuple[str | None, str, str], list[Term]]:
+        """By namespace and the rarest label that a matching pod needs, so that few are tried."""
+        needs = {
+            term: [each for each in term.selector.requirements if each.operator == "In"]
+            for term in self._anti_affinities
+            if term.selector
+        }
+        uses = Counter(each for own in needs.values() for each in own)
+        found = defaultdict(list)
+        for term, own in needs.items():
+            key, _, values = min(own, key=uses.__getitem__, default=("", "", ("",)))
+            for scope in term.namespaces if len(term.namespaces) <= _FEW_NAMESPACES else [None]:
+                for value in set(values):
+                    found[scope, key, value].append(term)
         return found
 
     @cached_property
@@ -151,5 +188,6 @@ class Neighbors:
         found = defaultdict(list)
         for pod in self._placed:
             for name, amount in Footprint.of(pod).requests.items():
-                found[pod.spec.node_name, name].append((pod, amount))
+                if name not in IN_ROOM:
+                    found[pod.spec.node_name, name].append((pod, amount))
         return found

@@ -6,12 +6,15 @@ course is played first, and others with seeded choices where the nodes are tight
 
 import itertools
 import random
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.audit.filters import Filter, Obstacle
 from throttlewatch.audit.footprint import Footprint
+from throttlewatch.audit.nodesets import EVERY_NODE
+from throttlewatch.audit.placement import RankedNodes
 from throttlewatch.audit.steps import old_pods_left
 from throttlewatch.audit.workload import Rollout
 
@@ -48,7 +51,7 @@ class Course(NamedTuple):
 class Stage(NamedTuple):
     """The nodes and the filters that a workload's new pods meet."""
 
-    nodes: Sequence[str]  # eligible, roomiest first
+    nodes: RankedNodes
     filters: Sequence[Filter]
     new: Footprint
     spend: Callable[[int], None]
@@ -60,7 +63,9 @@ class Stage(NamedTuple):
         first = self.play(old, replicas, rollout, in_order, None)
         count = min(_MOST_COURSES, _PODS_IN_ALL_COURSES // max(1, replicas)) * first.tight
         for seed in range(count):
-            other = self.play(old, replicas, rollout, in_order, random.Random(seed))
+            other = self.play(
+                old, replicas, rollout, in_order, random.Random(seed), not first.stall
+            )
             if bool(other.stall) != bool(first.stall):
                 stall = first.stall or other.stall
                 finished = other if first.stall else first
@@ -74,6 +79,7 @@ class Stage(NamedTuple):
         rollout: Rollout,
         in_order: bool,
         chance: random.Random | None,
+        with_obstacles: bool = True,
     ) -> Course:
         """`in_order` removes the last old pod first, as a StatefulSet does."""
         state, left = _State(self), list(old)
@@ -89,8 +95,9 @@ class Stage(NamedTuple):
                 index = len(left) - 1 if in_order else state.next_to_go(left, chance)
                 state.add(*left.pop(index), -1)
             if not (open_nodes := open_nodes or state.open_nodes()):
-                return Course(nodes, Stall(len(nodes), len(left), state.obstacles()), True)
-            tight |= len(open_nodes) < min(_AMPLE, len(self.nodes))
+                obstacles = state.obstacles() if with_obstacles else Counter()
+                return Course(nodes, Stall(len(nodes), len(left), obstacles), True)
+            tight |= len(open_nodes) < min(_AMPLE, len(self.nodes.names))
             node = chance.choice(open_nodes) if chance else min(open_nodes, key=state.own_on)
             state.add(node, self.new, 1)
             nodes.append(node)
@@ -136,11 +143,18 @@ class _State:
         return next((rule.obstacle for rule in self._filters if not rule.allows(rule, node)), None)
 
     def obstacles(self) -> Counter[Obstacle]:
-        return Counter(filter(None, map(self.obstacle, self._stage.nodes)))
+        return Counter(filter(None, map(self.obstacle, self._stage.nodes.names)))
 
     def open_nodes(self) -> list[str]:
-        found = (node for node in self._round() if not self.obstacle(node))
-        return list(itertools.islice(found, _AMPLE))
+        """Like the scheduler, each search goes on from where the last one ended."""
+        names, found = self._stage.nodes.names, []
+        for rank in self._round():
+            if not self.obstacle(names[rank]):
+                found.append(names[rank])
+                if len(found) == _AMPLE:
+                    self._next = rank + 1
+                    break
+        return found
 
     def next_to_go(self, left: Sequence[Placed], chance: random.Random | None) -> int:
         """A ReplicaSet first removes pods that share a node with the most of their kind."""
@@ -150,9 +164,13 @@ class _State:
         crowded = [index for index in some if self._own[left[index].node] == most]
         return chance.choice(crowded) if chance else crowded[-1]
 
-    def _round(self) -> Iterator[str]:
-        """Like the scheduler, each search goes on from where the last one ended."""
-        nodes = self._stage.nodes
-        for _ in nodes:
-            node, self._next = nodes[self._next], (self._next + 1) % len(nodes)
-            yield node
+    def _round(self) -> Iterator[int]:
+        """The ranks of the nodes that are worth a try."""
+        candidates = EVERY_NODE
+        for rule in self._filters if len(self._stage.nodes.names) > _AMPLE else ():
+            if rule.candidates:
+                self._stage.spend(2)
+                candidates &= rule.candidates(rule)
+        ranks = self._stage.nodes.ranks_among(candidates)
+        start = bisect_left(ranks, self._next)
+        return (ranks[each] for each in itertools.chain(range(start, len(ranks)), range(start)))

@@ -55,6 +55,7 @@ class Quotas:
         """`pods_of` gives those that a workload has, or would have as written."""
         self._inventory, self._pods_of = inventory, pods_of
         self._written: dict[int, Counter[str]] = {}
+        self._leaving: dict[int, Counter[str]] = {}
         self._by_namespace: dict[str, list[AuditedWorkload]] = {}
         self._ending: dict[str, list[Footprint]] = {}
         for workload in inventory.workloads:
@@ -67,13 +68,11 @@ class Quotas:
     ) -> Iterator[Account]:
         """`old` are the pods that it runs, or would run as written. Pending ones go at once."""
         namespace = workload.namespace
-        ending = self._ending.get(namespace, [])
         for each in self._inventory.admission(namespace).resource_quotas:
             charges = self._charges(each, new)
             if not charges:
                 continue
             by_pod = {pod: self._charges(each, pod) for pod in (*old, *pending)}
-            leaving = [self._charges(each, pod) for pod in ending]
             for key, charge in charges.items():
                 before: Counter[int] = Counter()
                 for pod, count in old.items():
@@ -85,7 +84,7 @@ class Quotas:
                 if written := key not in each.status.used:
                     used, counted = self._used_as_written(each)[key], not workload.runs_once
                 else:
-                    used = units(key, each.status.used[key]) - sum(p.get(key, 0) for p in leaving)
+                    used = units(key, each.status.used[key]) - self._used_by_ending(each)[key]
                     # Where the pods are known and it has none, it is new to the count.
                     counted = bool(workload.pods) or "Pod" in self._inventory.lacking
                 others = max(0, used - own if counted else used)
@@ -99,6 +98,13 @@ class Quotas:
         if not in_scope(resource_quota, pod.pod, pod.across_namespaces):
             return {}
         return {key: amount for key, amount in pod.charges.items() if key in hard}
+
+    def _used_by_ending(self, resource_quota: ResourceQuota) -> Counter[str]:
+        if id(resource_quota) not in self._leaving:
+            used = self._leaving[id(resource_quota)] = Counter()
+            for pod in self._ending.get(resource_quota.metadata.namespace, ()):
+                used.update(self._charges(resource_quota, pod))
+        return self._leaving[id(resource_quota)]
 
     def _used_as_written(self, resource_quota: ResourceQuota) -> Counter[str]:
         """For one from a file, which has no status. Jobs come and go, and do not count."""

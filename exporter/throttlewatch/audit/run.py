@@ -75,6 +75,7 @@ def run_checks(
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
         own_advice, own_peaks = (advised or {}).get(key, {}), (peaks or {}).get(key, {})
         subject = Subject(workload, model, kubectl, own_advice, {*muted, *ignored}, own_peaks)
+        inventory.work.begin_workload()
         containers = len(workload.spec.containers) + len(workload.spec.init_containers)
         inventory.work.spend(100 + 60 * containers, "check containers")
         spreads = len(workload.spec.topology_spread_constraints)

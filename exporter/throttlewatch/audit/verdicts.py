@@ -234,15 +234,14 @@ def _quota_fix(subject: Subject, short: Sequence[Shortfall]) -> tuple[str | None
 
 def _heals(subject: Subject, stall: Stall) -> bool:
     """Karpenter packs nodes tightly on purpose, and adds one for a pod that does not fit."""
-    nodes = subject.placement.eligible(subject.workload)
-    subject.inventory.work.spend(len(nodes), "play rollouts")
+    nodes, index = subject.placement.eligible(subject.workload), subject.placement.index
     return (
         subject.workload.kind != "DaemonSet"
         and all(
             each.cause in ("room", "host-port") or each.what == HOSTNAME for each in stall.obstacles
         )
         and all(each.cause != "affinity" for each in stall.obstacles)
-        and any(key in node.metadata.labels for node in nodes for key in _ADDED_ON_DEMAND)
+        and any(nodes & index.with_key(key) for key in _ADDED_ON_DEMAND)
     )
 
 

@@ -16,6 +16,7 @@ from throttlewatch.resources.totals import effective
 
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
 _HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+POD_ANNOTATIONS = (IGNORE_ANNOTATION, *_HOOK_ANNOTATIONS)  # those kept of a running pod
 _MOST_PLAYED = 2000
 _DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
 _REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}

@@ -13,6 +13,7 @@ from throttlewatch.repository.source import Source, SourceError, read_text
 from throttlewatch.repository.yamltext import (
     MAX_DEPTH,
     Document,
+    LazyList,
     Path,
     Spend,
     TextError,
@@ -57,7 +58,7 @@ def objects_of(built: Built, spend: Spend = unlimited) -> Iterator[Manifest | So
 
 def _parsed(text: str, file: str, spend: Spend) -> Iterator[tuple[Manifest | SourceError, str]]:
     lines: list[str] = []
-    for document in documents(text, spend):
+    for document in documents(text, spend, lazy=True):
         try:
             if isinstance(document, TextError):
                 raise document
@@ -69,6 +70,8 @@ def _parsed(text: str, file: str, spend: Spend) -> Iterator[tuple[Manifest | Sou
             templated = any("{{" in line for line in lines[max(0, error.line - 2) : error.line])
             hint = "; render it with 'helm template' first" if templated else ""
             yield SourceError(file, f"{error}{hint}", error.line), ""
+        except RecursionError:  # an item is decoded deeper in the stack than it was checked
+            yield SourceError(file, f"it is nested deeper than {MAX_DEPTH} levels"), ""
 
 
 def _line_below(document: Document, start: Path, path: Path) -> int:
@@ -78,7 +81,7 @@ def _line_below(document: Document, start: Path, path: Path) -> int:
 def _flattened(raw: Any, path: Path, kind: str = "") -> Iterator[tuple[dict[str, Any], Path]]:
     if len(path) > MAX_DEPTH:
         raise TextError(1, f"it is nested deeper than {MAX_DEPTH} levels")
-    if isinstance(raw, list):
+    if isinstance(raw, list | LazyList):
         for index, item in enumerate(raw):
             yield from _flattened(item, (*path, index), kind)
     elif isinstance(raw, dict) and isinstance(own := raw.get("kind") or kind, str) and own:

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import re
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ _LONGEST_NUMBER = 40  # characters; converting a longer one takes quadratic time
 _DOCUMENT_START = re.compile(r"^(?:%(?:YAML|TAG) .*\n){0,8}---(?!\S)", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _JSON_PUNCTUATION = re.compile(r"[\s,:]*")
+_decode = json.JSONDecoder().raw_decode
+_skip = json.JSONDecoder(object_pairs_hook=len).raw_decode  # checks objects, and keeps none
 
 Path = Sequence[str | int]
 Spend = Callable[[int, str], None]  # is told the steps and the activity, and may raise to end it
@@ -36,6 +39,16 @@ class Document(NamedTuple):
     value: Any
     line_of: Callable[[Path], int]
     text: str = ""  # with its comments; empty for JSON
+
+
+class LazyList:
+    """A JSON array that is decoded an item at a time. Whole, it takes many times its size."""
+
+    def __init__(self, text: str, starts: Sequence[int]) -> None:
+        self._text, self._starts = text, starts
+
+    def __iter__(self) -> Iterator[Any]:
+        return (_decode(self._text, start)[0] for start in self._starts)
 
 
 class TextError(ValueError):
@@ -116,11 +129,13 @@ class _Loader(yaml.composer.Composer, yaml.constructor.SafeConstructor, yaml.res
         return node.value
 
 
-def documents(text: str, spend: Spend = unlimited) -> Iterator[Document | TextError]:
-    """A fault in YAML costs only its own document."""
+def documents(
+    text: str, spend: Spend = unlimited, lazy: bool = False
+) -> Iterator[Document | TextError]:
+    """A fault in YAML costs only its own document. `lazy` gives a List's items as a LazyList."""
     if text.lstrip()[:1] in ("{", "["):
         try:
-            return iter(list(_Json(text).documents()))
+            return iter(list(_Json(text).documents(lazy)))
         except json.JSONDecodeError as error:
             as_yaml = list(_yaml_documents(text, spend))
             if "\n---" not in text and any(isinstance(each, TextError) for each in as_yaml):
@@ -135,21 +150,39 @@ class _Json:
     """Documents one after another, as jq prints them."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._decode = text, json.JSONDecoder().raw_decode
+        self._text = text
         self._members: dict[int, dict[str | int, tuple[int, int]]] = {}
 
-    def documents(self) -> Iterator[Document]:
+    def documents(self, lazy: bool) -> Iterator[Document]:
         end = 0
         while (start := self._past(_SPACE, end)) < len(self._text):
-            value, end = self._decode(self._text, start)
+            if lazy:
+                _, end = _skip(self._text, start)
+                value = self._lazy_value(start)
+            else:
+                value, end = _decode(self._text, start)
             yield Document(value, partial(self._line_of, start))
+
+    def _lazy_value(self, start: int) -> Any:
+        text = self._text
+        if text[start] == "[":
+            return LazyList(text, [value for _, value in self._members_of(start).values()])
+        members = {key: value for key, (_, value) in self._members_of(start).items()}
+        kind = _decode(text, members["kind"])[0] if "kind" in members else None
+        items = members.get("items", start)
+        if isinstance(kind, str) and kind.endswith("List") and text[items] == "[":
+            return {"kind": kind, "items": self._lazy_value(items)}
+        return _decode(text, start)[0]
+
+    def _members_of(self, value: int) -> dict[str | int, tuple[int, int]]:
+        if value not in self._members:
+            self._members[value] = dict(self._scan(value))
+        return self._members[value]
 
     def _line_of(self, value: int, path: Path) -> int:
         start = value
         for step in path:
-            if value not in self._members:
-                self._members[value] = dict(self._scan(value))
-            if step not in self._members[value]:
+            if step not in self._members_of(value):
                 break
             start, value = self._members[value][step]
         return bisect.bisect(self._line_ends, start) + 1
@@ -163,14 +196,14 @@ class _Json:
                 return
             key = index
             if opening == "{":
-                key, end = self._decode(text, start)
+                key, end = _decode(text, start)
                 value = self._past(_JSON_PUNCTUATION, end)
-            _, end = self._decode(text, value)
+            _, end = _skip(text, value)
             yield key, (start, value)
 
     @cached_property
-    def _line_ends(self) -> list[int]:
-        return [found.start() for found in re.finditer("\n", self._text)]
+    def _line_ends(self) -> Sequence[int]:
+        return array("I", (found.start() for found in re.finditer("\n", self._text)))
 
     def _past(self, pattern: re.Pattern[str], position: int) -> int:
         found = pattern.match(self._text, position)

@@ -168,9 +168,9 @@ def _drains(subject: Subject, spread: Spread) -> Iterator[_Drain]:
     if honours and spread.min_domains < domains.open_count:
         return
     # An empty domain that counts holds every other to maxSkew pods.
-    stuck = sum(
-        not domains.open_nodes.get(domains.of_node.get(p.spec.node_name, "")) for p in workload.pods
-    )
+    places = (domains.of_node(pod.spec.node_name) for pod in workload.pods)
+    stuck = sum(domain is None or not domains.open_nodes[domain] for domain in places)
+    subject.placement.index.spend(len(counts) // 4)
     used = sum(min(spread.max_skew, n) for name, n in counts.items() if domains.open_nodes[name])
     free = spread.max_skew * domains.open_count - used
     if domains.cordoned and domains.open_count:
@@ -180,10 +180,9 @@ def _drains(subject: Subject, spread: Spread) -> Iterator[_Drain]:
     if domains.open_count < 2:
         return
     if not workload.pods:  # as in manifests: any domain with a single node will hold some
-        sole = next((nodes[0] for nodes in domains.open_nodes.values() if len(nodes) == 1), None)
-        if sole:
+        if sole := next(filter(None, map(domains.sole_node, domains.open_nodes)), None):
             yield _Drain(sole, False, workload.replicas - free + spread.max_skew)
     for node, own in Counter(pod.spec.node_name for pod in workload.pods).items():
-        domain = domains.of_node.get(node, "")
-        if domains.open_nodes.get(domain) == [node]:
+        domain = domains.of_node(node)
+        if domain is not None and domains.sole_node(domain) == node:
             yield _Drain(node, False, own - free + max(0, spread.max_skew - counts[domain]))

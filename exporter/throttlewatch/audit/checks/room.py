@@ -62,7 +62,7 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
         )
 
     if not fits_empty(request):
-        size = max(placement.sizes(workload))
+        size = next(placement.sizes(workload))
         largest = Amounts(size.millicores, size.memory_bytes)
         message = (
             f"{wanted} is more than any eligible node has; the one with most CPU has "

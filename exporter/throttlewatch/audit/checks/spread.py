@@ -16,7 +16,7 @@ def label_missing(subject: Subject) -> Iterator[Problem]:
     for spread in workload.spec.topology_spread_constraints if workload.replicas else ():
         key = spread.topology_key
         if spread.strict and (lacking := subject.placement.without_label(workload, key)):
-            everywhere = len(lacking) == len(subject.placement.eligible(workload, True))
+            everywhere = len(lacking) == subject.placement.eligible(workload, True).bit_count()
             nodes = f"{counted(len(lacking), 'eligible node')} ({some(lacking)})"
             effect = "its pods stay Pending" if everywhere else "its pods never go there"
             change: Json = {path_of(workload, spread, "whenUnsatisfiable"): "ScheduleAnyway"}
@@ -51,6 +51,7 @@ def skewed(subject: Subject) -> Iterator[Problem]:
     for spread in workload.spec.topology_spread_constraints:
         domains = subject.placement.domains(workload, spread)
         found = counts_by_domain(subject, spread, domains)
+        subject.placement.index.spend(len(found) // 4)
         counts = {name: count for name, count in found.items() if domains.open_nodes[name]}
         if not counts:
             continue
