@@ -180,7 +180,8 @@ def _drains(subject: Subject, spread: Spread) -> Iterator[_Drain]:
     if domains.open_count < 2:
         return
     if not workload.pods:  # as in manifests: any domain with a single node will hold some
-        if sole := next(filter(None, map(domains.sole_node, domains.open_nodes)), None):
+        sole = next(filter(None, map(domains.sole_node, domains.open_nodes)), None)
+        if sole:
             yield _Drain(sole, False, workload.replicas - free + spread.max_skew)
     for node, own in Counter(pod.spec.node_name for pod in workload.pods).items():
         domain = domains.of_node(node)
