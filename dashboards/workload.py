@@ -109,8 +109,8 @@ def _advice(level: str) -> Panel:
         names |= {"Request": "request", "Advised request": "recommended_request"}
     return table(
         f"Cause and advice by {level}",
-        "Removing the CPU limit is usually best. If your policy requires one, the advised"
-        " limit should be enough. The table above shows whether it is an upper bound."
+        "The advised limit should be enough for this pod now, and throttlewatch plan gives one"
+        " for all replicas and their peaks. The table above shows whether it is an upper bound."
         " Advice for a pod applies to spec.resources.",
         identity,
         Column("Reported", cause, hidden=True),
