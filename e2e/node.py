@@ -95,7 +95,7 @@ class Namespace:
 
     def __exit__(self, *_):
         # The next module needs the node's CPUs and memory, but not an empty list of namespaces.
-        self.kubectl("delete", _WORKLOADS, "--all", "--now", "--timeout=120s")
+        self.kubectl("delete", _WORKLOADS, "--all", "--now", "--timeout=480s")
         self.node.kubectl("delete", "namespace", self.name, "--wait=false")
 
     def kubectl(self, *arguments, stdin=""):

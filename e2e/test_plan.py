@@ -83,6 +83,8 @@ class Shop:
 
 
 class Merged(NamedTuple):
+    """What `plan --write` said and did."""
+
     changes: dict  # by workload
     plan: dict
     files: set
@@ -272,22 +274,25 @@ def test_a_second_plan_is_empty(shop, prometheus, rolled_out):
 def test_the_hpa_keeps_its_replicas_because_its_target_moved(node, shop, merged, rolled_out):
     [moved] = merged.changes["checkout"]["autoscaler_targets"]
 
+    def drops_to_one():
+        rescaled = "--field-selector=reason=SuccessfulRescale"
+        events = node.get("-n", "shop", "events", rescaled)["items"]
+        return [each for each in events if each["message"].startswith("New size: 1;")]
+
     def measures_the_new_pods():
         target, seen = utilization(autoscaler := shop.autoscaler())
         print("HPA:", target, seen, autoscaler["status"])
         return seen <= target == moved["percent"] and autoscaler["status"]["desiredReplicas"] == 2
 
     eventually(measures_the_new_pods, 90, every=3)
-    events = node.get("-n", "shop", "events", "--field-selector=reason=SuccessfulRescale")["items"]
-    print([event["message"] for event in events])
     assert moved["percent"] < moved["present_percent"] / 1.5
-    assert not any(event["message"].startswith("New size: 1;") for event in events)
+    assert drops_to_one() == []
 
     path = "/spec/metrics/0/resource/target/averageUtilization"
     old_target = [{"op": "replace", "path": path, "value": moved["present_percent"]}]
     node.kubectl("-n", "shop", "patch", "hpa/checkout", "--type=json", "-p", json.dumps(old_target))
 
-    eventually(lambda: shop.autoscaler()["status"]["desiredReplicas"] == 1, 60, every=1)
+    eventually(drops_to_one, 60, every=1)
 
 
 def test_the_printed_patch_makes_the_next_helm_upgrade_conflict(shop, merged, rolled_out):
