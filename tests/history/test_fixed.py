@@ -162,10 +162,13 @@ def test_only_the_ratio_of_calm_pods_is_read_over_time(report, prometheus):
         return asked
 
     asked = queries()
-    over_time = (form["query"] for form in asked if "start" in form)
-    wide = [q for q in over_time if re.search("_(pod|container)_", q) and not re.search("[=!]~", q)]
+    long = (
+        f["query"] for f in asked if "start" in f or re.search(r"\[2\d{3}(\d{3}m)?s", f["query"])
+    )
+    wide = [q for q in long if re.search("_(pod|container)_", q) and not re.search("[=!]~", q)]
+    wide = [query for query in wide if not re.search("unreadable|:max30m", query)]
     assert ["significant_throttle_ratio" in query for query in wide] == [True]
-    assert len(asked) <= len(queries("-n", "alone")) + 5  # for 15 times the workloads
+    assert len(asked) <= len(queries("-n", "alone")) + 10  # for 15 times the workloads, some ended
 
 
 def test_thousands_of_names_make_a_short_matcher_that_misses_none():

@@ -2,6 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+from tests.plan.week import shop_week
+
+HISTORY = shop_week
+
 
 def rise(told):
     [found] = (each for each in told["ways_out"] if each["action"] == "raise_limit")
@@ -25,8 +29,8 @@ def test_explain_gives_the_numbers_and_commands_of_plan(ask):
         assert [rise(told)["workload_command"]] == planned[workload]["commands"]
 
 
-def test_at_gives_the_replicas_of_that_time_with_the_worst_first(ask, week):
-    [(_, now)] = week.query("vector(time())")
+def test_at_gives_the_replicas_of_that_time_with_the_worst_first(ask, server):
+    [(_, now)] = server.query("vector(time())")
     peak = datetime.fromtimestamp(now, UTC) - timedelta(hours=5.5)
 
     told = ask("explain", "shop/web-new-a", "--since=7h", f"--at={peak.isoformat()}")

@@ -127,7 +127,8 @@ class _Scrapes:
         for cluster, points in beats.items():
             self.heartbeats[cluster] += (_Step(end, part.window, n) for end, n in points)
         for cluster in known:
-            self.pods.setdefault((cluster, ""), [])
+            for namespace in scope.namespaces or [""]:
+                self.pods.setdefault((cluster, namespace), [])
         for labels, points in counts:
             if steps := [_Step(end, part.window, n) for end, n in points if n]:
                 self.pods[scope.pod(labels)[:2]] += steps
@@ -146,16 +147,18 @@ async def survey(
     rows = await prometheus.query(f"group by (job) ({targets})", asked.end)
     jobs = filter(None, [source.usual_jobs, any_of(labels.get("job", "") for labels, _ in rows)])
     found = _Scrapes(prometheus, scope, source, "|".join(jobs))
-    if not scope.namespaces:
-        pods = scope.selector(source.pod_metric, *source.pod_matchers)
-        rows = await prometheus.query(f"group by ({scope.cluster_label}) ({pods})", asked.end)
-        found.with_pods = {scope.pod(labels).cluster for labels, _ in rows}
+    pods = scope.selector(source.pod_metric, *source.pod_matchers)
+    rows = await prometheus.query(
+        f"group by ({scope.cluster_label}, namespace) ({pods})", asked.end
+    )
+    namespaces = Counter(scope.pod(labels).cluster for labels, _ in rows)
+    found.with_pods = {name for name, n in namespaces.items() if n >= len(set(scope.namespaces))}
     await for_each(slices, found.add, advance)
     await _require_data(prometheus, scope, source, {name for _, name in found.pods})
 
     beats = [step for cluster, _ in found.pods for step in found.heartbeats[cluster]]
     newest = max(step.end for step in beats or chain(*found.pods.values()))
-    series = found.heartbeat if beats else scope.selector(source.pod_metric, *source.pod_matchers)
+    series = found.heartbeat if beats else pods
     interval = await _scrape_interval(prometheus, scope, series, newest, slices[0].step)
     # A namespace that has no pod for a time, as between a CronJob's runs, lacks no data.
     spans = {

@@ -7,17 +7,21 @@ reduces them to one series for each container of a workload.
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
+from throttlewatch.history.latest import read_latest
 from throttlewatch.history.present import RATIO
 from throttlewatch.history.prometheus import Labels, Prometheus
-from throttlewatch.history.scope import Pod, Scope, Workload, at_least
+from throttlewatch.history.scope import Pod, Scope, Workload
+from throttlewatch.history.sizes import sized
 from throttlewatch.history.slices import Slice, for_each
+from throttlewatch.history.suspects import Suspects
 
 Detail = Literal["usage", "memory", "node_load"]
 Points = list[tuple[float, float]]
@@ -37,7 +41,6 @@ _OF_THE_POD = {
     "delay": "pod_cpu_throttle_delay_seconds",
     "limit": "pod_cpu_limit_cores",
 }
-_SETTINGS = {"request": "container_cpu_request_cores", "limit": "container_cpu_limit_cores"}
 
 
 @dataclass
@@ -99,20 +102,18 @@ class Demand:
         self,
         data: Survey,
         *,
-        among: Scope | None = None,
+        suspects: Suspects | None = None,
         everything: bool = False,
         also: Collection[str] = (),
         details: Collection[Detail] = (),
         advance: Callable[[], None] = lambda: None,
     ) -> None:
-        """Only throttled workloads, unless they are named in `also`, or with `everything`.
-
-        `among` holds all throttled pods, and spares Prometheus the search among the others.
-        """
+        """Only throttled workloads, unless they are named in `also`, or with `everything`."""
         slices = list(filter(data.overall.touches, self.grid.slices))
-        await for_each(
-            slices, lambda part: self._add_throttled(part, among or self._scope), advance
-        )
+        if suspects is None:
+            suspects = Suspects(self._prometheus, self._scope, self.grid.now)
+            await suspects.find(slices, advance)
+        await for_each(slices, partial(self._add_throttled, suspects), advance)
         if not (everything or also or self._throttled):
             return
         names: Collection[str] = (
@@ -122,6 +123,12 @@ class Demand:
         if not (everything or also):
             scope = scope.within(each.namespace for each in self._throttled)
         await for_each(slices, lambda part: self._add_all(part, scope, names, details), advance)
+        last_seen = {
+            key: self.grid.latest(each.pods)
+            for key, each in self.workloads.items()
+            if any(each.pods)
+        }
+        await for_each(slices, lambda part: self._add_settings(part, last_seen))
         for history in self.workloads.values():
             history.drop_unnamed_containers()
 
@@ -132,9 +139,9 @@ class Demand:
         )
         return WorkloadHistory(empty(), empty(), empty(), containers)
 
-    async def _add_throttled(self, part: Slice, among: Scope) -> None:
-        ratios = await self._throttled_pods(part, among)
-        if not ratios:
+    async def _add_throttled(self, suspects: Suspects, part: Slice) -> None:
+        pods = suspects.during(part)
+        if not (pods and (ratios := await self._throttled_pods(part, self._scope.around(pods)))):
             return
         scope = self._scope.around(ratios)
 
@@ -169,6 +176,12 @@ class Demand:
                         levels = self.workloads[owner].containers[container].levels[name]
                         self.grid.put(levels, [(moment, value)])
                     self._throttled.add(owner)
+                    if container is None and (
+                        limit := seen[pod][None].get("limit", {}).get(moment)
+                    ):
+                        # If no later value follows, the pod's own limit has been removed.
+                        known = self.workloads[owner].containers[None].settings
+                        known["limit"] = max(known.get("limit", (0, 0)), (moment, limit))
 
     async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[Pod, dict[float, float]]:
         """Above its own threshold, so that a muted pod never is."""
@@ -201,7 +214,8 @@ class Demand:
         self, part: Slice, scope: Scope, names: Collection[str], details: Collection[Detail]
     ) -> None:
         pod, workload = scope.pod_labels, scope.workload_labels
-        info = scope.series("pod_info", at_least("workload", names) if names else 'workload!=""')
+        chosen = scope.at_least("workload", names) if names else 'workload!=""'
+        info = scope.series("pod_info", chosen)
         if names:
             query = f"group by ({pod}) (last_over_time({info}{part.whole}))"
             if not (rows := await self._prometheus.query(query, part.last)):
@@ -247,30 +261,34 @@ class Demand:
             for labels, points in await part.ask(self._prometheus, by_workload(pods, step)):
                 self.grid.put(container(labels).levels[name], points)
 
-        settings = {**_SETTINGS, "seen": "container_cpu_usage_seconds_total"}
-        for name, metric in settings.items():
-            query = by_workload(over("last_over_time", metric, whole), whole)
-            for labels, value in await self._prometheus.query(query, part.last):
-                known = container(labels).settings
-                known[name] = max(known.get(name, (0, 0)), (part.last, value))
-        if any(None in each.containers for each in self.workloads.values()):
-            query = by_workload(over("last_over_time", "pod_cpu_limit_cores", whole), whole)
-            for labels, value in await self._prometheus.query(query, part.last):
-                if own := self.workloads[scope.workload(labels)].containers.get(None):
-                    latest = max(own.settings.get("limit", (0, 0)), (part.last, value))
-                    own.settings["limit"] = latest
-        if "memory" in details:
+        if "memory" not in details:
+            return
+
+        async def add_peaks(name: str, pods: str) -> None:
+            for labels, value in await self._prometheus.query(by_workload(pods, whole), part.last):
+                peaks = container(labels).peaks
+                peaks[name] = max(peaks.get(name, 0), value)
+
+        await add_peaks(
+            "memory", over("max_over_time", "container_memory_working_set_bytes", whole)
+        )
+        kills = f"{over('max_over_time', 'container_oom_kills_total', whole)} > 0"
+        if rows := await self._prometheus.query(f"group by ({pod}) ({kills})", part.last):
+            scope = scope.around([scope.pod(labels) for labels, _ in rows])
+            info = scope.series("pod_info", chosen)
             killed = over("max_over_time", "container_oom_kills_total", whole)
             limit = over("min_over_time", "container_memory_limit_bytes", whole)
-            for name, pods in {
-                "memory": over("max_over_time", "container_memory_working_set_bytes", whole),
-                "oom_killed_at": f"{limit} and on ({pod}, container) {killed} > 0",
-            }.items():
-                for labels, value in await self._prometheus.query(
-                    by_workload(pods, whole), part.last
-                ):
-                    peaks = container(labels).peaks
-                    peaks[name] = max(peaks.get(name, 0), value)
+            await add_peaks("oom_killed_at", f"{limit} and on ({pod}, container) {killed} > 0")
+
+    async def _add_settings(self, part: Slice, last_seen: Mapping[Workload, float]) -> None:
+        wanted = {key for key, at in last_seen.items() if part.first <= at <= part.last}
+        for key, name, setting, value in await read_latest(
+            self._prometheus, self._scope, wanted, part
+        ):
+            containers = self.workloads[key].containers
+            if name is not None or name in containers:
+                known = containers[name].settings
+                known[setting] = max(known.get(setting, (0, 0)), (part.last, value))
 
 
 def _node_load(scope: Scope, info: str, window: str) -> str:
@@ -295,13 +313,14 @@ async def read_demand(
 ) -> tuple[Demand, Survey]:
     """With the time that the data covers. Raises UserError where there is none."""
     now = await prometheus.clock()
-    slices, done = Grid.of(now, since).slices, itertools.count(1)
+    scope, steps = await sized(prometheus, scope, now)
+    slices, done = Grid.of(now, since, steps_a_query=steps).slices, itertools.count(1)
 
     def advance() -> None:
-        progress(next(done), 3 * len(slices))
+        progress(next(done), 4 * len(slices))
 
     data = await survey(prometheus, scope, slices, Span(now - since, now), advance)
-    demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
+    demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval, steps), threshold)
     await demand.read(data, everything=everything, also=also, details=details, advance=advance)
     return demand, data
 

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from throttlewatch.history.slices import Slice, cut
+from throttlewatch.history.slices import FEWEST_STEPS, Slice, cut
 
 _MOST_STEPS = 1008  # 10 minutes for a week
 _NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
@@ -23,10 +23,12 @@ class Grid(NamedTuple):
     slices: list[Slice]
 
     @classmethod
-    def of(cls, now: float, since: float, scrape_interval: float = 0) -> "Grid":
+    def of(
+        cls, now: float, since: float, scrape_interval: float = 0, steps_a_query: int = FEWEST_STEPS
+    ) -> "Grid":
         least = max(since / _MOST_STEPS, scrape_interval)
         step = next((each for each in _NICE_STEPS if each >= least), round(least))
-        newest, *older = cut(now, since, step)
+        newest, *older = cut(now, since, step, steps_a_query)
         window = max(newest.window, min(since, max(2.5 * scrape_interval, _UNSETTLED_SECONDS)))
         return cls(now, since, step, [newest._replace(window=window), *older])
 
@@ -44,6 +46,11 @@ class Grid(NamedTuple):
 
     def moment(self, index: int) -> float:
         return min(self.now, self.slices[-1].first + index * self.step)
+
+    def latest(self, levels: "Levels[float]") -> float:
+        """The end of the last step that has a value."""
+        back = next(index for index, value in enumerate(reversed(levels)) if value)
+        return self.moment(len(levels) - 1 - back) if back else self.now
 
     def put(self, levels: "Levels[float]", points: Iterable[tuple[float, float]]) -> None:
         """The highest value wins, so a repeat does no harm. NaN is left out."""

@@ -95,7 +95,10 @@ def judge_change(
     if settled_at == latest or (not batch and latest - changed_at < enough):
         outcome = Outcome.TOO_EARLY
     elif ratio > policy.threshold:
-        outcome = Outcome.STILL_THROTTLED
+        # Without the counters, as in the lean set, only the ratio tells, and it remembers.
+        counted = any(each.periods for readings in after.values() for each in readings.values())
+        sure = batch or counted or latest - changed_at >= 2 * policy.window
+        outcome = Outcome.STILL_THROTTLED if sure else Outcome.TOO_EARLY
     elif batch:
         outcome = _by_work_of_runs(before, after, container, policy)
     else:

@@ -42,6 +42,7 @@ class Scope:
     cluster: str | None = None
     namespaces: tuple[str, ...] = ()
     pod_matcher: str | None = None
+    longest_pattern: int = _LONGEST_PATTERN
 
     @property
     def pod_labels(self) -> str:
@@ -57,7 +58,10 @@ class Scope:
     def around(self, pods: Collection[Pod]) -> "Scope":
         """These pods and perhaps others, so that the server reads few samples."""
         narrow = self.within(pod.namespace for pod in pods)
-        return replace(narrow, pod_matcher=at_least("pod", (pod.name for pod in pods)))
+        return replace(narrow, pod_matcher=self.at_least("pod", (pod.name for pod in pods)))
+
+    def at_least(self, label: str, names: Iterable[str]) -> str:
+        return at_least(label, names, self.longest_pattern)
 
     def series(self, name: str, *matchers: str) -> str:
         """`name` is one of our metrics, without its prefix."""
@@ -88,11 +92,15 @@ def any_of(names: Iterable[str]) -> str:
     return "|".join(map(_literal, sorted(set(names))))
 
 
-def at_least(label: str, names: Iterable[str]) -> str:
+def at_least(label: str, names: Iterable[str], longest: int = _LONGEST_PATTERN) -> str:
     """A matcher for these names. Where they are too many, it matches their beginnings."""
     names = set(names)
     pattern, length = any_of(names), 48
-    while len(pattern) > _LONGEST_PATTERN:
+    for _ in range(2):  # replicas differ in the last part of their names, versions in the last two
+        if len(pattern) > longest:
+            names = {name.rpartition("-")[0] or name for name in names}
+            pattern = f"({any_of(names)}).*"
+    while len(pattern) > longest:
         pattern, length = f"({any_of(name[:length] for name in names)}).*", length * 3 // 4
     return f"{label}=~{quoted(pattern)}"
 

@@ -9,7 +9,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.history.prometheus import Matrix, Prometheus, TooLargeError
 
 # 150,000 pods then make 11 million points a selector; Prometheus allows a query 50 million.
-_STEPS_A_QUERY = 72
+FEWEST_STEPS = 72
 _LONGEST_SECONDS = 7 * 86400  # managed services refuse a query over about a month
 _AT_ONCE = 2
 
@@ -31,6 +31,10 @@ class Slice(NamedTuple):
         return self.last - self.first + self.window
 
     @property
+    def start(self) -> float:
+        return self.first - self.window
+
+    @property
     def each_step(self) -> str:
         return _range(self.window)
 
@@ -43,18 +47,23 @@ class Slice(NamedTuple):
         middle = self.first + self.steps // 2 * self.step
         return self._replace(last=middle - self.step), self._replace(first=middle)
 
+    def pieces(self, most_steps: int) -> list["Slice"]:
+        if self.steps <= most_steps:
+            return [self]
+        return [piece for half in self.halves() for piece in half.pieces(most_steps)]
+
     async def ask(self, prometheus: Prometheus, expression: str) -> Matrix:
         return await prometheus.query_range(expression, self.first, self.last, self.step)
 
 
-def cut(now: float, since: float, step: int) -> list[Slice]:
+def cut(now: float, since: float, step: int, steps: int = FEWEST_STEPS) -> list[Slice]:
     """Steps end on multiples of `step`, where query frontends would move them anyway.
 
     The first slice is the unfinished step that ends `now`.
     """
     last = math.floor((now - 0.01) / step) * step
     count = math.ceil((last - now + since) / step)
-    size = max(1, min(_STEPS_A_QUERY, _LONGEST_SECONDS // step))
+    size = max(1, min(steps, _LONGEST_SECONDS // step))
     return [Slice(now, now, step, now - last)] + [
         Slice(last - (min(back + size, count) - 1) * step, last - back * step, step, step)
         for back in range(0, count, size)

@@ -14,6 +14,7 @@ from throttlewatch.history.present import RATIO, SETTINGS, Settings, container_o
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Pod, Scope, Workload
 from throttlewatch.history.slices import Slice
+from throttlewatch.history.suspects import Suspects
 
 
 class _Figure(NamedTuple):
@@ -68,16 +69,20 @@ class Tally:
 class Throttling:
     """Gathers a Tally for each throttled workload, a slice at a time."""
 
-    def __init__(self, prometheus: Prometheus, scope: Scope, threshold: float) -> None:
+    def __init__(
+        self, prometheus: Prometheus, scope: Scope, threshold: float, suspects: Suspects
+    ) -> None:
         self.tallies: dict[Workload, Tally] = defaultdict(Tally)
-        self.pods: set[Pod] = set()
         self._prometheus = prometheus
         self._scope = scope
         self._threshold = threshold
+        self._suspects = suspects
 
     async def add(self, part: Slice) -> None:
-        ratios = await part.ask(self._prometheus, self._throttled(self._scope, part.each_step))
-        if not ratios:
+        if not (suspects := self._suspects.during(part, self._threshold)):
+            return
+        query = self._throttled(self._scope.around(suspects), part.each_step)
+        if not (ratios := await part.ask(self._prometheus, query)):
             return
         last_steps = {self._scope.pod(labels): points[-1][0] for labels, points in ratios if points}
         scope = self._scope.around(last_steps)
@@ -93,7 +98,6 @@ class Throttling:
             pod = scope.pod(labels)
             owner = owners.get(pod) or Workload(pod.cluster, pod.namespace, "", pod.name)
             tallies[pod] = self.tallies[owner]
-            self.pods.add(pod)
             for step, ratio in points:
                 tallies[pod].add_step(pod, step, ratio)
         for name, (_, function, label) in _FIGURES.items():

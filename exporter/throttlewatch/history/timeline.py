@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from throttlewatch.history.present import RATIO, container_of
 from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Pod, Scope, Workload, at_least
+from throttlewatch.history.scope import Pod, Scope, Workload
 from throttlewatch.history.slices import Slice, for_each
 
 ByContainer = dict[str, float]  # "" is the pod's own cgroup
@@ -53,7 +53,7 @@ async def read_timelines(
         if not (wanted := {key for key, start in starts.items() if start <= part.last}):
             return
         within = scope.within(key.namespace for key in wanted)
-        info = within.series("pod_info", at_least("workload", (key.name for key in wanted)))
+        info = within.series("pod_info", scope.at_least("workload", (k.name for k in wanted)))
         query = f"group by ({scope.workload_labels}, pod) (last_over_time({info}{part.each_step}))"
         owners, readings = {}, {}
         for labels, points in await part.ask(prometheus, query):

@@ -17,8 +17,10 @@ from throttlewatch.history.outcomes import Change, Outcome
 from throttlewatch.history.present import read_present
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Scope, Workload
-from throttlewatch.history.slices import cut, for_each
+from throttlewatch.history.sizes import sized
+from throttlewatch.history.slices import FEWEST_STEPS, cut, for_each
 from throttlewatch.history.sources import CADVISOR, DAEMON, Source
+from throttlewatch.history.suspects import Suspects
 from throttlewatch.history.throttling import Tally, Throttling
 
 # With steps under a minute, VictoriaMetrics leaves the newest 30 s out of a range query.
@@ -77,8 +79,9 @@ async def gather_report(
 ) -> Report:
     """Without a `source`, cAdvisor is used where the daemon has no data."""
     now = await prometheus.clock()
-    slices, done = cut(now, since, step), itertools.count(1)
-    total = 2 * len(slices)
+    scope, steps = await sized(prometheus, scope, now)
+    slices, done = cut(now, since, step, steps), itertools.count(1)
+    total = 3 * len(slices)
 
     def advance() -> None:
         progress(min(next(done), total - 1), total)
@@ -95,6 +98,9 @@ async def gather_report(
     left_out: list[str] = []
     if data.source is CADVISOR:
         counters = CadvisorThrottling(prometheus, scope, threshold)
+        # Its queries evaluate every pod at every minute.
+        slices = [each for part in slices for each in part.pieces(FEWEST_STEPS)]
+        total += len(slices) - 2 * total // 3
         await for_each(slices, counters.add, advance)
         comparison = await counters.comparison(
             max((s.end for s in data.overall.spans), default=now)
@@ -103,7 +109,9 @@ async def gather_report(
             return Report([], data, changes, comparison, left_out)
         present = await counters.present(now)
     else:
-        throttling = Throttling(prometheus, scope, threshold)
+        suspects = Suspects(prometheus, scope, now)
+        await suspects.find(slices, advance)
+        throttling = Throttling(prometheus, scope, threshold, suspects)
         await for_each(slices, throttling.add, advance)
         left_out = await _clusters_without_daemon(prometheus, scope, data, now)
         if not (tallies := throttling.tallies):
@@ -114,8 +122,9 @@ async def gather_report(
         changes = await read_changes(
             prometheus, scope, slices, tallies, present, data.unreadable, threshold
         )
-        demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
-        await demand.read(data, among=scope.around(throttling.pods))
+        grid = Grid.of(now, since, data.scrape_interval, steps)
+        demand = Demand(prometheus, scope, grid, threshold)
+        await demand.read(data, suspects=suspects)
         advice = {key: advised(demand, each) for key, each in demand.workloads.items()}
 
     def row(key: Workload, tally: Tally) -> Row:

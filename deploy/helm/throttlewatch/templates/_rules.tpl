@@ -35,6 +35,7 @@ groups:
           sum by (cluster, {{ $namespace }}) (
             max by ({{ $pod }}) ({{ $ratio }}) > bool {{ $alerting.threshold }}
           )
+  {{- include "throttlewatch.historyRules" . | nindent 2 }}
 {{- if eq $alerting.mode "rules" }}
   - name: throttlewatch.pods
     rules:
