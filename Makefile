@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 BUILDER ?= $(shell command -v docker || command -v podman || command -v buildah)
 TAG ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' deploy/helm/throttlewatch/Chart.yaml)
 
-.PHONY: demo image test e2e bench soak fuzz lint format rules dashboards clean
+.PHONY: demo image test e2e bench bench-fleet soak fuzz lint format rules dashboards clean
 
 demo: $(VENV)/.run
 	$(BIN)/throttlewatch demo $(ARGS)
@@ -29,6 +29,9 @@ e2e: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.cost $(ARGS)
+
+bench-fleet: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.fleet $(ARGS)
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)

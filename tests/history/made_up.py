@@ -1,11 +1,11 @@
 """Made-up history, loaded into a real Prometheus or VictoriaMetrics."""
 
 import json
-import subprocess
 import time
 from collections import Counter, defaultdict
 
-from tests.support.programs import eventually, get, need
+from benchmarks.fleet.blocks import Series, labels_of, write_blocks
+from tests.support.programs import eventually, get
 
 ODD = '=SUM(A1)|<b>"x"\x1b[31m'
 ODD_NAMESPACE = 'a.b"} or vector(1) #\\'
@@ -50,16 +50,11 @@ class History:
 
     def write_blocks(self, directory):
         """For a Prometheus that is then started in `directory`."""
-        families = defaultdict(list)
+        samples = defaultdict(dict)
         for name, labels, value, moments in self.series:
-            quoted = {k: v.replace("\\", "\\\\").replace('"', '\\"') for k, v in labels.items()}
-            text = ",".join(f'{key}="{value}"' for key, value in quoted.items())
-            families[name] += [f"{name}{{{text}}} {value} {at}\n" for at in moments]
-        path = directory / "history.txt"
-        path.write_text("".join(line for lines in families.values() for line in lines) + "# EOF\n")
-        tool = [need("promtool"), "tsdb", "create-blocks-from", "openmetrics"]
-        options = ["--max-block-duration=54h", path, directory / "tsdb"]
-        subprocess.run([*tool, *options], check=True, capture_output=True)
+            samples[name, labels_of(**labels)].update(dict.fromkeys(moments, value))
+        series = (Series(*key, tuple(sorted(its)), its.get) for key, its in samples.items())
+        write_blocks(directory / "tsdb", series, 54 * 3600)
 
     def send_to(self, victoria):
         lines = (

@@ -90,7 +90,10 @@ def gateway(upstream, intercept=lambda request: None, tls=None, host="127.0.0.1"
 
         do_GET = do_POST  # noqa: N815
 
-    with http.server.ThreadingHTTPServer((host, 0), Handler) as server:
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 256
+
+    with Server((host, 0), Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()

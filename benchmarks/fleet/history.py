@@ -1,0 +1,76 @@
+"""What report and plan cost Prometheus."""
+
+from pathlib import Path
+
+from benchmarks.fleet.made_up import DAY, HOUR
+from benchmarks.fleet.server import Run, Server, serving
+from benchmarks.fleet.truth import faults_of_plan, faults_of_report
+from benchmarks.report import print_table
+
+_WITH, _WITHOUT = "with the rule", "without it"
+_MOST_CPU_SECONDS = {_WITH: 30, _WITHOUT: 90}
+_MOST_GROWTH = 12
+_FAULTS = {"report": faults_of_report, "plan": faults_of_plan}
+
+_Runs = dict[tuple[str, str], Run]
+
+
+def week(home: Path, scale: float) -> dict[str, bool]:
+    with serving(home, round(4000 * scale), 7 * DAY) as server:
+        runs, targets = _both_ways(server)
+        downsize = server.run("plan", "--downsize", "--since=1d")  # a week takes minutes
+    for (command, way), run in runs.items():
+        most = _MOST_CPU_SECONDS[way]
+        targets[f"{command} {way} takes at most {most} CPU s"] = run.cpu_seconds <= most
+    print_table(
+        ["7 days", "Prometheus's CPU s", "The command's CPU s", "Queries"],
+        (
+            [
+                f"`{command}` {way}",
+                f"{run.cpu_seconds:.1f}",
+                f"{run.own_cpu_seconds:.1f}",
+                run.queries,
+            ]
+            for (command, way), run in (
+                runs | {("plan --downsize --since 1d", _WITHOUT): downsize}
+            ).items()
+        ),
+    )
+    return targets
+
+
+def growth(home: Path, scale: float) -> dict[str, bool]:
+    few, targets, runs = round(4000 * scale), {}, []
+    for pods in few, 10 * few:
+        with serving(home, pods, 6 * HOUR) as server:
+            if pods == few:
+                recorded, evaluated = server.recorded_and_evaluated()
+                targets["the recorded series are the rule's"] = recorded == evaluated != []
+            found, right = _both_ways(server)
+        runs.append(found)
+        targets |= right
+    rows = []
+    for (command, way), small in runs[0].items():
+        large = runs[1][command, way]
+        times = large.cpu_seconds / small.cpu_seconds
+        targets[f"{command} {way} grows at most {_MOST_GROWTH}-fold"] = times <= _MOST_GROWTH
+        # One more asks whether the server takes long queries.
+        targets[f"{command} {way} sends no more queries"] = large.queries <= small.queries + 1
+        costs = (f"{run.cpu_seconds:.2f} in {run.queries} queries" for run in (small, large))
+        rows.append([f"`{command}` {way}", *costs, f"{times:.1f}"])
+    print_table(["6 hours, CPU s", f"{few:,} pods", f"{10 * few:,} pods", "Growth"], rows)
+    return targets
+
+
+def _both_ways(server: Server) -> tuple[_Runs, dict[str, bool]]:
+    runs = {(command, _WITH): server.run(command) for command in _FAULTS}
+    server.forget_recorded()
+    runs |= {(command, _WITHOUT): server.run(command) for command in _FAULTS}
+    targets, pods = {}, server.fleet.truth.pods
+    for command, faults_of in _FAULTS.items():
+        answer = runs[command, _WITH].answer
+        faults = faults_of(server.fleet, answer)
+        targets[f"{command} is right on {pods} pods: {faults[:3]}"] = not faults
+        same = answer == runs[command, _WITHOUT].answer
+        targets[f"{command} is the same without the rule on {pods} pods"] = same
+    return runs, targets

@@ -1,0 +1,53 @@
+"""Whether the commands' answers are what was made up."""
+
+import math
+from typing import Any
+
+from benchmarks.fleet.made_up import LOW_LIMIT, NOW, PEAK_NEED, PEAK_RATIO, Fleet, Owner
+
+
+def faults_of_report(fleet: Fleet, report: dict[str, Any]) -> list[str]:
+    step, rows = report["step_seconds"], {row["workload"]: row for row in report["workloads"]}
+    throttled = _throttled_steps(fleet, step)
+    faults = [f"{name} is missing or extra" for name in {o.name for o in throttled} ^ rows.keys()]
+    for owner, steps in throttled.items():
+        fixed = owner in fleet.truth.fixed
+        expected = {
+            "throttled_seconds": step * sum(end <= NOW for end in steps),
+            "peak_ratio": PEAK_RATIO,
+            "container": "app",
+            "cause": "bursty",
+            "fixed": fixed,
+        }
+        if not (fixed or owner.muted):
+            expected |= {"limit_cores": LOW_LIMIT, "advised_limit_cores": PEAK_NEED}
+        found = {name: rows.get(owner.name, {}).get(name) for name in expected}
+        faults += [f"{owner.name} has {found}, not {expected}"] * (found != expected)
+    return faults + ["the coverage is incomplete"] * (not report["coverage"]["complete"])
+
+
+def faults_of_plan(fleet: Fleet, plan: dict[str, Any]) -> list[str]:
+    """An ended Job need not be planned for, and a few throttled steps are too little evidence."""
+    raised = {
+        each["workload"]: each["limit_cores"]
+        for each in plan["changes"]
+        if each["limit_cores"] > each["present_limit_cores"]
+    }
+    steps = _throttled_steps(fleet, 600)
+    may = {o.name for o in steps if not (o.muted or o in fleet.truth.fixed)}
+    must = {o.name for o in steps if o.kind != "Job" and len(steps[o]) > 3} & may
+    return [
+        *(f"{name} is not raised" for name in must - raised.keys()),
+        *(f"{name} is raised" for name in raised.keys() - may),
+        *(f"{name} gets {limit}" for name, limit in raised.items() if limit != PEAK_NEED),
+    ]
+
+
+def _throttled_steps(fleet: Fleet, step: int) -> dict[Owner, set[int]]:
+    """By their ends. `--since` is rounded up to whole steps."""
+    start = (NOW - fleet.seconds) // step * step
+    ends = {
+        owner: {math.ceil(at / step) * step for at in moments if at > start}
+        for owner, moments in fleet.truth.throttled.items()
+    }
+    return {owner: steps for owner, steps in ends.items() if steps}
