@@ -38,6 +38,7 @@ from throttlewatch.runtime.tls import server_tls
 from throttlewatch.runtime.worker import Worker
 from throttlewatch.settings import Settings
 from throttlewatch.web.api import add_api
+from throttlewatch.web.catalogue import groups_left_out
 from throttlewatch.web.encoder import Encoder
 from throttlewatch.web.page import add_page
 from throttlewatch.web.scrapes import Metrics
@@ -149,7 +150,8 @@ async def serving(
     ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
-    metrics = Metrics(monitor, Encoder(settings.metrics_disable), registry, worker)
+    left_out = groups_left_out(settings.metrics_disable, settings.metrics_lean)
+    metrics = Metrics(monitor, Encoder(left_out), registry, worker)
     app = make_app(metrics, monitor, supervisor)
     if not settings.web_metrics_only:
         add_api(app, monitor, inputs.node_name, settings.cluster, supervisor, worker)

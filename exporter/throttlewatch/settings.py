@@ -27,6 +27,7 @@ class Settings:
     events: bool = True
     host_cgroups: HostCgroups = "auto"
     metrics_disable: tuple[str, ...] = ()
+    metrics_lean: bool = False
     sample_interval: float = 1.0
     sample_slow_interval: float | None = None
     sample_window: float = 300.0

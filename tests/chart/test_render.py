@@ -184,3 +184,8 @@ def test_names_that_look_like_other_types_stay_text(name):
     ]
     assert {item["metadata"].get("namespace", name) for item in objects} == {name}
     assert all(item["metadata"]["name"].startswith(name) for item in objects)
+
+
+def test_one_value_gives_the_lean_set():
+    assert options_of(render({"metrics": {"lean": True}}))["metrics_lean"]
+    assert "--metrics.lean" not in render().container["args"]

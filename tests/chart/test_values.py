@@ -113,3 +113,10 @@ def test_every_value_is_documented():
     cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
 
     assert set(re.findall(r"`(.*?)`", " ".join(cells))) == {path for path, _ in leaves()}
+
+
+@pytest.mark.parametrize("alert", ["memoryNearLimit", "memoryHigh", "drift"])
+def test_an_alert_that_the_lean_set_cannot_raise_is_refused(alert):
+    values = {"metrics": {"lean": True}, "alerting": {alert: {"enabled": True}}}
+
+    assert f"alerting.{alert} can never fire with metrics.lean" in refusal(values)

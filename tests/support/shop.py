@@ -14,7 +14,7 @@ ODD = "=<img src=x onerror=alert(1)>[bold]'\"\x1b[31m$(id)"
 
 
 @contextlib.contextmanager
-def shop(directory):
+def shop(directory, *more_options):
     tree = FakeTree(directory / "cgroup")
     owner = {"kind": "ReplicaSet", "name": "web-5d8f", "controller": True}
     limited = {"app": resources("100m", "200m")}
@@ -37,7 +37,7 @@ def shop(directory):
         *("--path.cgroup", tree.root, "--path.node", directory / "node.json"),
         *("--path.pods", write_pods(directory / "pods.json", *pods)),
     ]
-    with Daemon(directory, *options, "--sample.window=30s") as daemon:
+    with Daemon(directory, *options, "--sample.window=30s", *more_options) as daemon:
         tree.count(paths[0], 50, 30)
         rounds = itertools.count(1)
 

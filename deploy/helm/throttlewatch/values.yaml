@@ -23,6 +23,10 @@ sample:
   interval: 1s
   window: 5m
 
+metrics:
+  # Export only what the alert, report, plan and the Cluster dashboard need: under a third of the series.
+  lean: false
+
 alerting:
   # Who delivers PodCPUThrottled: Prometheus (rules), the daemon (push), or nobody (none).
   mode: rules

@@ -81,6 +81,11 @@ node_options = combined(
     help="Leave out a group of metrics. Repeatable.",
 )
 @setting(
+    "--metrics.lean",
+    is_flag=True,
+    help="Export only what the alert, report, plan and the Cluster dashboard need.",
+)
+@setting(
     "--log.level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",

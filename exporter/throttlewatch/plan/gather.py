@@ -77,6 +77,13 @@ def require_one_cluster(clusters: Collection[str]) -> None:
         raise UserError(f"Prometheus holds several clusters ({names}); name one with --cluster")
 
 
+def _without_memory(demand: Demand) -> int:
+    return sum(
+        not any("memory" in container.peaks for container in each.containers.values())
+        for each in demand.workloads.values()
+    )
+
+
 def planned(
     history: History,
     wishes: Wishes,
@@ -90,6 +97,11 @@ def planned(
         any(each.node_load) for each in history.demand.workloads.values()
     ):
         plan.not_checked.append("the nodes' headroom: Prometheus has no allocatable CPU of nodes")
+    if wishes.downsize and (unsized := _without_memory(history.demand)):
+        plan.not_checked.append(
+            f"the memory of {unsized} of {len(history.demand.workloads)} workloads: Prometheus has "
+            "no working sets of theirs, as with --metrics.lean or --metrics.disable=memory"
+        )
     if repository:
         plan.edits = repository.edit([each.change for each in plan.changes])
         reasons = {id(change): reason for change, reason in plan.edits.left_alone}

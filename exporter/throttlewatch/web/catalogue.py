@@ -1,6 +1,6 @@
 """Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from throttlewatch.kube.quantities import Amounts
@@ -12,6 +12,9 @@ Rows = Iterable[tuple[tuple[str, ...], float | None]]
 
 _DELAY = "Wall time that the CPU limit adds to work at the 99th percentile, while it is throttled."
 OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
+# The lean set keeps a part of these two groups, so that part has a name of its own.
+_LEAN_PARTS = {"memory": "pod_oom_kills", "resources": "requests"}
+_NOT_LEAN = ("details", "memory", "pressure", "resources")
 
 
 class Metric(NamedTuple, Generic[View]):
@@ -44,6 +47,12 @@ class Level(NamedTuple, Generic[View]):
     metrics: Sequence[Metric[View] | LabelledMetric[View]]
     keys: Sequence[tuple[str, ...]]  # each view's values of the labels
     views: Sequence[View]
+
+
+def groups_left_out(disabled: Collection[str], lean: bool) -> set[str]:
+    """The lean set is what the alert, report, plan and the Cluster dashboard read."""
+    parts = (part for group, part in _LEAN_PARTS.items() if group in disabled)
+    return {*disabled, *parts, *(_NOT_LEAN if lean else ())}
 
 
 def levels(snapshot: Snapshot) -> list[Level[Any]]:
@@ -96,7 +105,7 @@ def _of_the_node(
 ) -> tuple[Metric[Snapshot], Metric[Snapshot]]:
     return (
         Metric(
-            f"cpu_{name}_cores", documentation, lambda s: amounts(s.allocation).cores, "resources"
+            f"cpu_{name}_cores", documentation, lambda s: amounts(s.allocation).cores, "requests"
         ),
         Metric(
             f"memory_{name}_bytes",
@@ -112,16 +121,19 @@ _AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
         "cpu_periods_total",
         "CFS periods in which it ran under its CPU limit.",
         lambda c: c.readings.counters.periods if c.readings.limited else None,
+        "details",
     ),
     Metric(
         "cpu_throttled_periods_total",
         "CFS periods with any throttling, however brief.",
         lambda c: c.readings.counters.throttled_periods if c.readings.limited else None,
+        "details",
     ),
     Metric(
         "cpu_throttled_seconds_total",
         "Time throttled, summed over CPUs.",
         lambda c: c.readings.counters.throttled_seconds if c.readings.limited else None,
+        "details",
     ),
     Metric(
         "cpu_usage_seconds_total", "CPU time used.", lambda c: c.readings.counters.usage_seconds
@@ -156,6 +168,7 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "cpu_throttle_ratio",
         "Throttled periods over periods in the window.",
         lambda c: c.ratio,
+        "details",
     ),
     *_AT_BOTH_LEVELS,
     LabelledMetric(
@@ -195,12 +208,13 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "cpu_burst_allowance_seconds",
         "Unused CFS quota that may carry over, where that is turned on.",
         lambda c: c.readings.settings.burst_seconds or None,
+        "details",
     ),
     Metric(
         "cpu_request_cores",
         "CPU request in force, from the pod.",
         lambda c: c.spec.resources.requests.cores if c.spec else None,
-        "resources",
+        "requests",
     ),
     Metric(
         "cpu_held_seconds_total",
@@ -262,6 +276,7 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "The container's id.",
         ("container_id",),
         lambda c: [((c.container_id,), 1)] if c.container_id else (),
+        "details",
     ),
 )
 
@@ -330,7 +345,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "oom_kills_total",
         "OOM incidents in the pod, across container restarts.",
         lambda p: p.oom_kills,
-        "memory",
+        "pod_oom_kills",
     ),
     LabelledMetric(
         "info",

@@ -40,6 +40,9 @@
 {{- if not (include "throttlewatch.events" .) }}
   {{- $args = append $args "--no-events" }}
 {{- end }}
+{{- if $newer.lean }}
+  {{- $args = append $args "--metrics.lean" }}
+{{- end }}
 {{- if .Values.web.metricsOnly }}
   {{- $args = append $args "--web.metrics-only" }}
 {{- end }}

@@ -13,6 +13,7 @@ labels: {{ $alerting.labels | default dict | toJson }}
 {{- /* The first release's default is a relative path, which leads nowhere from an alert. */}}
 runbookUrl: {{ ternary "" $alerting.runbookUrl (eq $alerting.runbookUrl "docs/runbooks") | quote }}
 namespaceLabel: {{ .Values.prometheusRule.namespaceLabel | default "namespace" | quote }}
+lean: {{ (.Values.metrics).lean | default false }}
 scc: {{ (.Values.openshift).scc | default false }}
 excludeVirtualNodes: {{ ne (toString .Values.excludeVirtualNodes) "false" }}
 {{- end -}}

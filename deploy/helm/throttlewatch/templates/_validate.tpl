@@ -9,6 +9,11 @@
 {{- if and (eq (toString .Values.alerting.scope) "workload") (ne .Values.alerting.mode "rules") }}
   {{- fail "alerting.scope=workload needs alerting.mode=rules, since a daemon sees only its own node; in push mode, group by workload in Alertmanager as docs/alerts.md shows" }}
 {{- end }}
+{{- range $name := list "memoryNearLimit" "memoryHigh" "drift" }}
+  {{- if and (index $.Values.alerting $name | default dict).enabled ($.Values.metrics).lean }}
+    {{- fail (printf "alerting.%s can never fire with metrics.lean, which leaves its series out; turn one of them off" $name) }}
+  {{- end }}
+{{- end }}
 {{- if and (.Values.alerting.drift).enabled (not .Values.api.enabled) }}
   {{- fail "alerting.drift needs the pods' specs; set api.enabled=true" }}
 {{- end }}
