@@ -18,7 +18,9 @@ _Runs = dict[tuple[str, str], Run]
 def week(home: Path, scale: float) -> dict[str, bool]:
     with serving(home, round(4000 * scale), 7 * DAY) as server:
         runs, targets = _both_ways(server)
-        downsize = server.run("plan", "--downsize", "--since=1d")  # a week takes minutes
+    # It reads every container, which would take minutes at the full size.
+    with serving(home, round(400 * scale), 7 * DAY) as server:
+        downsize = server.run("plan", "--downsize")
     for (command, way), run in runs.items():
         most = _MOST_CPU_SECONDS[way]
         targets[f"{command} {way} takes at most {most} CPU s"] = run.cpu_seconds <= most
@@ -32,7 +34,7 @@ def week(home: Path, scale: float) -> dict[str, bool]:
                 run.queries,
             ]
             for (command, way), run in (
-                runs | {("plan --downsize --since 1d", _WITHOUT): downsize}
+                runs | {("plan --downsize", "on a tenth of the pods"): downsize}
             ).items()
         ),
     )
