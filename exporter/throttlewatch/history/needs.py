@@ -166,7 +166,7 @@ class _Container:
         if evidence.observed_seconds < min(0.8 * since, max(_LEAST_SECONDS, since / 200)):
             return "its history is too short for this --since; give a shorter one"
         if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
-            return "it was throttled too briefly; give a shorter --since to plan for that time"
+            return "too briefly to count; give a shorter --since to plan for that time"
         if not need.ends_throttling:
             return "no limit could be advised with confidence; 'throttlewatch explain' says why"
         return None
