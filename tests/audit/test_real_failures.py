@@ -14,7 +14,8 @@ from tests.support.daemon import clean_environment, run
 from tests.support.manifests import ZONE, budget, container, deployment, spread
 from tests.support.programs import eventually, need
 from throttlewatch.api import schema
-from throttlewatch.explain.explanation import explanation, surroundings
+from throttlewatch.explain.explanation import explanation
+from throttlewatch.explain.surroundings import surroundings
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
 
 
@@ -197,7 +198,7 @@ def test_explain_counts_the_surge_in_a_quota(plane, hard):
 
     async def explained():
         async with Cluster(Kubeconfig(str(plane.kubeconfig), None)) as cluster:
-            return explanation(pod, await surroundings(cluster, pod))
+            return explanation(pod, [pod], await surroundings(cluster, pod, [pod], True))
 
     [advised] = asyncio.run(explained()).fixes
     [(words, command)] = [each.splitlines() for each in advised.warnings]

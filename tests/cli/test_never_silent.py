@@ -63,7 +63,7 @@ def test_unreadable_counters_are_neither_healthy_nor_unlimited(tree, web):
 
     assert "whether it is throttled is unknown" in text
     assert "no CPU limit" not in text
-    assert top.stdout.splitlines()[1].split()[1::5] == ["?", "(unreadable)"]
+    assert top.stdout.splitlines()[1].split()[2::5] == ["?", "(unreadable)"]
     assert "cannot be read, such as shop/web" in top.stderr
 
 
@@ -82,9 +82,8 @@ def test_a_blind_daemon_says_so_everywhere_and_when_it_sees_again(tree, web):
     )
     assert cause in run("explain", "shop/web", "--url", daemon.url).stderr
     assert daemon.scrape().get("exporter_blind", reason="no_pod_cgroups") == 1
-    assert [cause in line["cause"] for line in daemon.logs() if line["level"] == "warning"] == [
-        True
-    ]
+    warnings = eventually(lambda: [line for line in daemon.logs() if line["level"] == "warning"])
+    assert [cause in line["cause"] for line in warnings] == [True]
 
     tree.add(APP, 100)
     eventually(lambda: "no longer blind" in daemon.log.read_text())

@@ -147,9 +147,11 @@ def test_a_workload_is_not_gone_because_its_daemon_or_cluster_is_silent(report, 
 def test_queries_do_not_grow_with_workloads_and_ask_for_whole_answers(report, prometheus):
     asked = []
     with gateway(prometheus.url, lambda request: asked.append(request.form)) as proxy:
+        assert len(report(proxy, "-n", "down").rows) == 1
+        for_one = len(asked)
         assert len(report(proxy, "-n", "ci").rows) == 30
 
-    assert len(asked) < 80
+    assert len(asked) - for_one < for_one + 29
     assert {(f["partial_response"], f["deny_partial_response"]) for f in asked} == {("false", "1")}
     assert not any("__name__" in form["query"] for form in asked)
 

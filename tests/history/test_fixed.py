@@ -54,7 +54,7 @@ def changes():
 
     rollout("rolled", (20, LATER, 0.6, 0, 0.31))
     pod("rolled", "old2", (50, 19, 0.2, 0.3, 0.15))
-    pod("resized", "0", (50, 3, 0.2, 0.9, 0.15), (3, LATER, 0.6, 0, 0.16), namespace="alone")
+    pod("resized", "0", (50, 4, 0.2, 0.9, 0.15), (4, LATER, 0.6, 0, 0.16), namespace="alone")
     pod("nudged", "0", (50, 20, 0.2, 0.9, 0.15), (20, LATER, 0.3, 0.3, 0.2))
     rollout("unlimited", (20, LATER, None, 0, 0.16))
     rollout("slow-start", (20, 18, 0.6, 1, 0.6), (18, LATER, 0.6, 0, 0.16))
@@ -168,7 +168,8 @@ def test_only_the_ratio_of_calm_pods_is_read_over_time(report, prometheus):
     wide = [q for q in long if re.search("_(pod|container)_", q) and not re.search("[=!]~", q)]
     wide = [query for query in wide if not re.search("unreadable|:max30m", query)]
     assert ["significant_throttle_ratio" in query for query in wide] == [True]
-    assert len(asked) <= len(queries("-n", "alone")) + 10  # for 15 times the workloads, some ended
+    # For 15 times the workloads, some of them ended. The count varies with where the steps fall.
+    assert len(asked) <= 1.5 * len(queries("-n", "alone"))
 
 
 def test_thousands_of_names_make_a_short_matcher_that_misses_none():

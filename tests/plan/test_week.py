@@ -15,7 +15,7 @@ HPA = {
     "kind": "HorizontalPodAutoscaler",
     "metadata": {"name": "web"},
     "spec": {
-        "scaleTargetRef": {"kind": "Deployment", "name": "web"},
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
         "minReplicas": 2,
         "maxReplicas": 5,
         "metrics": [

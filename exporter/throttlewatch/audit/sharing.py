@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from throttlewatch.audit.objects import Object, Pod
 from throttlewatch.audit.parts import Part
 from throttlewatch.audit.workload import POD_ANNOTATIONS
+from throttlewatch.kube.owners import OWNER_ANNOTATIONS
 
 T = TypeVar("T", bound=Object)
 
@@ -14,6 +15,7 @@ _OWN = frozenset((
     "name", "creation_timestamp", "deletion_timestamp",
     "annotations", "written_spec", "triggers",  # which may hold anything, nested to any depth
 ))  # fmt: skip
+_KEPT = (*POD_ANNOTATIONS, *OWNER_ANNOTATIONS)
 _NO_ANNOTATIONS: dict[str, Any] = {}
 
 
@@ -27,7 +29,7 @@ class SharedParts:
     def shared(self, found: T) -> T:
         if isinstance(found, Pod) and found.status.phase:
             written = found.metadata.annotations
-            found.metadata.annotations = {k: written[k] for k in POD_ANNOTATIONS if k in written}
+            found.metadata.annotations = {k: v for k, v in written.items() if k.startswith(_KEPT)}
         self._share(found)
         return found
 

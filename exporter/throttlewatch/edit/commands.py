@@ -33,6 +33,13 @@ def spec_patch(cgroup: Cgroup, fix: Fix) -> Json:
     return patch
 
 
+def workload_command(pod: Pod, cgroup: Cgroup, fix: Fix) -> str | None:
+    if cgroup.role == "ephemeral":
+        return None
+    owner = pod.workload_kind or "", pod.workload or ""
+    return Kubectl(pod.namespace).patch_template(*owner, spec_patch(cgroup, fix))
+
+
 def resize_command(pod: Pod, cgroup: Cgroup, fix: Fix, options: Sequence[str]) -> str | None:
     if not fix.in_place:
         return None

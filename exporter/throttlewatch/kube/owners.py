@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 VIRTUAL = "VirtualCluster"  # the kind of any workload that lives in a vcluster
 _VCLUSTER = "vcluster.loft.sh"
+OWNER_ANNOTATIONS = (f"{_VCLUSTER}/", "openshift.io/deployment-config.name")  # how they begin
 _TEMPLATE_HASH_OWNERS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
 _SCHEDULED_JOB = re.compile(r"(?P<cron_job>.+)-(?P<minute>[0-9]{8})")
 _PLAUSIBLE_JOB_AGE_SECONDS = 5 * 365 * 86400

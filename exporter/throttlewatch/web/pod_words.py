@@ -54,7 +54,7 @@ def _cgroup(pod: Pod, cgroup: Cgroup) -> CgroupWords:
 
 
 def _fix(pod: Pod, cgroup: Cgroup, fix: Fix) -> FixWords:
-    command = commands.workload_command(pod, cgroup, fix, ())
+    command = commands.workload_command(pod, cgroup, fix)
     resize = commands.resize_command(pod, cgroup, fix, ())
     declared = pod.namespace != "_host" and cgroup.role != "ephemeral"
     return FixWords(
