@@ -182,10 +182,12 @@ def test_explain_counts_the_surge_in_a_quota(plane, hard):
     world.nodes(a="a")
     world.apply(make.quota(hard={"requests.cpu": hard}))
     eventually(world.quota_used)
-    world.apply(deployment())
+    world.apply(deployment(app=container(resources={"limits": {"cpu": "100m", "memory": "1Mi"}})))
     world.rolled_out()
     eventually(lambda: world.quota_used() == {"requests.cpu": "200m"})
-    fix = schema.Fix(action="remove_limit", request_cores=0.32)
+    app = schema.Cgroup(name="app", limit_cores=0.1, request_cores=0.1, cause="bursty")
+    app.advice = schema.Advice(limit_cores=0.32)
+    app.ways_out = [schema.Fix(action="raise_limit", request_cores=0.32, limit_cores=0.32)]
     pod = schema.Pod(
         namespace=world.name,
         pod=world.pods()[0]["metadata"]["name"],
@@ -193,23 +195,20 @@ def test_explain_counts_the_surge_in_a_quota(plane, hard):
         workload_kind="Deployment",
         window_seconds=60,
         threshold=0.25,
-        containers=[schema.Cgroup(name="app", ways_out=[fix])],
+        containers=[app],
     )
 
     async def explained():
         async with Cluster(Kubeconfig(str(plane.kubeconfig), None)) as cluster:
             return explanation(pod, [pod], await surroundings(cluster, pod, [pod], True))
 
-    [advised] = asyncio.run(explained()).fixes
-    [(words, command)] = [each.splitlines() for each in advised.warnings]
+    blocked = asyncio.run(explained()).fixes[-1]
+    [(words, command)] = [each.splitlines() for each in blocked.warnings]
     assert "requests.cpu to 740m" in words
+    assert blocked.workload_command is None
 
-    if hard == "640m":
-        world.paste(advised.workload_command)
-        eventually(lambda: "exceeded quota" in world.refusals("web"))
-        world.paste(command)
-    else:
-        world.paste(f"{command} && {advised.workload_command}")
+    world.paste(command)
+    world.paste(eventually(lambda: asyncio.run(explained()).fixes[-1].workload_command))
 
     world.rolled_out()
     assert eventually(lambda: world.quota_used() == {"requests.cpu": "640m"})

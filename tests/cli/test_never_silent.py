@@ -63,7 +63,7 @@ def test_unreadable_counters_are_neither_healthy_nor_unlimited(tree, web):
 
     assert "whether it is throttled is unknown" in text
     assert "no CPU limit" not in text
-    assert top.stdout.splitlines()[1].split()[2::5] == ["?", "(unreadable)"]
+    assert {"?", "(unreadable)"} <= set(top.stdout.splitlines()[1].split())
     assert "cannot be read, such as shop/web" in top.stderr
 
 

@@ -132,7 +132,11 @@ def test_the_yaml_of_a_removal_a_sidecar_and_a_pods_own_limit_is_taken(cluster):
         workload_kind="CronJob",
         window_seconds=300,
         threshold=0.05,
-        containers=[schema.Cgroup(name="no", role="sidecar", ways_out=fixes)],
+        containers=[
+            schema.Cgroup(
+                name="no", role="sidecar", advice=schema.Advice(limit_cores=1), ways_out=fixes
+            )
+        ],
     )
 
     removed, raised = (

@@ -55,7 +55,7 @@ class Alerter:
                 snapshot := await whole_node()
             ):
                 self._notices.log_new(snapshot)
-                if self.events:
+                if self.events and not (snapshot.failures or snapshot.blindness):
                     self.events.keep_only(pod.spec for pod in snapshot.pods if pod.spec)
             if snapshot:
                 self.judge(snapshot)

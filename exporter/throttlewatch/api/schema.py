@@ -264,12 +264,12 @@ class FixWords(Document):
     container: str | None
     action: str
     text: str
-    warning: str | None
-    yaml: str | None
-    workload_command: str | None
-    instead_of_a_command: str | None
-    in_place: str | None
-    resize_command: str | None
+    warning: str | None = None
+    yaml: str | None = None
+    workload_command: str | None = None
+    instead_of_a_command: str | None = None
+    in_place: str | None = None
+    resize_command: str | None = None
 
 
 @dataclass(kw_only=True)

@@ -17,6 +17,7 @@ MEANINGS: dict[str, str] = {
     Cause.CONTENTION: "No CPU limit slows it, but it waits for a CPU on a busy node.",
     Cause.NEGLIGIBLE: "It is nearly idle, and hits its CPU limit in too few periods to matter.",
 }
+HIDDEN_DEMAND = "The limit hides its demand, so it is unknown how much it would take without one."
 
 
 def subject(container: str | None) -> str:
@@ -146,6 +147,15 @@ def fix(pod: Pod, cgroup: Cgroup, change: Fix) -> str:
         stays = change.qos_after == pod.qos
         text += f" The pod {'stays' if stays else 'becomes'} {change.qos_after}."
     return text
+
+
+def hides_its_demand(cgroup: Cgroup) -> bool:
+    advice = cgroup.advice or Advice()
+    return cgroup.cause == "saturated" or advice.limit_is_upper_bound or not advice.limit_cores
+
+
+def keep_the_limit(container: str | None) -> str:
+    return f"Do not remove the CPU limit of {subject(container)}."
 
 
 def does_not_fit(change: Fix) -> str | None:

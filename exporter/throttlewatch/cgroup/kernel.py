@@ -12,7 +12,7 @@ from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings, TraceRequest
-from throttlewatch.cgroup.resting import READ_EVERY, Member, PodGroup, RemovalWatch
+from throttlewatch.cgroup.resting import Member, PodGroup, RemovalWatch
 from throttlewatch.cgroup.slow import SlowReader, Update
 from throttlewatch.cgroup.slowfiles import SlowFiles
 from throttlewatch.cgroup.tracer import Tracer
@@ -69,7 +69,6 @@ class Kernel:
         self._tracer = Tracer(supervisor.thread("tracer"), mounts.cpu, self._version, self._files)
         self._tracked: _Tracked = {}
         self._pods: list[PodGroup] = []
-        self._pod_of: dict[Cgroup, PodGroup] = {}
         self._ungrouped: list[Member] = []
         self._removals = RemovalWatch(())
         self._samples = 0
@@ -192,21 +191,15 @@ class Kernel:
         self._ungrouped = members.pop(None, [])
         known = {pod.members: pod for pod in self._pods}
         self._pods = [known.get(tuple(m)) or PodGroup(m, self._samples) for m in members.values()]
-        self._pod_of = {cgroup: pod for pod in self._pods for _, cgroup, _ in pod.members}
-
-    def _rested(self, files: SlowFiles) -> bool:
-        """Since about the last slow pass, so what moves by running can wait for a thorough one."""
-        pod = self._pod_of.get(files.cgroup)
-        return bool(pod and not files.thorough and self._samples - pod.ran_in > 2 * READ_EVERY)
 
     def _read_limits(self, files: SlowFiles) -> Update:
         settings = self._version.settings(files)
-        if not self._rested(files) and (settings.quota_seconds or self._exported(files.cgroup)):
+        if settings.quota_seconds or self._exported(files.cgroup):
             return {"settings": settings, "waits": self._version.waits(files)}
         return {"settings": settings}
 
     def _read_memory(self, files: SlowFiles) -> Update:
-        if self._rested(files) or not self._exported(files.cgroup):
+        if not self._exported(files.cgroup):
             return {}
         return {"memory": self._version.memory(files)}
 

@@ -12,7 +12,7 @@ from throttlewatch.cgroup.discovery import Directory
 from throttlewatch.cgroup.readings import Cgroup, Readings
 
 READ_EVERY = 10  # samples
-_AWAKE_SAMPLES = 300  # after throttling, so that a ratio's periods are exact for a whole window
+_AWAKE_SAMPLES = 300  # after throttling, so that a ratio's periods stay exact
 _YOUNG_SAMPLES = 5
 _OF_THE_QUOTA = 0.25  # CPUs take the quota in slices, and may not use them up
 _MOST_IN_A_SAMPLE, _MOST_UNREAD = 0.005, 0.02  # CPU seconds
@@ -24,12 +24,11 @@ class PodGroup:
     """A pod's cgroups, its own first, which are read together or not at all."""
 
     __slots__ = (
-        "_awake_until", "_most", "_own", "_read_usage", "_throttled", "_usage", "members", "ran_in",
+        "_awake_until", "_most", "_own", "_read_usage", "_throttled", "_usage", "members",
     )  # fmt: skip
 
     def __init__(self, members: Iterable[Member], sample: int) -> None:
         self.members = tuple(members)
-        self.ran_in = sample  # the last one in which it did not rest
         _, _, self._own = self.members[0]
         self._awake_until = sample + _YOUNG_SAMPLES
         self._most = self._usage = self._read_usage = 0.0
@@ -42,11 +41,10 @@ class PodGroup:
         """`phase` spreads the pods' turns over the samples."""
         usage = self._own.held_usage() if sample > self._awake_until else None
         if usage is None:
-            self.ran_in = sample
             return False
         before, self._usage = self._usage, usage
         if not 0 <= usage - before < self._most:
-            self.ran_in = sample
+            self.wake(sample + 2)  # the period in which it ran may end after this sample
             return False
         return bool((sample + phase) % READ_EVERY) and usage - self._read_usage < _MOST_UNREAD
 

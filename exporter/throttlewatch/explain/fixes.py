@@ -149,7 +149,7 @@ def _unplanned(pod: Pod, asked: _Asked, outcome: Outcome, known: Surroundings) -
     if asked.cgroup.role == "ephemeral":
         reason = "An ephemeral container is in no template."
     if fix.action == _REMOVAL and reason:
-        summary = f"Do not remove the CPU limit of {words.subject(name)}."
+        summary = words.keep_the_limit(name)
         return ExplainedFix(fix, name, summary, None, None, [], [reason], advised=False)
     if reason:
         return ExplainedFix(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from throttlewatch.api.words import HIDDEN_DEMAND
 from throttlewatch.audit import admission, parts
 from throttlewatch.audit.forecast import Forecast
 from throttlewatch.audit.verdicts import sentence
@@ -27,7 +28,7 @@ def reason_to_keep(
         return "It uses all the CPU that it gets, and without a limit it may take a whole node."
     need = needs.get(container.name if container else None, Need())
     if need.throttled_at == limit and (need.is_step or not need.limit):
-        return "The limit hides its demand, so it is unknown how much it would take without one."
+        return HIDDEN_DEMAND
     if container and pinnable(pod):
         return (
             "Its pod is Guaranteed with whole cores, and may lose the CPUs that it has to itself."

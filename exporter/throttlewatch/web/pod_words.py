@@ -23,7 +23,7 @@ def with_words(pod: Pod, in_cluster: bool) -> PodWithWords:
         verdict=words.verdict(pod),
         warnings=[*filter(None, map(words.limit_changed, _named(pod))), *words.drift(pod)],
         cgroups=[_cgroup(pod, each) for each in cgroups],
-        fixes=[_fix(pod, each, fix) for each in cgroups for fix in each.ways_out],
+        fixes=[_fix(pod, each, fix) for each in cgroups for fix in each.ways_out if _helps(fix)],
         on_its_node=words.on_its_node(pod),
         in_cluster=in_cluster,
         explain_command=_ours(pod, "explain", f"pod/{pod.pod}"),
@@ -53,7 +53,19 @@ def _cgroup(pod: Pod, cgroup: Cgroup) -> CgroupWords:
     return said
 
 
+def _helps(fix: Fix) -> bool:
+    """Without its own limit, a container would still be held to the pod's."""
+    return not (fix.action == "remove_limit" and fix.pod_limit_cores)
+
+
 def _fix(pod: Pod, cgroup: Cgroup, fix: Fix) -> FixWords:
+    if fix.action == "remove_limit" and words.hides_its_demand(cgroup):
+        return FixWords(
+            container=cgroup.name,
+            action=fix.action,
+            text=words.keep_the_limit(cgroup.name),
+            instead_of_a_command=words.HIDDEN_DEMAND,
+        )
     command = commands.workload_command(pod, cgroup, fix)
     resize = commands.resize_command(pod, cgroup, fix, ())
     declared = pod.namespace != "_host" and cgroup.role != "ephemeral"
