@@ -55,6 +55,7 @@ def test_an_alerts_namespace_comes_first_whatever_its_name(namespace):
         ("web-2", Workload("StatefulSet", "web")),
         (f"{'a' * 58}x2x7k", Workload("Deployment", "a" * 60)),
         ("web", None),
+        ("web-migrate-x7k2p", None),
         ("web-cache-5d8f7c9b4-x2x7k", None),
     ],
 )

@@ -36,6 +36,10 @@ class NoPodError(UserError):
     """No such pod runs now."""
 
 
+class UnmeasuredError(NoPodError):
+    """No daemon reports a pod of the workload, which does not mean that none runs."""
+
+
 class IdlePodError(NoPodError):
     """The pod exists, but its node's daemon has nothing to measure of it."""
 
@@ -326,7 +330,7 @@ class ClusterSource:
             cause = _METRICS_ONLY if _is_metrics_only(error) else error
             raise UserError(
                 f"node {node} does not answer: {cause}; see 'kubectl get pods -A -o wide "
-                "-l app.kubernetes.io/name=throttlewatch'"
+                "-l app.kubernetes.io/name=throttlewatch', or add --at 1m to ask Prometheus"
             ) from None
 
     async def _ask(self, daemon: Daemon | None, path: str, query: Mapping[str, str]) -> Json:

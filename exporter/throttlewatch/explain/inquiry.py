@@ -6,7 +6,13 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from throttlewatch.api.sources import ClusterSource, IdlePodError, NoPodError, Source
+from throttlewatch.api.sources import (
+    ClusterSource,
+    IdlePodError,
+    NoPodError,
+    Source,
+    UnmeasuredError,
+)
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
@@ -174,6 +180,10 @@ class Inquiry:
                 f"{server.name} has none of the pods that run in {namespace} here, so it holds "
                 "another cluster; check --context and --prometheus"
             )
+        doubt = f"{server.name} has none of the pods that run here, so it may hold another cluster."
+        unproven = self.source and self.cluster_name and holding.clusters and not holding.here
+        if unproven and self.cluster_name not in holding.clusters and doubt not in self._notices:
+            self._notices.append(doubt)
         scope = Scope(self.history.cluster_label, holding.choice(self.cluster_name))
         return replace(scope, namespaces=(namespace,) if namespace else ())
 
@@ -226,6 +236,8 @@ def _runs(demand: Demand, found: Replicas) -> bool:
 
 
 def _absence(target: Target, error: NoPodError) -> str:
+    if isinstance(error, UnmeasuredError):
+        return str(error)[0].upper() + str(error)[1:]
     if target.kind:
         return "No pod of it runs now"
     if isinstance(error, IdlePodError):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.api.schema import Pod
-from throttlewatch.api.sources import ClusterSource, Listing, NoPodError, Source
+from throttlewatch.api.sources import ClusterSource, Listing, NoPodError, Source, UnmeasuredError
 from throttlewatch.audit.finding import some
 from throttlewatch.errors import UserError
 from throttlewatch.explain.target import Target, former_owner
@@ -101,7 +101,7 @@ class Finder:
         title = f"{workload.kind} {namespace}/{workload.name}"
         if not found:
             why = f" (not checked: {not_checked[0]})" if not_checked else ""
-            raise NoPodError(f"no daemon measures a pod of {title}{why}")
+            raise UnmeasuredError(f"no daemon measures a pod of {title}{why}")
         worst, *others = by_harm(found)
         pod = await self._source.pod(namespace, worst.pod)  # only this has the profile
         return Replicas(pod, [pod, *others], not_checked)

@@ -26,9 +26,10 @@ _PARTS = {
     "DeploymentConfig": "ReplicationController",
 }
 # What follows the workload's name in a pod's.
+_HASHED = r"[b-df-hj-np-tv-xz0-9]{1,10}-\w{5}"  # no vowels, so not the Job `web-migrate`
 _SUFFIXES = {
-    "Deployment": r"\w{1,10}-\w{5}",
-    "Rollout": r"\w{1,10}-\w{5}",
+    "Deployment": _HASHED,
+    "Rollout": _HASHED,
     "DeploymentConfig": r"\d+-\w{5}",
     "CronJob": r"\d{8}(-\d+)?-\w{5}",
     "Job": r"(\d+-)?\w{5}",

@@ -65,7 +65,7 @@ function commands({ explain_command: explain, plan_command: plan, in_cluster: wa
   }
   return h("div", { class: "columns" },
     snippet("explain command", fixes.length ? "Check it against the cluster:" : "The same in a terminal:", explain && explain + (daemons ? ` --daemon-namespace ${daemons}` : ""), state),
-    snippet("plan command", "For all replicas and the last week, from Prometheus:", plan, state));
+    snippet("plan command", `For all replicas and the last week, from Prometheus${plan?.includes(" --cluster ") ? " (leave --cluster out if it has no such label)" : ""}:`, plan, state));
 }
 
 export function pasteView(pod, state) {
