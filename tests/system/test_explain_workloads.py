@@ -237,6 +237,16 @@ def test_a_namespace_named_like_a_kind_and_a_deleted_workload(cluster):
         assert "has been deleted" in rise["notes"][0]
 
 
+def test_a_workload_on_a_node_without_a_daemon_is_not_said_to_be_down(cluster, monkeypatch):
+    monkeypatch.setitem(PODS, "once-5d8f-fghjk", ("job", "node-3", 200))
+    deploy(cluster, "once-5d8f-fghjk")
+
+    found = told(cluster, "explain", "deployment/once", "-n", "job", "--cluster", "eu")
+
+    assert found["pod_from"] == "prometheus"
+    assert found["notices"][0].startswith("No daemon measures a pod of Deployment job/once")
+
+
 def test_without_prometheus_it_turns_to_present_pods_and_to_contexts(cluster, tmp_path):
     cluster.request("DELETE", f"{SERVICE}/prometheus-k8s")  # so this test is the last
     both = with_contexts(cluster, tmp_path / "both", europe="eu")
