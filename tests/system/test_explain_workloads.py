@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ SERVICE = "/api/v1/namespaces/monitoring/services"
 HELM = {"meta.helm.sh/release-name": "store"}
 
 
-def deploy(cluster, pod):
+def deploy(cluster, pod, started="2026-01-01T00:00:00Z"):
     namespace, workload = PODS[pod][0], pod.partition("-")[0]
     labels = {"app": workload, "pod-template-hash": "5d8f"}
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{workload}-5d8f", "uid": "1"}
@@ -42,7 +43,7 @@ def deploy(cluster, pod):
         {"app": resources(("100m", "64Mi"), ("200m", "128Mi"))},
         namespace=namespace,
         spec={"nodeName": PODS[pod][1]},
-        status={"startTime": "2026-01-01T00:00:00Z"},
+        status={"startTime": started},
         labels=labels,
         ownerReferences=[owner | {"controller": True}],
     )
@@ -239,9 +240,9 @@ def test_a_namespace_named_like_a_kind_and_a_deleted_workload(cluster):
 
 def test_a_workload_on_a_node_without_a_daemon_is_not_said_to_be_down(cluster, monkeypatch):
     monkeypatch.setitem(PODS, "once-5d8f-fghjk", ("job", "node-3", 200))
-    deploy(cluster, "once-5d8f-fghjk")
+    deploy(cluster, "once-5d8f-fghjk", time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
 
-    found = told(cluster, "explain", "deployment/once", "-n", "job", "--cluster", "eu")
+    found = told(cluster, "explain", "deployment/once", "-n", "job")
 
     assert found["pod_from"] == "prometheus"
     assert found["notices"][0].startswith("No daemon measures a pod of Deployment job/once")
