@@ -30,3 +30,8 @@ def percent(ratio: float) -> str:
 
 def milliseconds(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds >= 10 else f"{round(seconds * 1000, seconds < 0.01):g} ms"
+
+
+def upper_first(text: str) -> str:
+    """Unlike str.capitalize, this keeps names such as CPU."""
+    return text[:1].upper() + text[1:]

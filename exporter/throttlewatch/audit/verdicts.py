@@ -14,6 +14,7 @@ from throttlewatch.audit.playback import Stall
 from throttlewatch.audit.quotas import Account
 from throttlewatch.audit.workload import Rollout
 from throttlewatch.kube.pods import Json, Workload
+from throttlewatch.text import upper_first
 
 _OBSTACLES = {
     "room": "too little {}",
@@ -58,7 +59,7 @@ def refusals(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
         more = f" There are {len(said) - 3} more such faults." * (len(said) > 3)
         steps = "; ".join(dict.fromkeys(map(remedy, refusing[:3])))
         policy = " Or ask for the policy to be changed." * any(each.policy for each in refusing)
-        advice = f"{steps[0].upper()}{steps[1:]}.{policy}"
+        advice = f"{upper_first(steps)}.{policy}"
         yield Problem(severity, " ".join(said[:3]) + more, advice)
     elif first := next((each for each in short if each.for_good), None):
         account, count = first.account, forecast.total if forecast.rolls else 1
@@ -95,9 +96,7 @@ def _short_of_quota(subject: Subject, forecast: Forecast, short: Sequence[Shortf
     if fewer := _fewer_available(subject, forecast):
         return Problem("error", message, f"{fewer[0]}, or {_raise(short)}.", fewer[1])
     advice = _raise(short)
-    return Problem(
-        "error", message, f"{advice[0].upper()}{advice[1:]}.", *_quota_fix(subject, short)
-    )
+    return Problem("error", message, f"{upper_first(advice)}.", *_quota_fix(subject, short))
 
 
 def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Problem:
@@ -126,7 +125,7 @@ def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Probl
     if (recreate := _recreate(subject, forecast)) and cause != "room":
         return Problem(severity, message, f"{recreate[0]} Or {make_room}.", recreate[1])
     otherwise = f" {recreate[0]}" if recreate else ""
-    return Problem(severity, message, f"{make_room[0].upper()}{make_room[1:]}.{otherwise}")
+    return Problem(severity, message, f"{upper_first(make_room)}.{otherwise}")
 
 
 def _claim_held(

@@ -86,3 +86,12 @@ def _address(text: str) -> Address:
 
 
 ADDRESS = Parsed("host:port", _address)
+
+
+threshold_option = click.option(
+    "--threshold",
+    type=number(1, "0.05"),
+    default="0.05",
+    show_default=True,
+    help="The ratio above which a pod counts as throttled.",
+)

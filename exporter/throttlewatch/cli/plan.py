@@ -7,7 +7,7 @@ from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.live import read_cluster
 from throttlewatch.cli.coverage_text import coverage_json, coverage_notes
 from throttlewatch.cli.file_options import file_options
-from throttlewatch.cli.options import duration, number
+from throttlewatch.cli.options import duration, threshold_option
 from throttlewatch.cli.plan_text import PlanText, markdown
 from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.source_options import cluster_options
@@ -18,13 +18,13 @@ from throttlewatch.gitops.helm import HelmOptions
 from throttlewatch.gitops.output import unified_diff, write
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.gitops.transformers import kustomize_patches
+from throttlewatch.history.scope import require_one_cluster
 from throttlewatch.kube.cluster import Cluster, Kubeconfig
 from throttlewatch.plan import wording
 from throttlewatch.plan.gather import (
     History,
     planned,
     read_history,
-    require_one_cluster,
     runs_other_pods,
 )
 from throttlewatch.plan.proposal import Limits, Wishes
@@ -46,13 +46,7 @@ from throttlewatch.runtime.logs import configure_logs
 @click.option(
     "--downsize", is_flag=True, help="Also lower what is far above need, and size memory."
 )
-@click.option(
-    "--threshold",
-    type=number(1, "0.05"),
-    default="0.05",
-    show_default=True,
-    help="The ratio above which a pod counts as throttled.",
-)
+@threshold_option
 @file_options
 @click.option("--chart", type=click.Path(exists=True), help="The chart of a values file in -f.")
 @click.option("--release", metavar="NAME", help="The Helm release's name.  [default: inferred]")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 from throttlewatch.cli.coverage_text import coverage_json, coverage_notes, rounded
-from throttlewatch.cli.options import duration, number
+from throttlewatch.cli.options import duration, threshold_option
 from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.report_text import (
     CHANGE_FIELDS,
@@ -59,13 +59,7 @@ _Table = tuple[Sequence[Column], list[list[str]]]
     help="Query resolution step.  [default: 5m; less for under 5h]",
 )
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
-@click.option(
-    "--threshold",
-    type=number(1, "0.05"),
-    default="0.05",
-    show_default=True,
-    help="The ratio above which a pod counts as throttled.",
-)
+@threshold_option
 @click.option(
     "--sort",
     type=click.Choice(["time", "delay"]),

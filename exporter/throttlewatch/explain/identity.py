@@ -11,7 +11,7 @@ from throttlewatch.audit.finding import some
 from throttlewatch.errors import UserError
 from throttlewatch.explain.external_labels import external_labels
 from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, any_of, quoted
+from throttlewatch.history.scope import Scope, any_of, quoted, require_one_cluster
 from throttlewatch.kube.cluster import Kubeconfig
 from throttlewatch.kube.kubeconfig import KubeconfigError, load_context, named, read_file
 from throttlewatch.kube.pods import Json
@@ -77,9 +77,7 @@ class Holding(NamedTuple):
             return next(iter(self.here))
         if wanted:
             return "" if "" in self.clusters else wanted
-        if len(self.clusters) > 1:
-            names = ", ".join(sorted(name or "(none)" for name in self.clusters))
-            raise UserError(f"Prometheus holds several clusters ({names}); name one with --cluster")
+        require_one_cluster(self.clusters)
         return None
 
 

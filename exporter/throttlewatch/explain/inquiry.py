@@ -27,6 +27,7 @@ from throttlewatch.history.demand import Demand, read_demand
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Scope
 from throttlewatch.kube.selectors import Selector
+from throttlewatch.text import upper_first
 
 
 class History(NamedTuple):
@@ -237,7 +238,7 @@ def _runs(demand: Demand, found: Replicas) -> bool:
 
 def _absence(target: Target, error: NoPodError) -> str:
     if isinstance(error, UnmeasuredError):
-        return str(error)[0].upper() + str(error)[1:]
+        return upper_first(str(error))
     if target.kind:
         return "No pod of it runs now"
     if isinstance(error, IdlePodError):

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from throttlewatch.errors import UserError
+
 _OWN_LABELS = ("namespace", "pod", "container", "workload", "workload_kind", "name", "instance")
 # A query may hold a pattern several times, and VictoriaMetrics refuses one of over 16 KiB.
 _LONGEST_PATTERN = 2500
@@ -107,3 +109,9 @@ def at_least(label: str, names: Iterable[str], longest: int = _LONGEST_PATTERN) 
 
 def _literal(name: str) -> str:
     return "".join(f"\\{c}" if c in r"\.+*?()|[]{}^$" else c for c in name)
+
+
+def require_one_cluster(clusters: Collection[str]) -> None:
+    if len(clusters) > 1:
+        names = ", ".join(sorted(name or "(none)" for name in clusters))
+        raise UserError(f"Prometheus holds several clusters ({names}); name one with --cluster")

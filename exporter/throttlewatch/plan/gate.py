@@ -10,8 +10,7 @@ from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import read_demand
 from throttlewatch.history.needs import assess, peak_of
 from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, Workload
-from throttlewatch.plan.gather import require_one_cluster
+from throttlewatch.history.scope import Scope, Workload, require_one_cluster
 
 CHECK = "limit-below-demand"
 

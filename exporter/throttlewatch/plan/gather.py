@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from throttlewatch.audit.inventory import Inventory
 from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.errors import UserError
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, Detail, known_workloads, read_demand
@@ -69,12 +68,6 @@ def runs_other_pods(history: History, live: Inventory) -> bool:
     namespaces = {name for name, _ in running}
     seen = {each for each in history.some_pods if each[0] in namespaces}
     return bool(seen) and not seen & running
-
-
-def require_one_cluster(clusters: Collection[str]) -> None:
-    if len(clusters) > 1:
-        names = ", ".join(sorted(name or "(none)" for name in clusters))
-        raise UserError(f"Prometheus holds several clusters ({names}); name one with --cluster")
 
 
 def _without_memory(demand: Demand) -> int:

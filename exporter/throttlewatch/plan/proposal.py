@@ -19,7 +19,7 @@ from throttlewatch.plan.result import ContainerChange, Unchanged, WorkloadPlan
 from throttlewatch.remedy.decision import Goal, Need, decide
 from throttlewatch.resources.qos import qos_class
 from throttlewatch.resources.totals import effective
-from throttlewatch.text import cpu_quantity
+from throttlewatch.text import cpu_quantity, upper_first
 
 Limits = Literal["keep", "remove", "require"]
 
@@ -170,7 +170,7 @@ class Proposal:
             seen = (each for own, each in self.assessments.items() if name in (own, None))
             thin = next(filter(None, (each.too_little_to_lower for each in seen)), None)
             spec = self._specs.get(name)
-            if reason := (thin and f"{thin[0].upper()}{thin[1:]}.") or removal.reason_to_keep(
+            if reason := (thin and f"{upper_first(thin)}.") or removal.reason_to_keep(
                 before, container, spec, self._needs, self.node_load
             ):
                 self._reasons[name] = f"{whose(name)} keeps a limit. {reason}"
