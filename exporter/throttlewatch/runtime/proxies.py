@@ -14,6 +14,7 @@ import aiohttp
 from yarl import URL
 
 from throttlewatch.errors import UserError
+from throttlewatch.runtime.tls import client_context
 
 _SOCKS = ("socks5", "socks5h")
 
@@ -30,6 +31,8 @@ def client_session(
     A proxy's failure is an aiohttp.ClientError, and never quotes the proxy's password.
     """
     proxy = proxy_for(url, proxy_url)
+    if proxy and proxy.scheme == "https":
+        tls = tls or client_context()  # in the daemon, aiohttp's own trusts no CA file
     if proxy and proxy.scheme in _SOCKS:
         from throttlewatch.runtime.socks import SocksConnector
 
