@@ -1,6 +1,7 @@
 """The fast path: one cgroup's CPU counters through descriptors kept open."""
 
 import errno
+import math
 import os
 
 from throttlewatch.cgroup import parse
@@ -19,7 +20,9 @@ class RemovedError(Exception):
 class CounterReader:
     """Reads the CPU counters of one cgroup."""
 
-    __slots__ = ("_cgroup", "_files", "_last", "_stat", "_text", "_usage", "_valid", "_version")
+    __slots__ = (
+        "_cgroup", "_files", "_last", "_read_at", "_stat", "_text", "_usage", "_valid", "_version",
+    )  # fmt: skip
 
     def __init__(self, cgroup: Cgroup, mount: str, version: V1 | V2, files: Files) -> None:
         self._cgroup = cgroup
@@ -29,31 +32,24 @@ class CounterReader:
         self._usage: HeldFile | None = None
         self._text: bytes | None = None
         self._valid = self._last = _UNREAD
+        self._read_at = math.inf
 
-    def read(self) -> CpuCounters:
+    def read(self, now: float, sample_before: float) -> CpuCounters:
         """Return the same object while nothing moves, which lets callers skip idle cgroups."""
+        rested, self._read_at = sample_before - self._read_at, now
         counters = self._read_stat()
         if counters.usage_seconds is None and (usage := self._read_usage()) is not None:
             counters = CpuCounters(
                 counters.periods, counters.throttled_periods, counters.throttled_seconds, usage
             )
-        if counters != self._last:
-            self._last = counters
+        if counters[:-1] != self._last[:-1]:
+            self._last = CpuCounters(*counters[:-1], round(rested, 3)) if rested > 0 else counters
         return self._last
 
     @property
-    def descriptor(self) -> int:
-        return self._stat.descriptor
-
-    def held_usage(self) -> float | None:
-        """The usage alone, at the least cost. None leaves all else to `read`."""
-        try:
-            if self._usage:
-                return int(self._usage.read_if_held()) / 1e9
-            key, _, value = self._stat.read_if_held().partition(b"\n")[0].partition(b" ")
-            return int(value) / 1e6 if key == b"usage_usec" else None
-        except (OSError, ValueError):
-            return None
+    def usage_descriptor(self) -> int:
+        """Of the file that begins with the usage, or -1. It is valid until the next `read`."""
+        return (self._usage or self._stat).descriptor
 
     def _read_stat(self) -> CpuCounters:
         try:

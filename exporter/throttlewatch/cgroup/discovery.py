@@ -1,8 +1,8 @@
 """Finds cgroups as they come and go, without walking the tree each time.
 
 A directory's link count is its subdirectories plus two, so one stat shows an addition. A removal
-that hides an addition shows at the removed directory. inotify would do the same, but its
-instances are limited per user, and busy nodes run out of them.
+that hides an addition shows at the removed directory. Pods are too many to stat in each sample, so
+inotify watches them where the node has an instance to spare.
 """
 
 import os
@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 
 from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import OUTSIDE, Kind, Place, place_below
+from throttlewatch.cgroup.watches import DirectoryWatches
 
 MAX_DIRECTORIES = 20_000
 MAX_DEPTH = 24
 _CRUN_CHILD = "container"  # crun runs the container in this child of its scope
 _YOUNG_REFRESHES = 5
-_THOROUGH_EVERY = 10
+_THOROUGH_EVERY, _COMPLETE_EVERY = 10, 60
 
 
 @dataclass(slots=True, eq=False)
@@ -32,20 +33,21 @@ class Directory:
     children: "dict[str, Directory]" = field(default_factory=dict)
     stamp: tuple[int, int, int] | None = None  # at the last listing; None asks for a new one
     left_out: int = 0
-    descriptor: int = -1
+    watch: int = -1
 
 
 class Tree:
     """The directories below one mount."""
 
-    def __init__(self, mount: str, files: Files, hold_pods: bool = False) -> None:
-        """A held directory is cheaper to check, but only `forget` tells of its removal."""
+    def __init__(self, mount: str, files: Files, watch_pods: bool = False) -> None:
         self._mount = mount
-        self._hold_pods = hold_pods
+        self._watch_pods = watch_pods
+        self._watches = DirectoryWatches[Directory]()
         self._files = files
-        self._refreshes = 0
+        self._refreshes = self._changed_in = 0
         self._changed = False
         self._known: dict[Directory, None] = {Directory("", OUTSIDE, 0, None, 0): None}
+        self._polled = list(self._known)  # in every refresh
 
     def __iter__(self) -> Iterator[Directory]:
         return (directory for directory in self._known if directory.parent)
@@ -57,23 +59,27 @@ class Tree:
     def refresh(self) -> bool:
         """Return whether a directory came or went."""
         self._refreshes += 1
-        thorough = not self._refreshes % _THOROUGH_EVERY
-        young = self._refreshes - _YOUNG_REFRESHES
-        container = Kind.CONTAINER
-        # A container's removal shows when its counters are read; see `forget`.
-        due = [
-            directory
-            for directory in self._known
-            if thorough or directory.place.kind is not container or directory.found_in > young
-        ]
+        due = self._polled.copy()
+        if not self._refreshes % (_COMPLETE_EVERY if self._settled() else _THOROUGH_EVERY):
+            due = list(self._known)
+        for directory in self._watches.changed():
+            directory.stamp = None
+            due += directory, *directory.children.values()  # one may have been made again
         while due:
-            directory = due.pop()
-            stamp = not thorough and directory.descriptor >= 0 and directory.stamp
-            if stamp and os.fstat(directory.descriptor).st_nlink == stamp[1]:
-                continue
-            if directory in self._known:
+            if (directory := due.pop()) in self._known:
                 due += self._check(directory)
         changed, self._changed = self._changed, False
+        if changed:
+            self._changed_in = self._refreshes
+        if self._refreshes <= self._changed_in + _YOUNG_REFRESHES:
+            # A container's removal shows when its counters are read; see `forget`.
+            young, container = self._refreshes - _YOUNG_REFRESHES, Kind.CONTAINER
+            self._polled = [
+                directory
+                for directory in self._known
+                if directory.watch < 0
+                if directory.place.kind is not container or directory.found_in > young
+            ]
         return changed
 
     def forget(self, directory: Directory) -> None:
@@ -83,18 +89,18 @@ class Tree:
         for child in list(directory.children.values()):
             self.forget(child)
         del self._known[directory]
-        self._release(directory)
+        self._watches.remove(directory.watch)
         del directory.parent.children[os.path.basename(directory.path)]
         directory.parent.stamp = None
         self._changed = True
 
     def close(self) -> None:
-        for directory in self._known:
-            self._release(directory)
+        self._watches.close()
 
-    def _release(self, directory: Directory) -> None:
-        self._files.release(directory.descriptor)
-        directory.descriptor = -1
+    def _settled(self) -> bool:
+        """Nothing has changed lately, and inotify would have told."""
+        calm = self._refreshes > self._changed_in + 2 * _THOROUGH_EVERY
+        return calm and self._watches.complete
 
     def _check(self, directory: Directory) -> list[Directory]:
         """Return the directories that need a look because of this one."""
@@ -107,9 +113,9 @@ class Tree:
                 return []
             if directory.parent and status.st_ino != directory.inode:
                 raise FileNotFoundError
-            wanted = self._hold_pods and directory.place.kind is Kind.POD and not status.st_size
-            if wanted and directory.descriptor < 0:
-                directory.descriptor = self._files.hold_directory(path)
+            wanted = self._watch_pods and directory.place.kind is Kind.POD and not status.st_size
+            if wanted and directory.watch < 0:
+                directory.watch = self._watches.add(path, directory)
             found = self._list(directory, path)
         except (FileNotFoundError, NotADirectoryError):
             self.forget(directory)

@@ -67,14 +67,6 @@ class Files:
                 os.close(descriptor)
         return data, descriptor if kept else -1
 
-    def hold_directory(self, path: str) -> int:
-        """A spare descriptor to `release`, or -1."""
-        descriptor = os.open(path, os.O_RDONLY)
-        if self._reserve(spare=True):
-            return descriptor
-        os.close(descriptor)
-        return -1
-
     def _has_room(self, spare: bool) -> bool:
         return self._held < self._most_held * (0.875 if spare else 1)
 
@@ -113,32 +105,23 @@ class Files:
 class HeldFile:
     """A file that is read often, through a descriptor kept open. For one thread."""
 
-    __slots__ = ("_descriptor", "_files", "path")
+    __slots__ = ("_files", "descriptor", "path")
 
     def __init__(self, files: Files, path: str) -> None:
         self._files = files
         self.path = path
-        self._descriptor = -1
+        self.descriptor = -1  # unless it is one of the kernel's own files, and open
 
     def read(self) -> bytes:
         """Raises ENODEV once the cgroup is removed, even if its path exists again."""
-        if self._descriptor >= 0:
-            return os.pread(self._descriptor, _COUNTER_FILE_BYTES, 0)
-        data, self._descriptor = self._files.first_read(self.path)
+        if self.descriptor >= 0:
+            return os.pread(self.descriptor, _COUNTER_FILE_BYTES, 0)
+        data, self.descriptor = self._files.first_read(self.path)
         return whole(data)
 
-    @property
-    def descriptor(self) -> int:
-        """-1 unless it is held."""
-        return self._descriptor
-
-    def read_if_held(self) -> bytes:
-        """Empty unless it is one of the kernel's own files, and open."""
-        return os.pread(self._descriptor, _COUNTER_FILE_BYTES, 0) if self._descriptor >= 0 else b""
-
     def close(self) -> None:
-        self._files.release(self._descriptor)
-        self._descriptor = -1
+        self._files.release(self.descriptor)
+        self.descriptor = -1
 
 
 def whole(data: bytes) -> bytes:

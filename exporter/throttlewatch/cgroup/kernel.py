@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from throttlewatch.cgroup.counters import CounterReader, RemovedError
@@ -12,7 +12,7 @@ from throttlewatch.cgroup.files import Files
 from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings, TraceRequest
-from throttlewatch.cgroup.resting import Member, PodGroup, RemovalWatch
+from throttlewatch.cgroup.resting import Member, PodGroup
 from throttlewatch.cgroup.slow import SlowReader, Update
 from throttlewatch.cgroup.slowfiles import SlowFiles
 from throttlewatch.cgroup.tracer import Tracer
@@ -44,6 +44,7 @@ class Source(Protocol):
 
     def sample(self) -> Frame: ...
     def trace(self, requests: Sequence[TraceRequest]) -> None: ...
+    def expect_changes(self, pod_uids: Collection[str]) -> None: ...
     def health(self) -> SourceHealth: ...
     def close(self) -> None: ...
 
@@ -65,37 +66,36 @@ class Kernel:
         self._host_cgroups = host_cgroups
         self._files = Files()
         self._version = V2(mounts) if mounts.version == 2 else V1(mounts, self._files)
-        self._tree = Tree(mounts.cpu, self._files, hold_pods=True)
+        self._tree = Tree(mounts.cpu, self._files, watch_pods=True)
         self._tracer = Tracer(supervisor.thread("tracer"), mounts.cpu, self._version, self._files)
         self._tracked: _Tracked = {}
         self._pods: list[PodGroup] = []
         self._ungrouped: list[Member] = []
-        self._removals = RemovalWatch(())
-        self._samples = 0
+        self._samples, self._sampled_at = 0, 0.0
         self._readings: dict[Cgroup, Readings] = {}
         self._cgroups: tuple[Cgroup, ...] = ()
         self._seen: set[Directory] | None = None
         self._serials = itertools.count(1)
         self._left_out = 0
+        shared = self._at_rest, self._files, slow_interval
         loop = supervisor.thread("limits")
-        self._slow = [SlowReader(loop, self._read_limits, self._files, slow_interval)]
+        self._slow = [SlowReader(loop, self._read_limits, *shared, ahead=0.03)]
         if memory:
             loop = supervisor.thread("memory", patience=_MEMORY_PATIENCE_SECONDS)
-            self._slow.append(SlowReader(loop, self._read_memory, self._files, slow_interval))
+            self._slow.append(SlowReader(loop, self._read_memory, *shared, ahead=0.06))
 
     def sample(self) -> Frame:
         first = self._seen is None
         now = time.monotonic()
         self._samples += 1
         unsettled = self._sweep(self._ungrouped, now)
-        self._removals.wake_pods(self._samples)
-        for phase, pod in enumerate(self._pods):
-            if not pod.rests(self._samples, phase):
+        for pod in self._pods:
+            if not pod.rests(self._samples):
                 unsettled += self._sweep(pod.members, now)
                 pod.note(self._readings, self._samples)
+        self._sampled_at = now
         if self._tree.refresh() or first:
             unsettled += self._sweep(self._follow_tree(now), now)
-            self._removals = RemovalWatch(self._pods)
         if unsettled:
             # The short wait lets a new cgroup appear together with its limit.
             deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
@@ -108,6 +108,12 @@ class Kernel:
 
     def trace(self, requests: Sequence[TraceRequest]) -> None:
         self._tracer.follow(requests)
+
+    def expect_changes(self, pod_uids: Collection[str]) -> None:
+        """These pods have changed in the API, so their settings may have too."""
+        cgroups = [each for each in self._cgroups if (each.place.pod_uid or "") in pod_uids]
+        for loop in self._slow:
+            loop.read_in_next_pass(cgroups)
 
     def health(self) -> SourceHealth:
         return SourceHealth(self._files.errors(), self._left_out)
@@ -126,7 +132,7 @@ class Kernel:
         for directory, cgroup, reader in members:
             before = self._readings[cgroup]
             try:
-                counters = reader.read()
+                counters = reader.read(now, self._sampled_at)
             except RemovedError:
                 self._tree.forget(directory)
                 continue
@@ -191,6 +197,10 @@ class Kernel:
         self._ungrouped = members.pop(None, [])
         known = {pod.members: pod for pod in self._pods}
         self._pods = [known.get(tuple(m)) or PodGroup(m, self._samples) for m in members.values()]
+
+    def _at_rest(self) -> set[Cgroup]:
+        pods = (pod for pod in self._pods if pod.has_rested(self._samples))
+        return {cgroup for pod in pods for _, cgroup, _ in pod.members}
 
     def _read_limits(self, files: SlowFiles) -> Update:
         settings = self._version.settings(files)

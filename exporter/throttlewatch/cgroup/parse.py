@@ -111,3 +111,10 @@ def stat_line(data: bytes, key: bytes) -> int:
 
 def working_set(usage: int | None, inactive_file: int | None) -> int | None:
     return None if usage is None or inactive_file is None else max(0, usage - inactive_file)
+
+
+def leading_usage(data: bytes) -> float:
+    """Seconds, from cpuacct.usage or from the beginning of v2's cpu.stat. For the fast path."""
+    if data[:11] == b"usage_usec ":
+        return int(data[11 : data.index(b"\n")]) / 1e6
+    return int(data) / 1e9

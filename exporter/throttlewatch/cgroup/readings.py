@@ -16,6 +16,7 @@ class CpuCounters(NamedTuple):
     throttled_seconds: float | None = None  # summed over CPUs, so not wall time
     usage_seconds: float | None = None
     controller_off: bool = False  # so no limit applies, and the absent counters are no fault
+    rested_seconds: float = 0.0  # they were left unread for this long, up to the sample before
 
 
 class CpuSettings(NamedTuple):

@@ -4,18 +4,21 @@ A pod's usage includes its containers', and throttling takes a CFS quota's worth
 a sample tells that nothing in a pod can have been throttled.
 """
 
-import select
+import os
 from collections.abc import Iterable, Mapping
 
+from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.counters import CounterReader
 from throttlewatch.cgroup.discovery import Directory
 from throttlewatch.cgroup.readings import Cgroup, Readings
 
-READ_EVERY = 10  # samples
-_AWAKE_SAMPLES = 300  # after throttling, so that a ratio's periods stay exact
-_YOUNG_SAMPLES = 5
+READ_EVERY = 30  # samples
+_AWAKE_SAMPLES = 300  # after throttling or waiting, so that a window stays exact
+_YOUNG_SAMPLES, _RESTED_SAMPLES = 5, 10
 _OF_THE_QUOTA = 0.25  # CPUs take the quota in slices, and may not use them up
-_MOST_IN_A_SAMPLE, _MOST_UNREAD = 0.005, 0.02  # CPU seconds
+_MOST_IN_A_SAMPLE, MOST_UNREAD_SECONDS = 0.005, 0.02  # of CPU time
+_USAGE_BYTES = 64
+_STARVED_FROM = 0.5  # seconds of waiting for a CPU, from one reading of PSI to the next
 
 Member = tuple[Directory, Cgroup, CounterReader]
 
@@ -24,59 +27,52 @@ class PodGroup:
     """A pod's cgroups, its own first, which are read together or not at all."""
 
     __slots__ = (
-        "_awake_until", "_most", "_own", "_read_usage", "_throttled", "_usage", "members",
+        "_awake_until", "_descriptor", "_due_in", "_most", "_most_unread", "_throttled", "_usage",
+        "_waited", "members",
     )  # fmt: skip
 
     def __init__(self, members: Iterable[Member], sample: int) -> None:
         self.members = tuple(members)
-        _, _, self._own = self.members[0]
         self._awake_until = sample + _YOUNG_SAMPLES
-        self._most = self._usage = self._read_usage = 0.0
+        self._descriptor = -1
+        self._due_in = 0  # a sample
+        self._most = self._usage = self._most_unread = 0.0
         self._throttled: int | None = None
+        self._waited = 0.0  # until PSI has been read
 
-    def wake(self, sample: int) -> None:
-        self._awake_until = max(self._awake_until, sample)
+    def has_rested(self, sample: int) -> bool:
+        return sample > self._awake_until + _RESTED_SAMPLES
 
-    def rests(self, sample: int, phase: int) -> bool:
-        """`phase` spreads the pods' turns over the samples."""
-        usage = self._own.held_usage() if sample > self._awake_until else None
-        if usage is None:
+    def rests(self, sample: int) -> bool:
+        if sample <= self._awake_until:
+            return False
+        try:
+            usage = parse.leading_usage(os.pread(self._descriptor, _USAGE_BYTES, 0))
+        except (OSError, ValueError):  # the full read tells what is wrong
+            self._awake_until = sample
             return False
         before, self._usage = self._usage, usage
         if not 0 <= usage - before < self._most:
-            self.wake(sample + 2)  # the period in which it ran may end after this sample
+            self._awake_until = sample + 2  # the period in which it ran may end after this sample
             return False
-        return bool((sample + phase) % READ_EVERY) and usage - self._read_usage < _MOST_UNREAD
+        return sample < self._due_in and usage < self._most_unread
 
     def note(self, readings: Mapping[Cgroup, Readings], sample: int) -> None:
         """After its members were read."""
-        throttled, most = 0, _MOST_IN_A_SAMPLE
+        throttled, waited, most = 0, 0.0, _MOST_IN_A_SAMPLE
         for _, cgroup, _ in self.members:
-            counters, settings, _, _ = readings[cgroup]
+            counters, settings, waits, _ = readings[cgroup]
             throttled += counters.throttled_periods or 0
+            waited += waits.pressure_some_seconds or 0.0
             if (quota := settings.quota_seconds) and _OF_THE_QUOTA * quota < most:
                 most = _OF_THE_QUOTA * quota
-        if self._throttled is not None and throttled != self._throttled:
+        throttles = self._throttled is not None and throttled != self._throttled
+        if throttles or 0 < self._waited < waited - _STARVED_FROM:
             self._awake_until = sample + _AWAKE_SAMPLES
-        self._throttled, self._most = throttled, most
-        self._usage = self._read_usage = readings[self.members[0][1]].counters.usage_seconds or 0.0
-
-
-class RemovalWatch:
-    """Wakes a pod when a cgroup of it is removed, which makes its open files poll as an error."""
-
-    def __init__(self, pods: Iterable[PodGroup]) -> None:
-        self._poll = select.poll()
-        self._pods: dict[int, PodGroup] = {}
-        self._unwatched: set[PodGroup] = set()
-        for pod in pods:
-            for _, _, reader in pod.members:
-                if reader.descriptor < 0:
-                    self._unwatched.add(pod)
-                else:
-                    self._poll.register(reader.descriptor, select.POLLPRI)
-                    self._pods[reader.descriptor] = pod
-
-    def wake_pods(self, sample: int) -> None:
-        for pod in (*self._unwatched, *(self._pods[each] for each, _ in self._poll.poll(0))):
-            pod.wake(sample)
+        self._throttled, self._waited, self._most = throttled, waited, most
+        _, own, reader = self.members[0]
+        self._descriptor = reader.usage_descriptor
+        self._usage = readings[own].counters.usage_seconds or 0.0
+        self._most_unread = self._usage + MOST_UNREAD_SECONDS
+        # The path spreads the pods' turns over the samples.
+        self._due_in = sample + READ_EVERY - (sample + hash(own.path)) % READ_EVERY

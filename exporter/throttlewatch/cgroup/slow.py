@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from throttlewatch.cgroup.files import Files
@@ -10,7 +11,8 @@ from throttlewatch.cgroup.readings import Cgroup
 from throttlewatch.cgroup.slowfiles import SlowFiles
 from throttlewatch.runtime.loops import ThreadLoop
 
-THOROUGH_EVERY = 3  # passes
+THOROUGH_EVERY, RESTING_EVERY = 3, 6  # passes
+_MOST_WANTED = 65536  # while a read hangs
 
 Update = dict[str, Any]  # new values for fields of Readings
 
@@ -19,9 +21,20 @@ class SlowReader:
     """Reads one group of files of every cgroup at an interval, and new cgroups at once."""
 
     def __init__(
-        self, loop: ThreadLoop, read: Callable[[SlowFiles], Update], files: Files, interval: float
+        self,
+        loop: ThreadLoop,
+        read: Callable[[SlowFiles], Update],
+        resting: Callable[[], Container[Cgroup]],
+        files: Files,
+        interval: float,
+        ahead: float,
     ) -> None:
+        """Passes come `ahead` of whole intervals by that share of one.
+
+        Threads that read at once hand the interpreter over at each read, which doubles their cost.
+        """
         self.cgroups: Sequence[Cgroup] = ()
+        self._resting = resting
         self._loop = loop
         self._read = read
         self._files = files
@@ -29,10 +42,11 @@ class SlowReader:
         self._open: dict[Cgroup, SlowFiles] = {}
         self._updates: dict[Cgroup, Update] = {}
         self._urgent: Sequence[Cgroup] = ()
+        self._wanted: deque[Cgroup] = deque(maxlen=_MOST_WANTED)
         self._idle = threading.Event()
         self._idle.set()
         self._passes = 0
-        self._due = time.monotonic() + interval
+        self._due = time.monotonic() + interval * (1 - ahead)
         loop.start(self._step, finish=lambda: self._keep_only(()))
 
     def read_soon(self, cgroups: Sequence[Cgroup]) -> bool:
@@ -43,6 +57,10 @@ class SlowReader:
         self._idle.clear()
         self._loop.wake()
         return True
+
+    def read_in_next_pass(self, cgroups: Iterable[Cgroup]) -> None:
+        """All their files, even if they rest."""
+        self._wanted.extend(cgroups)
 
     def wait(self, seconds: float) -> None:
         self._idle.wait(seconds)
@@ -59,13 +77,27 @@ class SlowReader:
         if time.monotonic() < self._due:
             self._loop.skip_pass()
         else:
-            self._passes += 1
-            for cgroup in self.cgroups:
-                self._serve_urgent()
-                self._read_one(cgroup, not (self._passes + cgroup.serial) % THOROUGH_EVERY)
-            self._keep_only(self.cgroups)
-            self._due = time.monotonic() + self._interval
+            self._read_all()
+            self._due += self._interval
+            # A pass that took long, or came late, is followed by a whole pause.
+            if self._due < (now := time.monotonic()) + self._interval / 2:
+                self._due = now + self._interval
         return self._due - time.monotonic()
+
+    def _read_all(self) -> None:
+        self._passes += 1
+        resting = self._resting()
+        wanted = {self._wanted.popleft() for _ in range(len(self._wanted))}
+        for cgroup in self.cgroups:
+            self._serve_urgent()
+            turn = self._passes + cgroup.serial
+            if cgroup not in resting or cgroup in wanted:
+                self._read_one(cgroup, cgroup in wanted or not turn % THOROUGH_EVERY)
+            elif not turn % RESTING_EVERY:
+                self._read_one(cgroup, not turn % (RESTING_EVERY * THOROUGH_EVERY))
+            elif not (files := self._open.get(cgroup)) or files.may_have_changed():
+                self._read_one(cgroup, thorough=True)
+        self._keep_only(self.cgroups)
 
     def _keep_only(self, cgroups: Sequence[Cgroup]) -> None:
         for cgroup in self._open.keys() - cgroups:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.discovery import ControllerPaths
 from throttlewatch.cgroup.files import Files, whole
 from throttlewatch.cgroup.layout import Kind
@@ -13,12 +14,13 @@ T = TypeVar("T")
 
 _ABSENT = -1
 _KERNEL_FILE_BYTES = 8192
+_USAGE_STEP_BYTES = 2**20
 
 
 class SlowFiles:
     """Keeps open the files that are read on each pass, and remembers those that seldom change."""
 
-    __slots__ = ("_descriptors", "_files", "_known", "cgroup", "thorough")
+    __slots__ = ("_descriptors", "_files", "_known", "_sign", "cgroup", "thorough")
 
     def __init__(self, cgroup: Cgroup, files: Files) -> None:
         self.cgroup = cgroup
@@ -26,6 +28,18 @@ class SlowFiles:
         self._files = files
         self._descriptors: dict[str, int] = {}
         self._known: dict[object, Any] = {}
+        self._sign: tuple[str, Callable[[bytes], object], object] | None = None
+
+    def may_have_changed(self) -> bool:
+        """By one read, of the file last given to `leading` or `usage`."""
+        if self._sign is None:
+            return True
+        name, parser, value = self._sign
+        try:
+            data = os.pread(self._descriptors.get(name, _ABSENT), _KERNEL_FILE_BYTES, 0)
+            return parser(data) != value
+        except (OSError, ValueError):
+            return True
 
     def directory_in(self, controller: ControllerPaths) -> str | None:
         if self.thorough or not self._known.get(controller):
@@ -59,7 +73,14 @@ class SlowFiles:
         value = self.often(directory, name, parser)
         if value != self._known.get(name):
             self._known[name], self.thorough = value, True
+        self._sign = name, parser, value
         return value
+
+    def usage(self, directory: str | None, name: str) -> int | None:
+        """Of memory. While it stays about the same, the other memory files do too."""
+        used = self.often(directory, name, parse.number)
+        self._sign = None if used is None else (name, _in_steps, used // _USAGE_STEP_BYTES)
+        return used
 
     def seldom(self, directory: str | None, name: str, parser: Callable[[bytes], T]) -> T | None:
         if self.thorough:
@@ -75,3 +96,7 @@ class SlowFiles:
     def close(self) -> None:
         while self._descriptors:
             self._files.release(self._descriptors.popitem()[1])
+
+
+def _in_steps(usage: bytes) -> int:
+    return int(usage) // _USAGE_STEP_BYTES

@@ -65,7 +65,7 @@ class V1:
             files.directory_in(self._memory),
             files.directory_in(self._memory_pressure),
         )
-        usage = files.often(directory, "memory.usage_in_bytes", parse.number)
+        usage = files.usage(directory, "memory.usage_in_bytes")
         some, full = files.detail(unified, "memory.pressure", parse.pressure) or (None, None)
         limit, unlimited = files.often(directory, "memory.limit_in_bytes", parse.memory_max) or (
             None,

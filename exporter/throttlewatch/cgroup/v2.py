@@ -56,7 +56,7 @@ class V2:
     def memory(self, files: SlowFiles) -> Memory:
         directory = self._root + files.cgroup.path
         limit, unlimited = files.leading(directory, "memory.max", parse.memory_max) or (None, False)
-        usage = files.often(directory, "memory.current", parse.number)
+        usage = files.usage(directory, "memory.current")
         oom_incidents, high_events = files.often(directory, "memory.events", _events) or (
             None,
             None,

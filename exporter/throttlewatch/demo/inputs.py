@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from pathlib import Path
 
 from throttlewatch.cgroup.kernel import Kernel, SourceHealth
@@ -81,6 +81,9 @@ class Playback:
 
     def trace(self, requests: Sequence[TraceRequest]) -> None:
         """The recording holds what was traced when it was made."""
+
+    def expect_changes(self, pod_uids: Collection[str]) -> None:
+        """The recording holds them."""
 
     def health(self) -> SourceHealth:
         return SourceHealth({}, 0)

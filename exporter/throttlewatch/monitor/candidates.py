@@ -29,15 +29,17 @@ class Candidate(NamedTuple):
 
 def throttled_pods(pods: Iterable[PodSeries], now: float, policy: Policy) -> Iterator[PodSeries]:
     """Those that are significantly throttled, now or soon. Others end here at almost no cost."""
+    start = now - policy.window
 
     def throttled(series: Series) -> bool:
-        if series.throttled_at < now - policy.window:
+        if series.throttled_at < start:
             return False
         lately = series.window.totals(now, min(policy.window, LATELY_SECONDS))
         enough = max(_FEWEST_THROTTLED_PERIODS, 2 * policy.min_rate * lately.seconds)
         return lately.throttled_periods >= enough or policy.significant(series.window.totals(now))
 
-    return (pod for pod in pods if any(map(throttled, pod.all_series())))
+    lately = [pod for pod in pods if pod.throttled_at >= start]
+    return (pod for pod in lately if any(map(throttled, pod.all_series())))
 
 
 def throttled_candidates(

@@ -17,7 +17,9 @@ def note_differences(pods: Collection[PodSeries], stale: bool, now: float) -> No
         if pod.named.cgroup_uid
         for series in pod.all_series()
     )
-    for pod in pods:
+    node = stale, limits_on
+    for pod in (pod for pod in pods if pod.compared_with != node):
+        pod.compared_with = node
         # An old spec proves nothing: the pod may have been resized since.
         spec = None if stale else pod.named.spec
         _note(pod.own, spec, None, limits_on, now)
@@ -30,12 +32,7 @@ def note_differences(pods: Collection[PodSeries], stale: bool, now: float) -> No
 def _note(
     series: Series, pod: Pod | None, container: Container | None, limits_on: bool, now: float
 ) -> None:
-    # This runs for every cgroup every few seconds, and nearly always finds the same objects.
-    as_read = pod, limits_on, [(m.readings.settings, m.readings.memory) for m in series.meters]
-    if as_read == series.drift.looked_at:
-        return
-    series.drift.looked_at = as_read
-    readings = [(settings, memory.settings) for settings, memory in as_read[2]]
+    readings = [(m.readings.settings, m.readings.memory.settings) for m in series.meters]
     inputs = pod, readings, limits_on
     if inputs == series.drift.judged:
         return

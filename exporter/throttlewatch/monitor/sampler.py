@@ -22,12 +22,16 @@ def sampling(
     observe: Observer,
     interval: float,
 ) -> Iterator[None]:
-    due = time.monotonic()
+    due, known = time.monotonic(), names()
 
     def step() -> float:
-        nonlocal due
+        nonlocal due, known
         started = time.monotonic()
-        source.trace(observe(source.sample(), names()))
+        frame, before, known = source.sample(), known, names()
+        if known.pods is not before.pods:
+            same = set(map(id, before.pods or ()))
+            source.expect_changes({p.cgroup_uid for p in known.pods or () if id(p) not in same})
+        source.trace(observe(frame, known))
         due += interval
         if due < started:  # after a pause, do not make up for missed samples
             due = started + interval

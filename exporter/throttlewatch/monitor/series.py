@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from throttlewatch.cgroup.layout import container_id_at
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Readings
+from throttlewatch.cgroup.resting import MOST_UNREAD_SECONDS
 from throttlewatch.demand.curve import Evidence
 from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.startup import Run
-from throttlewatch.demand.window import SlidingSums, Window, increase
+from throttlewatch.demand.window import Increase, SlidingSums, Window, increase
 from throttlewatch.kube.pods import Container
 from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.oom import OomLedger
@@ -68,6 +69,7 @@ class Meter:
 
     def _count(self, series: "Series | None", since: float, now: float) -> None:
         counters = self.readings.counters
+        rested = counters.rested_seconds and self.lost_at is None
         if counters.periods is None and self.counted.periods is not None:
             self.lost_at = since if self.lost_at is None else self.lost_at
         elif self.lost_at is not None:
@@ -76,6 +78,8 @@ class Meter:
                 self.counted = CpuCounters()
         if series:
             amounts = increase(self.counted, counters)
+            if rested:
+                amounts = self._add_resting_part(series.window, amounts, since, now)
             series.window.add(since, now, amounts)
             series.new_usage += amounts.usage_seconds
             if amounts.throttled_periods:
@@ -88,6 +92,22 @@ class Meter:
         if counters.usage_seconds is None:
             counters = counters._replace(usage_seconds=self.counted.usage_seconds)
         self.counted = counters
+
+    def _add_resting_part(
+        self, window: Window, amounts: Increase, since: float, now: float
+    ) -> Increase:
+        """Return the last sample's part. Throttling ends a rest, so all of that is in it."""
+        periods, throttled, throttled_seconds, usage = amounts
+        counters, settings, _, _ = self.readings
+        seconds = now - since
+        share = seconds / (seconds + counters.rested_seconds)
+        last_periods = share * periods
+        if throttled:
+            last_periods = min(periods, max(throttled, seconds / (settings.period_seconds or 1)))
+        last_usage = max(share * usage, usage - MOST_UNREAD_SECONDS)
+        earlier = periods - last_periods, 0, 0, usage - last_usage
+        window.add(since - counters.rested_seconds, since, earlier)
+        return Increase(last_periods, throttled, throttled_seconds, last_usage)
 
     def _count_waiting(self, series: "Series | None", now: float) -> None:
         if (total := self.readings.waits.waiting_seconds) is None:
@@ -211,6 +231,7 @@ class PodSeries:
     """What is remembered of one pod."""
 
     __slots__ = (
+        "compared_with",
         "containers",
         "excess",
         "named",
@@ -219,6 +240,7 @@ class PodSeries:
         "own",
         "request_cores",
         "spec_missing_since",
+        "throttled_at",
     )
 
     def __init__(self, named: NamedPod, window: float, now: float) -> None:
@@ -228,6 +250,8 @@ class PodSeries:
         self.oom = OomLedger(runs=64)  # by id, so a kill seen before the name arrived counts once
         self.oom_kills: int | None = None
         self.spec_missing_since = now
+        self.throttled_at = -math.inf  # any of its cgroups
+        self.compared_with: object = None  # for drift; None once its spec or its files have changed
         self.request_cores: float | None = None
         # CPU seconds beyond its request, and the wall time in which it used them.
         self.excess: SlidingSums | None = None

@@ -1,6 +1,8 @@
 """Keeps each cgroup joined to its series as cgroups and names come and go."""
 
 from collections.abc import Collection, Iterable
+from itertools import compress
+from operator import is_not
 
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings
 from throttlewatch.kube.names import Names
@@ -16,7 +18,9 @@ class SeriesTable:
     def __init__(self, window: float) -> None:
         self._window = window
         self._meters: dict[Cgroup, Meter] = {}
+        self._folded: list[Readings] = []  # of each meter
         self._pods: dict[tuple[str, str], PodSeries] = {}
+        self._pod_of: dict[Series, PodSeries] = {}
         self._shared: list[Series] = []  # visible at several paths
         self.unseen_since: dict[str, float] = {}  # running pods without a cgroup, by its UID
 
@@ -28,24 +32,35 @@ class SeriesTable:
         """Add a frame. `rejoin` says that cgroups or names have changed since the last one."""
         if rejoin:
             self._meters = {each: self._meters.get(each) or Meter(each) for each in frame.cgroups}
-        changed: list[tuple[Meter, Readings]] = []
-        for cgroup, meter in self._meters.items():
-            if (readings := frame.readings[cgroup]) is not meter.readings:
-                changed.append((meter, meter.readings))
-                meter.readings = readings
+            self._folded = [meter.readings for meter in self._meters.values()]
+        # Most cgroups are as they were, and comparing two lists spares a look at their meters.
+        readings = [*map(frame.readings.__getitem__, self._meters)]
+        moved = compress(self._meters.values(), map(is_not, readings, self._folded))
+        changed = [(meter, meter.readings) for meter in moved]
+        for meter, _ in changed:
+            meter.readings = frame.readings[meter.cgroup]
+        self._folded = readings
         if rejoin:
             self._rejoin(frame, names, since)
         for series in self._shared:
             series.choose_meter()
-        kills_changed = rejoin
+        kills_changed, ran = rejoin, set()
         for meter, before in changed:
             meter.advance(before, since, frame.time)
-            if meter.readings.memory.oom_incidents != before.memory.oom_incidents:
+            _, settings, _, memory = meter.readings
+            if (fed := meter.series) and (pod := self._pod_of.get(fed)):
+                if fed.new_usage:
+                    ran.add(pod)
+                if fed.throttled_at > pod.throttled_at:
+                    pod.throttled_at = fed.throttled_at
+                if settings is not before.settings or memory is not before.memory:
+                    pod.compared_with = None
+            if memory.oom_incidents != before.memory.oom_incidents:
                 kills_changed = True
-        for pod in self.pods:
+        for pod in ran:
             pod.note_excess(since, frame.time)
-            if kills_changed:
-                pod.note_oom_kills()
+        for pod in self.pods if kills_changed else ():
+            pod.note_oom_kills()
 
     def note_unseen(self, specs: Iterable[Pod], frame: Frame) -> None:
         seen = {cgroup.place.pod_uid for cgroup in frame.cgroups}
@@ -91,7 +106,8 @@ class SeriesTable:
             for series in pod.all_series():
                 series.feed_from([], now)  # which ends its fast sampling
         self._pods = pods
-        self._shared = [s for pod in self.pods for s in pod.all_series() if len(s.meters) > 1]
+        self._pod_of = {series: pod for pod in self.pods for series in pod.all_series()}
+        self._shared = [series for series in self._pod_of if len(series.meters) > 1]
 
     def _attach(self, pod: PodSeries, named: NamedPod, now: float) -> None:
         if pod.named.spec and not named.spec:
@@ -100,7 +116,7 @@ class SeriesTable:
             pod.request_cores = None
         elif pod.request_cores is None or named.spec is not pod.named.spec:
             pod.request_cores = effective(named.spec, in_force).requests.cores or 0.0
-        pod.named = named
+        pod.named, pod.compared_with = named, None
         pod.own.feed_from([self._meters[cgroup] for cgroup in named.cgroups], now)
         before = pod.containers
         pod.containers = {}

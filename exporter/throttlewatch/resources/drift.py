@@ -27,10 +27,9 @@ class Difference(NamedTuple):
 class DriftClock:
     """A timer for each difference. The kubelet applies changes late, so drift has to last."""
 
-    __slots__ = ("_since", "judged", "looked_at")
+    __slots__ = ("_since", "judged")
 
     def __init__(self) -> None:
-        self.looked_at: object = None  # as `judged`, but with what moves by itself
         self.judged: object = None  # the inputs of the last `note`, so that callers can skip one
         self._since: tuple[tuple[Difference, float], ...] = ()
 

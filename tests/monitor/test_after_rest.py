@@ -1,0 +1,36 @@
+"""Counters that were read seldom give the ratios of counters that were read in every sample."""
+
+import pytest
+
+from tests.support.scene import Scene
+from throttlewatch.cgroup.resting import READ_EVERY
+from throttlewatch.demand.policy import Policy
+from throttlewatch.monitor.monitor import Monitor
+
+
+@pytest.mark.parametrize("window", [60, 300])
+@pytest.mark.parametrize("calm_periods", [0.5, 2, 10])
+@pytest.mark.parametrize("throttled_periods", [3, 10])
+def test_the_ratio_stays_within_a_point_once_throttling_starts(
+    window, calm_periods, throttled_periods
+):
+    scene, resting = Scene(Policy(window=window)), Monitor(Policy(window=window))
+    app = scene.add("web", "app", 200, (calm_periods, 0), cores=0.0005)
+    starts_at, read_at, last, errors = 12 * READ_EVERY - 1, 0, None, []
+
+    for second in range(starts_at + window + 10):
+        if second == starts_at:
+            scene.set_usage(app, 0.2)
+            scene.set_rates(app, (10, throttled_periods))
+        frame = scene.frame()
+        if second >= starts_at or not second % READ_EVERY:
+            last = frame.readings[app.cgroup]
+            rested, read_at = max(0, second - 1 - read_at), second
+            last = last._replace(counters=last.counters._replace(rested_seconds=rested))
+        scene.monitor.observe(frame, scene.names)
+        resting.observe(frame._replace(readings={app.cgroup: last}), scene.names)
+        exact, ours = (each.snapshot().pods[0].ratio for each in (scene.monitor, resting))
+        errors.append(abs(ours - exact))
+
+    assert exact == pytest.approx(throttled_periods / 10, abs=0.001)
+    assert max(errors) < 0.01
