@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
 import structlog
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry
 
 from throttlewatch import __version__
 from throttlewatch.alerting.alerter import Alerter
@@ -41,6 +41,7 @@ from throttlewatch.web.api import add_api
 from throttlewatch.web.catalogue import groups_left_out
 from throttlewatch.web.encoder import Encoder
 from throttlewatch.web.page import add_page
+from throttlewatch.web.process import ProcessCollector
 from throttlewatch.web.scrapes import Metrics
 from throttlewatch.web.selfmetrics import (
     AlertCollector,
@@ -49,6 +50,8 @@ from throttlewatch.web.selfmetrics import (
     SamplerCollector,
 )
 from throttlewatch.web.server import Address, listening, make_app
+
+_ALLOCATIONS_A_COLLECTION = 20_000  # more than a snapshot or a fit holds, which form no cycles
 
 log = structlog.get_logger()
 
@@ -90,6 +93,7 @@ async def serve(settings: Settings, log_output: LogOutput) -> None:
                     names_from=names,
                 )
                 gc.freeze()  # what the imports made stays for good, and no collection need walk it
+                gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
                 await stop.wait()
             log.info("stopped")
 
@@ -147,7 +151,7 @@ async def serving(
     registry.register(AlertCollector(alerter))
     if inputs.watch:
         registry.register(ApiCollector(inputs.watch))
-    ProcessCollector(registry=registry)
+    registry.register(ProcessCollector())
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
     left_out = groups_left_out(settings.metrics_disable, settings.metrics_lean)

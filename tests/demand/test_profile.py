@@ -15,6 +15,7 @@ STEPS = st.tuples(
     *[st.integers(0, 2), st.sampled_from([0, 0, 0, 1, 40]), st.sampled_from([0, 0.05, 3.0])] * 2,
     st.sampled_from([0.0, 0.0, 0.02, 0.05]),
 )
+REGULAR = 0.047, 0.02, 1, 1, 0.05, 0, 0, 0, 0.02
 
 
 @settings(max_examples=150)
@@ -63,3 +64,16 @@ def test_advice_moves_only_for_a_real_change():
     limits = [after(new).limit_cores for new in (0.47, 0.51, None, 0.6, 0.3)]
 
     assert limits == [0.5, 0.5, 0.5, 0.6, 0.3]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.lists(STEPS | st.just(REGULAR), max_size=6), max_size=8))
+def test_ticks_in_batches_give_the_trace_of_single_ticks(batches):
+    singly, at_once, sums = Trace(0.1), Trace(0.1), [0.0] * len(Tick._fields)
+    for steps in batches:
+        ticks = [Tick(*(sums := [a + b for a, b in zip(sums, s, strict=True)])) for s in steps]
+        at_once.extend(ticks)
+        for tick in ticks:
+            singly.add(tick)
+
+    assert [at_once.column(f) for f in Tick._fields] == [singly.column(f) for f in Tick._fields]

@@ -1,6 +1,7 @@
 """Estimates when work arrived, which a CPU limit hides behind its backlogs. See docs/advice.md."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -105,16 +106,20 @@ def _with_random_arrivals(
     lengths = [backlog.end - backlog.start for backlog in backlogs]
     rests = [w - timeline.mean_cores * length for w, length in zip(works, lengths, strict=True)]
     mean = max(statistics.fmean(rests), 0.05 * statistics.fmean(works))
-    best, least_error = None, float("inf")
-    for spread in (0.25, 0.5, 0.75, 1.0):
-        bursts = _narrowed(works, mean, spread)
-        whole = _joined(stretches, bursts)
-        hidden = _variance_rate(whole, 2 * timeline.period) * statistics.fmean(lengths)
-        error = abs(_variance(bursts) + hidden - _variance(rests))
-        if best is None or error < least_error:
-            best, least_error = Demand(whole.jobs, whole.seconds, bursts, regular=False), error
-    assert best
-    return best
+    block = 2 * timeline.period
+    visible_sums = _block_sums(_joined(stretches, []), block)
+    moments = list(itertools.accumulate(stretch.seconds for stretch in stretches))
+
+    def error(bursts: list[float]) -> float:
+        sums = visible_sums.copy()
+        for at, work in zip(moments, bursts, strict=False):
+            sums[int(at / block)] += work
+        hidden = _variance(sums) / block * statistics.fmean(lengths)
+        return abs(_variance(bursts) + hidden - _variance(rests))
+
+    bursts = min((_narrowed(works, mean, spread) for spread in (0.25, 0.5, 0.75, 1.0)), key=error)
+    whole = _joined(stretches, bursts)
+    return Demand(whole.jobs, whole.seconds, bursts, regular=False)
 
 
 def _narrowed(works: list[float], mean: float, spread: float) -> list[float]:
@@ -142,13 +147,12 @@ def _joined(stretches: Sequence[_Stretch], bursts: Sequence[float]) -> _Stretch:
     return _Stretch(clock, jobs)
 
 
-def _variance_rate(stretch: _Stretch, block: float) -> float:
+def _block_sums(stretch: _Stretch, block: float) -> list[float]:
     sums = [0.0] * (int(stretch.seconds / block) + 1)
     for at, work in stretch.jobs:
         sums[int(at / block)] += work
-    return _variance(sums) / block
+    return sums
 
 
 def _variance(values: Sequence[float]) -> float:
-    mean = statistics.fmean(values)
-    return sum((value - mean) ** 2 for value in values) / len(values)
+    return math.dist(values, [statistics.fmean(values)] * len(values)) ** 2 / len(values)

@@ -62,6 +62,8 @@ class Policy:
             return NEVER
         if namespace == HOST_NAMESPACE:
             return None if self.alert_on_host else NEVER
+        if annotations == {}:
+            return None
         if annotations is None or annotations.get(ALERT_ANNOTATION, "").strip().lower() in _OFF:
             return NEVER
         return _ratio(annotations.get(THRESHOLD_ANNOTATION, ""))

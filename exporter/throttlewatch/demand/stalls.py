@@ -50,7 +50,9 @@ class Timeline:
         self.seconds: float = self.times[-1] - self.times[0]
         self.mean_cores: float = (self.usage[-1] - self.usage[0]) / self.seconds
         names = "periods", "throttled_periods", "throttled_seconds"
-        levels = [[trace.column(prefix + name) for name in names] for prefix in ("", "other_")]
+        levels = [[trace.column(name) for name in names]]
+        if trace.has_other:
+            levels.append([trace.column(f"other_{name}") for name in names])
         self.ratio: float = max(
             min(1.0, (throttled[-1] - throttled[0]) / max(1, periods[-1] - periods[0]))
             for periods, throttled, _ in levels
@@ -114,7 +116,8 @@ class Timeline:
         found, counted = [], _steps(psi)
         for index in _moving(counted):
             start, end = self.times[index], self.times[index + 1]
-            waited = min(counted[index], end - start) - self._possibly_stalled[index]
+            waited = counted[index] if counted[index] < end - start else end - start
+            waited -= self._possibly_stalled[index]
             if waited > _CONTENDED_TICK * (end - start):
                 found.append((Span(start, end), waited))
         return found
@@ -227,7 +230,9 @@ def _overlap(spans: list[Span], start: float, end: float) -> float:
         span = spans[index]
         if span.start >= end:
             break
-        total += min(end, span.end) - max(start, span.start)
+        total += (end if end < span.end else span.end) - (
+            start if start > span.start else span.start
+        )
     return total
 
 
@@ -235,7 +240,8 @@ def _merged(spans: list[Span]) -> list[Span]:
     result: list[Span] = []
     for span in sorted(spans):
         if result and span.start <= result[-1].end:
-            result[-1] = Span(result[-1].start, max(result[-1].end, span.end))
+            if span.end > result[-1].end:
+                result[-1] = Span(result[-1].start, span.end)
         else:
             result.append(span)
     return result

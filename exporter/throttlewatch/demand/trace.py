@@ -3,9 +3,10 @@
 import contextlib
 import copy
 import operator
+import struct
 from array import array
-from collections.abc import Iterable, Sequence
-from itertools import chain, cycle
+from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 from throttlewatch.cgroup.readings import Tick
@@ -15,6 +16,7 @@ _LONGEST_GAP_PERIODS = 3
 _LARGEST_STEP = 1e4  # seconds or periods, from one sample to the next
 _BUSY_BELOW_IDLE = 0.15
 _FIELDS = len(Tick._fields)
+_ROW = struct.Struct(f"{_FIELDS}d")
 
 
 class Trace:
@@ -42,6 +44,11 @@ class Trace:
         return self._last.time - self._values[0] if self._last else 0.0
 
     @property
+    def has_other(self) -> bool:
+        """Whether a second limit has throttled it."""
+        return self._last is not None and self._last.other_throttled_periods > 0
+
+    @property
     def full(self) -> bool:
         return len(self._values) >= MAX_TICKS * _FIELDS
 
@@ -58,20 +65,25 @@ class Trace:
         """As `add` for each, but at once where they follow on without a gap or a jump."""
         room = len(self._values) + len(ticks) * _FIELDS <= MAX_TICKS * _FIELDS
         if self._last and ticks and room:
+            rows: Sequence[Sequence[Any]] = ticks
             with contextlib.suppress(TypeError):  # a tick lacks PSI
-                rows: Sequence[Any] = ticks if self.has_psi else [(*t[:-1], 0.0) for t in ticks]
-                new: Iterable[Any] = chain(*rows)
-                cut = map(operator.sub, new, cycle(self._cut)) if self._cut else new
-                values: array[float] = array("d", chain(self._values[-_FIELDS:], cut))
-                steps = [*map(operator.sub, values[_FIELDS:], values)]
-                gaps = steps[::_FIELDS]
-                regular = min(gaps) > 0 and max(gaps) <= _LONGEST_GAP_PERIODS * self._period
-                if regular and min(steps) >= -1e-6 and max(steps) <= _LARGEST_STEP:
-                    self._values += values[_FIELDS:]
-                    self._last = Tick._make(values[-_FIELDS:])
+                if not self.has_psi:
+                    rows = [(*row[:-1], 0.0) for row in rows]
+                if cut := self._cut:
+                    rows = [[*map(operator.sub, row, cut)] for row in rows]
+                if self._follow_on(self._last, rows):
+                    self._values.frombytes(b"".join(starmap(_ROW.pack, rows)))
+                    self._last = Tick._make(rows[-1])
                     return
         for tick in ticks:
             self.add(tick)
+
+    def _follow_on(self, last: Tick, rows: Sequence[Sequence[float]]) -> bool:
+        times, *counters = zip(last, *rows, strict=True)
+        gaps = sorted(map(operator.sub, times[1:], times))
+        if gaps[0] <= 0 or gaps[-1] > _LONGEST_GAP_PERIODS * self._period:
+            return False
+        return all(c[-1] - c[0] <= _LARGEST_STEP and sorted(c) == [*c] for c in counters)
 
     def add(self, tick: Tick) -> None:
         if tick.waiting_seconds is None:

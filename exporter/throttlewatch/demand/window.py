@@ -88,6 +88,18 @@ class SlidingSums:
         pairs = zip(self._sums_at(start), self._sums_at(end), strict=True)
         return [last - first if last > first else 0.0 for first, last in pairs]
 
+    def since(self, start: float) -> float:
+        """Of the first amount, up to the last that was added."""
+        times, sums, width = self._times, self._sums, self._width
+        after = bisect_right(times, start)
+        if after == len(times):
+            return 0.0
+        first = sums[(after - 1) * width if after else 0]
+        if after:
+            part = (start - times[after - 1]) / (times[after] - times[after - 1])
+            first += (sums[after * width] - first) * part
+        return max(0.0, sums[-width] - first)
+
     def measured(self, start: float, end: float) -> float:
         return max(0.0, end - max(start, self.opened_at))
 

@@ -62,6 +62,11 @@ def hit_limits(pod: PodView, state: PodSeries, now: float, policy: Policy) -> li
     return found
 
 
+def is_troubled(pod: PodView) -> bool:
+    """Others have nothing for `diagnosed` to find."""
+    return any(v.ratio or (v.waiting_share or 0) >= CONTENDED_FROM for v in pod.cgroups())
+
+
 def diagnosed(
     pod: PodView,
     state: PodSeries,
@@ -70,8 +75,6 @@ def diagnosed(
     contention: Contention,
 ) -> PodView:
     """With its history, causes and advice."""
-    if not any(v.ratio or (v.waiting_share or 0) >= CONTENDED_FROM for v in pod.cgroups()):
-        return pod
     if pod.ratio:
         highest = max(pod.limited(), key=lambda view: view.ratio or 0)
         window = state.series_of(highest.container).window

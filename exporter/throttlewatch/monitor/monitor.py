@@ -16,9 +16,10 @@ from throttlewatch.monitor.candidates import (
     throttled_pods,
 )
 from throttlewatch.monitor.contention import Contention
-from throttlewatch.monitor.diagnosis import diagnosed, needs_of, with_fixes
+from throttlewatch.monitor.diagnosis import diagnosed, is_troubled, needs_of, with_fixes
 from throttlewatch.monitor.drift import note_differences
 from throttlewatch.monitor.fitting import Fitter
+from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.node import NodeSpecs, contention_shares
 from throttlewatch.monitor.profiling import Profiler, ProfilingBudget
 from throttlewatch.monitor.series import PodSeries
@@ -46,7 +47,8 @@ class Monitor:
         self._specs = NodeSpecs(self._names, ())
         self._began_at = self._plan_at = float("-inf")
         self._plan_failures: list[Exception] = []
-        self._snapshot: Snapshot | None = None  # a cache: one frame always gives the same
+        # A cache, by whether it has fixes: one frame always gives the same.
+        self._snapshots: dict[bool, Snapshot] = {}
 
     @property
     def ready(self) -> bool:
@@ -58,7 +60,7 @@ class Monitor:
         With the `last` frame it advises from what fast sampling has seen so far.
         """
         with self._lock:
-            self._snapshot = None
+            self._snapshots.clear()
             self._fold(frame, names)
             self.profiler.add_ticks(frame)
             if frame.time >= self._plan_at:
@@ -68,16 +70,19 @@ class Monitor:
             self._fitter.submit(job)
         for job, profile in self._fitter.take_fitted():
             with self._lock:
-                self._snapshot = None
+                self._snapshots.clear()
                 self.profiler.accept(job, profile)
         return self.profiler.requests
 
-    def snapshot(self) -> Snapshot | None:
-        """Views are built on demand: most samples are never looked at."""
+    def snapshot(self, fixes: bool = True) -> Snapshot | None:
+        """Views are built on demand: most samples are never looked at. No metric needs `fixes`."""
         with self._lock:
-            if self._snapshot is None and self._frame:
-                self._snapshot = self._build(self._frame)
-            return self._snapshot
+            built = self._snapshots
+            if self._frame and False not in built:
+                built[False] = self._build(self._frame)
+            if self._frame and fixes not in built:
+                built[True] = self._with_fixes(built[False])
+            return built.get(fixes)
 
     def throttled_only(self) -> Snapshot | None:
         """Only the pods with throttling in their window, and nothing that takes the whole node."""
@@ -85,11 +90,7 @@ class Monitor:
             if (frame := self._frame) is None:
                 return None
             start, failures = frame.time - self.policy.window, list(self._plan_failures)
-            states = (
-                pod
-                for pod in self._table.pods
-                if any(series.throttled_at >= start for series in pod.all_series())
-            )
+            states = [pod for pod in self._table.pods if pod.throttled_at >= start]
             views = self._views(states, frame.time, failures)
             return self._snapshot_of(frame, self._diagnosed(views, frame, failures), failures)
 
@@ -113,7 +114,7 @@ class Monitor:
         candidates: list[Candidate] = []
         busy = throttled_pods(self._table.pods, now, self.policy)
         for view, state in self._views(busy, now, failures):
-            with _Isolated(state, failures):
+            with _Isolated(state.named, failures):
                 candidates += throttled_candidates(view, state, now, self.policy)
         calm = calm_candidates(self._table.pods, now, self.policy)
         self.profiler.plan(candidates, calm, now)
@@ -124,7 +125,7 @@ class Monitor:
     ) -> list[tuple[PodView, PodSeries]]:
         views, expects_spec = [], self._names.pods is not None
         for pod in pods:
-            with _Isolated(pod, failures):
+            with _Isolated(pod.named, failures):
                 if view := view_pod(pod, now, self.policy, expects_spec):
                     views.append((view, pod))
         return views
@@ -135,8 +136,10 @@ class Monitor:
         contention = Contention(self._table.pods, frame.time, self.policy.window)
         pods = []
         for pod, state in views:
-            with _Isolated(state, failures):  # if that fails it keeps its ratio, and so its alert
-                pod = diagnosed(pod, state, frame, self.policy, contention)
+            if is_troubled(pod):
+                # If that fails it keeps its ratio, and so its alert.
+                with _Isolated(state.named, failures):
+                    pod = diagnosed(pod, state, frame, self.policy, contention)
             pods.append(pod)
         return pods
 
@@ -144,17 +147,7 @@ class Monitor:
         specs, failures = self._specs, list(self._plan_failures)
         views = self._views(self._table.pods, frame.time, failures)
         pods = self._diagnosed(views, frame, failures)
-        ranks, kubelet = specs.eviction_ranks(pods), specs.kubelet(pods)
-        shares = contention_shares(self._table.pods, frame)
-        room = specs.allocation.unrequested.millicores
-        troubled = [(n, needs_of(pod)) for n, pod in enumerate(pods) if pod is not views[n][0]]
-        needs: dict[object, dict[str | None, Need]] = defaultdict(dict)
-        for index, own in troubled:
-            join_needs(needs[pods[index].workload_key], own)
-        for index in (index for index, own in troubled if own):
-            with _Isolated(views[index][1], failures):
-                pod = pods[index]
-                pods[index] = with_fixes(pod, needs[pod.workload_key], room, kubelet)
+        ranks, shares = specs.eviction_ranks(pods), contention_shares(self._table.pods, frame)
         pods = [
             pod._replace(eviction_rank=ranks.get(pod.uid or ""), cpu_share=shares.get(state))
             for pod, (_, state) in zip(pods, views, strict=True)
@@ -164,6 +157,18 @@ class Monitor:
             livelock_risk=specs.livelock_risk(pods),
             blindness=tuple(blindness(frame, self._names, specs.pods, pods, unseen)),
         )
+
+    def _with_fixes(self, snapshot: Snapshot) -> Snapshot:
+        pods, failures = list(snapshot.pods), list(snapshot.failures)
+        kubelet, room = self._specs.kubelet(pods), snapshot.allocation.unrequested.millicores
+        troubled = [(n, needs_of(pod)) for n, pod in enumerate(pods) if pod.is_diagnosed]
+        needs: dict[object, dict[str | None, Need]] = defaultdict(dict)
+        for index, own in troubled:
+            join_needs(needs[pods[index].workload_key], own)
+        for index in (index for index, own in troubled if own):
+            with _Isolated(pod := pods[index], failures):
+                pods[index] = with_fixes(pod, needs[pod.workload_key], room, kubelet)
+        return snapshot._replace(pods=tuple(pods), failures=tuple(failures))
 
     def _snapshot_of(
         self, frame: Frame, pods: Sequence[PodView], failures: Sequence[Exception]
@@ -183,7 +188,7 @@ class Monitor:
 class _Isolated(NamedTuple):
     """A fault with one pod must not cost the others their results."""
 
-    pod: PodSeries
+    pod: NamedPod | PodView
     failures: list[Exception]
 
     def __enter__(self) -> None:
@@ -192,6 +197,6 @@ class _Isolated(NamedTuple):
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if not isinstance(error, Exception):
             return False
-        error.add_note(f"for pod {self.pod.named.namespace}/{self.pod.named.name}")
+        error.add_note(f"for pod {self.pod.namespace}/{self.pod.name}")
         self.failures.append(error)
         return True

@@ -17,6 +17,7 @@ from throttlewatch.monitor.series import Series
 _USUAL_INTERVAL = 0.1 * PERIODS_PER_TICK  # what one unit of the profiling budget buys
 _LONG_TURN_SECONDS, _TURN_SECONDS, _SHORT_TURN_SECONDS = 120.0, 60.0, 20.0
 _FIRST_FITS_SECONDS = (5.0, 10.0, 20.0, 35.0, 50.0, 80.0)
+_ONLY_WITHOUT_A_NUMBER = (35.0, 80.0)  # with one, these would seldom change it
 _CALM_SHARE = 0.5  # of the budget
 _CALM_RESTS = 12  # times the rest of a throttled container
 _NEW_HIGH = 1.2
@@ -56,8 +57,12 @@ class Profiler:
             if frame.idle_share is not None:
                 turn.trace.note_idle_share(frame.idle_share)
             if turn.fit_at and turn.trace.seconds >= turn.fit_at[0]:
-                turn.fit_at = [length for length in turn.fit_at if length > turn.trace.seconds]
-                self._ask_for_fit(turn, ends_turn=False)
+                passed = {length for length in turn.fit_at if length <= turn.trace.seconds}
+                turn.fit_at = turn.fit_at[len(passed) :]
+                profile = turn.candidate.series.profile
+                numbered = profile and profile.required_limit_cores and not profile.outdated
+                if not (numbered and passed.issubset(_ONLY_WITHOUT_A_NUMBER)):
+                    self._ask_for_fit(turn, ends_turn=False)
 
     def take_jobs(self, open_turns_too: bool) -> list[FitJob]:
         for turn in self._turns.values() if open_turns_too else ():

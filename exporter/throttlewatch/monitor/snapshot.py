@@ -92,9 +92,10 @@ class PodView(NamedTuple):
     def cgroups(self) -> Iterator[CgroupView]:
         return filter(None, (*self.containers, *self.restarting, self.own))
 
-    def limited(self) -> Iterator[CgroupView]:
+    def limited(self) -> list[CgroupView]:
         """The cgroups that have a ratio."""
-        return (view for view in self.cgroups() if view.ratio is not None)
+        views = (*self.containers, *self.restarting, self.own)
+        return [view for view in views if view and view.ratio is not None]
 
     @property
     def highest_ratio(self) -> float | None:
@@ -109,7 +110,7 @@ class PodView(NamedTuple):
 
     @property
     def significant_ratio(self) -> float | None:
-        ratios = (view.ratio or 0.0 if view.significant else 0.0 for view in self.limited())
+        ratios = [view.ratio or 0.0 if view.significant else 0.0 for view in self.limited()]
         return None if self.status is Status.UNKNOWN else max(ratios, default=None)
 
     @property

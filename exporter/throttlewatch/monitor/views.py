@@ -14,9 +14,10 @@ _LEAST_OF_THE_WINDOW_FOR_PSI = 0.2
 
 def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> PodView | None:
     named = pod.named
-    views = (_view(pod.containers[c.name], c, now, policy, pod.own) for c in named.containers)
+    of_pod = pod.own
+    views = [_view(pod.containers[c.name], c, now, policy, of_pod) for c in named.containers]
     containers = tuple(filter(None, views))
-    own = _view(pod.own, None, now, policy, pod.own)
+    own = _view(of_pod, None, now, policy, of_pod)
     if not containers and not named.cgroup_uid:
         return None
     awaited = expects_spec and named.spec is None
@@ -43,15 +44,15 @@ def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> 
 
 def _status(pod: PodView, policy: Policy) -> Status:
     threshold = policy.threshold_for(pod.own_threshold)
-    limited = list(pod.limited())
-    above = [view for view in limited if (view.ratio or 0) > threshold]
-    if any(view.significant for view in above):
+    limited = pod.limited()
+    above = [view.significant for view in limited if (view.ratio or 0) > threshold]
+    if any(above):
         return Status.THROTTLED
-    # An ordinary pod's own limit adds nothing to what its containers tell.
-    own_counts = not pod.containers or pod.sets_own_limit
-    deciding = [*pod.containers, pod.own] if pod.own and own_counts else pod.containers
-    if any(view.readings.unreadable for view in deciding):
-        return Status.UNKNOWN
+    for view in (*pod.containers, pod.own):
+        unreadable = view and view.ratio is None and view.readings.unreadable
+        # An ordinary pod's own limit adds nothing to what its containers tell.
+        if unreadable and (view is not pod.own or not pod.containers or pod.sets_own_limit):
+            return Status.UNKNOWN
     if not limited:
         return Status.UNLIMITED
     if any(policy.undecided(view.window, threshold) for view in limited):
@@ -90,7 +91,9 @@ def _view(
     totals = series.window.totals(now)
     counts_kills = readings.memory.oom_incidents is not None or series.oom.total
     # It gets no more turns, and its last profile would stand for ever.
-    idle = not totals.throttled_periods and (totals.mean_cores or 0) < BUSY_CORES / 2
+    profile = series.profile
+    if profile and not totals.throttled_periods and (totals.mean_cores or 0) < BUSY_CORES / 2:
+        profile = None
     return CgroupView(
         container=container.name if container else None,
         container_id=container.id if container else None,
@@ -104,7 +107,7 @@ def _view(
         oom_score_adj=container.oom_score_adj if container else None,
         drift=series.drift.drift(now),
         limit_changed=now - series.limit_since < policy.window,
-        profile=None if idle else series.profile,
+        profile=profile,
     )
 
 
@@ -114,8 +117,7 @@ def _waiting_share(series: Series, totals: Totals, of_pod: Series, now: float) -
     start = now - waiting.length
     if (seconds := waiting.measured(start, now)) < _LEAST_OF_THE_WINDOW_FOR_PSI * waiting.length:
         return None
-    (waited,) = waiting.between(start, now)
-    waited -= totals.throttled_seconds  # PSI counts throttling too
+    waited = waiting.since(start) - totals.throttled_seconds  # PSI counts throttling too
     if waited > 0 and of_pod.throttled_at >= start:
         waited -= of_pod.window.totals(now).throttled_seconds
     return min(1.0, max(0.0, waited / seconds))

@@ -3,7 +3,7 @@
 A test holds its output equal to prometheus-client's.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from throttlewatch.monitor.snapshot import Snapshot
 from throttlewatch.web.catalogue import Level, Metric, View, levels
@@ -19,15 +19,13 @@ class Encoder:
         self._known: dict[_Labels, str] = {}
         self._used: dict[_Labels, str] = {}
 
-    def encode(self, snapshot: Snapshot, openmetrics: bool) -> list[bytes]:
+    def encode(self, snapshot: Snapshot, openmetrics: bool) -> Iterator[bytes]:
         """One piece for each family, and no `# EOF`."""
-        pieces: list[bytes] = []
         for level in levels(snapshot):
-            self._level(level, openmetrics, pieces)
+            yield from self._level(level, openmetrics)
         self._known, self._used = self._used, {}  # which forgets the series that are gone
-        return pieces
 
-    def _level(self, level: Level[View], openmetrics: bool, pieces: list[bytes]) -> None:
+    def _level(self, level: Level[View], openmetrics: bool) -> Iterator[bytes]:
         texts = [self._text(level.labels, key) for key in level.keys]
         for metric in level.metrics:
             if metric.group in self._disabled:
@@ -46,7 +44,7 @@ class Encoder:
                 ]
             if lines:
                 name = f"throttlewatch_{level.name}_{metric.name}"
-                pieces.append(name.join([_head(name, metric.help, openmetrics), *lines]).encode())
+                yield name.join([_head(name, metric.help, openmetrics), *lines]).encode()
 
     def _text(self, names: tuple[str, ...], values: tuple[str, ...]) -> str:
         key = names, values

@@ -2,6 +2,8 @@
 
 import asyncio
 import gzip
+import io
+from itertools import chain
 
 from aiohttp import hdrs, web
 from prometheus_client import CollectorRegistry
@@ -31,10 +33,16 @@ class Metrics:
         wanted = content_type, compress
 
         def render() -> bytes:
-            snapshot, openmetrics = self._monitor.snapshot(), "openmetrics" in content_type
-            pieces = self._encoder.encode(snapshot, openmetrics) if snapshot else []
-            body = b"".join([*pieces, encode(self._own)])
-            return gzip.compress(body, 1, mtime=0) if compress else body
+            snapshot, own = self._monitor.snapshot(fixes=False), encode(self._own)
+            openmetrics, body = "openmetrics" in content_type, io.BytesIO()
+            pieces = self._encoder.encode(snapshot, openmetrics) if snapshot else ()
+            # Piece by piece, so that the text is never in memory twice.
+            if compress:
+                with gzip.GzipFile(fileobj=body, mode="wb", compresslevel=1, mtime=0) as packed:
+                    packed.writelines(chain(pieces, [own]))
+            else:
+                body.writelines(chain(pieces, [own]))
+            return body.getvalue()
 
         if (work := self._under_way.get(wanted)) is None:
             work = self._under_way[wanted] = self._worker.run(render)
