@@ -26,6 +26,7 @@ from tests.support.programs import get
 
 _GZIP, _TEXT = "throttlewatch, OpenMetrics with gzip", "throttlewatch, plain text"
 _CALM, _IDLE = "throttlewatch, nothing throttled", "throttlewatch, no pods"
+_AWAKE = "throttlewatch, no pod rests"
 
 
 class Cost(NamedTuple):
@@ -81,6 +82,31 @@ def _measure(home: Path, cluster: Any, scale: int, times: Any) -> dict[str, Cost
         return costs
 
 
+def _without_resting(home: Path, cluster: Any, times: Any) -> dict[str, Cost]:
+    """On its own, since its pods take a core."""
+    with (
+        StandardNode(home, cluster, "awake").running(1, resting=False) as node,
+        rivals.netdata(home / "netdata-awake", node) as netdata,
+        node.daemon() as daemon,
+    ):
+        pids = {_AWAKE: daemon.process.pid, "Netdata": netdata.process.pid}
+        _watch(pids, {_AWAKE: daemon}, times.warm_up)
+        costs = _watch(pids, {_AWAKE: daemon}, times.seconds)
+        assert len(daemon.scrape().pods()) == PODS
+        assert (charted := rivals.netdata_cgroups(home / "netdata-awake")) == 3 * PODS, charted
+        netdata.stop()
+        return costs
+
+
+def _print(costs: dict[str, Cost]) -> None:
+    netdata = costs["Netdata"].millicores
+    rows = (
+        [name, f"{c.millicores:.1f}", f"{c.millicores / netdata:.2f}", f"{c.mib:.1f}"]
+        for name, c in costs.items()
+    )
+    print_table(["", "Millicores", "Of Netdata's", "Resident MiB"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=150, help="more than a turn of profiling")
@@ -95,17 +121,14 @@ def main() -> None:
         costs = _measure(Path(home), cluster, 1, arguments)
         print(machine(), "\n")
         netdata = costs["Netdata"].millicores
-        rows = (
-            [name, f"{c.millicores:.1f}", f"{c.millicores / netdata:.2f}", f"{c.mib:.1f}"]
-            for name, c in costs.items()
-        )
-        print_table(["", "Millicores", "Of Netdata's", "Resident MiB"], rows)
+        _print(costs)
         ours = [costs[name] for name in (_GZIP, _TEXT, _CALM)]
         targets = {
             "CPU at most half of Netdata's": all(c.millicores <= netdata / 2 for c in ours),
             "at most 58 MiB": all(c.mib <= 58 for c in ours),
         }
         if not arguments.standard_only:
+            _print(_without_resting(Path(home), cluster, arguments))
             large = _measure(Path(home), cluster, 10, arguments)
             above = [
                 [a - b for a, b in zip(c[_GZIP], c[_IDLE], strict=True)] for c in (costs, large)

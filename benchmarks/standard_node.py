@@ -17,6 +17,7 @@ from throttlewatch.cgroup.mounts import find_mounts
 PODS, THROTTLED = 110, 8
 CONTAINERS = ("app", "proxy")
 SCRAPE_SECONDS = 15
+_BUSY, _LIGHT, _IDLE = ("6", "400"), ("2", "220"), ("0", "1000")  # ms of work, and between jobs
 AS_PLAIN_TEXT = {"Accept": "text/plain;version=0.0.4", "Accept-Encoding": "identity"}
 AS_PROMETHEUS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
 
@@ -28,13 +29,20 @@ class StandardNode:
         self.paths: dict[str, list[str]] = {}  # by pod: its own, then its containers'
         self.memory: Path | None = None
         self._home = home
+        self._other_work = _IDLE
         self._cluster = cluster
         self._processes: dict[str, list[subprocess.Popen[bytes]]] = {}
         cluster.request("POST", "/api/v1/nodes", raw_node(name, "64", "256Gi"))
 
     @contextlib.contextmanager
-    def running(self, scale: int, calm: bool = False) -> Iterator["StandardNode"]:
-        """With `calm`, the busy containers have room, and are profiled in rotation."""
+    def running(
+        self, scale: int, calm: bool = False, resting: bool = True
+    ) -> Iterator["StandardNode"]:
+        """With `calm`, the busy containers have room, and are profiled in rotation.
+
+        Without `resting`, each of the other pods uses about 9 millicores.
+        """
+        self._other_work = _IDLE if resting else _LIGHT
         with self.real:
             mounts = find_mounts("/sys/fs/cgroup")
             if mounts.version == 1 and mounts.memory:
@@ -79,7 +87,8 @@ class StandardNode:
                 Path(f"{self.memory}{path}/memory.limit_in_bytes").write_text(f"{128 * count}M")
         for container, path in zip(CONTAINERS, paths[1:], strict=False):
             link_log(self.real.links, name, container, uid=uid)
-            work = ["6", "400"] if (busy or throttled) and container == "app" else ["0", "1000"]
+            work = _BUSY if busy or throttled else self._other_work
+            work = work if container == "app" else _IDLE
             process = subprocess.Popen([compiled("resident", self._home), *work])
             self._processes[name].append(process)
             sandbox.join(path, process.pid)
