@@ -1,15 +1,24 @@
 """Did it work? `report` sets the workloads apart whose new limits ended their throttling."""
 
+import asyncio
 import csv
 import io
 import re
+import time
 from datetime import datetime
 
+import aiohttp
 import pytest
 
 from tests.history.made_up import History
-from tests.support.prometheus import gateway
-from throttlewatch.history.scope import at_least
+from tests.support.prometheus import VictoriaMetrics, gateway
+from throttlewatch.history.direct import Direct
+from throttlewatch.history.login import Login
+from throttlewatch.history.prometheus import Prometheus
+from throttlewatch.history.scope import Scope, Workload, at_least
+from throttlewatch.history.slices import cut
+from throttlewatch.history.timeline import read_timelines
+from throttlewatch.runtime.credentials import Credentials
 
 LATER = -15  # minutes ago: it outlasts the tests
 FIXED = {"rolled", "resized", "unlimited", "slow-start", "backup"}
@@ -180,3 +189,28 @@ def test_thousands_of_names_make_a_short_matcher_that_misses_none():
     assert len(pattern) <= 2500
     assert all(re.fullmatch(pattern, name) for name in names)
     assert not re.fullmatch(pattern, "other-web-0")
+
+
+def test_a_counter_is_read_exactly_in_the_newest_steps(tmp_path):
+    history, own = History(), {"namespace": "shop", "pod": "web-0"}
+    now, key = int(time.time()), Workload("", "shop", "Deployment", "web")
+    moments = range(now - 300, now + 600)
+    history.add(
+        "throttlewatch_pod_info", own | {"workload": "web", "workload_kind": key.kind}, 1, moments
+    )
+    for at in moments:
+        history.add("throttlewatch_pod_cpu_usage_seconds_total", own, at - now + 300, [at])
+
+    async def usage(url):
+        async with aiohttp.ClientSession() as session:
+            prometheus = Prometheus(Direct(session, url, Credentials(), Login(), ""))
+            slices = cut(await prometheus.clock(), 120, 10)
+            [readings] = (await read_timelines(prometheus, Scope(), {key: 0}, slices))[key].values()
+            return {step: reading.usage_seconds[""] for step, reading in readings.items()}
+
+    with VictoriaMetrics(tmp_path) as victoria:
+        history.send_to(victoria)
+        found = asyncio.run(usage(victoria.url))
+
+    assert len(found) >= 12
+    assert found == {step: int(step) - now + 300 for step in found}

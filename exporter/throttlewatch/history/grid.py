@@ -4,12 +4,10 @@ from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from throttlewatch.history.slices import FEWEST_STEPS, Slice, cut
+from throttlewatch.history.slices import FEWEST_STEPS, UNSETTLED_SECONDS, Slice, cut
 
 _MOST_STEPS = 1008  # 10 minutes for a week
 _NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
-# With steps under a minute, VictoriaMetrics leaves the newest 30 s out of a range query.
-_UNSETTLED_SECONDS = 30
 
 Levels = array  # of floats, one for each step, oldest first. 0 stands for no value
 
@@ -29,7 +27,7 @@ class Grid(NamedTuple):
         least = max(since / _MOST_STEPS, scrape_interval)
         step = next((each for each in _NICE_STEPS if each >= least), round(least))
         newest, *older = cut(now, since, step, steps_a_query)
-        window = max(newest.window, min(since, max(2.5 * scrape_interval, _UNSETTLED_SECONDS)))
+        window = max(newest.window, min(since, max(2.5 * scrape_interval, UNSETTLED_SECONDS)))
         return cls(now, since, step, [newest._replace(window=window), *older])
 
     @property

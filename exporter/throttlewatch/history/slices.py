@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
@@ -12,6 +12,8 @@ from throttlewatch.history.prometheus import Matrix, Prometheus, TooLargeError
 FEWEST_STEPS = 72
 _LONGEST_SECONDS = 7 * 86400  # managed services refuse a query over about a month
 _AT_ONCE = 2
+# With steps under a minute, VictoriaMetrics repeats an older value for the newest 30 s of a range.
+UNSETTLED_SECONDS, _SETTLED_STEP = 30, 60
 
 
 class Slice(NamedTuple):
@@ -68,6 +70,17 @@ def cut(now: float, since: float, step: int, steps: int = FEWEST_STEPS) -> list[
         Slice(last - (min(back + size, count) - 1) * step, last - back * step, step, step)
         for back in range(0, count, size)
     ]
+
+
+def exact_to_the_end(slices: Sequence[Slice]) -> list[Slice]:
+    """The newest steps become slices of their own, which are asked as instant queries."""
+    found, settled = [], max(part.last for part in slices) - UNSETTLED_SECONDS
+    for part in slices:
+        while part.step < _SETTLED_STEP and part.steps > 1 and part.last >= settled:
+            found.append(part._replace(first=part.last))
+            part = part._replace(last=part.last - part.step)
+        found.append(part)
+    return found
 
 
 async def for_each(

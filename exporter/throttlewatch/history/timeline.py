@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from throttlewatch.history.present import RATIO, container_of
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Pod, Scope, Workload
-from throttlewatch.history.slices import Slice, for_each
+from throttlewatch.history.slices import Slice, exact_to_the_end, for_each
 
 ByContainer = dict[str, float]  # "" is the pod's own cgroup
 
@@ -77,5 +77,5 @@ async def read_timelines(
         for pod, key in owners.items():
             timelines[key][pod].update(readings[pod])
 
-    await for_each(slices, read)
+    await for_each(exact_to_the_end(slices), read)  # a repeated counter would look like no load
     return timelines

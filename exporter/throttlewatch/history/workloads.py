@@ -18,13 +18,10 @@ from throttlewatch.history.present import read_present
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Scope, Workload
 from throttlewatch.history.sizes import sized
-from throttlewatch.history.slices import FEWEST_STEPS, cut, for_each
+from throttlewatch.history.slices import FEWEST_STEPS, UNSETTLED_SECONDS, cut, for_each
 from throttlewatch.history.sources import CADVISOR, DAEMON, Source
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.history.throttling import Tally, Throttling
-
-# With steps under a minute, VictoriaMetrics leaves the newest 30 s out of a range query.
-_UNSETTLED_SECONDS = 30
 
 
 class Row(NamedTuple):
@@ -89,7 +86,7 @@ async def gather_report(
     look = partial(survey, prometheus, scope, slices, Span(now - since, now), advance)
     data = await (look(source) if source else _either_source(look))
     window = max(step, data.scrape_interval)  # or steps between two scrapes would look calm
-    newest = slices[0]._replace(window=max(window, min(since, _UNSETTLED_SECONDS)))
+    newest = slices[0]._replace(window=max(window, min(since, UNSETTLED_SECONDS)))
     slices = [newest, *(part._replace(window=window) for part in slices[1:])]
     slices = list(filter(data.overall.touches, slices))
     changes: dict[Workload, Change] = {}
