@@ -104,9 +104,10 @@ class _Scrapes:
         others = [f"{label}!~{quoted(any_of(known))}"] if known else []
         pods = scope.selector(source.pod_metric, *source.pod_matchers, *others)
         by = label + (", namespace" if scope.namespaces else "")
-        counts = await part.ask(
-            prometheus, f"max by ({by}) (count_over_time({pods}{part.each_step}))"
-        )
+        query = f"max by ({by}) (count_over_time({pods}{part.each_step}))"
+        few = known and len(known) == len(beats)
+        pieces = [part] if few else part.pieces(scope.steps_for_all_pods)
+        counts = [row for piece in pieces for row in await piece.ask(prometheus, query)]
         scrapes = (f"{each}_over_time({self._up}{part.whole})" for each in ("count", "sum"))
         failed = await prometheus.query(f"min by ({node}) ({' - '.join(scrapes)}) > 0", part.last)
         unreadable, blind = [], []

@@ -122,7 +122,10 @@ class Demand:
         scope = self._scope
         if not (everything or also):
             scope = scope.within(each.namespace for each in self._throttled)
-        await for_each(slices, lambda part: self._add_all(part, scope, names, details), advance)
+        pieces = slices
+        if everything or "node_load" in details:
+            pieces = [each for part in slices for each in part.pieces(scope.steps_for_all_pods)]
+        await for_each(pieces, lambda part: self._add_all(part, scope, names, details), advance)
         last_seen = {
             key: self.grid.latest(each.pods)
             for key, each in self.workloads.items()
@@ -313,14 +316,16 @@ async def read_demand(
 ) -> tuple[Demand, Survey]:
     """With the time that the data covers. Raises UserError where there is none."""
     now = await prometheus.clock()
-    scope, steps = await sized(prometheus, scope, now)
-    slices, done = Grid.of(now, since, steps_a_query=steps).slices, itertools.count(1)
+    scope = await sized(prometheus, scope, now)
+    slices, done = Grid.of(now, since).slices, itertools.count(1)
+    pieces = sum(len(part.pieces(scope.steps_for_all_pods)) for part in slices)
+    total = 3 * len(slices) + (pieces if everything else len(slices))
 
     def advance() -> None:
-        progress(next(done), 4 * len(slices))
+        progress(min(next(done), total - 1), total)
 
     data = await survey(prometheus, scope, slices, Span(now - since, now), advance)
-    demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval, steps), threshold)
+    demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
     await demand.read(data, everything=everything, also=also, details=details, advance=advance)
     return demand, data
 

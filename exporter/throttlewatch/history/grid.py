@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from throttlewatch.history.slices import FEWEST_STEPS, UNSETTLED_SECONDS, Slice, cut
+from throttlewatch.history.slices import UNSETTLED_SECONDS, Slice, cut
 
 _MOST_STEPS = 1008  # 10 minutes for a week
 _NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
@@ -21,12 +21,10 @@ class Grid(NamedTuple):
     slices: list[Slice]
 
     @classmethod
-    def of(
-        cls, now: float, since: float, scrape_interval: float = 0, steps_a_query: int = FEWEST_STEPS
-    ) -> "Grid":
+    def of(cls, now: float, since: float, scrape_interval: float = 0) -> "Grid":
         least = max(since / _MOST_STEPS, scrape_interval)
         step = next((each for each in _NICE_STEPS if each >= least), round(least))
-        newest, *older = cut(now, since, step, steps_a_query)
+        newest, *older = cut(now, since, step)
         window = max(newest.window, min(since, max(2.5 * scrape_interval, UNSETTLED_SECONDS)))
         return cls(now, since, step, [newest._replace(window=window), *older])
 

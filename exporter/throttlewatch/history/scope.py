@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
+from throttlewatch.history.slices import FEWEST_STEPS
 
 _OWN_LABELS = ("namespace", "pod", "container", "workload", "workload_kind", "name", "instance")
 # A query may hold a pattern several times, and VictoriaMetrics refuses one of over 16 KiB.
@@ -45,6 +46,7 @@ class Scope:
     namespaces: tuple[str, ...] = ()
     pod_matcher: str | None = None
     longest_pattern: int = _LONGEST_PATTERN
+    steps_for_all_pods: int = FEWEST_STEPS  # in a query that has a point for each pod and step
 
     @property
     def pod_labels(self) -> str:

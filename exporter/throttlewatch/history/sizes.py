@@ -5,25 +5,24 @@ from dataclasses import replace
 from throttlewatch.errors import UserError
 from throttlewatch.history.prometheus import Prometheus
 from throttlewatch.history.scope import Scope, at_least
-from throttlewatch.history.slices import FEWEST_STEPS
+from throttlewatch.history.slices import FEWEST_STEPS, MOST_STEPS
 
 _POD_STEPS_A_QUERY = 5_000_000
-# Prometheus visits a series at each step, also that of a pod which lived for minutes.
-_MOST_STEPS = 576
 _MANY_PODS = 1000
 _LONG_PATTERN = 100_000
 
 
-async def sized(prometheus: Prometheus, scope: Scope, now: float) -> tuple[Scope, int]:
-    """The scope with the longest pattern that the server takes, and the steps for one query."""
+async def sized(prometheus: Prometheus, scope: Scope, now: float) -> Scope:
+    """The scope with the longest pattern that the server takes, and its steps for all pods."""
     # A namespace of Jobs may have no pod now.
     counts = (f"count({each.series('pod_info')})" for each in (scope, scope.within(())))
     rows = await prometheus.query(" or ".join(dict.fromkeys(counts)), now)
     if not (rows and (pods := rows[0][1]) >= 1):
-        return scope, FEWEST_STEPS
+        return scope
     if pods >= _MANY_PODS and await _takes_long_patterns(prometheus, scope, now):
         scope = replace(scope, longest_pattern=_LONG_PATTERN)
-    return scope, max(FEWEST_STEPS, min(_MOST_STEPS, int(_POD_STEPS_A_QUERY / pods)))
+    steps = max(FEWEST_STEPS, min(MOST_STEPS, int(_POD_STEPS_A_QUERY / pods)))
+    return replace(scope, steps_for_all_pods=steps)
 
 
 async def _takes_long_patterns(prometheus: Prometheus, scope: Scope, now: float) -> bool:

@@ -10,6 +10,8 @@ from throttlewatch.history.prometheus import Matrix, Prometheus, TooLargeError
 
 # 150,000 pods then make 11 million points a selector; Prometheus allows a query 50 million.
 FEWEST_STEPS = 72
+# Prometheus visits a series at each step, also that of a pod which lived for minutes.
+MOST_STEPS = 576
 _LONGEST_SECONDS = 7 * 86400  # managed services refuse a query over about a month
 _AT_ONCE = 2
 # With steps under a minute, VictoriaMetrics repeats an older value for the newest 30 s of a range.
@@ -58,7 +60,7 @@ class Slice(NamedTuple):
         return await prometheus.query_range(expression, self.first, self.last, self.step)
 
 
-def cut(now: float, since: float, step: int, steps: int = FEWEST_STEPS) -> list[Slice]:
+def cut(now: float, since: float, step: int, steps: int = MOST_STEPS) -> list[Slice]:
     """Steps end on multiples of `step`, where query frontends would move them anyway.
 
     The first slice is the unfinished step that ends `now`.

@@ -76,8 +76,8 @@ async def gather_report(
 ) -> Report:
     """Without a `source`, cAdvisor is used where the daemon has no data."""
     now = await prometheus.clock()
-    scope, steps = await sized(prometheus, scope, now)
-    slices, done = cut(now, since, step, steps), itertools.count(1)
+    scope = await sized(prometheus, scope, now)
+    slices, done = cut(now, since, step), itertools.count(1)
     total = 3 * len(slices)
 
     def advance() -> None:
@@ -119,7 +119,7 @@ async def gather_report(
         changes = await read_changes(
             prometheus, scope, slices, tallies, present, data.unreadable, threshold
         )
-        grid = Grid.of(now, since, data.scrape_interval, steps)
+        grid = Grid.of(now, since, data.scrape_interval)
         demand = Demand(prometheus, scope, grid, threshold)
         await demand.read(data, suspects=suspects)
         advice = {key: advised(demand, each) for key, each in demand.workloads.items()}
