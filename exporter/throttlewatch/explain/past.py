@@ -15,7 +15,7 @@ from throttlewatch.explain.target import Target
 from throttlewatch.history import scope as scopes
 from throttlewatch.history.prometheus import Labels, Prometheus
 from throttlewatch.history.scope import Scope, at_least, quoted
-from throttlewatch.history.slices import cut
+from throttlewatch.history.slices import FEWEST_STEPS, cut
 from throttlewatch.kube.owners import Workload
 from throttlewatch.monitor.snapshot import Status
 from throttlewatch.remedy.fixes import fixes_for, need_of
@@ -107,7 +107,8 @@ class Past:
             ("pod_info", 0.0),
         ):
             series = scope.series(metric)
-            for part in cut(self._end, self._since, max(60, min(7200, round(self._since / 72)))):
+            step = max(60, min(7200, round(self._since / FEWEST_STEPS)))
+            for part in cut(self._end, self._since, step, FEWEST_STEPS):
                 query = f"max(max_over_time({series}{part.each_step})) > {above}"
                 if steps := await part.ask(self._prometheus, query):
                     rows = await self._prometheus.samples(

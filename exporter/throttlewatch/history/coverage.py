@@ -91,7 +91,7 @@ class _Scrapes:
         self._prometheus, self._scope, self._source = prometheus, scope, source
         everywhere, targets = scope.within(()), (f"job=~{quoted(jobs)}", *source.target_matchers)
         self._up = everywhere.selector("up", *targets)
-        own = source.heartbeat_metric != "up"
+        own = self._own_heartbeat = source.heartbeat_metric != "up"
         self.heartbeat = everywhere.selector(source.heartbeat_metric) if own else self._up
 
     async def add(self, part: Slice) -> None:
@@ -99,13 +99,15 @@ class _Scrapes:
         label, node = scope.cluster_label, f"{scope.cluster_label}, node, instance"
         query = f"max by ({label}) (sum_over_time({self.heartbeat}{part.each_step})) > 0"
         beats = {scope.pod(k).cluster: points for k, points in await part.ask(prometheus, query)}
-        # Reading all pods' samples tells nothing new of a cluster that was scraped throughout.
-        known = [c for c in beats if len(beats[c]) == part.steps and c in self.with_pods]
+        # Reading all pods' samples tells nothing new of a cluster that was scraped throughout, or
+        # whose heartbeat comes in the same scrapes. `up` has gaps where a job had another name.
+        told = (c for c in beats if self._own_heartbeat or len(beats[c]) == part.steps)
+        known = [c for c in told if c in self.with_pods]
         others = [f"{label}!~{quoted(any_of(known))}"] if known else []
         pods = scope.selector(source.pod_metric, *source.pod_matchers, *others)
         by = label + (", namespace" if scope.namespaces else "")
         query = f"max by ({by}) (count_over_time({pods}{part.each_step}))"
-        few = known and len(known) == len(beats)
+        few = len(known) == len(beats) and (known or self._own_heartbeat)
         pieces = [part] if few else part.pieces(scope.steps_for_all_pods)
         counts = [row for piece in pieces for row in await piece.ask(prometheus, query)]
         scrapes = (f"{each}_over_time({self._up}{part.whole})" for each in ("count", "sum"))
