@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import math
 import os
 import resource
 import signal
@@ -132,6 +133,7 @@ async def node_inputs(settings: Settings, supervisor: Supervisor) -> AsyncIterat
             mounts,
             supervisor,
             slow_interval=settings.sample_slow_interval or 10 * settings.sample_interval,
+            window_samples=math.ceil(settings.policy.window / settings.sample_interval),
             host_cgroups=settings.host_cgroups,
             memory=not {"memory", "pressure"} <= set(settings.metrics_disable),
         )

@@ -1,11 +1,21 @@
 """Counters that were read seldom give the ratios of counters that were read in every sample."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from tests.support.pods import raw_pod
+from tests.support.programs import eventually
 from tests.support.scene import Scene
+from throttlewatch.cgroup.readings import CpuCounters, Readings
 from throttlewatch.cgroup.resting import READ_EVERY
 from throttlewatch.demand.policy import Policy
+from throttlewatch.kube.names import Names
+from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
+from throttlewatch.monitor.sampler import sampling
+from throttlewatch.recording.codec import LineDecoder, LineEncoder, parse_line
+from throttlewatch.runtime.loops import Supervisor
 
 
 @pytest.mark.parametrize("window", [60, 300])
@@ -34,3 +44,29 @@ def test_the_ratio_stays_within_a_point_once_throttling_starts(
 
     assert exact == pytest.approx(throttled_periods / 10, abs=0.001)
     assert max(errors) < 0.01
+
+
+def test_a_recording_keeps_the_time_that_counters_rested():
+    scene = Scene()
+    app = scene.add("web", "app", 200, (1, 0))
+    frame = scene.frame()
+    rested = Readings(CpuCounters(30, 0, 0.0, 0.01, rested_seconds=29.0))
+
+    line = LineEncoder().encode(frame._replace(readings={app.cgroup: rested}), scene.names)
+
+    played, _ = LineDecoder(2).decode(parse_line(line))
+    assert list(played.readings.values()) == [rested]
+
+
+async def test_the_source_is_told_which_pods_have_changed_in_the_api():
+    web, db, resized = map(parse_pod, map(raw_pod, ("web", "db", "web")))
+    first, then, source = (web, db), (resized, db), Mock()
+
+    def names():
+        return Names(then if source.trace.called else first)
+
+    async with Supervisor() as supervisor:
+        with sampling(supervisor, source, names, lambda *_: (), 0.001):
+            eventually(lambda: source.trace.call_count > 3)
+
+    source.expect_changes.assert_called_once_with({web.cgroup_uid})

@@ -5,7 +5,9 @@ import errno
 import os
 import tempfile
 import time
+from pathlib import Path
 
+import inotify_simple
 import pytest
 
 from tests.support.cgroups import SATURATED
@@ -14,6 +16,7 @@ from tests.support.programs import eventually
 from throttlewatch.cgroup import watches
 from throttlewatch.cgroup.counters import CounterReader
 from throttlewatch.cgroup.files import Files
+from throttlewatch.cgroup.idle import IdleMeter
 from throttlewatch.cgroup.kernel import Kernel
 from throttlewatch.cgroup.readings import CpuWaits
 from throttlewatch.cgroup.resting import READ_EVERY
@@ -25,7 +28,8 @@ from throttlewatch.runtime.loops import Supervisor
 
 
 @pytest.fixture
-def kernel(real_node, stack):
+def kernel(real_node, stack, monkeypatch):
+    monkeypatch.setattr(IdleMeter, "share", lambda _: 1.0)  # whatever else this machine does
     real_node.container("calm", 100)
     kernel = Kernel(real_node.sandbox.mounts, Supervisor(), slow_interval=3600)
     stack.enter_context(contextlib.closing(kernel))
@@ -34,13 +38,14 @@ def kernel(real_node, stack):
     return kernel
 
 
+def no_descriptor_left(*_):
+    raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+
+
 @pytest.fixture(params=["inotify", "no instance left"])
 def either_way(request, monkeypatch):
-    def refuse():
-        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-
     if request.param != "inotify":  # using up the real ones would harm the user's other programs
-        monkeypatch.setattr(watches, "INotify", refuse)
+        monkeypatch.setattr(watches, "INotify", no_descriptor_left)
 
 
 def cgroup_at(frame, path):
@@ -49,6 +54,10 @@ def cgroup_at(frame, path):
 
 def counters_of(frame, path):
     return frame.readings[cgroup_at(frame, path)].counters
+
+
+def watches_of(kernel):
+    return Path(f"/proc/self/fdinfo/{kernel._tree._watches._inotify.fd}").read_text().count("wd:")
 
 
 def settings_after_a_pass(kernel, path):
@@ -97,7 +106,7 @@ def test_a_pod_that_was_throttled_keeps_exact_counters(kernel, real_node):
         assert counters_of(kernel.sample(), each).periods == real_node.cpu_stat(each)["nr_periods"]
 
 
-def test_a_container_that_is_made_again_shows_in_the_next_sample(kernel, real_node):
+def test_a_container_that_is_made_again_shows_in_the_next_sample(either_way, kernel, real_node):
     path = container_path("calm", "app")
     before = cgroup_at(kernel.sample(), path)
     real_node.sandbox.remove(path)
@@ -106,13 +115,12 @@ def test_a_container_that_is_made_again_shows_in_the_next_sample(kernel, real_no
     assert cgroup_at(kernel.sample(), path).serial > before.serial
 
 
-def test_a_removed_pod_is_gone_in_the_next_sample_and_leaves_no_watch(
-    either_way, kernel, real_node
-):
+def test_a_removed_pod_is_gone_in_the_next_sample_and_leaves_no_watch(kernel, real_node):
+    assert watches_of(kernel) == 1
     real_node.sandbox.remove(pod_path("calm"))
 
     assert not [each for each in kernel.sample().cgroups if each.place.pod_uid]
-    assert not kernel._tree._watches.complete
+    assert watches_of(kernel) == 0
 
 
 def test_counters_say_for_how_long_they_were_not_read(kernel, real_node):
@@ -129,8 +137,12 @@ def test_counters_say_for_how_long_they_were_not_read(kernel, real_node):
     assert counters_of(kernel.sample(), path).rested_seconds == 0
 
 
-def test_a_resting_pods_other_files_are_read_in_one_pass_of_six(kernel, monkeypatch):
+@pytest.mark.parametrize(("idle", "of_six"), [(0.5, 1), (0.1, 6)])
+def test_a_resting_pods_psi_is_read_in_one_pass_of_six_unless_the_node_is_busy(
+    kernel, monkeypatch, idle, of_six
+):
     path, reads = container_path("calm", "app"), []
+    monkeypatch.setattr(IdleMeter, "share", lambda _: idle)
     for version in V1, V2:
         monkeypatch.setattr(
             version, "waits", lambda _, files: reads.append(files.cgroup.path) or CpuWaits()
@@ -139,7 +151,7 @@ def test_a_resting_pods_other_files_are_read_in_one_pass_of_six(kernel, monkeypa
     for _ in range(2 * RESTING_EVERY):
         settings_after_a_pass(kernel, path)
 
-    assert reads.count(path) == 2
+    assert reads.count(path) == 2 * of_six
 
 
 def test_a_resting_pods_new_limit_shows_after_the_next_pass(kernel, real_node):
@@ -182,3 +194,50 @@ def test_memory_files_are_due_once_the_usage_has_moved_by_a_mebibyte():
         for more, due in (4096, False), (1 << 20, True):
             os.pwrite(usage.fileno(), b"%d\n" % ((5 << 20) + more), 0)
             assert files.may_have_changed() is due
+
+
+def rests_within(kernel, pod, samples):
+    for _ in range(samples):
+        kernel.sample()
+    return any(each.place.pod_uid == uid_of(pod) for each in kernel._at_rest())
+
+
+def throttle_once(real_node, path):
+    process = real_node.load(path, SATURATED)
+    eventually(lambda: real_node.cpu_stat(path)["nr_throttled"])
+    process.kill()
+    process.wait()
+    time.sleep(0.3)
+
+
+def test_a_pod_that_was_throttled_only_at_its_start_stays_awake_for_a_window(kernel, real_node):
+    throttle_once(real_node, real_node.container("new", 100))
+
+    assert not rests_within(kernel, "new", 290)
+    assert rests_within(kernel, "new", 30)
+
+
+def test_a_throttled_pod_stays_awake_when_a_container_is_added(kernel, real_node):
+    throttle_once(real_node, container_path("calm", "app"))
+    kernel.sample()
+    real_node.container("calm", 100, name="sidecar")
+
+    assert not rests_within(kernel, "calm", 290)
+
+
+def test_a_new_container_shows_although_inotify_has_lost_events(kernel, real_node, monkeypatch):
+    overflow = [inotify_simple.Event(-1, inotify_simple.flags.Q_OVERFLOW, 0, "")]
+    monkeypatch.setattr(watches.INotify, "read", lambda *_, **__: overflow)
+    real_node.sandbox.create(path := container_path("calm", "other"))
+
+    assert cgroup_at(kernel.sample(), path)
+
+
+def test_a_listing_that_failed_is_tried_again_in_the_next_sample(kernel, real_node, monkeypatch):
+    real_node.sandbox.create(path := container_path("calm", "other"))
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "scandir", no_descriptor_left)
+        kernel.sample()
+    assert kernel.health().read_errors == {"directory": 1}
+
+    assert cgroup_at(kernel.sample(), path)

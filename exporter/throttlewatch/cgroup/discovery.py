@@ -72,14 +72,7 @@ class Tree:
         if changed:
             self._changed_in = self._refreshes
         if self._refreshes <= self._changed_in + _YOUNG_REFRESHES:
-            # A container's removal shows when its counters are read; see `forget`.
-            young, container = self._refreshes - _YOUNG_REFRESHES, Kind.CONTAINER
-            self._polled = [
-                directory
-                for directory in self._known
-                if directory.watch < 0
-                if directory.place.kind is not container or directory.found_in > young
-            ]
+            self._polled = list(filter(self._needs_polling, self._known))
         return changed
 
     def forget(self, directory: Directory) -> None:
@@ -96,6 +89,13 @@ class Tree:
 
     def close(self) -> None:
         self._watches.close()
+
+    def _needs_polling(self, directory: Directory) -> bool:
+        if directory.place.kind is not Kind.CONTAINER:
+            return directory.watch < 0 or directory.stamp is None
+        # Its removal shows at its pod's watch, or when its counters are read; see `forget`.
+        unwatched = self._watches.refused and directory.parent and directory.parent.watch < 0
+        return bool(unwatched) or directory.found_in > self._refreshes - _YOUNG_REFRESHES
 
     def _settled(self) -> bool:
         """Nothing has changed lately, and inotify would have told."""
@@ -122,6 +122,7 @@ class Tree:
             return [directory.parent] if directory.parent else []
         except OSError as error:
             self._files.failed(path, error, name="directory")
+            self._changed_in = self._refreshes  # so that it is polled until it has been listed
             return []
         directory.stamp = None if directory.left_out else stamp
         return found

@@ -2,6 +2,7 @@
 
 import os
 
+BUSY_BELOW_IDLE = 0.15  # of all CPU time
 _STAT = "/proc/stat"  # the whole node's, in a container too
 
 

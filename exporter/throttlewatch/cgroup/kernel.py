@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 from throttlewatch.cgroup.counters import CounterReader, RemovedError
 from throttlewatch.cgroup.discovery import Directory, Tree
 from throttlewatch.cgroup.files import Files
+from throttlewatch.cgroup.idle import BUSY_BELOW_IDLE, IdleMeter
 from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.mounts import Mounts
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings, TraceRequest
@@ -58,11 +59,13 @@ class Kernel:
         supervisor: Supervisor,
         *,
         slow_interval: float = 10.0,
+        window_samples: int = 300,
         host_cgroups: HostCgroups = "auto",
         memory: bool = True,
     ) -> None:
         self.cgroup_version = mounts.version
         self._mount = mounts.cpu
+        self._window = window_samples
         self._host_cgroups = host_cgroups
         self._files = Files()
         self._version = V2(mounts) if mounts.version == 2 else V1(mounts, self._files)
@@ -77,12 +80,15 @@ class Kernel:
         self._seen: set[Directory] | None = None
         self._serials = itertools.count(1)
         self._left_out = 0
-        shared = self._at_rest, self._files, slow_interval
+        self._idle = IdleMeter(mounts.cpu)
+        shared = self._files, slow_interval
         loop = supervisor.thread("limits")
-        self._slow = [SlowReader(loop, self._read_limits, *shared, ahead=0.03)]
+        self._slow = [SlowReader(loop, self._read_limits, self._not_waiting, *shared, ahead=0.03)]
         if memory:
             loop = supervisor.thread("memory", patience=_MEMORY_PATIENCE_SECONDS)
-            self._slow.append(SlowReader(loop, self._read_memory, *shared, ahead=0.06))
+            self._slow.append(
+                SlowReader(loop, self._read_memory, self._at_rest, *shared, ahead=0.06)
+            )
 
     def sample(self) -> Frame:
         first = self._seen is None
@@ -95,7 +101,10 @@ class Kernel:
                 pod.note(self._readings, self._samples)
         self._sampled_at = now
         if self._tree.refresh() or first:
-            unsettled += self._sweep(self._follow_tree(now), now)
+            new, regrouped = self._follow_tree(now), self._group()
+            unsettled += self._sweep(new, now)
+            for pod in regrouped:
+                pod.note(self._readings, self._samples)
         if unsettled:
             # The short wait lets a new cgroup appear together with its limit.
             deadline = time.monotonic() + (_FIRST_WAIT_SECONDS if first else _LATER_WAIT_SECONDS)
@@ -182,11 +191,10 @@ class Kernel:
         self._cgroups = tuple(cgroup for cgroup, _ in self._tracked.values())
         for loop in self._slow:
             loop.cgroups = self._cgroups
-        self._group()
         return [(directory, *self._tracked[directory]) for directory in new]
 
-    def _group(self) -> None:
-        """A pod whose cgroups are the same as before keeps its group."""
+    def _group(self) -> list[PodGroup]:
+        """Return the new groups. A pod whose cgroups are the same as before keeps its own."""
         members: dict[Directory | None, list[Member]] = defaultdict(list)
         for directory, (cgroup, reader) in self._tracked.items():  # parents are older
             pod: Directory | None = directory
@@ -195,12 +203,25 @@ class Kernel:
             grouped = pod is directory or pod in members
             members[pod if grouped else None].append((directory, cgroup, reader))
         self._ungrouped = members.pop(None, [])
-        known = {pod.members: pod for pod in self._pods}
-        self._pods = [known.get(tuple(m)) or PodGroup(m, self._samples) for m in members.values()]
+        known = {pod.members[0]: pod for pod in self._pods}
+        pods, made = [], []
+        for group in map(tuple, members.values()):
+            found = known.get(group[0])
+            if found is None or found.members != group:
+                found = PodGroup(group, self._readings, self._samples, self._window, found)
+                made.append(found)
+            pods.append(found)
+        self._pods = pods
+        return made
 
     def _at_rest(self) -> set[Cgroup]:
         pods = (pod for pod in self._pods if pod.has_rested(self._samples))
         return {cgroup for pod in pods for _, cgroup, _ in pod.members}
+
+    def _not_waiting(self) -> set[Cgroup]:
+        """On a busy node a pod may use little only because it gets no CPU, which PSI tells."""
+        idle = self._idle.share()
+        return set() if idle is not None and idle < BUSY_BELOW_IDLE else self._at_rest()
 
     def _read_limits(self, files: SlowFiles) -> Update:
         settings = self._version.settings(files)

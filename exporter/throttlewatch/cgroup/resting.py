@@ -13,7 +13,6 @@ from throttlewatch.cgroup.discovery import Directory
 from throttlewatch.cgroup.readings import Cgroup, Readings
 
 READ_EVERY = 30  # samples
-_AWAKE_SAMPLES = 300  # after throttling or waiting, so that a window stays exact
 _YOUNG_SAMPLES, _RESTED_SAMPLES = 5, 10
 _OF_THE_QUOTA = 0.25  # CPUs take the quota in slices, and may not use them up
 _MOST_IN_A_SAMPLE, MOST_UNREAD_SECONDS = 0.005, 0.02  # of CPU time
@@ -28,16 +27,28 @@ class PodGroup:
 
     __slots__ = (
         "_awake_until", "_descriptor", "_due_in", "_most", "_most_unread", "_throttled", "_usage",
-        "_waited", "members",
+        "_waited", "_window", "members",
     )  # fmt: skip
 
-    def __init__(self, members: Iterable[Member], sample: int) -> None:
+    def __init__(
+        self,
+        members: Iterable[Member],
+        readings: Mapping[Cgroup, Readings],
+        sample: int,
+        window: int,
+        before: "PodGroup | None",
+    ) -> None:
+        """Before its new members are read. `window` is in samples, and `before` the same pod's."""
         self.members = tuple(members)
-        self._awake_until = sample + _YOUNG_SAMPLES
+        self._window = window
+        self._awake_until: int = max(sample + _YOUNG_SAMPLES, before._awake_until if before else 0)
         self._descriptor = -1
         self._due_in = 0  # a sample
         self._most = self._usage = self._most_unread = 0.0
-        self._throttled: int | None = None
+        self._throttled: int | None = None  # what was counted before we watched is in no window
+        if before or self.members[0][1].born_watched:
+            counters = (readings[cgroup].counters for _, cgroup, _ in self.members)
+            self._throttled = sum(each.throttled_periods or 0 for each in counters)
         self._waited = 0.0  # until PSI has been read
 
     def has_rested(self, sample: int) -> bool:
@@ -68,7 +79,7 @@ class PodGroup:
                 most = _OF_THE_QUOTA * quota
         throttles = self._throttled is not None and throttled != self._throttled
         if throttles or 0 < self._waited < waited - _STARVED_FROM:
-            self._awake_until = sample + _AWAKE_SAMPLES
+            self._awake_until = sample + self._window  # a ratio needs every period in it
         self._throttled, self._waited, self._most = throttled, waited, most
         _, own, reader = self.members[0]
         self._descriptor = reader.usage_descriptor

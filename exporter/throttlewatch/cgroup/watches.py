@@ -17,12 +17,12 @@ class DirectoryWatches(Generic[T]):
     def __init__(self) -> None:
         self._inotify: INotify | None = None
         self._watched: dict[int, T] = {}
-        self._refused = False
+        self.refused = False
 
     @property
     def complete(self) -> bool:
         """It watches something, and was never refused."""
-        return bool(self._watched) and not self._refused
+        return bool(self._watched) and not self.refused
 
     def add(self, path: str, directory: T) -> int:
         """A number for `remove`, or -1."""
@@ -31,8 +31,8 @@ class DirectoryWatches(Generic[T]):
                 self._inotify = INotify()
             watch: int = self._inotify.add_watch(path, flags.CREATE | flags.DELETE)
         except OSError as error:
-            if not self._refused and not isinstance(error, FileNotFoundError):
-                self._refused = True
+            if not self.refused and not isinstance(error, FileNotFoundError):
+                self.refused = True
                 log.info("cannot use inotify; polling for new containers", cause=error.strerror)
             return -1
         # One directory at two paths has one watch.

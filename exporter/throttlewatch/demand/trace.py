@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from itertools import starmap
 from typing import Any
 
+from throttlewatch.cgroup.idle import BUSY_BELOW_IDLE
 from throttlewatch.cgroup.readings import Tick
 
 MAX_TICKS = 4000
 _LONGEST_GAP_PERIODS = 3
 _LARGEST_STEP = 1e4  # seconds or periods, from one sample to the next
-_BUSY_BELOW_IDLE = 0.15
 _FIELDS = len(Tick._fields)
 _ROW = struct.Struct(f"{_FIELDS}d")
 
@@ -59,7 +59,7 @@ class Trace:
 
     def note_idle_share(self, idle: float) -> None:
         self._frames += 1
-        self._busy_frames += idle < _BUSY_BELOW_IDLE
+        self._busy_frames += idle < BUSY_BELOW_IDLE
 
     def extend(self, ticks: Sequence[Tick]) -> None:
         """As `add` for each, but at once where they follow on without a gap or a jump."""
