@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from datetime import datetime
 
 import pytest
@@ -220,3 +221,40 @@ def test_a_failed_scrape_ends_no_workload_but_a_pod_that_left_is_gone(report, tm
         assert now_after(page("web", "job"), 2) == {"web": 0.5, "job": 0.5}
         assert now_after((500, b""), 0) == {"web": 0.5, "job": 0.5}
         assert now_after(page("web"), 1) == {"web": 0.5, "job": None}
+
+
+def test_a_large_fleet_gets_the_same_rows_from_shorter_scans(report, prometheus, monkeypatch):
+    def run():
+        asked = []
+        with gateway(prometheus.url, lambda request: asked.append(request.form["query"])) as proxy:
+            rows = report(proxy, "--since=7d", "--step=1h").rows
+        scans = [each for each in asked if re.search(r"max_over_time.*ratio\[\d+s\]\) > 0\)", each)]
+        peaks = {name: row["peak_ratio"] for name, row in rows.items()}
+        return peaks, len(scans), len(asked) - len(scans)
+
+    usual = run()
+    monkeypatch.setattr("throttlewatch.history.sizes._POD_STEPS_A_QUERY", 1)
+    large = run()
+
+    assert large[0] == usual[0] != {}
+    assert large[1] > usual[1] > 0
+    assert large[2] <= usual[2] + 4  # pods without a heartbeat are counted in pieces
+
+
+def test_an_install_younger_than_the_range_has_no_pods_samples_counted(report, tmp_path):
+    history, asked = History(), []
+    history.pod("web-0", "web", 0.3, history.hours(2, 0))
+    history.add("throttlewatch_exporter_build_info", {"instance": "n1"}, 1, history.hours(2, 0))
+    history.write_blocks(tmp_path)
+    with (
+        Prometheus(tmp_path) as server,
+        gateway(server.url, lambda request: asked.append(request.form["query"])) as proxy,
+    ):
+        [gap] = report(proxy).json["coverage"]["gaps"]
+
+    assert datetime.fromisoformat(gap["end"]).timestamp() == pytest.approx(
+        history.now - 7200, abs=300
+    )
+    counts = [each for each in asked if "(count_over_time(throttlewatch_pod_info{cluster" in each]
+    assert len(counts) == 2
+    assert all('cluster!~""' in each for each in counts)

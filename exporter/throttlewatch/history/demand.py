@@ -319,7 +319,7 @@ async def read_demand(
     scope = await sized(prometheus, scope, now)
     slices, done = Grid.of(now, since).slices, itertools.count(1)
     pieces = sum(len(part.pieces(scope.steps_for_all_pods)) for part in slices)
-    total = 3 * len(slices) + (pieces if everything else len(slices))
+    total = 3 * len(slices) + (pieces if everything or "node_load" in details else len(slices))
 
     def advance() -> None:
         progress(min(next(done), total - 1), total)

@@ -15,6 +15,7 @@ from throttlewatch.history.slices import Slice, for_each
 # As in the chart's _history-rules.tpl. Its series without a pod name the daemons that it saw.
 RECORDED = "pod:throttlewatch_pod_cpu_significant_throttle_ratio:max30m"
 RULE_INTERVAL, RULE_WINDOW = 300, 1800
+_SCANNED_SECONDS_A_STEP = 1800  # some 300 million samples a query, well within a server's timeout
 
 
 class Suspects:
@@ -43,9 +44,12 @@ class Suspects:
         rows: Rows = []
 
         async def scan(series: str, start: float, end: float) -> None:
-            highest = f"max_over_time({series}[{math.ceil(end - start) + 1}s]) > 0"
-            query = f"max by ({scope.pod_labels}) ({highest})"
-            rows.extend(await self._prometheus.query(query, end) if start < end else ())
+            longest = scope.steps_for_all_pods * _SCANNED_SECONDS_A_STEP
+            for back in range(0, math.ceil(end - start), longest):
+                seconds = min(end - back - start, longest)
+                highest = f"max_over_time({series}[{math.ceil(seconds) + 1}s]) > 0"
+                query = f"max by ({scope.pod_labels}) ({highest})"
+                rows.extend(await self._prometheus.query(query, end - back))
 
         def ratios(operator: str, clusters: Iterable[str]) -> str:
             return scope.series(RATIO, f"{label}{operator}{quoted(any_of(clusters))}")
