@@ -248,13 +248,30 @@ def test_an_install_younger_than_the_range_has_no_pods_samples_counted(report, t
     history.write_blocks(tmp_path)
     with (
         Prometheus(tmp_path) as server,
-        gateway(server.url, lambda request: asked.append(request.form["query"])) as proxy,
+        gateway(server.url, lambda request: asked.append(request.form)) as proxy,
     ):
         [gap] = report(proxy).json["coverage"]["gaps"]
 
     assert datetime.fromisoformat(gap["end"]).timestamp() == pytest.approx(
         history.now - 7200, abs=300
     )
-    counts = [each for each in asked if "(count_over_time(throttlewatch_pod_info{cluster" in each]
-    assert len(counts) == 2
-    assert all('cluster!~""' in each for each in counts)
+    ranges = [form["query"] for form in asked if "start" in form]
+    [count] = (each for each in ranges if "count_over_time(throttlewatch_pod_info" in each)
+    assert 'cluster!~""' in count
+
+
+def test_a_clock_on_the_edge_of_a_step_loses_no_step(report, day, prometheus):
+    def seconds_at(moment):
+        def clock(request):
+            if request.form["query"] == "vector(time())":
+                result = {"result": [{"value": [moment, str(moment)]}]}
+                return 200, json.dumps({"status": "success", "data": result}).encode()
+            return None
+
+        with gateway(prometheus.url, clock) as proxy:
+            return report(proxy, "--since=2h", "-n", "twins").json["workloads"][0][
+                "throttled_seconds"
+            ]
+
+    edge = day.now // 120 * 120
+    assert seconds_at(edge) == seconds_at(edge + 1) == 7200

@@ -85,7 +85,8 @@ class Prometheus:
         rows = await self.query("vector(time())")
         if not rows or not math.isfinite(rows[0][1]):
             raise self._stranger(Reply(200, {}))
-        return rows[0][1]
+        # VictoriaMetrics tells whole seconds. On a step's very edge, that step would count as open.
+        return max(rows[0][1], math.floor(rows[0][1]) + 0.02)
 
     async def query(self, expression: str, moment: float | None = None) -> Rows:
         form = {"query": expression} | ({} if moment is None else {"time": f"{moment:.3f}"})
