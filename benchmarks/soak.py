@@ -97,13 +97,14 @@ def main() -> None:
         f"{alerts} alerts fired; {failures:.0f} samples failed.\n"
     )
     print_table(["", "Files", "Sockets", "Series of pods", "Other series", "Resident MiB"], rows)
-    start, early, *_, end = rows
+    start, early, *_, late, end = rows
     require(
         {
             "files are back": end[1] <= start[1],
             "sockets are back": end[2] <= start[2],
             "series are back": end[3:5] == start[3:5],
-            "memory is within 10%": abs(end[5] / early[5] - 1) <= 0.1,
+            "memory does not grow": late[5] <= 1.1 * early[5],
+            "memory is back within 20%": end[5] <= 1.2 * start[5],
         }
     )
 

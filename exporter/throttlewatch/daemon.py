@@ -94,7 +94,7 @@ async def serve(settings: Settings, log_output: LogOutput) -> None:
                     names_from=names,
                 )
                 gc.freeze()  # what the imports made stays for good, and no collection need walk it
-                gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+                gc.set_threshold(_ALLOCATIONS_A_COLLECTION, 1, 1)
                 await stop.wait()
             log.info("stopped")
 

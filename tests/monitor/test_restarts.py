@@ -1,10 +1,13 @@
 """What must hold while a container is between two lives, or its name is late."""
 
+import gc
+
 import pytest
 
 from tests.support.pods import id_of, raw_pod
 from tests.support.scene import Scene
 from throttlewatch.cgroup.readings import Memory
+from throttlewatch.monitor.series import Series
 
 
 def test_the_pods_ratio_holds_while_its_container_waits_to_restart():
@@ -69,3 +72,21 @@ def test_a_nameless_pod_that_is_killed_in_a_loop_keeps_its_count_and_no_old_seri
     (state,) = scene.monitor._table.pods
     assert pod.oom_kills == 100
     assert len(state.containers) <= 11  # those of the last five minutes
+
+
+def test_a_removed_pod_is_freed_without_a_garbage_collection():
+    scene = Scene(fast_samples=True)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(each, Series) for each in gc.get_objects())
+        made = scene.add("web", None, 200, (10, 5)), scene.add("web", "app", 200, (10, 5))
+        for _ in range(30):
+            scene.step()
+        scene.remove(*made)
+        for _ in range(10):
+            scene.step()
+
+        assert sum(isinstance(each, Series) for each in gc.get_objects()) <= before
+    finally:
+        gc.enable()
