@@ -18,7 +18,7 @@ MAX_DIRECTORIES = 20_000
 MAX_DEPTH = 24
 _CRUN_CHILD = "container"  # crun runs the container in this child of its scope
 _YOUNG_REFRESHES = 5
-_THOROUGH_EVERY, _COMPLETE_EVERY = 10, 60
+_THOROUGH_EVERY, _THOROUGH_WHEN_SETTLED = 10, 60  # refreshes, of which one checks every directory
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +60,7 @@ class Tree:
         """Return whether a directory came or went."""
         self._refreshes += 1
         due = self._polled.copy()
-        if not self._refreshes % (_COMPLETE_EVERY if self._settled() else _THOROUGH_EVERY):
+        if not self._refreshes % (_THOROUGH_WHEN_SETTLED if self._settled() else _THOROUGH_EVERY):
             due = list(self._known)
         for directory in self._watches.changed():
             directory.stamp = None

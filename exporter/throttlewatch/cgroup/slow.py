@@ -91,12 +91,13 @@ class SlowReader:
         for cgroup in self.cgroups:
             self._serve_urgent()
             turn = self._passes + cgroup.serial
-            if cgroup not in resting or cgroup in wanted:
-                self._read_one(cgroup, cgroup in wanted or not turn % THOROUGH_EVERY)
-            elif not turn % RESTING_EVERY:
-                self._read_one(cgroup, not turn % (RESTING_EVERY * THOROUGH_EVERY))
-            elif not (files := self._open.get(cgroup)) or files.may_have_changed():
+            files = self._open.get(cgroup) if cgroup in resting else None
+            if cgroup in wanted:
                 self._read_one(cgroup, thorough=True)
+            elif files is None:
+                self._read_one(cgroup, not turn % THOROUGH_EVERY)
+            elif not turn % RESTING_EVERY or files.may_have_changed():
+                self._read_one(cgroup, not turn % (RESTING_EVERY * THOROUGH_EVERY))
         self._keep_only(self.cgroups)
 
     def _keep_only(self, cgroups: Sequence[Cgroup]) -> None:

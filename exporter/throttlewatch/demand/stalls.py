@@ -230,9 +230,8 @@ def _overlap(spans: list[Span], start: float, end: float) -> float:
         span = spans[index]
         if span.start >= end:
             break
-        total += (end if end < span.end else span.end) - (
-            start if start > span.start else span.start
-        )
+        until = end if end < span.end else span.end
+        total += until - (start if start > span.start else span.start)
     return total
 
 
