@@ -1,4 +1,4 @@
-"""The standard node while 50,000 containers come and go in 25 minutes. What stays behind?"""
+"""The standard node while 50,000 containers come and go in 18 minutes. What stays behind?"""
 
 import argparse
 import gzip
@@ -23,7 +23,9 @@ from tests.support.network import private_network
 from tests.support.programs import get
 
 _LIFE_SECONDS = 20  # so that a scrape sees each
-_SETTLE_SECONDS = 90  # Events for gone pods are dropped within 60, and a connection idles for 15
+# Events for gone pods are dropped within 60 s. Those of the others then leave at one in 10 s, and
+# their connection to the API server idles for 15 s after the last.
+_START_SECONDS, _SETTLE_SECONDS = 70, 120
 _CONTAINERS_A_POD = 10
 _THROTTLED_EVERY = 20
 # So that passing pods are also traced, alerted on and given Events.
@@ -35,14 +37,14 @@ _EAGER = (
 )
 
 
-def _state(moment: str, daemon: Any) -> list[Any]:
-    """The least of a few counts: a slow pass holds a descriptor for an instant."""
+def _state(moment: str, daemon: Any, pause: float = 0.0) -> list[Any]:
+    """The median of a few counts: a slow pass opens a file, and the watch reconnects, at times."""
     pid, counts = daemon.process.pid, []
     for _ in range(5):
         links = [os.path.realpath(entry) for entry in Path(f"/proc/{pid}/fd").iterdir()]
         counts.append((len(links), sum("socket:" in link for link in links)))
-        time.sleep(0.03)
-    descriptors, sockets = min(counts)
+        time.sleep(pause)
+    descriptors, sockets = sorted(counts)[len(counts) // 2]
     samples = daemon.scrape().samples
     of_pods = sum("pod" in sample.labels for sample in samples)
     return [
@@ -57,7 +59,7 @@ def _state(moment: str, daemon: Any) -> list[Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=25)
+    parser.add_argument("--minutes", type=float, default=18)
     parser.add_argument("--containers", type=int, default=50_000)
     arguments = parser.parse_args()
     pods, seconds = arguments.containers // _CONTAINERS_A_POD, 60 * arguments.minutes
@@ -68,8 +70,8 @@ def main() -> None:
         StandardNode(Path(home), cluster, "soak").running(1) as node,
         node.daemon(*_EAGER) as daemon,
     ):
-        time.sleep(_SETTLE_SECONDS)
-        rows = [_state("Start", daemon)]
+        time.sleep(_START_SECONDS)
+        rows = [_state("Start", daemon, pause=2)]
         alive: deque[tuple[float, str]] = deque()
         seen: set[str] = set()
         empty = _CONTAINERS_A_POD - len(CONTAINERS)
@@ -89,7 +91,8 @@ def main() -> None:
         for _, name in alive:
             node.remove(name)
         time.sleep(_SETTLE_SECONDS)
-        rows.append(_state("End", daemon))
+        rows.append(_state("End", daemon, pause=2))
+        left = [each for each in daemon.scrape().samples if "passing-" in str(each.labels)]
         alerts = sum(line["event"] == "alert firing" for line in daemon.logs())
         failures = daemon.scrape()["exporter_sample_failures_total"]
     print(
@@ -102,7 +105,9 @@ def main() -> None:
         {
             "files are back": end[1] <= start[1],
             "sockets are back": end[2] <= start[2],
-            "series are back": end[3:5] == start[3:5],
+            "series are back": not left and end[4] == start[4],
+            # Which of the throttled pods have advice at one moment is chance.
+            "the other pods' series are as before": abs(end[3] - start[3]) <= 0.01 * start[3],
             "memory does not grow": late[5] <= 1.1 * early[5],
             "memory is back within 20%": end[5] <= 1.2 * start[5],
         }

@@ -31,10 +31,10 @@ class SeriesTable:
     def fold(self, frame: Frame, since: float, names: Names, rejoin: bool) -> None:
         """Add a frame. `rejoin` says that cgroups or names have changed since the last one."""
         if rejoin:
-            gone = self._meters
-            self._meters = {each: gone.pop(each, None) or Meter(each) for each in frame.cgroups}
-            for meter in gone.values():
-                meter.series = None  # a cycle would keep both until a full garbage collection
+            known = self._meters
+            self._meters = {each: known.get(each) or Meter(each) for each in frame.cgroups}
+            for gone in known.keys() - self._meters.keys():
+                known[gone].series = None  # a cycle would keep both until a garbage collection
             self._folded = [meter.readings for meter in self._meters.values()]
         # Most cgroups are as they were, and comparing two lists spares a look at their meters.
         readings = [*map(frame.readings.__getitem__, self._meters)]
