@@ -5,7 +5,6 @@ import functools
 import pytest
 
 from tests.support.trees import FIXTURES
-from throttlewatch.demand.estimate import estimate_demand
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.prediction import Peak
 from throttlewatch.recording.files import Recording
@@ -97,19 +96,3 @@ def test_the_few_figures_in_prometheus_give_the_curve_roughly(name):
 
     print(name, sum(errors) / len(errors))
     assert sum(errors) / len(errors) < 0.08
-
-
-def test_on_a_busy_node_a_replay_that_misses_throttling_has_low_confidence(monkeypatch):
-    """No recording shows that at will, so a part of a real one's work is hidden here."""
-
-    def too_little(*arguments):
-        demand = estimate_demand(*arguments)
-        return demand._replace(jobs=[(at, work / 3) for at, work in demand.jobs])
-
-    monkeypatch.setattr("throttlewatch.demand.profile.estimate_demand", too_little)
-
-    advice = containers.__wrapped__("workloads", "busy-timer")["busy-timer"].diagnosis.advice
-
-    assert advice.limit_cores < THROTTLED["busy-timer"] / 1000
-    assert advice.confident_limit_cores is None
-    assert "do not explain all its throttling" in advice.caveats[0]

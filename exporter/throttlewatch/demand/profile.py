@@ -18,7 +18,6 @@ MARGIN = 1.1
 _FEWEST_BACKLOGS = 4
 _MOST_HIDDEN, _MOST_HIDDEN_ON_A_BUSY_NODE = 0.9, 0.7  # of the time
 _CONTENDED_FROM = 0.25  # of the time in which it could have run
-_EXPLAINED = 0.85  # of the observed ratio, by the replay at the present limit
 _REQUEST_BLOCK_SECONDS = 5.0
 BUSY_CORES = 0.01  # a container that uses less is idle, and is profiled only if it is throttled
 
@@ -113,9 +112,6 @@ def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = Non
         caveat = f"{waited}, which hides most of its bursts."
     elif contended and (profile.limit_cores or 0) > timeline.parallelism:
         caveat = f"{waited}, which hides how many threads it runs."
-    elif contended and subject.throttled and profile.curve[0].ratio < _EXPLAINED * timeline.ratio:
-        # Waiting only lowers the ratio, so a right replay gives at least the observed one.
-        caveat = f"{waited}, and the bursts that were seen do not explain all its throttling."
     else:
         return profile
     return profile._replace(caveats=(*profile.caveats, caveat))
