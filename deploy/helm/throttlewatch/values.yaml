@@ -180,8 +180,8 @@ env: {}
 # No CPU limit: a throttled sampler would be late exactly when it matters.
 resources:
   requests:
-    cpu: 25m
-    memory: 96Mi
+    cpu: 20m
+    memory: 80Mi
   limits:
     memory: 192Mi
 
