@@ -180,8 +180,8 @@ env: {}
 # No CPU limit: a throttled sampler would be late exactly when it matters.
 resources:
   requests:
-    cpu: 20m
-    memory: 80Mi
+    cpu: 25m
+    memory: 96Mi
   limits:
     memory: 192Mi
 
