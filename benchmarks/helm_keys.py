@@ -16,10 +16,10 @@ from typing import Any
 
 import yaml
 
-from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.edit.change import Change, Named, ObjectChange
 from throttlewatch.gitops.helm import HelmOptions, Release, releases
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.patch.change import Named, ObjectChange, Patch
 
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 _CONTAINERS = ("spec", "template", "spec", "containers")
@@ -60,11 +60,11 @@ def _trial(chart: Path, values: Path) -> tuple[str, str]:
         cpu = {"requests": f"{310 + number}m", "limits": f"{2310 + number}m"}
         container = Named(before[kind, name, *_CONTAINERS, 0, "name"])
         new: Any = {(*_CONTAINERS, container, "resources", s, "cpu"): v for s, v in cpu.items()}
-        changes.append(Change([ObjectChange(kind, "shop", name, new)]))
+        changes.append(Patch([ObjectChange(kind, "shop", name, new)]))
         planned[kind, name] = {
             (kind, name, *_CONTAINERS, 0, "resources", side, "cpu"): v for side, v in cpu.items()
         }
-    known = [ObjectKey("shop", *each) for each in workloads]
+    known = [WorkloadKey("", "shop", *each) for each in workloads]
     (release,) = releases([], HelmOptions(str(chart), [str(values)]), BuildOptions(), known)
     if not isinstance(release, Release) or not changes:
         return "left alone", str(release) if changes else "it renders no workload"

@@ -1,16 +1,6 @@
 """Panels that rank pods, shared by the cluster, node and workload dashboards."""
 
-from dashboards.panels import (
-    CORES,
-    COUNT,
-    RATIO,
-    SECONDS,
-    THRESHOLD,
-    Line,
-    Panel,
-    graph,
-    stat,
-)
+from dashboards.panels import CORES, COUNT, RATIO, SECONDS, THRESHOLD, Line, Panel, graph, stat
 from dashboards.promql import POD, SIGNIFICANT, Scope, among, count
 from dashboards.tables import Column, table
 

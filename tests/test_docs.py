@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.programs import ROOT
 from throttlewatch.cli.serve import serve
-from throttlewatch.web.catalogue import CONTAINER_METRICS, NODE_METRICS, POD_METRICS
+from throttlewatch.daemon.web.catalogue import CONTAINER_METRICS, NODE_METRICS, POD_METRICS
 
 
 def documented(heading):
@@ -23,7 +23,7 @@ def test_the_metrics_reference_matches_the_catalogue():
 
 
 def test_the_daemons_own_metrics_are_documented():
-    source = (ROOT / "exporter/throttlewatch/web/selfmetrics.py").read_text()
+    source = (ROOT / "exporter/throttlewatch/daemon/web/selfmetrics.py").read_text()
     names = re.findall(r'yield (?:single|by_label|family)\(\s*"(?:exporter_)?(\w+)"', source)
 
     assert documented("The exporter") == set(names)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from benchmarks.rollouts.cases import NAME, Case, generate
 from benchmarks.rollouts.oracle import Outcome, Rollout, Stage
+from tests.support.inventory import read_manifests
 from throttlewatch.audit.finding import Finding
-from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
 
 _ERRORS = ("admission-refused", "surge-blocked", "request-fits-no-node", "topology-label-missing")

@@ -1,5 +1,7 @@
 """Text for people: other people's names made harmless, and numbers as Kubernetes writes them."""
 
+from collections.abc import Sequence
+
 
 def printable(text: str) -> str:
     """Spell out control characters and undecodable bytes, which a cgroup's name may hold."""
@@ -35,3 +37,12 @@ def milliseconds(seconds: float) -> str:
 def upper_first(text: str) -> str:
     """Unlike str.capitalize, this keeps names such as CPU."""
     return text[:1].upper() + text[1:]
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -9,10 +9,10 @@ import pytest
 
 from tests.support.alertmanager import Alertmanager, Listener, Webhook
 from tests.support.cluster import make_certificate
-from throttlewatch.alerting import alertmanager
-from throttlewatch.alerting.alertmanager import DeliveryError, Replica
-from throttlewatch.alerting.condition import identity
-from throttlewatch.alerting.state import Alert
+from throttlewatch.daemon.alerting import alertmanager
+from throttlewatch.daemon.alerting.alertmanager import DeliveryError, Replica
+from throttlewatch.daemon.alerting.condition import identity
+from throttlewatch.daemon.alerting.state import Alert
 from throttlewatch.runtime.credentials import Credentials
 from throttlewatch.runtime.loops import Supervisor
 

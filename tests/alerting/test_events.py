@@ -5,10 +5,10 @@ import pytest
 from tests.support.pods import container_path, raw_pod, resources
 from tests.support.programs import eventually
 from tests.support.scene import Scene
-from throttlewatch.alerting.alerter import Alerter
-from throttlewatch.alerting.condition import Condition
-from throttlewatch.alerting.events import Events
-from throttlewatch.alerting.state import AlertState
+from throttlewatch.daemon.alerting.alerter import Alerter
+from throttlewatch.daemon.alerting.condition import Condition
+from throttlewatch.daemon.alerting.events import Events
+from throttlewatch.daemon.alerting.state import AlertState
 from throttlewatch.demand.policy import Policy
 
 

@@ -19,9 +19,9 @@ from tests.support.alertmanager import render_rules
 from tests.support.pods import raw_pod
 from tests.support.programs import ROOT, need
 from tests.support.scene import Scene
-from throttlewatch.alerting.alerter import Alerter
-from throttlewatch.alerting.condition import Condition
-from throttlewatch.alerting.state import AlertState
+from throttlewatch.daemon.alerting.alerter import Alerter
+from throttlewatch.daemon.alerting.condition import Condition
+from throttlewatch.daemon.alerting.state import AlertState
 from throttlewatch.demand.policy import Policy
 
 RULES = ROOT / "deploy/prometheus/rules.yaml"

@@ -6,12 +6,7 @@ import re
 import pytest
 import yaml
 
-from tests.alerting.scenarios import (
-    HEAVY,
-    OWNER,
-    lose_the_api,
-    one_container,
-)
+from tests.alerting.scenarios import HEAVY, OWNER, lose_the_api, one_container
 from tests.alerting.test_same_verdicts import END, STEP, as_input, promtool_test, run_daemon
 from tests.support.alertmanager import Alertmanager, Webhook, render_rules
 from tests.support.pods import container_path, raw_pod, resources, write_pods

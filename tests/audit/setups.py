@@ -1,8 +1,8 @@
 """Operators, autoscalers and custom kinds, for the audit's tests."""
 
 from tests.support import manifests as make
+from tests.support.inventory import read_manifests
 from tests.support.manifests import container, deployment, running
-from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
 
 PROBE = {"readinessProbe": {"tcpSocket": {"port": 8080}}}

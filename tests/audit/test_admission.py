@@ -2,10 +2,10 @@
 
 from tests.support import manifests as make
 from tests.support.pods import raw_pod
-from throttlewatch.audit import admission
-from throttlewatch.audit.admission import Admission
-from throttlewatch.audit.objects import LimitRange
-from throttlewatch.kube.pods import parse_pod
+from throttlewatch.kube.model.pods import parse_pod
+from throttlewatch.manifests.objects import LimitRange
+from throttlewatch.rollout import admission
+from throttlewatch.rollout.admission import Admission
 
 
 def pod(**resources):

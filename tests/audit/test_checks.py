@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support import manifests as make
+from tests.support.inventory import read_manifests
 from tests.support.manifests import budget, container, deployment, node, running, service, spread
 from throttlewatch.audit.checks import CHECKS
-from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
 
 PROBE = {"readinessProbe": {"tcpSocket": {"port": 8080}}}

@@ -12,11 +12,11 @@ from tests.support import manifests as make
 from tests.support.daemon import clean_environment
 from tests.support.manifests import budget, container, service, spread
 from tests.support.programs import eventually, need
-from throttlewatch.audit.live import read_cluster
-from throttlewatch.audit.objects import KINDS
 from throttlewatch.audit.run import run_checks
-from throttlewatch.edit.kubectl import Kubectl
-from throttlewatch.kube.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
+from throttlewatch.manifests.objects import KINDS
+from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.rollout.live import read_cluster
 
 INSTALLED = ("Rollout", "DeploymentConfig", "ScaledObject")
 

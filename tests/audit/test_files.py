@@ -6,12 +6,12 @@ import subprocess
 import pytest
 
 from tests.support.daemon import run
+from tests.support.inventory import read_manifests
 from tests.support.programs import ROOT, need
-from throttlewatch.audit import manifests
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.run import run_checks
 from throttlewatch.errors import UserError
-from throttlewatch.repository import source
+from throttlewatch.manifests import source
 
 CHART = ROOT / "deploy/helm/throttlewatch"
 WEB = """\
@@ -47,7 +47,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 
 def findings(tmp_path, data):
     (tmp_path / "web.yaml").write_bytes(data)
-    result = run_checks(manifests.read_manifests([str(tmp_path / "web.yaml")], "default"))
+    result = run_checks(read_manifests([str(tmp_path / "web.yaml")], "default"))
     return [(finding.id, finding.name) for finding in result.findings]
 
 

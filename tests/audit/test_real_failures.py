@@ -14,7 +14,7 @@ from tests.support.programs import eventually
 from throttlewatch.api import schema
 from throttlewatch.explain.explanation import explanation
 from throttlewatch.explain.surroundings import surroundings
-from throttlewatch.kube.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 
 
 @pytest.fixture(scope="module")

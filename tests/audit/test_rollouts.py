@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from tests.support import manifests as make
+from tests.support.inventory import read_manifests
 from tests.support.manifests import ZONE, container, deployment, quota, running
-from throttlewatch.audit.forecast import Model
-from throttlewatch.audit.manifests import read_manifests
-from throttlewatch.audit.quotas import Account
 from throttlewatch.audit.run import run_checks
-from throttlewatch.audit.steps import InBatches, old_pods_left
-from throttlewatch.audit.workload import Rollout
+from throttlewatch.rollout.forecast import Model
+from throttlewatch.rollout.quotas import Account
+from throttlewatch.rollout.steps import InBatches, old_pods_left
+from throttlewatch.rollout.workload import Rollout
 
 HOST = "kubernetes.io/hostname"
 STORAGE = "ephemeral-storage"

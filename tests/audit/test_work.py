@@ -6,6 +6,7 @@ import pytest
 
 from tests.audit.costly import ANSWERED, REFUSED, compact, many
 from tests.audit.fleets import CONSTRAINTS, HOST, fleet, pod_rule
+from tests.support.inventory import read_manifests
 from tests.support.manifests import (
     as_list,
     budget,
@@ -16,10 +17,9 @@ from tests.support.manifests import (
     service,
     spread,
 )
-from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
-from throttlewatch.audit.work import BASE_STEPS
 from throttlewatch.errors import UserError
+from throttlewatch.manifests.work import BASE_STEPS
 
 
 def work_of(tmp_path, text):

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from tests.chart.helm import CHART, OPERATOR_KINDS, every_variant, nested, render
-from throttlewatch.cli.alert_options import check_alert_options
+from throttlewatch.cli.options.alerts import check_alert_options
 from throttlewatch.cli.serve import serve
-from throttlewatch.settings import Settings
+from throttlewatch.daemon.settings import Settings
 
 HOSTILE = "x\"' #: {{ fail 1 }} $(NODE_NAME) $$ \\ é\n---\nkind: Secret\nhostPID: true"
 

@@ -12,15 +12,15 @@ from tests.support.alertmanager import Listener
 from tests.support.daemon import run
 from tests.support.pods import container_path, pod_path, raw_pod, resources, write_pods
 from tests.support.programs import eventually, get
-from throttlewatch.api.builder import Builder
 from throttlewatch.api.schema import Pod, to_json
-from throttlewatch.api.validation import checked
-from throttlewatch.cli.explanation_text import ExplanationText
-from throttlewatch.cli.table import measuring_note, pod_table, worst_first
+from throttlewatch.cli.render.explanation import ExplanationText
+from throttlewatch.cli.render.table import measuring_note, pod_table, worst_first
+from throttlewatch.client.validation import checked
+from throttlewatch.daemon.builder import Builder
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demo.inputs import RECORDING
 from throttlewatch.explain.explanation import explanation
-from throttlewatch.kube.client import ApiError
+from throttlewatch.kube.client.api import ApiError
 from throttlewatch.recording.files import Recording
 from throttlewatch.recording.playback import analyse
 

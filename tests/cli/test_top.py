@@ -11,12 +11,12 @@ from tests.support.daemon import run
 from tests.support.pods import raw_pod, resources
 from tests.support.programs import get
 from tests.support.scene import Scene
-from throttlewatch.api.builder import Builder
 from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Advice, Pod, to_json
-from throttlewatch.api.validation import checked, checked_node
-from throttlewatch.cli.rows import ORDERS, by_workload, row_of
-from throttlewatch.cli.table import pod_lines, workload_lines
+from throttlewatch.cli.render.rows import ORDERS, by_workload, row_of
+from throttlewatch.cli.render.table import pod_lines, workload_lines
+from throttlewatch.client.validation import checked, checked_node
+from throttlewatch.daemon.builder import Builder
 
 OWNER = [{"kind": "StatefulSet", "name": "db", "controller": True}]
 

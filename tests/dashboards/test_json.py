@@ -9,7 +9,7 @@ import pytest
 from dashboards import output
 from tests.dashboards.boards import BOARDS, panels, targets, variables
 from tests.support.programs import ROOT
-from throttlewatch.web.catalogue import CONTAINER_METRICS, POD_METRICS
+from throttlewatch.daemon.web.catalogue import CONTAINER_METRICS, POD_METRICS
 
 SCHEMAS = ROOT.parent / "shared/grafana-schema"
 UNITS = {"string", "short", "percentunit", "bytes", "s"}

@@ -7,13 +7,13 @@ import pytest
 from tests.support import manifests as make
 from tests.support.pods import raw_pod, resources
 from tests.support.programs import eventually
-from throttlewatch.audit import verdicts
-from throttlewatch.audit.finding import Subject
-from throttlewatch.audit.forecast import Model
-from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import KINDS
-from throttlewatch.edit.kubectl import Kubectl
+from throttlewatch.manifests.objects import KINDS
+from throttlewatch.patch.kubectl import Kubectl
 from throttlewatch.resources.change import CpuChange
+from throttlewatch.rollout import verdicts
+from throttlewatch.rollout.forecast import Model
+from throttlewatch.rollout.inventory import Inventory
+from throttlewatch.rollout.subject import Subject
 
 CHANGES = {
     "remove": (CpuChange("app", 300, None), resources("300m")),

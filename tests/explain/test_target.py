@@ -3,9 +3,9 @@
 import pytest
 
 from throttlewatch.explain.target import Target, former_owner, readings
-from throttlewatch.kube.owners import Workload
+from throttlewatch.kube.model.owners import Owner
 
-WEB = Workload("Deployment", "web")
+WEB = Owner("Deployment", "web")
 
 
 @pytest.mark.parametrize(
@@ -30,15 +30,15 @@ def test_each_spelling_names_its_kind_alone(typed, kind):
     target = readings(typed.split(), "shop")[0]
 
     assert target.namespace == "shop"
-    assert target.names("web-1", Workload(kind, "web"))
-    assert not target.names("web-1", Workload("Other", "web"))
-    assert not target.names("web-1", Workload(kind, "web-1"))
+    assert target.names("web-1", Owner(kind, "web"))
+    assert not target.names("web-1", Owner("Other", "web"))
+    assert not target.names("web-1", Owner(kind, "web-1"))
 
 
 def test_a_replica_set_and_a_job_stand_for_their_owner():
     assert Target("shop", "rs", "web-5d8f").names("web-5d8f-abcde", WEB)
     assert not Target("shop", "rs", "web-7c9b").names("web-5d8f-abcde", WEB)
-    assert Target("shop", "job", "db-29969280").names("db-29969280-x", Workload("CronJob", "db"))
+    assert Target("shop", "job", "db-29969280").names("db-29969280-x", Owner("CronJob", "db"))
 
 
 @pytest.mark.parametrize("namespace", ["shop", "job", "pod", "deploy"])
@@ -50,10 +50,10 @@ def test_an_alerts_namespace_comes_first_whatever_its_name(namespace):
     ("pod", "owner"),
     [
         ("web-5d8f7c9b4-x2x7k", WEB),
-        ("web-api-5d8f7c9b4-x2x7k", Workload("Deployment", "web-api")),
-        ("web-agent-x2x7k", Workload("DaemonSet", "web-agent")),
-        ("web-2", Workload("StatefulSet", "web")),
-        (f"{'a' * 58}x2x7k", Workload("Deployment", "a" * 60)),
+        ("web-api-5d8f7c9b4-x2x7k", Owner("Deployment", "web-api")),
+        ("web-agent-x2x7k", Owner("DaemonSet", "web-agent")),
+        ("web-2", Owner("StatefulSet", "web")),
+        (f"{'a' * 58}x2x7k", Owner("Deployment", "a" * 60)),
         ("web", None),
         ("web-migrate-x7k2p", None),
         ("web-cache-5d8f7c9b4-x2x7k", None),
@@ -61,6 +61,6 @@ def test_an_alerts_namespace_comes_first_whatever_its_name(namespace):
 )
 def test_the_former_owner_of_a_name(pod, owner):
     others = [("Deployment", "web-api"), ("DaemonSet", "web-agent"), ("StatefulSet", "web")]
-    present = [WEB, *map(Workload._make, others), Workload("Deployment", "a" * 60)]
+    present = [WEB, *map(Owner._make, others), Owner("Deployment", "a" * 60)]
 
     assert former_owner(pod, present) == owner

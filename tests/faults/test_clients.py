@@ -11,7 +11,7 @@ from tests.support.daemon import Daemon
 from tests.support.pods import container_path
 from tests.support.programs import eventually, get
 from tests.support.trees import FakeTree
-from throttlewatch.web.connections import MAX_CONNECTIONS
+from throttlewatch.daemon.web.connections import MAX_CONNECTIONS
 
 PODS = 150
 

@@ -104,12 +104,12 @@ def the_others_go_on(node, loop):
 def test_these_are_all_the_loops_and_nothing_else_starts_a_thread_or_a_task(node):
     assert set(by_loop(node.daemon, FAILURES)) == set(LOOPS)
     starting = re.compile(r"threading\.Thread\(|Executor\(|create_task\(|TaskGroup\(")
-    script = "import sys, throttlewatch.daemon; print(*sys.modules)"
+    script = "import sys, throttlewatch.daemon.serve; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     ours = [name for name in modules if name.startswith("throttlewatch.")]
     found = [name for name in ours if starting.search(Path(find_spec(name).origin).read_text())]
     # A login is one shared request, whose failure reaches the loops that await it.
-    assert sorted(found) == ["throttlewatch.kube.credential", "throttlewatch.runtime.loops"]
+    assert sorted(found) == ["throttlewatch.kube.auth.credential", "throttlewatch.runtime.loops"]
 
 
 @pytest.mark.parametrize("loop", [loop for loop in LOOPS if loop != "worker"])

@@ -11,20 +11,20 @@ import tempfile
 import yaml
 
 from tests.support import manifests as make
-from throttlewatch.api.builder import Builder
+from tests.support.inventory import read_manifests
 from throttlewatch.api.schema import to_json
-from throttlewatch.audit.manifests import read_manifests
 from throttlewatch.audit.run import run_checks
 from throttlewatch.cgroup import parse
 from throttlewatch.cgroup.layout import Kind, classify
 from throttlewatch.cgroup.v1 import V1
 from throttlewatch.cgroup.v2 import V2
+from throttlewatch.daemon.builder import Builder
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demo.inputs import RECORDING
 from throttlewatch.durations import format_duration, parse_duration
 from throttlewatch.errors import UserError
 from throttlewatch.kube.loglinks import parse_link
-from throttlewatch.kube.selectors import parse_selector
+from throttlewatch.kube.model.selectors import parse_selector
 from throttlewatch.recording.files import Recording
 from throttlewatch.recording.playback import analyse
 

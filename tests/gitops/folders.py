@@ -8,11 +8,11 @@ import yaml
 
 from tests.support import manifests as make
 from tests.support.programs import need
-from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.edit.change import Change, Named, ObjectChange
 from throttlewatch.gitops.output import write
 from throttlewatch.gitops.repository import Repository
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.patch.change import Named, ObjectChange, Patch
 
 POD = ("spec", "template", "spec")
 TARGET = ("spec", "metrics", 1, "resource", "target", "averageUtilization")
@@ -57,7 +57,7 @@ def change(values, name="web", kind="Deployment", namespace="shop", target=None)
     objects = [ObjectChange(kind, namespace, name, values)]
     if target:
         objects.append(ObjectChange("HorizontalPodAutoscaler", namespace, name, {TARGET: target}))
-    return Change(objects)
+    return Patch(objects)
 
 
 def save(files):
@@ -70,7 +70,7 @@ def save(files):
 
 
 def repository(*changes, paths=(".",), also=(), **options):
-    known = [ObjectKey(c.objects[0].namespace, *c.objects[0][::2]) for c in changes]
+    known = [WorkloadKey("", c.objects[0].namespace, *c.objects[0][::2]) for c in changes]
     return Repository(paths, BuildOptions(**options), [*known, *also])
 
 

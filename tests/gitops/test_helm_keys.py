@@ -19,9 +19,9 @@ from tests.support.charts import (
     write,
 )
 from tests.support.programs import ROOT
-from throttlewatch.edit.change import ObjectChange
 from throttlewatch.gitops.helm import HelmOptions, releases
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.patch.change import ObjectChange
 
 TWO = deployment() + deployment("{{ .Release.Name }}-worker")
 AUTOSCALERS = """---

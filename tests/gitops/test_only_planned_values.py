@@ -9,10 +9,10 @@ import re
 import pytest
 import yaml
 
-from throttlewatch.edit.change import Change, Named, ObjectChange
 from throttlewatch.gitops.output import write
 from throttlewatch.gitops.repository import Repository
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.patch.change import Named, ObjectChange, Patch
 
 POD = ("spec", "template", "spec")
 KINDS = {
@@ -79,7 +79,7 @@ def planned(chance, raw):
             new = values[*start, "resources", side, name] = chance.choice(["750m", "2", None])
             holder["resources"] = holder.get("resources") or {}
             holder["resources"].setdefault(side, {})[name] = new
-    return Change([ObjectChange(raw["kind"], "default", raw["metadata"]["name"], values)])
+    return Patch([ObjectChange(raw["kind"], "default", raw["metadata"]["name"], values)])
 
 
 def as_yaml(chance, documents, flow):

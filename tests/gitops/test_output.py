@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import need
-from throttlewatch.edit.change import Edits, FileEdit
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.output import unified_diff, write
+from throttlewatch.patch.change import Edits, FileEdit
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -16,13 +16,13 @@ from tests.gitops.folders import (
     workload,
 )
 from tests.support import manifests as make
-from throttlewatch.audit.objects import ObjectKey
 from throttlewatch.errors import UserError
+from throttlewatch.kube.model.owners import WorkloadKey
 
 pytestmark = pytest.mark.usefixtures("here")
 
 BOTH = change({cpu(): "900m"}, target=40)
-ELSEWHERE = [ObjectKey("dev", "Deployment", "web")]
+ELSEWHERE = [WorkloadKey("", "dev", "Deployment", "web")]
 
 
 def load(name):

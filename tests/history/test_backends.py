@@ -233,7 +233,7 @@ def test_a_large_fleet_gets_the_same_rows_from_shorter_scans(report, prometheus,
         return peaks, len(scans), len(asked) - len(scans)
 
     usual = run()
-    monkeypatch.setattr("throttlewatch.history.sizes._POD_STEPS_A_QUERY", 1)
+    monkeypatch.setattr("throttlewatch.prometheus.sizes._POD_STEPS_A_QUERY", 1)
     large = run()
 
     assert large[0] == usual[0] != {}

@@ -13,8 +13,8 @@ from tests.history.made_up import History
 from tests.support.cluster import write_kubeconfig
 from tests.support.programs import eventually, free_port, get
 from tests.support.prometheus import Prometheus, VictoriaMetrics, gateway
-from throttlewatch.history.owners import guess_workload
-from throttlewatch.history.scope import Pod
+from throttlewatch.prometheus.scope import PodKey
+from throttlewatch.report.owners import guess_workload
 
 PERIODS, THROTTLED = "container_cpu_cfs_periods_total", "container_cpu_cfs_throttled_periods_total"
 STACK = {"job": "kubelet", "metrics_path": "/metrics/cadvisor", "node": "n1", "instance": "a:10250"}
@@ -149,7 +149,7 @@ def test_workloads_come_from_kube_state_metrics_or_else_from_names(report, prome
     ],
 )
 def test_a_pods_name_hints_at_its_workload(pod, kind, name):
-    assert guess_workload(Pod("", "shop", pod))[2:] == (kind, name)
+    assert guess_workload(PodKey("", "shop", pod))[2:] == (kind, name)
 
 
 def test_every_format_has_the_counts_and_says_what_needs_the_daemon(report, prometheus):

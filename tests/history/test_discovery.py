@@ -13,7 +13,7 @@ from tests.support.network import ADDRESS, private_network
 from tests.support.pods import raw_pod
 from tests.support.programs import eventually, free_port, get
 from tests.support.prometheus import Prometheus, VictoriaMetrics, gateway
-from throttlewatch.history.services import recognize
+from throttlewatch.prometheus.services import recognize
 
 NAME, COMPONENT = "app.kubernetes.io/name", "app.kubernetes.io/component"
 

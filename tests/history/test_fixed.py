@@ -12,12 +12,13 @@ import pytest
 
 from tests.history.made_up import History
 from tests.support.prometheus import VictoriaMetrics, gateway
-from throttlewatch.history.direct import Direct
-from throttlewatch.history.login import Login
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, Workload, at_least
-from throttlewatch.history.slices import cut
-from throttlewatch.history.timeline import read_timelines
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.direct import Direct
+from throttlewatch.prometheus.login import Login
+from throttlewatch.prometheus.scope import Scope, at_least
+from throttlewatch.prometheus.slices import cut
+from throttlewatch.report.timeline import read_timelines
 from throttlewatch.runtime.credentials import Credentials
 
 LATER = -15  # minutes ago: it outlasts the tests
@@ -193,7 +194,7 @@ def test_thousands_of_names_make_a_short_matcher_that_misses_none():
 
 def test_a_counter_is_read_exactly_in_the_newest_steps(tmp_path):
     history, own = History(), {"namespace": "shop", "pod": "web-0"}
-    now, key = int(time.time()), Workload("", "shop", "Deployment", "web")
+    now, key = int(time.time()), WorkloadKey("", "shop", "Deployment", "web")
     moments = range(now - 300, now + 600)
     history.add(
         "throttlewatch_pod_info", own | {"workload": "web", "workload_kind": key.kind}, 1, moments

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from throttlewatch.kube.lists import ListParser
+from throttlewatch.kube.client.lists import ListParser
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text(max_size=5),

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.support.inventory import read_manifests
 from tests.support.pods import raw_pod
-from throttlewatch.audit.manifests import read_manifests
-from throttlewatch.kube.pods import parse_pod
+from throttlewatch.kube.model.pods import parse_pod
 
 
 def owned_by(kind, name):

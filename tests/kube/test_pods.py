@@ -5,9 +5,9 @@ import pytest
 from tests.support.pods import id_of, raw_pod, resources, uid_of, write_pods
 from throttlewatch.errors import UserError
 from throttlewatch.kube.loglinks import parse_link
+from throttlewatch.kube.model.pods import parse_pod
+from throttlewatch.kube.model.quantities import parse_amounts
 from throttlewatch.kube.podfile import PodFile
-from throttlewatch.kube.pods import parse_pod
-from throttlewatch.kube.quantities import parse_amounts
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from aiohttp import web
 from tests.support.cluster import make_certificate, write_kubeconfig
 from tests.support.daemon import Daemon
 from tests.support.programs import free_port
-from throttlewatch.kube import portforward
-from throttlewatch.kube.client import ApiError
-from throttlewatch.kube.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.client import portforward
+from throttlewatch.kube.client.api import ApiError
+from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 
 POD = "/api/v1/namespaces/monitoring/pods/daemon"
 OK = b"HTTP/1.1 200 OK\r\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from throttlewatch.kube.selectors import parse_selector
+from throttlewatch.kube.model.selectors import parse_selector
 
 LABELS = {"app": "web", "example.com/tier": "3", "empty": ""}
 

@@ -9,9 +9,9 @@ from aiohttp import web
 
 from tests.support.cluster import write_kubeconfig
 from tests.support.pods import raw_pod
-from throttlewatch.kube import client
-from throttlewatch.kube.client import Api
-from throttlewatch.kube.watch import PodWatch
+from throttlewatch.kube.client import api as client
+from throttlewatch.kube.client.api import Api
+from throttlewatch.kube.client.watch import PodWatch
 from throttlewatch.runtime.backoff import Backoff
 from throttlewatch.runtime.loops import TaskLoop
 
@@ -144,7 +144,7 @@ async def test_finished_pods_are_left_out_but_a_known_ones_last_status_arrives(p
     assert "status.phase!=Succeeded,status.phase!=Failed" in requests[0]["fieldSelector"]
     assert [(pod.name, pod.finished) for pod in watch.pods] == [("a", True)]
 
-    monkeypatch.setattr("throttlewatch.kube.watch._KEEP_FINISHED_SECONDS", 0)
+    monkeypatch.setattr("throttlewatch.kube.client.watch._KEEP_FINISHED_SECONDS", 0)
     watch, _ = await play(listing("5", "a"), events(finished("a"), finished("old")))
     assert names(watch) == []
 

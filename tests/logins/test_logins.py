@@ -18,10 +18,10 @@ from tests.support.daemon import COMMAND, run
 from tests.support.programs import eventually
 from tests.support.terminal import Terminal
 from throttlewatch.errors import UserError
-from throttlewatch.kube import login, plugin
-from throttlewatch.kube.client import Api, ApiError
-from throttlewatch.kube.cluster import Cluster, Kubeconfig
-from throttlewatch.kube.portforward import forwarded_get
+from throttlewatch.kube.auth import login, plugin
+from throttlewatch.kube.client.api import Api, ApiError
+from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.client.portforward import forwarded_get
 from throttlewatch.runtime.proxies import client_session
 from throttlewatch.runtime.tls import client_tls
 

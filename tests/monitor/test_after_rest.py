@@ -10,8 +10,8 @@ from tests.support.scene import Scene
 from throttlewatch.cgroup.readings import CpuCounters, Readings
 from throttlewatch.cgroup.resting import READ_EVERY
 from throttlewatch.demand.policy import Policy
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import sampling
 from throttlewatch.recording.codec import LineDecoder, LineEncoder, parse_line

@@ -1,9 +1,9 @@
 """The warnings that need no history."""
 
-from throttlewatch.audit import parts
 from throttlewatch.history.needs import Evidence
-from throttlewatch.kube.pods import Pod, Resources, Workload
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.pods import PodResources, Resources
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.manifests import parts
 from throttlewatch.plan import cautions, removal
 from throttlewatch.plan.result import ContainerChange
 from throttlewatch.remedy.decision import Need
@@ -23,7 +23,7 @@ def test_a_tighter_limit_says_what_the_evidence_left_out():
 
 
 def test_a_job_has_to_be_created_again():
-    pod = Pod("", "", "", "", Workload("", ""), ())
+    pod = PodResources()
 
     assert "create it again" in " ".join(cautions.of_pod("Job", pod, pod))
     assert not list(cautions.of_pod("CronJob", pod, pod))

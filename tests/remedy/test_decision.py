@@ -3,11 +3,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from throttlewatch.audit.admission import Admission
-from throttlewatch.kube.pods import Container, Pod, Resources, Workload
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.pods import Container, PodResources, Resources
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.remedy.decision import Goal, Need, decide
 from throttlewatch.resources.qos import qos_class
+from throttlewatch.rollout.admission import Admission
 
 CPU = st.integers(1, 400).map(lambda n: 10 * n)
 MEMORY = st.integers(1, 4096).map(lambda n: n << 20)
@@ -47,7 +47,7 @@ def cases(draw):
     if all(each.desired.limits.millicores for each in containers) and draw(st.booleans()):
         totals = ([c.desired[side].millicores for c in containers] for side in (0, 1))
         shared = shared.with_cpu(*map(sum, totals))
-    pod = Pod("", "", "", "", Workload("", ""), containers, resources=shared)
+    pod = PodResources(containers=containers, resources=shared)
     return pod, needs, Goal((), draw(st.booleans()), draw(st.booleans()))
 
 

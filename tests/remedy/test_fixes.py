@@ -3,7 +3,7 @@ import pytest
 from tests.support.pods import raw_pod, resources
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.cause import Cause, Diagnosis
-from throttlewatch.kube.pods import parse_pod
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.remedy.fixes import Fix, fixes_for, need_of
 
 BURSTY = Diagnosis(Cause.BURSTY, (), Advice(limit_cores=0.67, request_cores=0.15))

@@ -5,9 +5,9 @@ import pytest
 from tests.support.pods import id_of, raw_node, raw_pod, resources, uid_of
 from throttlewatch.demand.cause import Advice, Cause
 from throttlewatch.demand.policy import Policy
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.node import parse_node
-from throttlewatch.kube.pods import parse_pod
 from throttlewatch.recording.codec import LineDecoder, LineEncoder, parse_line
 from throttlewatch.remedy.fixes import fixes_for, need_of
 from throttlewatch.resources.kubelet import Kubelet

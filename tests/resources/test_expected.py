@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.pods import init_container, raw_pod, resources
-from throttlewatch.kube.pods import parse_pod
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.resources import expected as rules
 from throttlewatch.resources.eviction import eviction_request
 from throttlewatch.resources.qos import oom_score_adj, qos_class

@@ -7,11 +7,11 @@ from pathlib import Path
 import yaml
 
 from tests.support.programs import need
-from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.edit.change import Change, Named, ObjectChange
 from throttlewatch.gitops.helm import HelmOptions, releases
-from throttlewatch.repository.find import find_sources
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.find import find_sources
+from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.patch.change import Named, ObjectChange, Patch
 
 SIZED = "resources:\n  requests: {cpu: 100m}\n  limits: {cpu: 200m, memory: 64Mi}\n"
 
@@ -60,12 +60,12 @@ def chart(folder="web", values=SIZED, templates=None, head=""):
 def cpu(name="shop-web", container="app", kind="Deployment", also=(), **sides):
     start = "spec", "template", "spec", "containers", Named(container), "resources"
     values = {(*start, side, "cpu"): value for side, value in sides.items()}
-    return Change([ObjectChange(kind, "prod", name, values), *also])
+    return Patch([ObjectChange(kind, "prod", name, values), *also])
 
 
 def found(*known, path=".", **options):
     """Known workloads are Deployments, given as namespace/name."""
-    keys = [ObjectKey(n.split("/")[0], "Deployment", n.split("/")[1]) for n in known]
+    keys = [WorkloadKey("", n.split("/")[0], "Deployment", n.split("/")[1]) for n in known]
     return releases(find_sources([path]).sources, HelmOptions(**options), BuildOptions(), keys)
 
 

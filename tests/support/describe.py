@@ -2,7 +2,7 @@
 
 import re
 
-from throttlewatch.kube.quantities import parse_amounts
+from throttlewatch.kube.model.quantities import parse_amounts
 
 
 def described_totals(text):

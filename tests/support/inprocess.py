@@ -3,14 +3,14 @@
 from tests.support.daemon import Scrape
 from throttlewatch.cgroup.kernel import Kernel
 from throttlewatch.cgroup.mounts import find_mounts
+from throttlewatch.daemon.web.encoder import Encoder
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.loglinks import LogLinks
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.node import parse_node
-from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.runtime.loops import Supervisor
-from throttlewatch.web.encoder import Encoder
 
 
 def scrape(monitor, more=b""):

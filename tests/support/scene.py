@@ -19,11 +19,11 @@ from throttlewatch.cgroup.readings import (
     Readings,
     Tick,
 )
+from throttlewatch.daemon.web.selfmetrics import SamplerCollector
 from throttlewatch.demand.policy import Policy
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import parse_pod
 from throttlewatch.monitor.monitor import Monitor
-from throttlewatch.web.selfmetrics import SamplerCollector
 
 EPOCH = 2e9
 

@@ -13,13 +13,13 @@ from tests.support.programs import free_port
 from tests.support.scene import EPOCH, Scene
 from tests.support.shop import ODD
 from throttlewatch.cgroup.readings import CpuCounters, CpuSettings, CpuWaits, Memory
+from throttlewatch.daemon.web.api import add_api
+from throttlewatch.daemon.web.page import add_page
+from throttlewatch.daemon.web.server import Address, listening
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.node import parse_node
 from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.worker import Worker
-from throttlewatch.web.api import add_api
-from throttlewatch.web.page import add_page
-from throttlewatch.web.server import Address, listening
 
 MI = 2**20
 PODS = 110

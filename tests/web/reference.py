@@ -1,7 +1,7 @@
 """A snapshot as prometheus-client's families: the reference for our encoder."""
 
-from throttlewatch.web.catalogue import Metric, levels
-from throttlewatch.web.selfmetrics import family
+from throttlewatch.daemon.web.catalogue import Metric, levels
+from throttlewatch.daemon.web.selfmetrics import family
 
 
 class SnapshotCollector:

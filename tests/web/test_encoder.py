@@ -10,7 +10,7 @@ from prometheus_client.openmetrics import parser as open_parser
 from tests.support.pods import container_path, raw_pod
 from tests.support.trees import CAPTURES, Capture
 from tests.web.reference import SnapshotCollector
-from throttlewatch.web.encoder import Encoder
+from throttlewatch.daemon.web.encoder import Encoder
 
 
 def assert_same(encoder, monitor, disabled=()):

@@ -11,7 +11,7 @@ from tests.support.daemon import run
 from tests.support.programs import eventually
 from tests.support.prometheus import Prometheus
 from tests.support.shop import shop
-from throttlewatch.web.catalogue import (
+from throttlewatch.daemon.web.catalogue import (
     CONTAINER_METRICS,
     OPTIONAL_GROUPS,
     POD_METRICS,

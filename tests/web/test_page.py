@@ -13,8 +13,8 @@ from tests.support.pods import container_path, raw_pod, write_pods
 from tests.support.programs import get
 from tests.web import full_node as node
 from tests.web.browser import PLAIN_HOST, chromium, copied, new_page
-from throttlewatch.api.builder import Builder
 from throttlewatch.api.words import MEANINGS
+from throttlewatch.daemon.builder import Builder
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
 from throttlewatch.runtime.loops import LoopHealth
 

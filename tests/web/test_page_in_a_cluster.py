@@ -15,7 +15,7 @@ from tests.support.programs import eventually, free_port
 from tests.support.trees import FakeTree
 from tests.web.browser import chromium, copied, new_page
 from throttlewatch.api import schema
-from throttlewatch.web.pod_words import with_words
+from throttlewatch.daemon.web.pod_words import with_words
 
 POD = "web-5d8f-abcde"
 LIMITED = {"app": resources(("100m", "64Mi"), ("200m", "128Mi"))}

@@ -1,7 +1,7 @@
 import prometheus_client
 import pytest
 
-from throttlewatch.web.process import ProcessCollector
+from throttlewatch.daemon.web.process import ProcessCollector
 
 
 def test_the_process_metrics_are_those_of_prometheus_client():

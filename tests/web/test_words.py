@@ -6,9 +6,9 @@ import pytest
 
 from throttlewatch.api import words
 from throttlewatch.api.schema import Cgroup, Fix, Pod
+from throttlewatch.daemon.web.pod_words import with_words
 from throttlewatch.demand.cause import Cause
 from throttlewatch.text import memory_quantity, percent
-from throttlewatch.web.pod_words import with_words
 
 REMOVE = Fix(action="remove_limit", request_cores=0.5)
 RAISE = Fix(action="raise_limit", request_cores=0.5, limit_cores=1.5)

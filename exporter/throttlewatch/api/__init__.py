@@ -1,1 +1,1 @@
-"""The daemon's JSON: one schema, its builder and its clients."""
+"""The daemon's JSON, and the sentences about a pod."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from throttlewatch.api.schema import Node, Pod
-from throttlewatch.kube.selectors import Selector, parse_selector
+from throttlewatch.kube.model.selectors import Selector, parse_selector
 
 _LONGEST_SELECTOR = 1024  # anyone may ask a daemon, and parsing is not linear
 _SUMMARY_OF_POD = (

@@ -1,1 +1,1 @@
-"""Finds what would stop a change from rolling out. It only reads."""
+"""The checks of `audit`."""

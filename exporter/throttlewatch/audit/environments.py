@@ -4,20 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks, some
-from throttlewatch.audit.inventory import LabelIndex
-from throttlewatch.audit.manifests import Manifests, Written, inventory_of
-from throttlewatch.audit.objects import (
-    Controller,
-    Object,
-    ObjectKey,
-    Pod,
-    PodDisruptionBudget,
-    Service,
-)
+from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks
 from throttlewatch.audit.run import Result, run_checks
-from throttlewatch.audit.work import WorkLimit
-from throttlewatch.kube.selectors import Selector, equal_to
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.selectors import Selector, equal_to
+from throttlewatch.manifests.objects import Controller, Object, Pod, PodDisruptionBudget, Service
+from throttlewatch.manifests.read import Manifests, Written
+from throttlewatch.manifests.work import WorkLimit
+from throttlewatch.rollout.inventory import LabelIndex, inventory_of
+from throttlewatch.text import some
 
 _PLAIN = "the plain files"
 _STEPS_PER_SHARED_OBJECT = 300
@@ -26,7 +21,7 @@ _STEPS_PER_SHARED_OBJECT = 300
 class _Environment(NamedTuple):
     name: str | None  # None for the plain files
     written: Sequence[Written]
-    own: Collection[ObjectKey] | None = None  # its workloads, where others are only context
+    own: Collection[WorkloadKey] | None = None  # its workloads, where others are only context
 
 
 def audit_manifests(
@@ -39,7 +34,11 @@ def audit_manifests(
     for name, written, own in environments:
         lines = {each.object.key: each.line for each in written}
         result = run_checks(
-            inventory_of(written, manifests.work), ignored, among=own, lines=lines, peaks=peaks
+            inventory_of([each.object for each in written], manifests.work),
+            ignored,
+            among=own,
+            lines=lines,
+            peaks=peaks,
         )
         workloads += result.workloads
         for finding in dict.fromkeys(result.findings):
@@ -69,7 +68,7 @@ def _environments(manifests: Manifests) -> Iterator[_Environment]:
     shared = [
         each for each in plain if not (_makes_pods(each.object) or selects_plain(each.object))
     ]
-    adopted: set[ObjectKey] = set()
+    adopted: set[WorkloadKey] = set()
     for source, own in manifests.builds:
         work.allowed += _STEPS_PER_SHARED_OBJECT * len(shared)
         workloads, keys = _Workloads(own, work), {each.object.key for each in own}
@@ -90,7 +89,7 @@ def _environments(manifests: Manifests) -> Iterator[_Environment]:
 
 class _Workloads:
     def __init__(self, written: Sequence[Written], work: WorkLimit) -> None:
-        found = inventory_of([e for e in written if _makes_pods(e.object)], work).workloads
+        found = inventory_of([e.object for e in written if _makes_pods(e.object)], work).workloads
         self.keys = {each.key for each in found}
         self._index = LabelIndex(((each.namespace, each.labels, each) for each in found), work)
 

@@ -12,15 +12,15 @@ from throttlewatch.audit.finding import (
     Finding,
     NotChecked,
     Peaks,
-    Problem,
-    Skipped,
-    Subject,
     adjusted,
 )
-from throttlewatch.audit.forecast import Model
-from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import KINDS, Controller, ObjectKey
-from throttlewatch.edit.kubectl import Kubectl
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.objects import KINDS, Controller
+from throttlewatch.manifests.source import Skipped
+from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.rollout.forecast import Model
+from throttlewatch.rollout.inventory import Inventory
+from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.text import printable
 
 
@@ -38,9 +38,9 @@ def run_checks(
     ignored: Collection[str] = (),
     kubectl_options: Sequence[str] = (),
     advised: Advised | None = None,
-    only: ObjectKey | None = None,
-    among: Collection[ObjectKey] | None = None,
-    lines: Mapping[ObjectKey, int | None] | None = None,
+    only: WorkloadKey | None = None,
+    among: Collection[WorkloadKey] | None = None,
+    lines: Mapping[WorkloadKey, int | None] | None = None,
     peaks: Peaks | None = None,
 ) -> Result:
     """Workloads that are not `among` those given are context, and are not counted either."""
@@ -95,15 +95,23 @@ def _finding(check: Check, subject: Subject, problem: Problem, line: int | None)
     subject.inventory.work.spend(100 + characters // 2, "report findings")
     text = "\n".join(map(printable, fix))
     return Finding(
-        check.id, problem.severity, *key, problem.message, text, subject.workload.source.file, line
+        check.id,
+        problem.severity,
+        key.namespace,
+        key.kind,
+        key.name,
+        problem.message,
+        text,
+        subject.workload.source.file,
+        line,
     )
 
 
 def advised_requests(pods: Iterable[schema.Pod]) -> Advised:
     """The highest request that any fix asks for."""
-    found: dict[ObjectKey, dict[str | None, int]] = {}
+    found: dict[WorkloadKey, dict[str | None, int]] = {}
     for pod in pods:
-        key = ObjectKey(pod.namespace, pod.workload_kind or "", pod.workload or "")
+        key = WorkloadKey("", pod.namespace, pod.workload_kind or "", pod.workload or "")
         for cgroup in pod.cgroups:
             for fix in cgroup.ways_out:
                 own = found.setdefault(key, {})

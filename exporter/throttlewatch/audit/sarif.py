@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from throttlewatch import __version__
 from throttlewatch.audit.checks import CHECKS
-from throttlewatch.audit.finding import Finding, Skipped, some
+from throttlewatch.audit.finding import Finding
 from throttlewatch.audit.run import Result
-from throttlewatch.kube.pods import Json
-from throttlewatch.repository.source import STANDARD_INPUT
-from throttlewatch.text import printable
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.manifests.source import STANDARD_INPUT, Skipped
+from throttlewatch.text import printable, some
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.work import WorkLimit
+from throttlewatch.manifests.work import WorkLimit
 
 _SHELLS = ("sh", "ash", "dash", "bash", "zsh", "ksh")
 _SEPARATORS = ";&|()\n"

@@ -6,29 +6,31 @@ from itertools import chain
 
 import click
 
-from throttlewatch.api.daemons import Daemons
-from throttlewatch.api.sources import ClusterSource, Listing
+from throttlewatch.audit import gate
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.environments import audit_manifests
-from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks, counted, some
-from throttlewatch.audit.live import read_cluster
-from throttlewatch.audit.manifests import read_sources
-from throttlewatch.audit.objects import Controller, ObjectKey
+from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
-from throttlewatch.cli.coverage_text import coverage_notes
-from throttlewatch.cli.file_options import file_options
-from throttlewatch.cli.options import Parsed, duration
-from throttlewatch.cli.prometheus_options import PrometheusOptions, prometheus_options
-from throttlewatch.cli.prose import Prose
-from throttlewatch.cli.source_options import cluster_options, daemon_option
-from throttlewatch.cli.terminal import console, print_json, progress_bar
+from throttlewatch.cli.options.common import Parsed, duration
+from throttlewatch.cli.options.files import file_options
+from throttlewatch.cli.options.prometheus import PrometheusOptions, prometheus_options
+from throttlewatch.cli.options.source import cluster_options, daemon_option
+from throttlewatch.cli.render.coverage import coverage_notes
+from throttlewatch.cli.render.prose import Prose
+from throttlewatch.cli.render.terminal import console, print_json, progress_bar
+from throttlewatch.client.daemons import Daemons
+from throttlewatch.client.sources import ClusterSource, Listing
 from throttlewatch.errors import UserError
-from throttlewatch.kube.cluster import Cluster, Kubeconfig
-from throttlewatch.kube.selectors import Selector
-from throttlewatch.plan import gate
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.selectors import Selector
+from throttlewatch.manifests.objects import Controller
+from throttlewatch.manifests.read import read_sources
+from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.rollout.live import read_cluster
 from throttlewatch.runtime.logs import configure_logs
+from throttlewatch.text import counted, some
 
 _FAILED_STATUS, _FINDINGS_STATUS = 1, 3
 
@@ -118,7 +120,7 @@ def audit(
 
     gaps: list[NotChecked] = []
 
-    async def peaks_of(keys: set[ObjectKey]) -> Peaks:
+    async def peaks_of(keys: set[WorkloadKey]) -> Peaks:
         if not prometheus.given or not keys or gate.CHECK in ignored:
             return {}
         async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:

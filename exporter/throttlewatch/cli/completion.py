@@ -9,7 +9,7 @@ from click.shell_completion import ShellComplete, get_completion_class
 
 from throttlewatch.cli.main import cli
 from throttlewatch.errors import UserError
-from throttlewatch.kube.client import ApiError
+from throttlewatch.kube.client.api import ApiError
 
 _VARIABLE = "_THROTTLEWATCH_COMPLETE"
 _PATIENCE_SECONDS = 3.0
@@ -37,8 +37,8 @@ def for_kubectl() -> None:
 
 def pod_names(context: click.Context, _: click.Parameter, partial: str) -> list[str]:
     from throttlewatch.explain.target import is_known_kind, names_of_kind
-    from throttlewatch.kube.cluster import Cluster, Kubeconfig, resource_path
-    from throttlewatch.kube.pods import parse_pod
+    from throttlewatch.kube.client.cluster import Cluster, Kubeconfig, resource_path
+    from throttlewatch.kube.model.pods import parse_pod
 
     given = context.params
 

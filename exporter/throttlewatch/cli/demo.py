@@ -8,22 +8,23 @@ import click
 from rich.live import Live
 from rich.text import Text
 
-from throttlewatch import daemon
-from throttlewatch.api.sources import MonitorSource
-from throttlewatch.cli import terminal
-from throttlewatch.cli.options import ADDRESS, duration, setting
-from throttlewatch.cli.plan_text import PlanText
-from throttlewatch.cli.table import measuring_note, pod_table, worst_first
+from throttlewatch.cli.options.common import ADDRESS, duration, setting
+from throttlewatch.cli.render import terminal
+from throttlewatch.cli.render.plan import PlanText
+from throttlewatch.cli.render.table import measuring_note, pod_table, worst_first
+from throttlewatch.daemon import serve as daemon
+from throttlewatch.daemon.local import MonitorSource
+from throttlewatch.daemon.settings import DEFAULT_ADDRESS, Settings
+from throttlewatch.daemon.web.server import Address
 from throttlewatch.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
-from throttlewatch.kube.selectors import Selector
+from throttlewatch.kube.model.selectors import Selector
+from throttlewatch.monitor.inputs import Inputs
 from throttlewatch.plan.live import proposal_of
 from throttlewatch.plan.planner import Setting, plan_of
 from throttlewatch.plan.proposal import Wishes
 from throttlewatch.recording.files import Recording
 from throttlewatch.runtime.logs import configure_logs
 from throttlewatch.runtime.loops import Supervisor
-from throttlewatch.settings import DEFAULT_ADDRESS, Settings
-from throttlewatch.web.server import Address
 
 _WINDOW_SECONDS = 30.0
 _PIPE_EVERY_SECONDS = 5.0
@@ -57,7 +58,7 @@ def demo(seconds: float, web_listen_address: Address | None) -> None:
         except NoCgroupsError as reason:
             recording = Recording(RECORDING)
             playback = Playback(recording)
-            inputs = daemon.Inputs(playback, playback.names)
+            inputs = Inputs(playback, playback.names)
             origin = (
                 f"Cannot create cgroups here ({reason}).\nPlaying a recording of a real kernel "
                 f"(Linux {recording.kernel}); root on Linux gets live workloads."
@@ -74,7 +75,7 @@ def _free_address() -> Address:
 
 
 async def _show(
-    settings: Settings, inputs: daemon.Inputs, supervisor: Supervisor, origin: str, seconds: float
+    settings: Settings, inputs: Inputs, supervisor: Supervisor, origin: str, seconds: float
 ) -> None:
     stop = daemon.stop_on_signals()
     console = terminal.console()

@@ -9,23 +9,24 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from throttlewatch.api.sources import MonitorSource, Source
 from throttlewatch.cli.completion import pod_names
-from throttlewatch.cli.coverage_text import coverage_notes
-from throttlewatch.cli.explanation_text import ExplanationText
-from throttlewatch.cli.options import Parsed, duration
-from throttlewatch.cli.prometheus_options import PrometheusOptions, prometheus_options
-from throttlewatch.cli.source_options import SourceOptions, source_options
-from throttlewatch.cli.table import worst_first
-from throttlewatch.cli.terminal import console, print_json, progress_bar
+from throttlewatch.cli.options.common import Parsed, duration
+from throttlewatch.cli.options.prometheus import PrometheusOptions, prometheus_options
+from throttlewatch.cli.options.source import SourceOptions, source_options
+from throttlewatch.cli.render.coverage import coverage_notes
+from throttlewatch.cli.render.explanation import ExplanationText
+from throttlewatch.cli.render.table import worst_first
+from throttlewatch.cli.render.terminal import console, print_json, progress_bar
+from throttlewatch.client.sources import Source
+from throttlewatch.daemon.local import MonitorSource
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import parse_duration
 from throttlewatch.errors import UserError
 from throttlewatch.explain.explanation import Explanation
 from throttlewatch.explain.inquiry import History, Inquiry
 from throttlewatch.explain.target import Target, readings
-from throttlewatch.kube.cluster import Kubeconfig
-from throttlewatch.kube.selectors import Selector
+from throttlewatch.kube.client.cluster import Kubeconfig
+from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.recording.files import Recording
 from throttlewatch.recording.playback import analyse
 from throttlewatch.runtime.logs import configure_logs

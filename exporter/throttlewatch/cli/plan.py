@@ -3,33 +3,28 @@ from dataclasses import dataclass
 
 import click
 
-from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.live import read_cluster
-from throttlewatch.cli.coverage_text import coverage_json, coverage_notes
-from throttlewatch.cli.file_options import file_options
-from throttlewatch.cli.options import duration, threshold_option
-from throttlewatch.cli.plan_text import PlanText, markdown
-from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
-from throttlewatch.cli.source_options import cluster_options
-from throttlewatch.cli.terminal import console, print_json, progress_bar
+from throttlewatch.cli.options.common import duration, threshold_option
+from throttlewatch.cli.options.files import file_options
+from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
+from throttlewatch.cli.options.source import cluster_options
+from throttlewatch.cli.render.coverage import coverage_json, coverage_notes
+from throttlewatch.cli.render.plan import PlanText, markdown
+from throttlewatch.cli.render.terminal import console, print_json, progress_bar
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.helm import HelmOptions
 from throttlewatch.gitops.output import unified_diff, write
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.gitops.transformers import kustomize_patches
-from throttlewatch.history.scope import require_one_cluster
-from throttlewatch.kube.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
+from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.plan import wording
-from throttlewatch.plan.gather import (
-    History,
-    planned,
-    read_history,
-    runs_other_pods,
-)
+from throttlewatch.plan.gather import History, planned, read_history, runs_other_pods
 from throttlewatch.plan.proposal import Limits, Wishes
 from throttlewatch.plan.result import Plan
-from throttlewatch.repository.source import BuildOptions
+from throttlewatch.prometheus.scope import require_one_cluster
+from throttlewatch.rollout.inventory import Inventory
+from throttlewatch.rollout.live import read_cluster
 from throttlewatch.runtime.logs import configure_logs
 
 

@@ -7,11 +7,12 @@ from typing import IO, Any, cast
 
 import click
 
-from throttlewatch import daemon
 from throttlewatch.cgroup.readings import Frame, TraceRequest
-from throttlewatch.cli.alert_options import policy_options
-from throttlewatch.cli.options import duration
+from throttlewatch.cli.options.alerts import policy_options
+from throttlewatch.cli.options.common import duration
 from throttlewatch.cli.serve import node_options
+from throttlewatch.daemon import serve as daemon
+from throttlewatch.daemon.settings import Settings
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
 from throttlewatch.kube.names import Names
@@ -21,7 +22,6 @@ from throttlewatch.monitor.sampler import sampling
 from throttlewatch.recording.files import Recorder
 from throttlewatch.runtime.logs import configure_logs
 from throttlewatch.runtime.loops import Supervisor
-from throttlewatch.settings import Settings
 from throttlewatch.text import printable
 
 

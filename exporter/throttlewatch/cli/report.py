@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from throttlewatch.cli.coverage_text import coverage_json, coverage_notes, rounded
-from throttlewatch.cli.options import duration, threshold_option
-from throttlewatch.cli.prometheus_options import PrometheusOptions, note, prometheus_options
-from throttlewatch.cli.report_text import (
+from throttlewatch.cli.options.common import duration, threshold_option
+from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
+from throttlewatch.cli.options.source import cluster_options
+from throttlewatch.cli.render.coverage import coverage_json, coverage_notes, rounded
+from throttlewatch.cli.render.report import (
     CHANGE_FIELDS,
     FIXED_COLUMNS,
     change_json,
@@ -19,16 +20,21 @@ from throttlewatch.cli.report_text import (
     comparison_notes,
     delay_cell,
     fixed_cells,
-    full_name,
 )
-from throttlewatch.cli.source_options import cluster_options
-from throttlewatch.cli.terminal import Column, console, cores, print_json, progress_bar, table
+from throttlewatch.cli.render.terminal import (
+    Column,
+    console,
+    cores,
+    print_json,
+    progress_bar,
+    table,
+)
 from throttlewatch.durations import format_duration
-from throttlewatch.history.cadvisor_rules import MIXINS, OURS
-from throttlewatch.history.outcomes import Outcome
-from throttlewatch.history.sources import CADVISOR, DAEMON
-from throttlewatch.history.workloads import Report, Row, gather_report
-from throttlewatch.kube.cluster import Kubeconfig
+from throttlewatch.kube.client.cluster import Kubeconfig
+from throttlewatch.prometheus.sources import CADVISOR, DAEMON
+from throttlewatch.report.cadvisor_rules import MIXINS, OURS
+from throttlewatch.report.gather import Report, Row, gather_report
+from throttlewatch.report.outcomes import Outcome
 from throttlewatch.text import percent, printable
 
 _COLUMNS = (
@@ -184,7 +190,7 @@ def _cells(row: Row) -> list[str]:
 
     absent = "?" if row.running is None else "gone"
     return [
-        full_name(row.key),
+        row.key.path,
         row.workload_kind or "-",
         row.container or "(pod)",
         format_duration(row.throttled_seconds) if row.throttled_seconds else "new",

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from throttlewatch import daemon
-from throttlewatch.cli.alert_options import alert_options, check_alert_options, policy_options
-from throttlewatch.cli.options import ADDRESS, combined, duration, setting
+from throttlewatch.cli.options.alerts import alert_options, check_alert_options, policy_options
+from throttlewatch.cli.options.common import ADDRESS, combined, duration, setting
+from throttlewatch.daemon import serve as daemon
+from throttlewatch.daemon.settings import DEFAULT_ADDRESS, Settings
+from throttlewatch.daemon.web.catalogue import OPTIONAL_GROUPS
 from throttlewatch.runtime.logs import configure_logs
-from throttlewatch.settings import DEFAULT_ADDRESS, Settings
-from throttlewatch.web.catalogue import OPTIONAL_GROUPS
 
 node_options = combined(
     setting(

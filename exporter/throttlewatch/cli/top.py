@@ -12,17 +12,23 @@ from rich.text import Text
 
 from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Pod
-from throttlewatch.api.sources import ClusterSource, Gaps, MonitorSource, Source
-from throttlewatch.cli.options import Parsed, duration
-from throttlewatch.cli.rows import ORDERS, UNDECIDED, Replicas, Row, by_workload, row_of
-from throttlewatch.cli.source_options import SourceOptions, source_options
-from throttlewatch.cli.table import confidence_notes, measuring_note, pod_lines, workload_lines
-from throttlewatch.cli.terminal import console, plain, progress_bar, stacked
+from throttlewatch.cli.options.common import Parsed, duration
+from throttlewatch.cli.options.source import SourceOptions, source_options
+from throttlewatch.cli.render.rows import ORDERS, UNDECIDED, Replicas, Row, by_workload, row_of
+from throttlewatch.cli.render.table import (
+    confidence_notes,
+    measuring_note,
+    pod_lines,
+    workload_lines,
+)
+from throttlewatch.cli.render.terminal import console, plain, progress_bar, stacked
 from throttlewatch.cli.top_json import packed, print_listing
+from throttlewatch.client.sources import ClusterSource, Gaps, Source
+from throttlewatch.daemon.local import MonitorSource
 from throttlewatch.errors import UserError
-from throttlewatch.kube.client import ApiError
-from throttlewatch.kube.cluster import explained
-from throttlewatch.kube.selectors import Selector, parse_selector
+from throttlewatch.kube.client.api import ApiError
+from throttlewatch.kube.client.cluster import explained
+from throttlewatch.kube.model.selectors import Selector, parse_selector
 from throttlewatch.runtime.logs import configure_logs
 
 _WARNING_LINES = 3

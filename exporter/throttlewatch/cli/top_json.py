@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from throttlewatch.api.schema import Pod, to_json
-from throttlewatch.api.sources import Gaps
-from throttlewatch.cli.rows import Replicas
+from throttlewatch.cli.render.rows import Replicas
+from throttlewatch.client.sources import Gaps
 
 
 def packed(pod: Pod) -> bytes:

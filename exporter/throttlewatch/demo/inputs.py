@@ -10,13 +10,14 @@ from pathlib import Path
 from throttlewatch.cgroup.kernel import Kernel, SourceHealth
 from throttlewatch.cgroup.mounts import Mounts, find_mounts
 from throttlewatch.cgroup.readings import Frame, TraceRequest
-from throttlewatch.daemon import Inputs
 from throttlewatch.demo import workloads
 from throttlewatch.demo.sandbox import Sandbox
 from throttlewatch.errors import UserError
+from throttlewatch.kube.model.owners import Owner
+from throttlewatch.kube.model.pods import Container, Pod, Resources
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import Container, Pod, Resources, Workload
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.monitor.inputs import Inputs
 from throttlewatch.recording.files import Recording
 from throttlewatch.runtime.loops import Supervisor
 
@@ -60,8 +61,16 @@ def _remove_leftovers(root: Mounts) -> None:
 def _pod(workload: workloads.Workload) -> Pod:
     resources = Resources(Amounts(workload.request_millicores), Amounts(workload.limit_millicores))
     container = Container("app", desired=resources, id=workload.container_id)
-    owner = Workload("Deployment", workload.name)
-    return Pod("demo", workload.name, workload.uid, workload.uid, owner, (container,), "Burstable")
+    owner = Owner("Deployment", workload.name)
+    return Pod(
+        "demo",
+        workload.name,
+        workload.uid,
+        workload.uid,
+        owner,
+        "Burstable",
+        containers=(container,),
+    )
 
 
 class Playback:

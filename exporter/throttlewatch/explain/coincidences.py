@@ -6,7 +6,7 @@ from datetime import datetime
 
 from throttlewatch.api.schema import Pod
 from throttlewatch.durations import format_duration
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.model.pods import Json
 
 _SLACK_SECONDS = 15.0  # a probe fails at its timeout, and a restart follows the failure
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from throttlewatch.api.schema import Pod
-from throttlewatch.audit.finding import Finding, some
+from throttlewatch.audit.finding import Finding
 from throttlewatch.explain.coincidences import coincidences
 from throttlewatch.explain.fixes import ExplainedFix, explained_fixes
 from throttlewatch.explain.proposals import Decision, decided
 from throttlewatch.explain.surroundings import Surroundings
 from throttlewatch.history.demand import Demand
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.text import some
 
 _OF_A_REPLICA = (
     *("pod", "node", "status", "throttle_ratio", "significant_throttle_ratio"),

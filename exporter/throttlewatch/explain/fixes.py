@@ -8,11 +8,11 @@ from typing import NamedTuple
 from throttlewatch.api import words
 from throttlewatch.api.schema import Advice, Cgroup, Fix, Pod
 from throttlewatch.demand.cause import Cause
-from throttlewatch.edit import commands
-from throttlewatch.edit.kubectl import PATCHABLE
 from throttlewatch.explain.proposals import Decision, Outcome
 from throttlewatch.explain.surroundings import Surroundings
-from throttlewatch.kube.owners import VIRTUAL
+from throttlewatch.kube.model.kinds import PATCHABLE
+from throttlewatch.kube.model.owners import VIRTUAL
+from throttlewatch.patch import commands
 from throttlewatch.plan.result import ContainerChange, TargetChange, WorkloadPlan
 
 _REMOVAL = "remove_limit"

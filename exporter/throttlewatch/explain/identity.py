@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from throttlewatch.audit.finding import some
 from throttlewatch.errors import UserError
-from throttlewatch.explain.external_labels import external_labels
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, any_of, quoted, require_one_cluster
-from throttlewatch.kube.cluster import Kubeconfig
-from throttlewatch.kube.kubeconfig import KubeconfigError, load_context, named, read_file
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.auth.kubeconfig import KubeconfigError, load_context, named, read_file
+from throttlewatch.kube.client.cluster import Kubeconfig
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.external_labels import external_labels
+from throttlewatch.prometheus.scope import Scope, any_of, quoted, require_one_cluster
+from throttlewatch.text import some
 
 _MOST_COMPARED = 30
 _SCRAPED_WITHIN_SECONDS = 300

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from throttlewatch.api.sources import (
+from throttlewatch.client.sources import (
     ClusterSource,
     IdlePodError,
     NoPodError,
@@ -24,9 +24,9 @@ from throttlewatch.explain.surroundings import Surroundings, surroundings
 from throttlewatch.explain.target import Target, is_known_kind
 from throttlewatch.history.coverage import NoDataError, Survey
 from throttlewatch.history.demand import Demand, read_demand
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope
-from throttlewatch.kube.selectors import Selector
+from throttlewatch.kube.model.selectors import Selector
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
 from throttlewatch.text import upper_first
 
 

@@ -12,12 +12,11 @@ from throttlewatch.demand.cause import Cause
 from throttlewatch.demand.policy import Policy
 from throttlewatch.explain.replicas import Replicas, by_harm
 from throttlewatch.explain.target import Target
-from throttlewatch.history import scope as scopes
-from throttlewatch.history.prometheus import Labels, Prometheus
-from throttlewatch.history.scope import Scope, at_least, quoted
-from throttlewatch.history.slices import FEWEST_STEPS, cut
-from throttlewatch.kube.owners import Workload
+from throttlewatch.kube.model.owners import Owner
 from throttlewatch.monitor.snapshot import Status
+from throttlewatch.prometheus.client import Labels, Prometheus
+from throttlewatch.prometheus.scope import PodKey, Scope, at_least, quoted
+from throttlewatch.prometheus.slices import FEWEST_STEPS, cut
 from throttlewatch.remedy.fixes import fixes_for, need_of
 from throttlewatch.text import cpu_quantity, milliseconds
 
@@ -77,17 +76,17 @@ class Past:
         pod = by_harm(found)[0]
         if target.kind is None and pod.workload and pod.workload_kind != "Pod":
             kin = await self._owners(Target(pod.namespace, pod.workload_kind, pod.workload))
-            own = Workload(pod.workload_kind or "", pod.workload)
+            own = Owner(pod.workload_kind or "", pod.workload)
             others = {each for each, workload in kin.items() if workload == own} - named
             found += await self._at(others, self._end if exactly else pod.time)
         return Replicas(pod, by_harm([each for each in found if each.namespace == pod.namespace]))
 
-    async def _owners(self, target: Target) -> dict[scopes.Pod, Workload | None]:
+    async def _owners(self, target: Target) -> dict[PodKey, Owner | None]:
         scope = self._scope.within([target.namespace] if target.namespace else [])
         matcher = f"pod={quoted(target.name)}"
         if target.kind:  # a ReplicaSet's or a Job's name is its workload's and one part more
             matcher = at_least("workload", {target.name, target.name.rpartition("-")[0]} - {""})
-        found: dict[scopes.Pod, Workload | None] = {}
+        found: dict[PodKey, Owner | None] = {}
         for back in range(0, math.ceil(self._since), _LONGEST_RANGE_SECONDS):
             seconds = math.ceil(min(self._since - back, _LONGEST_RANGE_SECONDS))
             seen = f"last_over_time({scope.series('pod_info', matcher)}[{seconds}s])"
@@ -95,10 +94,10 @@ class Past:
             for labels, _ in await self._prometheus.query(query, self._end - back):
                 _, _, kind, name = scope.workload(labels)
                 pod = scope.pod(labels)
-                found[pod] = found.get(pod) or (Workload(kind, name) if name else None)
+                found[pod] = found.get(pod) or (Owner(kind, name) if name else None)
         return found
 
-    async def _last_throttled(self, pods: Collection[scopes.Pod]) -> float | None:
+    async def _last_throttled(self, pods: Collection[PodKey]) -> float | None:
         """A time with advice tells most. A pod that was never throttled gives its last sample."""
         scope = self._scope.around(pods)
         for metric, above in (
@@ -119,7 +118,7 @@ class Past:
                         return moment
         return None
 
-    async def _at(self, pods: Collection[scopes.Pod], moment: float) -> list[Pod]:
+    async def _at(self, pods: Collection[PodKey], moment: float) -> list[Pod]:
         """Each pod as its last scrape before `moment` had it."""
         if not pods:
             return []
@@ -134,7 +133,7 @@ class Past:
         latest = {scope.pod(labels): (labels, points[-1][0]) for labels, points in rows}
         if not latest:
             return []
-        scrapes: dict[scopes.Pod, Scrape] = defaultdict(dict)
+        scrapes: dict[PodKey, Scrape] = defaultdict(dict)
         answers = await asyncio.gather(*map(samples, _METRICS))
         for metric, answer in zip(_METRICS, answers, strict=True):
             for labels, points in answer:

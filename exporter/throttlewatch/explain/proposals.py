@@ -5,20 +5,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from throttlewatch.api.schema import Pod
-from throttlewatch.audit.finding import Subject
-from throttlewatch.audit.forecast import Model
-from throttlewatch.edit.kubectl import Kubectl
-from throttlewatch.edit.managers import Manager, manager_of
 from throttlewatch.explain.surroundings import Surroundings, key_of
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.needs import Assessment
-from throttlewatch.kube import pods
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model import pods
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.patch.managers import Manager, manager_of
 from throttlewatch.plan.live import proposal_of
 from throttlewatch.plan.planner import plan_of, proposals
 from throttlewatch.plan.proposal import Proposal, Wishes
 from throttlewatch.plan.result import WorkloadPlan
 from throttlewatch.remedy.decision import millicores
+from throttlewatch.rollout.forecast import Model
+from throttlewatch.rollout.subject import Subject
 
 _ROLES: Mapping[str | None, pods.Role] = {"init": "init", "sidecar": "sidecar"}
 
@@ -49,7 +49,7 @@ def decided(
     if demand:
         # The other workloads count too: they may take the room that this one needs.
         found = [list(proposals(demand, known.setting, Wishes(w))) for w in ("keep", "remove")]
-        if own := next((each for each in found[0] if each.workload[1:] == key), None):
+        if own := next((each for each in found[0] if each.workload.in_its_cluster == key), None):
             keep = _outcome(own, found[0], known)
             if keep.plan:
                 removal = next(each for each in found[1] if each.workload == own.workload)
@@ -74,7 +74,7 @@ def _outcome(own: Proposal, among: Sequence[Proposal], known: Surroundings) -> O
 
 
 def _from_replicas(
-    replicas: Sequence[Pod], wishes: Wishes, known: Surroundings, running: pods.Pod | None
+    replicas: Sequence[Pod], wishes: Wishes, known: Surroundings, running: pods.PodResources | None
 ) -> Proposal:
     key, (inventory, managers, options) = key_of(replicas[0]), known.setting[:3]
     subject = None
@@ -102,7 +102,7 @@ def _covering(assessment: Assessment, name: str | None, replicas: Sequence[Pod])
     return assessment._replace(need=need._replace(limit=required, is_step=False))
 
 
-def _as_declared(running: pods.Pod, replicas: Sequence[Pod]) -> pods.Pod:
+def _as_declared(running: pods.PodResources, replicas: Sequence[Pod]) -> pods.PodResources:
     """With its init containers as such, and with spec.resources where a fix has to move it."""
     first = replicas[0]
     roles = {each.name: each.role for each in first.containers}

@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.api.schema import Pod
-from throttlewatch.api.sources import ClusterSource, Listing, NoPodError, Source, UnmeasuredError
-from throttlewatch.audit.finding import some
+from throttlewatch.client.sources import ClusterSource, Listing, NoPodError, Source, UnmeasuredError
 from throttlewatch.errors import UserError
 from throttlewatch.explain.target import Target, former_owner
-from throttlewatch.kube import pods
-from throttlewatch.kube.client import ApiError
-from throttlewatch.kube.cluster import resource_path
-from throttlewatch.kube.owners import Workload
-from throttlewatch.kube.pods import Json
-from throttlewatch.kube.selectors import Selector
+from throttlewatch.kube.client.api import ApiError
+from throttlewatch.kube.client.cluster import resource_path
+from throttlewatch.kube.model import pods
+from throttlewatch.kube.model.owners import Owner
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.kube.model.selectors import Selector
+from throttlewatch.text import some
 
 _ONE_NODE = "replicas on other nodes: they need the cluster"
 
@@ -28,8 +28,8 @@ class Replicas(NamedTuple):
     not_checked: Sequence[str] = ()
 
 
-def workload_of(pod: Pod) -> Workload | None:
-    return Workload(pod.workload_kind, pod.workload) if pod.workload_kind and pod.workload else None
+def workload_of(pod: Pod) -> Owner | None:
+    return Owner(pod.workload_kind, pod.workload) if pod.workload_kind and pod.workload else None
 
 
 def by_harm(found: Sequence[Pod]) -> list[Pod]:
@@ -75,7 +75,7 @@ class Finder:
         spaces = {namespace for (namespace, _), each in known.items() if each == owner}
         return await self.present(spaces.pop(), owner) if owner and len(spaces) == 1 else None
 
-    async def present(self, namespace: str, workload: Workload) -> Replicas | None:
+    async def present(self, namespace: str, workload: Owner) -> Replicas | None:
         with contextlib.suppress(NoPodError):
             return await self._worst_of(namespace, workload)
         return None
@@ -96,7 +96,7 @@ class Finder:
                 self._specs[namespace] = None
         return self._specs[namespace]
 
-    async def _worst_of(self, namespace: str, workload: Workload) -> Replicas:
+    async def _worst_of(self, namespace: str, workload: Owner) -> Replicas:
         found, not_checked = await self._members(namespace, workload)
         title = f"{workload.kind} {namespace}/{workload.name}"
         if not found:
@@ -106,14 +106,14 @@ class Finder:
         pod = await self._source.pod(namespace, worst.pod)  # only this has the profile
         return Replicas(pod, [pod, *others], not_checked)
 
-    async def _workloads(self, namespace: str | None) -> dict[tuple[str, str], Workload]:
+    async def _workloads(self, namespace: str | None) -> dict[tuple[str, str], Owner]:
         """By the namespace and name of each pod."""
         if (specs := await self.specs(namespace)) is not None:
             return {(p.namespace, p.name): p.workload for p in map(pods.parse_pod, specs)}
         found = (await self._listing(namespace)).pods
         return {(p.namespace, p.pod): own for p in found if (own := workload_of(p))}
 
-    async def _members(self, namespace: str, workload: Workload) -> tuple[list[Pod], list[str]]:
+    async def _members(self, namespace: str, workload: Owner) -> tuple[list[Pod], list[str]]:
         source, specs = self._source, await self.specs(namespace)
         if specs is None or not isinstance(source, ClusterSource):
             listing = await self._listing(namespace)
@@ -143,7 +143,7 @@ class Finder:
         return self._listings[namespace]
 
 
-def _unknown_workload(target: Target, known: Mapping[tuple[str, str], Workload]) -> NoPodError:
+def _unknown_workload(target: Target, known: Mapping[tuple[str, str], Owner]) -> NoPodError:
     spelled = {f"{each.kind.lower()}/{each.name}": each.name for each in known.values()}
     near = difflib.get_close_matches(target.name, set(spelled.values()), 3, 0.7)
     names = sorted(text for text, name in spelled.items() if name in near)

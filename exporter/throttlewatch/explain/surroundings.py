@@ -6,15 +6,15 @@ from typing import TypeVar
 
 from throttlewatch.api.schema import Pod
 from throttlewatch.audit.finding import Finding, NotChecked
-from throttlewatch.audit.live import read_cluster
-from throttlewatch.audit.objects import ObjectKey
 from throttlewatch.audit.run import advised_requests, run_checks
-from throttlewatch.edit.kubectl import PATCHABLE
-from throttlewatch.kube.client import ApiError
-from throttlewatch.kube.cluster import Cluster, resource_path
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.client.api import ApiError
+from throttlewatch.kube.client.cluster import Cluster, resource_path
+from throttlewatch.kube.model.kinds import PATCHABLE
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.pods import Json
 from throttlewatch.plan.planner import Setting
 from throttlewatch.plan.specs import setting_of
+from throttlewatch.rollout.live import read_cluster
 
 T = TypeVar("T")
 
@@ -39,8 +39,8 @@ class Surroundings:
         return cls(not_checked=[f"Events, {_MODEL}: they need the cluster"])
 
 
-def key_of(pod: Pod) -> ObjectKey:
-    return ObjectKey(pod.namespace, pod.workload_kind or "", pod.workload or pod.pod)
+def key_of(pod: Pod) -> WorkloadKey:
+    return WorkloadKey("", pod.namespace, pod.workload_kind or "", pod.workload or pod.pod)
 
 
 async def surroundings(

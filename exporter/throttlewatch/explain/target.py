@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from throttlewatch.kube.owners import Workload
+from throttlewatch.kube.model.owners import Owner
 
 _SHORT_NAMES = {
     "po": "pod",
@@ -46,7 +46,7 @@ class Target(NamedTuple):
     kind: str | None
     name: str
 
-    def names(self, pod: str, workload: Workload | None) -> bool:
+    def names(self, pod: str, workload: Owner | None) -> bool:
         """Whether this is that pod, its workload, or the ReplicaSet or Job between the two."""
         if self.kind is None:
             return pod == self.name
@@ -80,16 +80,16 @@ def is_known_kind(typed: str) -> bool:
     return any(_spells(typed, kind) for kind in _KNOWN_KINDS)
 
 
-def names_of_kind(typed: str, pods: Mapping[str, Workload]) -> list[str]:
+def names_of_kind(typed: str, pods: Mapping[str, Owner]) -> list[str]:
     if _spells(typed, "Pod"):
         return sorted(pods)
     return sorted({each.name for each in pods.values() if _spells(typed, each.kind)})
 
 
-def former_owner(pod: str, workloads: Iterable[Workload]) -> Workload | None:
+def former_owner(pod: str, workloads: Iterable[Owner]) -> Owner | None:
     """The workload that would have given a pod this name."""
 
-    def fits(workload: Workload) -> bool:
+    def fits(workload: Owner) -> bool:
         prefix = f"{workload.name}-"
         if len(pod) == _LONGEST_BASE + _RANDOM_LENGTH and pod.startswith(prefix[:_LONGEST_BASE]):
             return True

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path as File
 from typing import Any
 
-from throttlewatch.edit.change import FileEdit, ObjectChange, Path
-from throttlewatch.edit.paths import EditError, at
-from throttlewatch.edit.yamlfile import YamlFile
+from throttlewatch.patch.change import FileEdit, ObjectChange, Path
+from throttlewatch.patch.paths import EditError, at
+from throttlewatch.patch.yamlfile import YamlFile
 
 
 class Draft:

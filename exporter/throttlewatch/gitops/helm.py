@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.edit.change import Change, Edits
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.helm_chart import Chart, read_chart
 from throttlewatch.gitops.helm_declared import Declared, declared_in
@@ -15,7 +13,9 @@ from throttlewatch.gitops.helm_layout import Layout
 from throttlewatch.gitops.helm_names import RELEASE_NAME, name_and_namespace
 from throttlewatch.gitops.helm_render import Renderer, Setup
 from throttlewatch.gitops.helm_values import Layer, mapping_at, read_bytes, values_file
-from throttlewatch.repository.source import BuildOptions, Source, SourceError
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.source import BuildOptions, Source, SourceError
+from throttlewatch.patch.change import Edits, Patch
 
 
 class HelmOptions(NamedTuple):
@@ -29,7 +29,7 @@ class HelmOptions(NamedTuple):
 class Release:
     """A chart with the user's values, rendered under the name that it has in the cluster."""
 
-    def __init__(self, setup: Setup, options: BuildOptions, known: Collection[ObjectKey]) -> None:
+    def __init__(self, setup: Setup, options: BuildOptions, known: Collection[WorkloadKey]) -> None:
         self._setup = setup
         self.name, self.namespace = name_and_namespace(setup, options, known)
         self._renderer = Renderer(setup, options, self.name, self.namespace)
@@ -38,7 +38,7 @@ class Release:
         used = [*setup.layers, *filter(None, [setup.target])]
         self.files = list(dict.fromkeys(layer.file for layer in used if not layer.inside))
 
-    def edit(self, changes: Sequence[Change], edited: Mapping[str, bytes] | None = None) -> Edits:
+    def edit(self, changes: Sequence[Patch], edited: Mapping[str, bytes] | None = None) -> Edits:
         """`edited` has the content so far, by real path, of files that hold other objects too."""
         editor, target = Editor(self._setup, self._renderer, self._present), self._setup.target
         if target is None:
@@ -53,7 +53,7 @@ def releases(
     sources: Sequence[Source],
     helm_options: HelmOptions,
     options: BuildOptions,
-    known: Collection[ObjectKey],
+    known: Collection[WorkloadKey],
 ) -> list[Release | SourceError]:
     """Nothing is fetched. Raises UserError for options that cannot be used."""
     if helm_options.release is not None and not RELEASE_NAME.fullmatch(helm_options.release):

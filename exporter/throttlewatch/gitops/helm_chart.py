@@ -20,7 +20,7 @@ from throttlewatch.gitops.helm_values import (
     parse_values,
     read_bytes,
 )
-from throttlewatch.repository.source import MAX_FILE_BYTES, Source, SourceError
+from throttlewatch.manifests.source import MAX_FILE_BYTES, Source, SourceError
 
 _DEEPEST_SUBCHART = 8
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from throttlewatch.edit.paths import at
-from throttlewatch.edit.yamlfile import EditError, YamlFile
 from throttlewatch.gitops.helm_chart import Chart
 from throttlewatch.gitops.helm_render import Setup
 from throttlewatch.gitops.helm_values import (
@@ -22,10 +20,12 @@ from throttlewatch.gitops.helm_values import (
     read_bytes,
     values_file,
 )
-from throttlewatch.repository.build import build
-from throttlewatch.repository.objects import Manifest, objects_of
-from throttlewatch.repository.references import references
-from throttlewatch.repository.source import BuildOptions, Source, SourceError, read_text
+from throttlewatch.manifests.build import build
+from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.references import references
+from throttlewatch.manifests.source import BuildOptions, Source, SourceError, read_text
+from throttlewatch.patch.paths import at
+from throttlewatch.patch.yamlfile import EditError, YamlFile
 
 _GROUPS = {"HelmRelease": "helm.toolkit.fluxcd.io/", "Application": "argoproj.io/"}
 _KIND = re.compile(r"kind\"?: *['\"]?(HelmRelease|Application)\b")

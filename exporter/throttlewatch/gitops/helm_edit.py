@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from throttlewatch.edit.change import Change, Edits, FileEdit, LeftAlone, Path
-from throttlewatch.edit.paths import at, dotted
-from throttlewatch.edit.yamlfile import NULL, EditError, YamlFile
 from throttlewatch.gitops.helm_keys import Found, KeyFinder, is_amount
 from throttlewatch.gitops.helm_render import (
     ABSENT,
@@ -18,20 +15,17 @@ from throttlewatch.gitops.helm_render import (
     leaf_path,
     spelled,
 )
-from throttlewatch.gitops.helm_values import (
-    Key,
-    Layer,
-    first_list,
-    mapping_at,
-    merged,
-)
-from throttlewatch.kube.quantities import parse_amounts
-from throttlewatch.repository.source import SourceError
+from throttlewatch.gitops.helm_values import Key, Layer, first_list, mapping_at, merged
+from throttlewatch.kube.model.quantities import parse_amounts
+from throttlewatch.manifests.source import SourceError
+from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, Patch, Path
+from throttlewatch.patch.paths import at, dotted
+from throttlewatch.patch.yamlfile import NULL, EditError, YamlFile
 
 _DIGEST = re.compile("[0-9a-f]{8,}")
 
 _Wanted = dict[Place, Any]  # ABSENT for a value that is to go
-_Pending = tuple[Change, _Wanted]
+_Pending = tuple[Patch, _Wanted]
 
 
 class _RefusedError(Exception):
@@ -56,7 +50,7 @@ class Editor:
         self._random: set[Place] = set()
         self._left_alone: list[LeftAlone] = []
 
-    def edit(self, changes: Sequence[Change], target: Layer, before: bytes | None) -> Edits:
+    def edit(self, changes: Sequence[Patch], target: Layer, before: bytes | None) -> Edits:
         pending = self.pending(changes)
         try:
             state = _State(YamlFile(before or b""), {})
@@ -77,7 +71,7 @@ class Editor:
     def refuse(self, pending: Sequence[_Pending], reason: str) -> Edits:
         return Edits([], [*self._left_alone, *(LeftAlone(change, reason) for change, _ in pending)])
 
-    def pending(self, changes: Sequence[Change]) -> list[_Pending]:
+    def pending(self, changes: Sequence[Patch]) -> list[_Pending]:
         """The changes that are still to be made, with the values that differ."""
         pending = []
         for change in changes:
@@ -88,7 +82,7 @@ class Editor:
                 self._left_alone.append(LeftAlone(change, str(error)))
         return pending
 
-    def _wanted(self, change: Change) -> Iterator[tuple[Place, Any]]:
+    def _wanted(self, change: Patch) -> Iterator[tuple[Place, Any]]:
         for each in change.objects:
             identity, title = (each.namespace, each.kind, each.name), f"{each.kind} {each.name}"
             numbers = [i for i, other in enumerate(self._present) if other.identity == identity]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from throttlewatch.gitops.helm_chart import Chart
 from throttlewatch.gitops.helm_values import Layer, parse_values
-from throttlewatch.repository.source import SourceError, read_text
+from throttlewatch.manifests.source import SourceError, read_text
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NOT_VALUES = {"templates", "charts", "crds", "ci", "tests", "unittests", "files", "examples"}

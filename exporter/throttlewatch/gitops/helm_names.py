@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 
-from throttlewatch.audit.objects import ObjectKey
 from throttlewatch.gitops.helm_render import Renderer, Setup
-from throttlewatch.repository.source import BuildOptions, SourceError
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.source import BuildOptions, SourceError
 
 _MARKER = "zq7x"  # short, since charts cut long names
 RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
@@ -13,16 +13,16 @@ _BARE, _CONTAINS_CHART, _SPELLED_OUT = range(3)  # how well a workload's name sh
 
 
 def name_and_namespace(
-    setup: Setup, options: BuildOptions, known: Collection[ObjectKey]
+    setup: Setup, options: BuildOptions, known: Collection[WorkloadKey]
 ) -> tuple[str, str]:
     """The pair that explains most known workloads. Raises SourceError if several do."""
     default = setup.name or setup.chart.name, setup.namespace or options.namespace
     if (setup.name and setup.namespace) or not known:
         return default
     renderer = Renderer(setup, options, setup.name or _MARKER, setup.namespace or _MARKER)
-    matched: dict[tuple[str, str], set[ObjectKey]] = {}
+    matched: dict[tuple[str, str], set[WorkloadKey]] = {}
     strength: dict[tuple[str, str], int] = {}
-    fixed: set[ObjectKey] = set()  # their names do not depend on the release's
+    fixed: set[WorkloadKey] = set()  # their names do not depend on the release's
     for namespace, kind, name in {each.identity for each in renderer.render()}:
         for key in (k for k in known if k.kind == kind and namespace in (_MARKER, k.namespace)):
             if key.name == name:

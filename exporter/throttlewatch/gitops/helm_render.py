@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
-from throttlewatch.edit.change import Named, Path
-from throttlewatch.edit.paths import at, dotted
 from throttlewatch.gitops.helm_chart import Chart
 from throttlewatch.gitops.helm_values import Layer, Values, mapping_at, merged, with_value
-from throttlewatch.repository.build import Built, build
-from throttlewatch.repository.objects import Manifest, objects_of
-from throttlewatch.repository.source import BuildOptions, SourceError
+from throttlewatch.manifests.build import Built, build
+from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.source import BuildOptions, SourceError
+from throttlewatch.patch.change import Named, Path
+from throttlewatch.patch.paths import at, dotted
 
 _SAME_AS_ABSENT_IF_EMPTY = ("resources", "requests", "limits")
 _DOCUMENT_START = re.compile(r"^(?=---\s)", re.MULTILINE)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from throttlewatch.edit.paths import at
-from throttlewatch.repository.source import SourceError, read_text, values_in
+from throttlewatch.manifests.source import SourceError, read_text, values_in
+from throttlewatch.patch.paths import at
 
 Key = tuple[str | int, ...]
 Values = dict[str, Any]

@@ -4,10 +4,11 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from throttlewatch.audit.objects import CLUSTER_WIDE, ObjectKey
-from throttlewatch.edit.paths import at
-from throttlewatch.repository.objects import Manifest
-from throttlewatch.repository.source import Source
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.documents import Manifest
+from throttlewatch.manifests.objects import CLUSTER_WIDE
+from throttlewatch.manifests.source import Source
+from throttlewatch.patch.paths import at
 
 
 def written_namespace(manifest: Manifest) -> str:
@@ -20,7 +21,7 @@ class Namespaces:
     def __init__(
         self,
         sources: Sequence[tuple[Source, Sequence[Manifest]]],
-        known: Collection[ObjectKey],
+        known: Collection[WorkloadKey],
         given: str,
     ) -> None:
         self._given = given

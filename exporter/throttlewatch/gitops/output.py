@@ -10,9 +10,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from throttlewatch.edit.change import Edits, FileEdit
-from throttlewatch.edit.yamlfile import encoding_of
 from throttlewatch.errors import UserError
+from throttlewatch.patch.change import Edits, FileEdit
+from throttlewatch.patch.yamlfile import encoding_of
 
 
 def unified_diff(edits: Edits) -> str:

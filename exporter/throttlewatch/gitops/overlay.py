@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.edit.change import Change, Edits, LeftAlone, ObjectChange, Path
-from throttlewatch.edit.patches import can_merge
-from throttlewatch.edit.paths import EditError, at, changed, differ, differences, dotted
 from throttlewatch.gitops import patchfiles
 from throttlewatch.gitops.draft import Draft, objects_in, set_values
 from throttlewatch.gitops.namespaces import written_namespace
-from throttlewatch.gitops.patchfiles import Patch, Target
+from throttlewatch.gitops.patchfiles import PatchFile, Target
 from throttlewatch.gitops.plain import key_of
 from throttlewatch.gitops.scratch import build_with
-from throttlewatch.repository.objects import Manifest
-from throttlewatch.repository.source import BuildOptions, Source
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.documents import Manifest
+from throttlewatch.manifests.source import BuildOptions, Source
+from throttlewatch.patch.change import Edits, LeftAlone, ObjectChange, Patch, Path
+from throttlewatch.patch.patches import can_merge
+from throttlewatch.patch.paths import EditError, at, changed, differ, differences, dotted
 
 _MOST_BUILDS_FOR_A_CHANGE = 24
 
@@ -33,13 +33,13 @@ class Overlay:
         source: Source,
         options: BuildOptions,
         built: Sequence[Manifest],
-        manifests: Mapping[ObjectKey, Manifest],
+        manifests: Mapping[WorkloadKey, Manifest],
         other_user: Callable[[str], str | None],
     ) -> None:
         self._source, self._options, self._manifests = source, options, manifests
         self._built, self._other_user = built, other_user
 
-    def edit(self, changes: Sequence[Change]) -> Edits:
+    def edit(self, changes: Sequence[Patch]) -> Edits:
         draft, left_alone = Draft(), []
         made: list[ObjectChange] = []
         pending = [[each for each in changes if any(map(self._outstanding, each.objects))]]
@@ -132,7 +132,7 @@ class Overlay:
                 raise EditError(f"a patch would also change {subject}")
 
 
-def _update(patch: Patch, change: ObjectChange, target: Target, draft: Draft) -> None:
+def _update(patch: PatchFile, change: ObjectChange, target: Target, draft: Draft) -> None:
     patchfiles.update(draft.open(patch.file), patch.document, change.values, target.built)
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from throttlewatch.edit.change import Named, Path
-from throttlewatch.edit.patches import json_patch, pointer
-from throttlewatch.edit.paths import NULL, EditError, at, changed, indexed
-from throttlewatch.edit.yamlfile import YamlFile
 from throttlewatch.gitops.draft import Draft, set_unless_signed
+from throttlewatch.patch.change import Named, Path
+from throttlewatch.patch.patches import json_patch, pointer
+from throttlewatch.patch.paths import NULL, EditError, at, changed, indexed
+from throttlewatch.patch.yamlfile import YamlFile
 
 PREFIX = "throttlewatch-"
 _HEADER = "# Written by `throttlewatch plan`, which updates it in later runs.\n"
@@ -31,14 +31,14 @@ class Target(NamedTuple):
         return {self.name, self.written_name or self.name, self.built["metadata"]["name"]}
 
 
-class Patch(NamedTuple):
+class PatchFile(NamedTuple):
     """One document of a patch file."""
 
     file: str
     document: int
 
 
-def patches_of(draft: Draft, kustomization: str, target: Target) -> Iterator[Patch]:
+def patches_of(draft: Draft, kustomization: str, target: Target) -> Iterator[PatchFile]:
     """Those that seem to be for this object, the last to be applied first. A build tells."""
     content = draft.open(kustomization).documents[0]
     for field in ("patchesJson6902", "patches", "patchesStrategicMerge"):
@@ -55,7 +55,7 @@ def patches_of(draft: Draft, kustomization: str, target: Target) -> Iterator[Pat
             for index, document in reversed(list(enumerate(documents))):
                 own = {"kind": at(document, ("kind",)), "name": at(document, ("metadata", "name"))}
                 if document and _selects(at(entry, ("target",)) or own, target):
-                    yield Patch(file, index)
+                    yield PatchFile(file, index)
 
 
 def _selects(selector: Any, target: Target) -> bool:

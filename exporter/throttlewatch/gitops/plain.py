@@ -2,26 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 
-from throttlewatch.audit.objects import ObjectKey
-from throttlewatch.edit.change import Change, Edits, LeftAlone, ObjectChange, Path
-from throttlewatch.edit.paths import EditError, at, differ
-from throttlewatch.edit.yamlfile import YamlFile
 from throttlewatch.gitops.draft import Draft, objects_in, set_values
-from throttlewatch.repository.objects import Manifest
-from throttlewatch.repository.source import Source
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.documents import Manifest
+from throttlewatch.manifests.source import Source
+from throttlewatch.patch.change import Edits, LeftAlone, ObjectChange, Patch, Path
+from throttlewatch.patch.paths import EditError, at, differ
+from throttlewatch.patch.yamlfile import YamlFile
 
 
-def key_of(change: ObjectChange) -> ObjectKey:
-    return ObjectKey(change.namespace, change.kind, change.name)
+def key_of(change: ObjectChange) -> WorkloadKey:
+    return WorkloadKey("", change.namespace, change.kind, change.name)
 
 
 class PlainFile:
     """One file, whose values are changed in place."""
 
-    def __init__(self, source: Source, manifests: Mapping[ObjectKey, Manifest]) -> None:
+    def __init__(self, source: Source, manifests: Mapping[WorkloadKey, Manifest]) -> None:
         self._source, self._manifests = source, manifests
 
-    def edit(self, changes: Sequence[Change]) -> Edits:
+    def edit(self, changes: Sequence[Patch]) -> Edits:
         draft, left_alone = Draft(), []
         for change in changes:
             attempt = draft.copy()

@@ -8,22 +8,23 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from throttlewatch.audit.objects import KINDS, Object, ObjectKey
-from throttlewatch.audit.parts import complaint
-from throttlewatch.audit.unknown import is_known
-from throttlewatch.edit.change import Change, Edits, FileEdit, LeftAlone, ObjectChange
-from throttlewatch.edit.paths import EditError, at, dotted, indexed
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.gitops.namespaces import Namespaces
 from throttlewatch.gitops.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile, key_of
-from throttlewatch.kube.pods import Json
-from throttlewatch.repository.build import build
-from throttlewatch.repository.find import find_sources
-from throttlewatch.repository.objects import Manifest, objects_of
-from throttlewatch.repository.references import references
-from throttlewatch.repository.source import BuildOptions, Source, SourceError
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.manifests.build import build
+from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.find import find_sources
+from throttlewatch.manifests.objects import KINDS, Object
+from throttlewatch.manifests.parts import complaint
+from throttlewatch.manifests.references import references
+from throttlewatch.manifests.source import BuildOptions, Source, SourceError
+from throttlewatch.manifests.unknown import is_known
+from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, ObjectChange, Patch
+from throttlewatch.patch.paths import EditError, at, dotted, indexed
 
 _NO_HELM_OPTIONS = HelmOptions()
 _DEFAULT_HPA_PERCENT = 80
@@ -45,13 +46,15 @@ class Repository:
         self,
         paths: Sequence[str],
         options: BuildOptions,
-        known: Collection[ObjectKey],
+        known: Collection[WorkloadKey],
         helm: HelmOptions = _NO_HELM_OPTIONS,
     ) -> None:
         sources, faults = find_sources(paths)
         self.not_checked = [str(each) for each in faults]
-        self._places: dict[ObjectKey, list[_Place]] = defaultdict(list)
-        self._unplaced: dict[ObjectKey, str] = {}  # why an object that may be this one is not used
+        self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
+        self._unplaced: dict[
+            WorkloadKey, str
+        ] = {}  # why an object that may be this one is not used
         self._objects: list[Object] = []
         self._uses = {s: references(s.path).local for s in sources if s.kind == "kustomization"}
         values_files = self._add_releases(sources, helm, options, known)
@@ -69,9 +72,9 @@ class Repository:
         """As built or rendered, each with its namespace. One that is found twice comes once."""
         return list(self._objects)
 
-    def edit(self, changes: Sequence[Change]) -> Edits:
+    def edit(self, changes: Sequence[Patch]) -> Edits:
         reasons: dict[int, str] = {}
-        parts: dict[Editor, dict[int, Change]] = defaultdict(dict)
+        parts: dict[Editor, dict[int, Patch]] = defaultdict(dict)
         for number, change in enumerate(changes):
             try:
                 editors = [self._editor_of(each) for each in change.objects]
@@ -80,7 +83,7 @@ class Repository:
                 continue
             for editor in dict.fromkeys(editors):
                 own = [o for o, e in zip(change.objects, editors, strict=True) if e is editor]
-                parts[editor][number] = change if len(own) == len(editors) else Change(own)
+                parts[editor][number] = change if len(own) == len(editors) else Patch(own)
         files = _edit_all(parts, reasons)
         return Edits(files, [LeftAlone(changes[n], reasons[n]) for n in sorted(reasons)])
 
@@ -107,7 +110,7 @@ class Repository:
         sources: Sequence[Source],
         helm: HelmOptions,
         options: BuildOptions,
-        known: Collection[ObjectKey],
+        known: Collection[WorkloadKey],
     ) -> set[str]:
         """Returns their values files."""
         files: set[str] = set()
@@ -153,11 +156,14 @@ class Repository:
 
     def _keyed(
         self, source: Source, manifests: Iterable[Manifest], namespaces: Namespaces
-    ) -> Iterator[tuple[ObjectKey, Manifest]]:
+    ) -> Iterator[tuple[WorkloadKey, Manifest]]:
         for each in manifests:
             if not is_known(each) or not each.name:
                 continue
-            keys = [ObjectKey(n, each.kind, each.name) for n in sorted(namespaces.of(each, source))]
+            keys = [
+                WorkloadKey("", n, each.kind, each.name)
+                for n in sorted(namespaces.of(each, source))
+            ]
             if not keys[1:]:
                 yield keys[0], each
                 continue
@@ -166,7 +172,7 @@ class Repository:
             self.not_checked.append(f"{source.file}: {reason}")
             self._unplaced |= dict.fromkeys(keys, f"{source.file}: {reason}")
 
-    def _add(self, key: ObjectKey, place: _Place) -> None:
+    def _add(self, key: WorkloadKey, place: _Place) -> None:
         self._places[key].append(place)
         if self._places[key][1:]:
             return
@@ -207,7 +213,7 @@ def _check(change: ObjectChange, manifest: Manifest) -> None:
 
 
 def _edit_all(
-    parts: Mapping[Editor, Mapping[int, Change]], reasons: dict[int, str]
+    parts: Mapping[Editor, Mapping[int, Patch]], reasons: dict[int, str]
 ) -> list[FileEdit]:
     """Where one editor leaves its part of a change alone, all start again without that change."""
     files: dict[str, FileEdit] = {}

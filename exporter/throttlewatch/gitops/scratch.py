@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from throttlewatch.edit.change import FileEdit
-from throttlewatch.edit.paths import EditError
-from throttlewatch.repository.build import build
-from throttlewatch.repository.objects import Manifest, objects_of
-from throttlewatch.repository.references import kustomization_in, references
-from throttlewatch.repository.source import BuildOptions, Source, SourceError
+from throttlewatch.manifests.build import build
+from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.references import kustomization_in, references
+from throttlewatch.manifests.source import BuildOptions, Source, SourceError
+from throttlewatch.patch.change import FileEdit
+from throttlewatch.patch.paths import EditError
 
 
 def build_with(source: Source, options: BuildOptions, edits: Sequence[FileEdit]) -> list[Manifest]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from throttlewatch.edit.change import Change, Named, ObjectChange, Path
-from throttlewatch.edit.patches import can_merge, json_patch, merge_patch
-from throttlewatch.edit.paths import EditError
+from throttlewatch.patch.change import Named, ObjectChange, Patch, Path
+from throttlewatch.patch.patches import can_merge, json_patch, merge_patch
+from throttlewatch.patch.paths import EditError
 
 # Unlike `patches`, these run last: they see the names that the cluster has, and win over patches.
 _HEADER = """\
@@ -31,7 +31,7 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def kustomize_patches(changes: Sequence[Change]) -> str:
+def kustomize_patches(changes: Sequence[Patch]) -> str:
     """A change that needs the files is named in a comment."""
     notes, documents = [], []
     for change in changes:

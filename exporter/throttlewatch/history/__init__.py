@@ -1,1 +1,1 @@
-"""Queries to Prometheus."""
+"""What Prometheus knows of a workload."""

@@ -8,10 +8,10 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Pod, Scope, any_of, quoted
-from throttlewatch.history.slices import Slice, for_each
-from throttlewatch.history.sources import DAEMON, Source
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
+from throttlewatch.prometheus.slices import Slice, for_each
+from throttlewatch.prometheus.sources import DAEMON, Source
 
 _HIDING_PODS = 'reason=~"no_pod_cgroups|no_pod_names"'
 _MISSED_SCRAPES = 2.5  # one failed scrape is no gap, since the ratio has a window of its own
@@ -66,7 +66,7 @@ class Survey(NamedTuple):
     clusters: dict[str, Coverage]
     namespaces: dict[str, Coverage]
     scrape_interval: float
-    unreadable: list[Pod]  # they had samples, but for a time no ratio
+    unreadable: list[PodKey]  # they had samples, but for a time no ratio
     blind: list[str]  # nodes whose daemon could not see or name their pods
     down: list[str]  # nodes that failed their scrapes for long
     source: Source
@@ -84,7 +84,7 @@ class _Scrapes:
     def __init__(self, prometheus: Prometheus, scope: Scope, source: Source, jobs: str) -> None:
         self.pods: dict[tuple[str, str], list[_Step]] = defaultdict(list)  # by cluster, namespace
         self.heartbeats: dict[str, list[_Step]] = defaultdict(list)  # by cluster
-        self.unreadable: Counter[Pod] = Counter()
+        self.unreadable: Counter[PodKey] = Counter()
         self.blind: Counter[str] = Counter()
         self.failed: Counter[str] = Counter()
         self.with_pods: set[str] = set()  # clusters in which the pods' series are known to arrive

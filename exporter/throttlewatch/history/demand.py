@@ -17,11 +17,12 @@ from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
 from throttlewatch.history.latest import read_latest
 from throttlewatch.history.present import RATIO
-from throttlewatch.history.prometheus import Labels, Prometheus
-from throttlewatch.history.scope import Pod, Scope, Workload
-from throttlewatch.history.sizes import sized
-from throttlewatch.history.slices import Slice, for_each
 from throttlewatch.history.suspects import Suspects
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Labels, Prometheus
+from throttlewatch.prometheus.scope import PodKey, Scope
+from throttlewatch.prometheus.sizes import sized
+from throttlewatch.prometheus.slices import Slice, for_each
 
 Detail = Literal["usage", "memory", "node_load"]
 Points = list[tuple[float, float]]
@@ -87,11 +88,11 @@ class Demand:
 
     def __init__(self, prometheus: Prometheus, scope: Scope, grid: Grid, threshold: float) -> None:
         self.grid = grid
-        self.workloads: dict[Workload, WorkloadHistory] = defaultdict(self._blank)
+        self.workloads: dict[WorkloadKey, WorkloadHistory] = defaultdict(self._blank)
         self._prometheus = prometheus
         self._scope = scope
         self._threshold = threshold
-        self._throttled: set[Workload] = set()
+        self._throttled: set[WorkloadKey] = set()
 
     @property
     def replacement_seconds(self) -> int:
@@ -154,7 +155,7 @@ class Demand:
             found = await part.ask(self._prometheus, query)
             return (each for each in found if scope.pod(each[0]) in ratios)
 
-        seen: dict[Pod, Seen] = defaultdict(lambda: defaultdict(dict))
+        seen: dict[PodKey, Seen] = defaultdict(lambda: defaultdict(dict))
         for name, metric in _WHILE_THROTTLED.items():
             for labels, points in await fetch(metric, "container"):
                 seen[scope.pod(labels)][labels.get("container")][name] = dict(points)
@@ -172,7 +173,7 @@ class Demand:
                 seen[scope.pod(labels)][None][name] = dict(points)
         owners = await self._owners(scope, part)
         for pod, by_time in ratios.items():
-            owner = owners.get(pod) or Workload(pod.cluster, pod.namespace, "", pod.name)
+            owner = owners.get(pod) or WorkloadKey(pod.cluster, pod.namespace, "", pod.name)
             for moment, ratio in by_time.items():
                 for container, found in throttled_in(seen[pod], moment, ratio).items():
                     for name, value in found.items():
@@ -186,7 +187,7 @@ class Demand:
                         known = self.workloads[owner].containers[None].settings
                         known["limit"] = max(known.get("limit", (0, 0)), (moment, limit))
 
-    async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[Pod, dict[float, float]]:
+    async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[PodKey, dict[float, float]]:
         """Above its own threshold, so that a muted pod never is."""
         # A pod has 1 until its annotations have arrived, so the latest value counts.
         own = f"last_over_time({scope.series('pod_cpu_throttle_threshold_ratio')}"
@@ -206,7 +207,7 @@ class Demand:
                 found[pod] = above
         return found
 
-    async def _owners(self, scope: Scope, part: Slice) -> dict[Pod, Workload]:
+    async def _owners(self, scope: Scope, part: Slice) -> dict[PodKey, WorkloadKey]:
         named = scope.series("pod_info", 'workload!=""')
         query = f"max by ({scope.workload_labels}, pod) (count_over_time({named}{part.whole}))"
         rows = await self._prometheus.query(query, part.last)
@@ -283,7 +284,7 @@ class Demand:
             limit = over("min_over_time", "container_memory_limit_bytes", whole)
             await add_peaks("oom_killed_at", f"{limit} and on ({pod}, container) {killed} > 0")
 
-    async def _add_settings(self, part: Slice, last_seen: Mapping[Workload, float]) -> None:
+    async def _add_settings(self, part: Slice, last_seen: Mapping[WorkloadKey, float]) -> None:
         wanted = {key for key, at in last_seen.items() if part.first <= at <= part.last}
         for key, name, setting, value in await read_latest(
             self._prometheus, self._scope, wanted, part
@@ -330,7 +331,7 @@ async def read_demand(
     return demand, data
 
 
-async def known_workloads(prometheus: Prometheus, scope: Scope, now: float) -> set[Workload]:
+async def known_workloads(prometheus: Prometheus, scope: Scope, now: float) -> set[WorkloadKey]:
     """Those that have had a pod lately."""
     named = scope.series("pod_info", 'workload!=""')
     query = f"group by ({scope.workload_labels}) (last_over_time({named}[15m]))"

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from throttlewatch.history.slices import UNSETTLED_SECONDS, Slice, cut
+from throttlewatch.prometheus.slices import UNSETTLED_SECONDS, Slice, cut
 
 _MOST_STEPS = 1008  # 10 minutes for a week
 _NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)

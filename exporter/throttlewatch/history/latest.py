@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from throttlewatch.history.present import container_of
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, Workload
-from throttlewatch.history.slices import Slice
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
+from throttlewatch.prometheus.slices import Slice
 
 _METRICS = {
     "container_cpu_request_cores": "request",
@@ -16,8 +17,8 @@ _METRICS = {
 
 
 async def read_latest(
-    prometheus: Prometheus, scope: Scope, workloads: Collection[Workload], part: Slice
-) -> list[tuple[Workload, str | None, str, float]]:
+    prometheus: Prometheus, scope: Scope, workloads: Collection[WorkloadKey], part: Slice
+) -> list[tuple[WorkloadKey, str | None, str, float]]:
     """For those last seen in this slice: the container or None, the value's name and the value."""
     if not workloads:
         return []

@@ -9,8 +9,8 @@ from throttlewatch.demand.curve import Point
 from throttlewatch.demand.prediction import Peak
 from throttlewatch.history.demand import ContainerHistory, Demand, WorkloadHistory
 from throttlewatch.history.grid import Grid
-from throttlewatch.kube.pods import Container, Pod, Resources, Workload
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.pods import Container, PodResources, Resources
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.remedy.decision import Need, decide, millicores
 from throttlewatch.resources.qos import BURSTABLE, GUARANTEED
 
@@ -226,7 +226,7 @@ def peak_of(assessment: Assessment) -> Peak | None:
     return Peak(need.limit / 1000, need.usage / 1000 if need.usage else None, seen)
 
 
-def pod_in(history: WorkloadHistory) -> Pod:
+def pod_in(history: WorkloadHistory) -> PodResources:
     """Its latest CPU values, for want of its spec. Of its memory only the QoS class is known."""
 
     def values(own: ContainerHistory, limit: float | None) -> Resources:
@@ -246,7 +246,7 @@ def pod_in(history: WorkloadHistory) -> Pod:
     shared = Resources()
     if own and (not own.settings or own.last_seen >= latest):
         shared = values(own, own.setting("limit") or _last_hit(own))
-    return Pod("", "", "", "", Workload("", ""), containers, resources=shared)
+    return PodResources(containers=containers, resources=shared)
 
 
 def _last_hit(own: ContainerHistory) -> float:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, Workload
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
 
 RATIO = "pod_cpu_significant_throttle_ratio"
 SETTINGS = {
@@ -21,12 +22,12 @@ Settings = dict[tuple[str, str], float]  # by "request" or "limit", and containe
 class Present:
     """The running workloads, and those whose daemon is down or cannot read them."""
 
-    ratios: dict[Workload, float]
-    settings: dict[Workload, Settings]
-    unwatched: set[Workload]
+    ratios: dict[WorkloadKey, float]
+    settings: dict[WorkloadKey, Settings]
+    unwatched: set[WorkloadKey]
     clusters: set[str]  # those that send data
 
-    def is_running(self, workload: Workload) -> bool | None:
+    def is_running(self, workload: WorkloadKey) -> bool | None:
         if workload in self.ratios:
             return True
         return (
@@ -59,7 +60,7 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
     rows = await prometheus.query(by_workload(pods, named), now)
     ratios = {scope.workload(labels): value for labels, value in rows}
 
-    settings: dict[Workload, Settings] = defaultdict(dict)
+    settings: dict[WorkloadKey, Settings] = defaultdict(dict)
     for name, setting in SETTINGS.items():
         query = by_workload(f"max by ({pod}, container) ({current(name)})", named, "container")
         for labels, value in await prometheus.query(query, now):

@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from throttlewatch.history.present import RATIO
-from throttlewatch.history.prometheus import Prometheus, Rows
-from throttlewatch.history.scope import Pod, Scope, any_of, quoted
-from throttlewatch.history.slices import Slice, for_each
+from throttlewatch.prometheus.client import Prometheus, Rows
+from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
+from throttlewatch.prometheus.slices import Slice, for_each
 
 # As in the chart's _history-rules.tpl. Its series without a pod name the daemons that it saw.
 RECORDED = "pod:throttlewatch_pod_cpu_significant_throttle_ratio:max30m"
@@ -25,12 +25,12 @@ class Suspects:
         self._prometheus = prometheus
         self._scope = scope
         self._now = now
-        self._peaks: dict[Slice, dict[Pod, float]] = {}
+        self._peaks: dict[Slice, dict[PodKey, float]] = {}
 
     async def find(self, slices: Sequence[Slice], advance: Callable[[], None]) -> None:
         await for_each(slices, self._add, advance)
 
-    def during(self, part: Slice, above: float = 0) -> set[Pod]:
+    def during(self, part: Slice, above: float = 0) -> set[PodKey]:
         return {
             pod
             for other, peaks in self._peaks.items()
@@ -68,7 +68,7 @@ class Suspects:
                 # The rule still names a daemon for a while after its samples stopped coming in.
                 start = max(part.start, min(map(min, gaps.values())) - RULE_WINDOW)
                 await scan(ratios("=~", gaps), start, min(settled, max(map(max, gaps.values()))))
-        peaks: dict[Pod, float] = {}
+        peaks: dict[PodKey, float] = {}
         for labels, value in rows:
             pod = scope.pod(labels)
             peaks[pod] = max(value, peaks.get(pod, 0))

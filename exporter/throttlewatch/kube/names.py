@@ -4,11 +4,11 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from throttlewatch.kube.client.watch import PodWatch
 from throttlewatch.kube.loglinks import LogLink, LogLinks
+from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.node import Node, NodePoll
 from throttlewatch.kube.podfile import PodFile
-from throttlewatch.kube.pods import Pod
-from throttlewatch.kube.watch import PodWatch
 from throttlewatch.runtime.loops import ThreadLoop
 
 

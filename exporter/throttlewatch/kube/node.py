@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import structlog
 
-from throttlewatch.kube.client import Api, ApiError
-from throttlewatch.kube.pods import Json
-from throttlewatch.kube.quantities import Amounts, parse_amounts
+from throttlewatch.kube.client.api import Api, ApiError
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.kube.model.quantities import Amounts, parse_amounts
 from throttlewatch.runtime.backoff import Backoff
 from throttlewatch.runtime.loops import TaskLoop
 

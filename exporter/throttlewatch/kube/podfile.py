@@ -7,8 +7,8 @@ from typing import Any
 import structlog
 
 from throttlewatch.errors import UserError
+from throttlewatch.kube.model.pods import Pod, parse_pod
 from throttlewatch.kube.node import Node, parse_node
-from throttlewatch.kube.pods import Pod, parse_pod
 from throttlewatch.text import one_line
 
 MAX_FILE_BYTES = 64 * 2**20

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from throttlewatch.cgroup.readings import Frame
 from throttlewatch.demand.policy import UNKNOWN_NAMESPACE
+from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.snapshot import Blindness, BlindReason, PodView, Status
 
 _START_SECONDS = 120.0  # for less, a running pod without a cgroup may be starting or ending

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from throttlewatch.kube.pods import Container, Pod
+from throttlewatch.kube.model.pods import Container, Pod
 from throttlewatch.monitor.series import PodSeries, Series
 from throttlewatch.resources.drift import differences
 from throttlewatch.resources.expected import expected

@@ -9,8 +9,8 @@ from throttlewatch.cgroup.layout import Kind, container_id_at
 from throttlewatch.cgroup.readings import Cgroup
 from throttlewatch.demand.policy import HOST_NAMESPACE, UNKNOWN_NAMESPACE
 from throttlewatch.kube.loglinks import LogLink
+from throttlewatch.kube.model.pods import Container, Pod
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import Container, Pod
 from throttlewatch.resources.qos import oom_score_adj
 from throttlewatch.text import printable
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from throttlewatch.cgroup.readings import Cgroup, Frame
+from throttlewatch.kube.model.pods import Pod
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import Pod
-from throttlewatch.kube.quantities import Amounts
 from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView
 from throttlewatch.resources.allocation import Allocation, allocation, can_livelock_at_memory_high

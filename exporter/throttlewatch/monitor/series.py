@@ -10,7 +10,7 @@ from throttlewatch.demand.curve import Evidence
 from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.startup import Run
 from throttlewatch.demand.window import Increase, SlidingSums, Window, increase
-from throttlewatch.kube.pods import Container
+from throttlewatch.kube.model.pods import Container
 from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.oom import OomLedger
 from throttlewatch.resources.drift import DriftClock

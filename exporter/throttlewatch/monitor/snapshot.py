@@ -11,7 +11,7 @@ from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.neighbors import Neighbor
 from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.window import Totals
-from throttlewatch.kube.pods import Container, Pod
+from throttlewatch.kube.model.pods import Container, Pod
 from throttlewatch.remedy.fixes import Fix
 from throttlewatch.resources.allocation import Allocation
 from throttlewatch.resources.drift import Difference

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from throttlewatch.cgroup.readings import Frame
 from throttlewatch.demand.startup import STARTUP_SECONDS, Run, Start
 from throttlewatch.demand.window import Totals
-from throttlewatch.kube.pods import Container
+from throttlewatch.kube.model.pods import Container
 from throttlewatch.monitor.series import PodSeries, Series
 
 _SLACK_SECONDS = 5.0  # the runtime works in the cgroup before the container counts as started

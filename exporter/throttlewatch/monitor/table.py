@@ -5,8 +5,8 @@ from itertools import compress
 from operator import is_not
 
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings
+from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.names import Names
-from throttlewatch.kube.pods import Pod
 from throttlewatch.monitor.naming import NamedPod, is_named_by_id, name_cgroups
 from throttlewatch.monitor.series import Meter, PodSeries, Series
 from throttlewatch.resources.totals import effective, in_force

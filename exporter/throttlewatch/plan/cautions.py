@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.audit import parts
 from throttlewatch.durations import format_duration
-from throttlewatch.kube.pods import Pod
+from throttlewatch.kube.model.pods import PodResources
+from throttlewatch.manifests import parts
 from throttlewatch.plan import removal
 from throttlewatch.plan.result import ContainerChange, WorkloadPlan
 from throttlewatch.remedy.decision import Need
@@ -19,7 +19,7 @@ def whose(container: str | None) -> str:
     return f"Container {container}" if container else "The pod"
 
 
-def of_pod(kind: str, before: Pod, after: Pod) -> Iterator[str]:
+def of_pod(kind: str, before: PodResources, after: PodResources) -> Iterator[str]:
     if qos_class(before) != qos_class(after):
         yield f"Its QoS class changes from {qos_class(before)} to {qos_class(after)}."
     for name in sorted(removal.pinnable(before) - removal.pinnable(after)):

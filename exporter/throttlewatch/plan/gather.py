@@ -3,17 +3,17 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import ObjectKey
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, Detail, known_workloads, read_demand
-from throttlewatch.history.prometheus import Prometheus
-from throttlewatch.history.scope import Scope, Workload
+from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.plan.planner import make_plan
 from throttlewatch.plan.proposal import Wishes
 from throttlewatch.plan.result import Plan
 from throttlewatch.plan.specs import setting_of
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
+from throttlewatch.rollout.inventory import Inventory
 
 _SOME_PODS = 200
 
@@ -23,12 +23,12 @@ class History(NamedTuple):
 
     demand: Demand
     data: Survey
-    workloads: set[Workload]  # calm ones too
+    workloads: set[WorkloadKey]  # calm ones too
     some_pods: Collection[tuple[str, str]] = ()  # of Deployments, by namespace and name
 
     @property
-    def keys(self) -> set[ObjectKey]:
-        return {ObjectKey(*each[1:]) for each in self.workloads}
+    def keys(self) -> set[WorkloadKey]:
+        return {each.in_its_cluster for each in self.workloads}
 
     @property
     def clusters(self) -> list[str]:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from throttlewatch.api import schema
-from throttlewatch.audit.finding import Subject
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.cause import Cause
-from throttlewatch.edit.managers import Manager
 from throttlewatch.history.needs import Assessment, Evidence
-from throttlewatch.history.scope import Workload
-from throttlewatch.kube import pods
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model import pods
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.patch.managers import Manager
 from throttlewatch.plan.proposal import Proposal, Wishes
 from throttlewatch.remedy.decision import Need, join_needs, millicores
 from throttlewatch.remedy.fixes import need_of
+from throttlewatch.rollout.subject import Subject
 
 _NO_NUMBER = "fast sampling has no number for it yet"
 
@@ -30,7 +30,9 @@ def proposal_of(
     for pod in replicas:
         join_needs(needs, {each.name: _need(each) for each in pod.cgroups if each.ways_out})
     assessments = {name: _assessment(name, need, replicas) for name, need in needs.items()}
-    workload = Workload("", first.namespace, first.workload_kind or "", first.workload or first.pod)
+    workload = WorkloadKey(
+        "", first.namespace, first.workload_kind or "", first.workload or first.pod
+    )
     return Proposal(workload, assessments, _pod(first), subject, wishes, len(replicas), 0, manager)
 
 
@@ -68,7 +70,7 @@ def _assessment(name: str | None, need: Need, replicas: Sequence[schema.Pod]) ->
     return Assessment(need, evidence, harm, None if need.limit else _NO_NUMBER, None)
 
 
-def _pod(pod: schema.Pod) -> pods.Pod:
+def _pod(pod: schema.Pod) -> pods.PodResources:
     def values(each: schema.Cgroup) -> pods.Resources:
         return pods.Resources(
             Amounts(millicores(each.request_cores) or 0, each.memory_request_bytes),
@@ -81,4 +83,4 @@ def _pod(pod: schema.Pod) -> pods.Pod:
     )
     own = pod.pod_cgroup
     shared = values(own) if own and own.ways_out else pods.Resources()
-    return pods.Pod("", "", "", "", pods.Workload("", ""), containers, resources=shared)
+    return pods.PodResources(containers=containers, resources=shared)

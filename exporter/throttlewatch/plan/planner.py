@@ -5,20 +5,21 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from throttlewatch.audit import verdicts
-from throttlewatch.audit.finding import Problem, Subject, counted, some
-from throttlewatch.audit.forecast import Growth, Model
-from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.objects import Controller, ObjectKey
-from throttlewatch.edit.kubectl import Kubectl
-from throttlewatch.edit.managers import Manager
-from throttlewatch.edit.patches import patch_command
 from throttlewatch.history.demand import Demand, WorkloadHistory
 from throttlewatch.history.needs import assess, odd_steps, peak, pod_in, steady
-from throttlewatch.history.scope import Workload
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.objects import Controller
+from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.patch.managers import Manager
+from throttlewatch.patch.patches import patch_command
 from throttlewatch.plan import cautions
 from throttlewatch.plan.proposal import Candidate, Proposal, Wishes
 from throttlewatch.plan.result import Plan, WorkloadPlan, title_of
+from throttlewatch.rollout import verdicts
+from throttlewatch.rollout.forecast import Growth, Model
+from throttlewatch.rollout.inventory import Inventory
+from throttlewatch.rollout.subject import Problem, Subject
+from throttlewatch.text import counted, some
 
 _NO_PATCH = ("", "Pod", "StaticPod", "Job")
 _CROWDED = "It would fit alone, but not beside the other changes. Add room for all of them."
@@ -38,7 +39,7 @@ class Setting(NamedTuple):
     """What is known of the cluster beyond its metrics."""
 
     inventory: Inventory | None = None
-    managers: Mapping[ObjectKey, Manager] = {}
+    managers: Mapping[WorkloadKey, Manager] = {}
     kubectl_options: Sequence[str] = ()
 
 
@@ -60,7 +61,7 @@ def make_plan(demand: Demand, setting: Setting, wishes: Wishes) -> Plan:
     return plan
 
 
-def _left_out(demand: Demand, proposed: Collection[Workload]) -> Iterator[str]:
+def _left_out(demand: Demand, proposed: Collection[WorkloadKey]) -> Iterator[str]:
     throttled = sorted(
         workload
         for workload, history in demand.workloads.items()
@@ -93,7 +94,7 @@ def proposals(demand: Demand, setting: Setting, wishes: Wishes) -> Iterator[Prop
     known = model.inventory.workloads if model else []
     specs = {w.key: w for w in known if w.source.kind != "Pod" or w.kind == "Pod"}
     for workload, history in demand.workloads.items():
-        key = ObjectKey(*workload[1:])
+        key = workload.in_its_cluster
         spec = specs.get(key)
         ended = not (any(history.pods[-2:]) or workload.kind == "CronJob")
         if workload.namespace.startswith("_") or (ended and not spec):
@@ -229,7 +230,7 @@ def _node_load(demand: Demand, history: WorkloadHistory) -> float:
     return peak(history.node_load, odd_steps(demand.grid, sum(map(bool, history.pods))))
 
 
-def _not_checked(inventory: Inventory | None, without_spec: Sequence[Workload]) -> Iterator[str]:
+def _not_checked(inventory: Inventory | None, without_spec: Sequence[WorkloadKey]) -> Iterator[str]:
     everything = "admission, the rollout and autoscalers"
     if inventory is None:
         yield f"{everything}: they need the cluster or -f"

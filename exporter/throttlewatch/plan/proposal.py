@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from throttlewatch.audit import admission, parts
-from throttlewatch.audit.finding import Subject
-from throttlewatch.edit.change import Change, ObjectChange
-from throttlewatch.edit.managers import Manager
 from throttlewatch.history.needs import Assessment
-from throttlewatch.history.scope import Workload
-from throttlewatch.kube.pods import Container, Pod, Resources
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.pods import Container, PodResources, Resources
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.manifests import parts
+from throttlewatch.patch.change import ObjectChange, Patch
+from throttlewatch.patch.managers import Manager
 from throttlewatch.plan import cautions, removal, scalers, values
 from throttlewatch.plan.cautions import whose
 from throttlewatch.plan.result import ContainerChange, Unchanged, WorkloadPlan
 from throttlewatch.remedy.decision import Goal, Need, decide
 from throttlewatch.resources.qos import qos_class
 from throttlewatch.resources.totals import effective
+from throttlewatch.rollout import admission
+from throttlewatch.rollout.subject import Subject
 from throttlewatch.text import cpu_quantity, upper_first
 
 Limits = Literal["keep", "remove", "require"]
@@ -35,16 +36,16 @@ class Candidate(NamedTuple):
     """One way to change a workload."""
 
     plan: WorkloadPlan
-    written: Pod  # for the model
+    written: PodResources  # for the model
 
 
 @dataclass
 class Proposal:
     """The candidates for one workload, and the reasons for what they leave alone."""
 
-    workload: Workload
+    workload: WorkloadKey
     assessments: Mapping[str | None, Assessment]
-    running: Pod  # its latest values in the metrics
+    running: PodResources  # its latest values in the metrics
     subject: Subject | None  # where its spec is known
     wishes: Wishes
     replicas: int
@@ -77,7 +78,7 @@ class Proposal:
                 yield Unchanged(self.workload, name, reason)
 
     @cached_property
-    def _written(self) -> Pod:
+    def _written(self) -> PodResources:
         return (
             self.subject.model.as_written(self.subject.workload) if self.subject else self.running
         )
@@ -88,7 +89,7 @@ class Proposal:
         return {each.name: each for each in (*spec.init_containers, *spec.containers)}
 
     @cached_property
-    def _before(self) -> Pod:
+    def _before(self) -> PodResources:
         """With the containers that a webhook adds, since an HPA counts their requests too."""
         if not self.subject:
             return self.running
@@ -187,7 +188,7 @@ class Proposal:
                 return goal
         return goal._replace(remove=remove)
 
-    def _within_ratio(self, after: Pod) -> Pod:
+    def _within_ratio(self, after: PodResources) -> PodResources:
         if self.subject:
             for effect in self.subject.inventory.admission(self.workload.namespace).review(after):
                 if isinstance(effect, admission.RatioExceeded) and effect.resource == "cpu":
@@ -196,14 +197,14 @@ class Proposal:
                         after = after.with_cpu(effect.container, effect.sufficient_request, limit)
         return after
 
-    def _without_higher_requests(self, after: Pod) -> Pod:
+    def _without_higher_requests(self, after: PodResources) -> PodResources:
         for name in (*(each.name for each in after.containers), None):
             old, (requests, limits) = self._before.values_by_name[name], after.values_by_name[name]
             if old.requests.millicores and (requests.millicores or 0) > old.requests.millicores:
                 after = after.with_cpu(name, old.requests.millicores, limits.millicores)
         return after
 
-    def _candidate(self, after: Pod, *remarks: str) -> Candidate:
+    def _candidate(self, after: PodResources, *remarks: str) -> Candidate:
         before, (_, namespace, kind, name) = self._before, self.workload
         written = values.rewritten(self._written, before, after)
         owner = self.subject and self.subject.workload.template_source
@@ -229,12 +230,14 @@ class Proposal:
         old, new = effective(before).requests, effective(after).requests
         more = Amounts(*((b or 0) - (a or 0) for a, b in zip(old, new, strict=True)))
         plan = WorkloadPlan(
-            self.workload, containers, Change(objects), self.replicas, self.harm, more, qos,
+            self.workload, containers, Patch(objects), self.replicas, self.harm, more, qos,
             self.manager, scaling.targets, warnings,
         )  # fmt: skip
         return Candidate(plan, written)
 
-    def _container_changes(self, after: Pod, written: Pod) -> Iterator[ContainerChange]:
+    def _container_changes(
+        self, after: PodResources, written: PodResources
+    ) -> Iterator[ContainerChange]:
         for name in (*(each.name for each in after.containers), None):
             old, new = self._before.values_by_name[name], after.values_by_name[name]
             if old == new:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from throttlewatch.api.words import HIDDEN_DEMAND
-from throttlewatch.audit import admission, parts
-from throttlewatch.audit.forecast import Forecast
-from throttlewatch.audit.verdicts import sentence
-from throttlewatch.kube.pods import Container, Pod
+from throttlewatch.kube.model.pods import Container, PodResources
+from throttlewatch.manifests import parts
 from throttlewatch.remedy.decision import Need, Needs
 from throttlewatch.resources.qos import GUARANTEED, qos_class
+from throttlewatch.rollout import admission
+from throttlewatch.rollout.forecast import Forecast
+from throttlewatch.rollout.verdicts import sentence
 
 BUSY_NODE = 0.9  # of its allocatable CPU
 _FULL = 0.9  # of its limit
@@ -17,7 +18,11 @@ _SIZED_BY_LIMIT = re.compile(r"jdk|jre|java|temurin|corretto|tomcat|spring|dotne
 
 
 def reason_to_keep(
-    pod: Pod, container: Container | None, spec: parts.Container | None, needs: Needs, load: float
+    pod: PodResources,
+    container: Container | None,
+    spec: parts.Container | None,
+    needs: Needs,
+    load: float,
 ) -> str | None:
     """`load` is the peak of its busiest node."""
     limit = (container.desired if container else pod.resources).limits.millicores or 0
@@ -42,7 +47,7 @@ def reason_to_keep(
     return None
 
 
-def pinnable(pod: Pod) -> set[str]:
+def pinnable(pod: PodResources) -> set[str]:
     """The containers that get CPUs of their own under the static CPU manager policy."""
     if qos_class(pod) != GUARANTEED or any(pod.resources.limits):
         return set()

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from throttlewatch.edit.change import Change, Edits
-from throttlewatch.edit.managers import Manager
 from throttlewatch.history.needs import Evidence
-from throttlewatch.history.scope import Workload
-from throttlewatch.kube.pods import Json, Resources
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.pods import Json, Resources
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.patch.change import Edits, Patch
+from throttlewatch.patch.managers import Manager
 
 
 class ContainerChange(NamedTuple):
@@ -38,9 +38,9 @@ class TargetChange(NamedTuple):
 class WorkloadPlan:
     """Everything that changes for one workload."""
 
-    workload: Workload
+    workload: WorkloadKey
     containers: Sequence[ContainerChange]
-    change: Change
+    change: Patch
     replicas: int
     harm: float
     more_requested: Amounts  # by each pod; negative where it is freed
@@ -59,7 +59,7 @@ class WorkloadPlan:
 class Unchanged(NamedTuple):
     """A container for which nothing is proposed, although one might expect it."""
 
-    workload: Workload
+    workload: WorkloadKey
     container: str | None
     reason: str
 
@@ -99,12 +99,12 @@ class Plan:
         }
 
 
-def title_of(workload: Workload) -> str:
+def title_of(workload: WorkloadKey) -> str:
     path = "/".join(filter(None, [workload.cluster, workload.namespace, workload.name]))
     return f"{workload.kind or 'Pod'} {path}"
 
 
-def _identity(workload: Workload, container: str | None) -> Json:
+def _identity(workload: WorkloadKey, container: str | None) -> Json:
     return {
         "cluster": workload.cluster or None,
         "namespace": workload.namespace,

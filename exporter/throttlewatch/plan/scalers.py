@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from throttlewatch.audit.scaling import ResourceTarget
-from throttlewatch.audit.workload import AuditedWorkload
-from throttlewatch.edit.change import ObjectChange, Path, Value
-from throttlewatch.kube.pods import Pod
-from throttlewatch.kube.quantities import RESOURCES, Resource, parse_amounts
+from throttlewatch.kube.model.pods import PodResources
+from throttlewatch.kube.model.quantities import RESOURCES, Resource, parse_amounts
+from throttlewatch.manifests.scaling import ResourceTarget
+from throttlewatch.patch.change import ObjectChange, Path, Value
 from throttlewatch.plan.result import TargetChange
 from throttlewatch.remedy.decision import Need
+from throttlewatch.rollout.workload import AuditedWorkload
 
 _CLOSE_ENOUGH = 0.1  # an HPA's own tolerance
 
@@ -22,7 +22,7 @@ class Rescaling(NamedTuple):
     warnings: list[str]
 
 
-def rescaling(workload: AuditedWorkload, before: Pod, after: Pod) -> Rescaling:
+def rescaling(workload: AuditedWorkload, before: PodResources, after: PodResources) -> Rescaling:
     """A Utilization target is a share of the request, so it moves by the inverse."""
     scaler = workload.scaler
     if scaler is None:
@@ -71,7 +71,9 @@ def rescaling(workload: AuditedWorkload, before: Pod, after: Pod) -> Rescaling:
     return Rescaling(targets, change if values else None, warnings)
 
 
-def with_thresholds(need: Need, workload: AuditedWorkload, pod: Pod, name: str | None) -> Need:
+def with_thresholds(
+    need: Need, workload: AuditedWorkload, pod: PodResources, name: str | None
+) -> Need:
     """Of a target for the whole pod, the largest container may have to reach all by itself."""
     found: dict[Resource, int] = {}
     for target in workload.scaler.spec.resource_targets if workload.scaler else ():
@@ -81,7 +83,9 @@ def with_thresholds(need: Need, workload: AuditedWorkload, pod: Pod, name: str |
     return need._replace(scales_at=found.get("cpu"), scales_at_bytes=found.get("memory"))
 
 
-def overridden(workload: AuditedWorkload, before: Pod, after: Pod) -> Iterator[str]:
+def overridden(
+    workload: AuditedWorkload, before: PodResources, after: PodResources
+) -> Iterator[str]:
     """Where a VPA would set other values."""
     if not (scaler := workload.vertical_scaler):
         return
@@ -110,19 +114,19 @@ def overridden(workload: AuditedWorkload, before: Pod, after: Pod) -> Iterator[s
             )
 
 
-def _requested(pod: Pod, target: ResourceTarget, resource: Resource) -> int:
+def _requested(pod: PodResources, target: ResourceTarget, resource: Resource) -> int:
     if not target.container and (shared := pod.resources.requests.of(resource)):
         return shared
     return sum(_requests(pod, resource, target.container).values())
 
 
-def _lacks_request(pod: Pod, target: ResourceTarget, resource: Resource) -> bool:
+def _lacks_request(pod: PodResources, target: ResourceTarget, resource: Resource) -> bool:
     if not target.container and pod.resources.requests.of(resource):
         return False
     return not all(_requests(pod, resource, target.container).values())
 
 
-def _requests(pod: Pod, resource: Resource, only: str | None = None) -> dict[str, int]:
+def _requests(pod: PodResources, resource: Resource, only: str | None = None) -> dict[str, int]:
     return {
         each.name: each.desired.defaulted().requests.of(resource) or 0
         for each in pod.containers
@@ -130,12 +134,12 @@ def _requests(pod: Pod, resource: Resource, only: str | None = None) -> dict[str
     }
 
 
-def _largest(pod: Pod, resource: Resource) -> str | None:
+def _largest(pod: PodResources, resource: Resource) -> str | None:
     requests = _requests(pod, resource)
     return max(requests, key=requests.__getitem__, default=None)
 
 
-def _threshold(pod: Pod, target: ResourceTarget, resource: Resource) -> int:
+def _threshold(pod: PodResources, target: ResourceTarget, resource: Resource) -> int:
     try:
         if target.type == "Utilization":
             return int(target.value) * _requested(pod, target, resource) // 100

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from throttlewatch.audit.inventory import Inventory
-from throttlewatch.audit.manifests import Written, inventory_of
-from throttlewatch.audit.objects import KINDS, Object, ObjectKey
-from throttlewatch.audit.work import WorkLimit
-from throttlewatch.edit.managers import Manager, manager_of
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.objects import KINDS, Object
+from throttlewatch.manifests.work import WorkLimit
+from throttlewatch.patch.managers import Manager, manager_of
 from throttlewatch.plan.planner import Setting
+from throttlewatch.rollout.inventory import Inventory, inventory_of
 
 
 def setting_of(
@@ -18,11 +18,11 @@ def setting_of(
     if live and written:
         inventory = Inventory([*running, *written], live.lacking, live=True)
     elif written is not None and not live:
-        inventory = inventory_of([Written(each, None) for each in written], WorkLimit())
+        inventory = inventory_of(written, WorkLimit())
     return Setting(inventory, _managers([*(written or ()), *running]), kubectl_options)
 
 
-def _managers(objects: Iterable[Object]) -> dict[ObjectKey, Manager]:
+def _managers(objects: Iterable[Object]) -> dict[WorkloadKey, Manager]:
     found = {}
     for each in (each for each in objects if each.kind != "Pod"):
         operator = each.operator and Manager(*each.operator)

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import yaml
 
-from throttlewatch.audit import parts
-from throttlewatch.audit.footprint import quantity
-from throttlewatch.edit.change import Named, Path, Value
-from throttlewatch.edit.kubectl import PATCHABLE
-from throttlewatch.kube.pods import Pod, Resources
-from throttlewatch.kube.quantities import RESOURCES, Amounts
+from throttlewatch.kube.model.kinds import PATCHABLE
+from throttlewatch.kube.model.pods import PodResources, Resources
+from throttlewatch.kube.model.quantities import RESOURCES, Amounts
+from throttlewatch.manifests import parts
+from throttlewatch.patch.change import Named, Path, Value
+from throttlewatch.rollout.footprint import quantity
 
 _SIDES = "requests", "limits"
 
 
-def rewritten(written: Pod, before: Pod, after: Pod) -> Pod:
+def rewritten(written: PodResources, before: PodResources, after: PodResources) -> PodResources:
     """`before` is `written` after admission, and `after` is what was decided for that."""
     containers = tuple(
         replace(own, desired=_rewritten(own.desired, old.desired, new.desired))
@@ -27,7 +27,7 @@ def rewritten(written: Pod, before: Pod, after: Pod) -> Pod:
     return replace(written, containers=containers, resources=shared)
 
 
-def template_values(kind: str, written: Pod, new: Pod) -> dict[Path, Value]:
+def template_values(kind: str, written: PodResources, new: PodResources) -> dict[Path, Value]:
     spec: Path = ("spec", "template", "spec")
     if kind in PATCHABLE or kind == "Pod":
         spec = PATCHABLE[kind].pod_spec_path if kind in PATCHABLE else ("spec",)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from throttlewatch.audit.finding import counted
-from throttlewatch.audit.footprint import quantity
 from throttlewatch.durations import format_duration
-from throttlewatch.kube.quantities import Resource
+from throttlewatch.kube.model.quantities import Resource
 from throttlewatch.plan.result import ContainerChange, Plan, Unchanged, WorkloadPlan, title_of
-from throttlewatch.text import cpu_quantity, memory_quantity, milliseconds, percent
+from throttlewatch.rollout.footprint import quantity
+from throttlewatch.text import counted, cpu_quantity, memory_quantity, milliseconds, percent
 
 TITLES = "Workload", "Container", "Throttled", "Delay", "CPU request", "CPU limit"
 MEMORY_TITLES = "Memory request", "Memory limit"

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from throttlewatch.kube.loglinks import LogLink
+from throttlewatch.kube.model.owners import Owner
+from throttlewatch.kube.model.pods import Container, Pod, Resources, Role
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.kube.node import Node, Version
-from throttlewatch.kube.owners import Workload
-from throttlewatch.kube.pods import Container, Pod, Resources, Role
-from throttlewatch.kube.quantities import Amounts
 
 _Amount = Annotated[int, Field(ge=0, lt=2**63)] | None
 _Amounts = tuple[_Amount, _Amount]  # millicores, bytes
@@ -81,7 +81,7 @@ def encode_pod(pod: Pod) -> Any:
 def decode_pod(stored: StoredPod) -> Pod:
     fields, (kind, name) = _stored_fields(stored, StoredPod), stored.workload
     fields.update(
-        workload=Workload(kind=kind, name=name),
+        workload=Owner(kind=kind, name=name),
         containers=tuple(map(_decode_container, stored.containers)),
         resources=_decode_resources(stored.resources),
         overhead=_decode_amounts(stored.overhead),

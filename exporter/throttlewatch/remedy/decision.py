@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from throttlewatch.demand.curve import round_up
 from throttlewatch.demand.profile import BUSY_CORES
-from throttlewatch.kube.pods import Pod, Resources
+from throttlewatch.kube.model.pods import PodResources, Resources
 from throttlewatch.resources.qos import GUARANTEED, qos_class
 from throttlewatch.resources.totals import effective
 
@@ -71,7 +71,7 @@ class Goal(NamedTuple):
 KEEP = Goal()
 
 
-def decide(pod: Pod, needs: Needs, goal: Goal = KEEP) -> Pod:
+def decide(pod: PodResources, needs: Needs, goal: Goal = KEEP) -> PodResources:
     """The pod with its new values. A missing request counts as the limit, as in admission."""
     guaranteed = qos_class(pod) == GUARANTEED
     containers, more = [], 0
@@ -163,7 +163,9 @@ def _memory(now: Resources, need: Need, guaranteed: bool) -> Resources:
     )
 
 
-def _pod_level(pod: Pod, needs: Needs, goal: Goal, more: int, guaranteed: bool) -> Resources:
+def _pod_level(
+    pod: PodResources, needs: Needs, goal: Goal, more: int, guaranteed: bool
+) -> Resources:
     """Advice has to clear both levels, and the API refuses containers that exceed the pod."""
     now, own = pod.resources, needs.get(None)
     request, limit = (each.millicores for each in now)

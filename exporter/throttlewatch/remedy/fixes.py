@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.cause import Cause
-from throttlewatch.kube.pods import Container, Pod, Resources, Workload
+from throttlewatch.kube.model.pods import Container, Pod, PodResources, Resources
 from throttlewatch.remedy.decision import KEEP, Goal, Need, Needs, decide, millicores
 from throttlewatch.resources.change import CpuChange
 from throttlewatch.resources.kubelet import UNKNOWN_KUBELET, Kubelet
@@ -53,7 +53,7 @@ def fixes_for(
 ) -> list[Fix]:
     """For the container of that name, or for None the pod's spec.resources."""
     need = needs[name]
-    known = pod or Pod("", "", "", "", Workload("", ""), (Container(name),) if name else ())
+    known = pod or PodResources(containers=(Container(name),) if name else ())
     container = next((each for each in known.containers if each.name == name), None)
     now = known.values_by_name[name].defaulted()
     goals: dict[Action, Goal] = {}

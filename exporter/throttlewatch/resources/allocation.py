@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from throttlewatch.kube.pods import Pod, Resources
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.pods import Pod, Resources
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.resources.kubelet import UNKNOWN_KUBELET, Kubelet
 from throttlewatch.resources.qos import BEST_EFFORT, BURSTABLE, GUARANTEED, qos_class
 from throttlewatch.resources.totals import added, reserved

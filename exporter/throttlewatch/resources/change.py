@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from throttlewatch.kube.pods import Pod
+from throttlewatch.kube.model.pods import PodResources
 
 
 class CpuChange(NamedTuple):
@@ -19,7 +19,7 @@ class CpuChange(NamedTuple):
         """The values are in the order of the fields."""
         return cls(container, *(round(each * 1000) if each else None for each in cores))
 
-    def applied_to(self, pod: Pod) -> Pod:
+    def applied_to(self, pod: PodResources) -> PodResources:
         return pod.with_cpu(
             None,
             self.pod_request_millicores or pod.resources.requests.millicores,

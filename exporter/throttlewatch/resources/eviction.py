@@ -1,6 +1,6 @@
 """Who goes first under memory pressure: rankMemoryPressure in pkg/kubelet/eviction."""
 
-from throttlewatch.kube.pods import Pod
+from throttlewatch.kube.model.pods import Pod
 from throttlewatch.resources.totals import effective
 
 

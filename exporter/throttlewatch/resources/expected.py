@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from throttlewatch.kube.pods import Container, Pod, Resources
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.pods import Container, Pod, Resources
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.resources.qos import BEST_EFFORT, GUARANTEED, qos_class
 from throttlewatch.resources.totals import Pick, desired, enforced
 

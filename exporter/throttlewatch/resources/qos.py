@@ -2,14 +2,14 @@
 
 import dataclasses
 
-from throttlewatch.kube.pods import Container, Pod, Resources
-from throttlewatch.kube.quantities import Amounts
+from throttlewatch.kube.model.pods import Container, Pod, PodResources, Resources
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.resources.totals import effective
 
 GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
 
 
-def qos_class(pod: Pod) -> str:
+def qos_class(pod: PodResources) -> str:
     deciding = [pod.resources]
     if not _sets_any(pod.resources):
         deciding = [c.desired for c in pod.containers if c.role != "ephemeral"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from throttlewatch.kube.pods import Container, Pod, Resources
-from throttlewatch.kube.quantities import RESOURCES, Amounts
+from throttlewatch.kube.model.pods import Container, Pod, PodResources, Resources
+from throttlewatch.kube.model.quantities import RESOURCES, Amounts
 
 Pick = Callable[[Container], Resources]
 
@@ -16,7 +16,7 @@ def in_force(container: Container) -> Resources:
     return container.resources.defaulted()
 
 
-def effective(pod: Pod, pick: Pick = desired) -> Resources:
+def effective(pod: PodResources, pick: Pick = desired) -> Resources:
     """A limit is the sum of those that are set, so it may bound nothing; see `enforced`."""
     picked = [(c.role, pick(c)) for c in pod.containers if c.role != "ephemeral"]
     requests, limits = [], []
@@ -36,7 +36,7 @@ def effective(pod: Pod, pick: Pick = desired) -> Resources:
     return Resources(Amounts(*requests), Amounts(*limits))
 
 
-def enforced(pod: Pod, pick: Pick = desired) -> Resources:
+def enforced(pod: PodResources, pick: Pick = desired) -> Resources:
     """For the pod's cgroup: one container without a limit, an init container too, removes it."""
     requests, limits = effective(pod, pick)
     declared = [pick(c).limits for c in pod.containers if c.role != "ephemeral"]

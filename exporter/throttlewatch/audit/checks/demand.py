@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.audit.finding import Problem, Subject
+from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.text import cpu_quantity, milliseconds, percent
 
 _THRESHOLD = 0.05

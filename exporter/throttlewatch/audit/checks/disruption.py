@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.audit.checks.spread import counts_by_domain, path_of
-from throttlewatch.audit.coverage import Coverage, Margin
-from throttlewatch.audit.finding import Problem, Severity, Subject, counted, some
-from throttlewatch.audit.parts import Spread
-from throttlewatch.audit.workload import AuditedWorkload
+from throttlewatch.manifests.parts import Spread
+from throttlewatch.rollout.pdbs import Coverage, Margin
+from throttlewatch.rollout.subject import Problem, Severity, Subject
+from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.text import counted, some
 
 _STARTING_SECONDS = 120
 _NOT_DRAINED = ("DaemonSet", "StaticPod", "CronJob")

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from throttlewatch.audit.parts import Container
-from throttlewatch.audit.workload import AuditedWorkload
+from throttlewatch.manifests.parts import Container
+from throttlewatch.rollout.workload import AuditedWorkload
 
 _PLACEHOLDER_IMAGE = "auto"  # Istio's webhook writes the whole container
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from throttlewatch.audit.checks.injected import gets, has_gates
 from throttlewatch.audit.checks.served import ServedPort, served_ports
-from throttlewatch.audit.finding import Problem, Subject
-from throttlewatch.audit.parts import Container, Hook
 from throttlewatch.audit.shell import parse_script
-from throttlewatch.audit.work import WorkLimit
-from throttlewatch.audit.workload import AuditedWorkload
-from throttlewatch.kube.pods import Json
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.manifests.parts import Container, Hook
+from throttlewatch.manifests.work import WorkLimit
+from throttlewatch.rollout.subject import Problem, Subject
+from throttlewatch.rollout.workload import AuditedWorkload
 
 _NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
 # The options with which API servers, ingress controllers and others serve on after SIGTERM.

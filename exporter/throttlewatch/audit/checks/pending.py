@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 
-from throttlewatch.audit import verdicts
 from throttlewatch.audit.checks import disruption, priority, room, spread
-from throttlewatch.audit.finding import Problem, Subject, counted, some
 from throttlewatch.audit.messages import (
     CreateFailure,
     Filter,
     parse_create_failure,
     parse_unschedulable,
 )
-from throttlewatch.audit.objects import Pod
-from throttlewatch.kube.quantities import Resource, parse_amounts
+from throttlewatch.kube.model.quantities import Resource, parse_amounts
+from throttlewatch.manifests.objects import Pod
+from throttlewatch.rollout import verdicts
+from throttlewatch.rollout.subject import Problem, Subject
+from throttlewatch.text import counted, some
 
 _PATIENCE_SECONDS = 10  # a scheduler looks at a pod within moments
 _HINTS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.audit.finding import Problem, Subject
+from throttlewatch.rollout.subject import Problem, Subject
 
 
 def class_missing(subject: Subject) -> Iterator[Problem]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from throttlewatch.audit.checks.injected import gets_requests
-from throttlewatch.audit.finding import Problem, Subject, some
-from throttlewatch.audit.objects import Controller
+from throttlewatch.manifests.objects import Controller
 from throttlewatch.resources.qos import BEST_EFFORT, qos_class
+from throttlewatch.rollout.subject import Problem, Subject
+from throttlewatch.text import some
 
 
 def no_requests(subject: Subject) -> Iterator[Problem]:

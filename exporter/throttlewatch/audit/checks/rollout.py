@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.audit import verdicts
 from throttlewatch.audit.checks import room
-from throttlewatch.audit.finding import Problem, Subject
-from throttlewatch.audit.footprint import host_ports
-from throttlewatch.audit.forecast import Forecast
+from throttlewatch.rollout import verdicts
+from throttlewatch.rollout.footprint import host_ports
+from throttlewatch.rollout.forecast import Forecast
+from throttlewatch.rollout.subject import Problem, Subject
 
 
 def admission_refused(subject: Subject) -> Iterator[Problem]:

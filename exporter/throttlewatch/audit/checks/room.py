@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from throttlewatch.audit.finding import Problem, Subject, counted, some
-from throttlewatch.audit.workload import request_with
-from throttlewatch.kube.pods import Json, Pod
-from throttlewatch.kube.quantities import RESOURCES, Amounts, Resource
-from throttlewatch.text import cpu_quantity, memory_quantity
+from throttlewatch.kube.model.pods import Json, PodResources
+from throttlewatch.kube.model.quantities import RESOURCES, Amounts, Resource
+from throttlewatch.rollout.subject import Problem, Subject
+from throttlewatch.rollout.workload import request_with
+from throttlewatch.text import counted, cpu_quantity, memory_quantity, some
 
 _STEPS = 100  # in which a request is lowered until it fits
 _LEAST_STEP = 30  # a deeper cut is no fix to paste
@@ -39,7 +39,7 @@ def fits_no_node(subject: Subject) -> Iterator[Problem]:
         yield later
 
 
-def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem | None:
+def _misfit(subject: Subject, pod: PodResources, request: Amounts, whose: str) -> Problem | None:
     workload, placement = subject.workload, subject.placement
     wanted = f"{whose} request of {_text(request)}"
     replicas, unavailable = workload.replicas, workload.rollout.unavailable
@@ -87,7 +87,7 @@ def _misfit(subject: Subject, pod: Pod, request: Amounts, whose: str) -> Problem
 
 
 def _lowered(
-    subject: Subject, pod: Pod, request: Amounts, fits: Callable[[Amounts], bool]
+    subject: Subject, pod: PodResources, request: Amounts, fits: Callable[[Amounts], bool]
 ) -> str | None:
     """Scale every container's request alike, in as few resources as will do."""
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from throttlewatch.audit.finding import Subject
-from throttlewatch.audit.objects import Service
-from throttlewatch.audit.parts import Container
+from throttlewatch.manifests.objects import Service
+from throttlewatch.manifests.parts import Container
+from throttlewatch.rollout.subject import Subject
 
 Use = Literal["requests", "sessions", "scrapes"]
 _WORST_FIRST: tuple[Use, ...] = ("requests", "sessions", "scrapes")

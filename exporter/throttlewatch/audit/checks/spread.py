@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from throttlewatch.audit.finding import Problem, Subject, counted, some
-from throttlewatch.audit.parts import Spread
-from throttlewatch.audit.placement import Domains
-from throttlewatch.audit.workload import AuditedWorkload
-from throttlewatch.kube.pods import Json
-from throttlewatch.kube.selectors import Selector, equal_to
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.kube.model.selectors import Selector, equal_to
+from throttlewatch.manifests.parts import Spread
+from throttlewatch.rollout.placement import Domains
+from throttlewatch.rollout.subject import Problem, Subject
+from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.text import counted, some
 
 
 def label_missing(subject: Subject) -> Iterator[Problem]:

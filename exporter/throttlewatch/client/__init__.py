@@ -1,0 +1,1 @@
+"""Reading the daemons' JSON from the nodes."""

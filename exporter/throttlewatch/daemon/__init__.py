@@ -1,0 +1,1 @@
+"""The daemon: what it serves and what it sends."""

@@ -1,0 +1,382 @@
+"""Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot, Status
+from throttlewatch.resources.allocation import Allocation
+
+View = TypeVar("View")
+Rows = Iterable[tuple[tuple[str, ...], float | None]]
+
+_DELAY = "Wall time that the CPU limit adds to work at the 99th percentile, while it is throttled."
+OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
+# The lean set keeps a part of these two groups, so that part has a name of its own.
+_LEAN_PARTS = {"memory": "pod_oom_kills", "resources": "requests"}
+_NOT_LEAN = ("details", "memory", "pressure", "resources")
+
+
+class Metric(NamedTuple, Generic[View]):
+    """A metric with one series for each view, or none where the value is None.
+
+    A name that ends in _total is a counter.
+    """
+
+    name: str
+    help: str
+    value: Callable[[View], float | None]
+    group: str = "throttling"
+
+
+class LabelledMetric(NamedTuple, Generic[View]):
+    """A metric with labels of its own, and so any number of series for each view."""
+
+    name: str
+    help: str
+    labels: tuple[str, ...]
+    rows: Callable[[View], Rows]
+    group: str = "throttling"
+
+
+class Level(NamedTuple, Generic[View]):
+    """The metrics and the views of the node, of its pods or of its containers."""
+
+    name: str
+    labels: tuple[str, ...]
+    metrics: Sequence[Metric[View] | LabelledMetric[View]]
+    keys: Sequence[tuple[str, ...]]  # each view's values of the labels
+    views: Sequence[View]
+
+
+def groups_left_out(disabled: Collection[str], lean: bool) -> set[str]:
+    """The lean set is what the alert, report, plan and the Cluster dashboard read."""
+    parts = (part for group, part in _LEAN_PARTS.items() if group in disabled)
+    return {*disabled, *parts, *(_NOT_LEAN if lean else ())}
+
+
+def levels(snapshot: Snapshot) -> list[Level[Any]]:
+    pods = snapshot.pods
+    return [
+        Level("node", (), NODE_METRICS, [()], [snapshot]),
+        Level(
+            "pod", ("namespace", "pod"), POD_METRICS, [(p.namespace, p.name) for p in pods], pods
+        ),
+        Level(
+            "container",
+            ("namespace", "pod", "container"),
+            CONTAINER_METRICS,
+            [(p.namespace, p.name, c.container or "") for p in pods for c in p.containers],
+            [container for pod in pods for container in pod.containers],
+        ),
+    ]
+
+
+def _of_own_cgroup(metric: Metric[CgroupView]) -> Metric[PodView]:
+    def value(pod: PodView) -> float | None:
+        return metric.value(pod.own) if pod.own else None
+
+    return Metric(metric.name, f"{metric.help} Of the pod's own cgroup.", value, metric.group)
+
+
+def _pod_info(pod: PodView) -> Rows:
+    kind, workload = pod.spec.workload if pod.spec else ("", "")
+    return [((pod.uid or "", pod.qos or "", workload, kind), 1)] if pod.uid else ()
+
+
+def _limit_at_fault(pod: PodView) -> Rows:
+    if not pod.limit_is_at_fault or (view := pod.bottleneck) is None:
+        return ()
+    labels = ("container", view.container) if view.container else ("pod", "")
+    bound = view.diagnosis and view.diagnosis.advice.limit_is_upper_bound
+    return [((*labels, "upper_bound" if bound else ""), view.limit_cores)]
+
+
+def _cause(view: CgroupView | None) -> Rows:
+    return [((view.diagnosis.cause.value,), 1)] if view and view.diagnosis else ()
+
+
+def _drift(view: CgroupView | None, most: int | None = None) -> Rows:
+    return [((each.setting,), 1) for each in view.drift[:most]] if view and view.drift else ()
+
+
+def _of_the_node(
+    name: str, documentation: str, amounts: Callable[[Allocation], Amounts]
+) -> tuple[Metric[Snapshot], Metric[Snapshot]]:
+    return (
+        Metric(
+            f"cpu_{name}_cores", documentation, lambda s: amounts(s.allocation).cores, "requests"
+        ),
+        Metric(
+            f"memory_{name}_bytes",
+            documentation,
+            lambda s: amounts(s.allocation).memory_bytes,
+            "resources",
+        ),
+    )
+
+
+_AT_BOTH_LEVELS: tuple[Metric[CgroupView], ...] = (
+    Metric(
+        "cpu_periods_total",
+        "CFS periods in which it ran under its CPU limit.",
+        lambda c: c.readings.counters.periods if c.readings.limited else None,
+        "details",
+    ),
+    Metric(
+        "cpu_throttled_periods_total",
+        "CFS periods with any throttling, however brief.",
+        lambda c: c.readings.counters.throttled_periods if c.readings.limited else None,
+        "details",
+    ),
+    Metric(
+        "cpu_throttled_seconds_total",
+        "Time throttled, summed over CPUs.",
+        lambda c: c.readings.counters.throttled_seconds if c.readings.limited else None,
+        "details",
+    ),
+    Metric(
+        "cpu_usage_seconds_total", "CPU time used.", lambda c: c.readings.counters.usage_seconds
+    ),
+    Metric(
+        "cpu_limit_cores",
+        "CPU limit as the kernel enforces it.",
+        lambda c: c.readings.settings.limit_cores,
+    ),
+    Metric(
+        "cpu_weight", "cpu.weight, on cgroup v2.", lambda c: c.readings.settings.weight, "resources"
+    ),
+    Metric(
+        "cpu_shares", "cpu.shares, on cgroup v1.", lambda c: c.readings.settings.shares, "resources"
+    ),
+    Metric(
+        "memory_working_set_bytes",
+        "Memory in use less inactive file cache.",
+        lambda c: c.readings.memory.working_set_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_limit_bytes",
+        "Memory limit as the kernel enforces it.",
+        lambda c: c.readings.memory.limit_bytes,
+        "memory",
+    ),
+)
+
+CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] = (
+    Metric(
+        "cpu_throttle_ratio",
+        "Throttled periods over periods in the window.",
+        lambda c: c.ratio,
+        "details",
+    ),
+    *_AT_BOTH_LEVELS,
+    LabelledMetric(
+        "cpu_throttle_cause",
+        "Why it is throttled, or waits for a CPU.",
+        ("cause",),
+        _cause,
+        "advice",
+    ),
+    Metric(
+        "cpu_recommended_limit_cores",
+        "A CPU limit that is expected to end the throttling.",
+        lambda c: c.diagnosis.advice.confident_limit_cores if c.diagnosis else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_required_limit_cores",
+        "The CPU limit that keeps the demand last profiled under the threshold.",
+        lambda c: c.profile.required_limit_cores if c.profile else None,
+        "advice",
+    ),
+    Metric("cpu_throttle_delay_seconds", _DELAY, lambda c: c.delay_seconds, "advice"),
+    LabelledMetric(
+        "cpu_noisy_neighbor_cores",
+        "CPU that another pod used beyond its request while this container waited.",
+        ("neighbor_namespace", "neighbor_pod"),
+        lambda c: [((each.namespace, each.pod), each.excess_cores) for each in c.neighbors],
+        "advice",
+    ),
+    Metric(
+        "cpu_recommended_request_cores",
+        "A CPU request that covers its demand.",
+        lambda c: c.diagnosis.advice.confident_request_cores if c.diagnosis else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_burst_allowance_seconds",
+        "Unused CFS quota that may carry over, where that is turned on.",
+        lambda c: c.readings.settings.burst_seconds or None,
+        "details",
+    ),
+    Metric(
+        "cpu_request_cores",
+        "CPU request in force, from the pod.",
+        lambda c: c.spec.resources.requests.cores if c.spec else None,
+        "requests",
+    ),
+    Metric(
+        "cpu_held_seconds_total",
+        "Time throttled by its own limit or its pod's, summed over CPUs.",
+        lambda c: c.readings.waits.held_seconds,
+        "pressure",
+    ),
+    Metric(
+        "cpu_pressure_waiting_seconds_total",
+        "PSI: time in which some task waited for a CPU, throttling included.",
+        lambda c: c.readings.waits.pressure_some_seconds,
+        "pressure",
+    ),
+    Metric(
+        "memory_pressure_waiting_seconds_total",
+        "PSI: time in which some task waited for memory.",
+        lambda c: c.readings.memory.pressure_some_seconds,
+        "pressure",
+    ),
+    Metric(
+        "memory_high_bytes",
+        "memory.high: above it the kernel slows allocation.",
+        lambda c: c.readings.memory.high_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_min_bytes",
+        "memory.min: never reclaimed.",
+        lambda c: c.readings.memory.min_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_low_bytes",
+        "memory.low: reclaimed last.",
+        lambda c: c.readings.memory.low_bytes,
+        "memory",
+    ),
+    Metric(
+        "memory_high_events_total",
+        "Times it was slowed and made to reclaim at memory.high.",
+        lambda c: (
+            c.readings.memory.high_events
+            if c.readings.memory.high_bytes or c.readings.memory.high_events
+            else None
+        ),
+        "memory",
+    ),
+    Metric("oom_score_adj", "By the kubelet's rule.", lambda c: c.oom_score_adj, "resources"),
+    LabelledMetric(
+        "cgroup_drift",
+        "A setting that is not what the pod asks for.",
+        ("setting",),
+        lambda c: _drift(c, most=max(1, 4 - len(c.neighbors)) if c.profile or c.neighbors else 6),
+        "resources",
+    ),
+    Metric("oom_kills_total", "OOM incidents, across restarts.", lambda c: c.oom_kills, "memory"),
+    LabelledMetric(
+        "info",
+        "The container's id.",
+        ("container_id",),
+        lambda c: [((c.container_id,), 1)] if c.container_id else (),
+        "details",
+    ),
+)
+
+POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
+    Metric(
+        "cpu_throttle_ratio",
+        "Highest throttle ratio among the pod's own CPU limit and its containers'.",
+        lambda p: p.ratio,
+    ),
+    Metric(
+        "cpu_significant_throttle_ratio",
+        "Highest throttle ratio among the CPU limits that reach the minimum rate, else 0.",
+        lambda p: p.significant_ratio,
+    ),
+    Metric(
+        "cpu_throttle_threshold_ratio",
+        "The pod's own alert threshold; 1 where it must not alert.",
+        lambda p: p.own_threshold,
+    ),
+    Metric(
+        "cpu_unreadable",
+        "1 while its CPU counters or limits cannot be read, so that it has no ratio.",
+        lambda p: 1 if p.status is Status.UNKNOWN else None,
+    ),
+    LabelledMetric(
+        "cpu_worst_quota_cores",
+        "The CPU limit that throttles the pod most, while it is throttled.",
+        ("level", "name", "advice"),
+        _limit_at_fault,
+    ),
+    LabelledMetric(
+        "cpu_throttle_cause",
+        "The cause for the container or limit that needs a change most.",
+        ("cause",),
+        lambda p: _cause(p.bottleneck) if p.is_diagnosed else (),
+        "advice",
+    ),
+    Metric(
+        "cpu_recommended_limit_cores",
+        "A limit for spec.resources that is expected to end the throttling.",
+        lambda p: p.own_advice.confident_limit_cores,
+        "advice",
+    ),
+    Metric("cpu_throttle_delay_seconds", _DELAY, lambda p: p.delay_seconds, "advice"),
+    *map(_of_own_cgroup, _AT_BOTH_LEVELS),
+    Metric(
+        "cpu_contention_share_ratio",
+        "Its part of the pods' CPU if every pod wants all it can get.",
+        lambda p: p.cpu_share,
+        "resources",
+    ),
+    Metric(
+        "eviction_rank",
+        "1 goes first under memory pressure.",
+        lambda p: p.eviction_rank,
+        "memory",
+    ),
+    LabelledMetric(
+        "cgroup_drift",
+        "A setting of the pod's own cgroup that is not what it asks for.",
+        ("setting",),
+        lambda p: _drift(p.own, most=2 - (p.delay_seconds is not None)),  # 20 series in all
+        "resources",
+    ),
+    Metric(
+        "oom_kills_total",
+        "OOM incidents in the pod, across container restarts.",
+        lambda p: p.oom_kills,
+        "pod_oom_kills",
+    ),
+    LabelledMetric(
+        "info",
+        "The pod's UID, QoS class and owner.",
+        ("uid", "qos", "workload", "workload_kind"),
+        _pod_info,
+    ),
+)
+
+NODE_METRICS: tuple[Metric[Snapshot] | LabelledMetric[Snapshot], ...] = (
+    *_of_the_node("allocatable", "What the node offers to pods.", lambda a: a.allocatable),
+    *_of_the_node("requests", "Of the pods that have not finished.", lambda a: a.requests),
+    *_of_the_node("limits", "Of the pods that have not finished.", lambda a: a.limits),
+    *_of_the_node("unrequested", "The room left for requests.", lambda a: a.unrequested),
+    LabelledMetric[Snapshot](
+        "pods",
+        "Pods that have not finished.",
+        ("qos",),
+        lambda s: [((qos,), n) for qos, n in (s.allocation.pods_by_qos or {}).items()],
+        "resources",
+    ),
+    Metric[Snapshot](
+        "qos_mismatches",
+        "Pods whose status names another QoS class than their resources give.",
+        lambda s: s.allocation.qos_mismatches,
+        "resources",
+    ),
+    Metric[Snapshot](
+        "memory_high_livelock_risk",
+        "1 where memory.high is in use on a kernel before 5.9.",
+        lambda s: None if s.livelock_risk is None else int(s.livelock_risk),
+        "memory",
+    ),
+)

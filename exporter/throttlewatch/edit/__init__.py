@@ -1,1 +1,0 @@
-"""A change as something to paste. Nothing here runs it."""

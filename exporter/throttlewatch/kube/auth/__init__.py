@@ -1,0 +1,1 @@
+"""Kubeconfigs and logins, as kubectl has them."""

@@ -1,0 +1,1 @@
+"""Kubernetes objects, reduced to what we use."""

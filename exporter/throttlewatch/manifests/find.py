@@ -1,0 +1,109 @@
+"""The sources under some paths."""
+
+import contextlib
+import fnmatch
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from throttlewatch.errors import UserError
+from throttlewatch.manifests.references import KUSTOMIZATION_FILES, kustomization_in, references
+from throttlewatch.manifests.source import STANDARD_INPUT, Source, SourceError, read_text, values_in
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Found(NamedTuple):
+    """The sources, and the places that could not be looked at."""
+
+    sources: list[Source]
+    faults: list[SourceError]
+
+
+def find_sources(paths: Sequence[str], exclude: Sequence[str] = ()) -> Found:
+    """What a kustomization uses is no source of its own, unless `paths` names it."""
+    faults: list[SourceError] = []
+    candidates: dict[tuple[str, str], Source] = {}
+    for path in paths:
+        for source in _walk(path, exclude, faults) if os.path.isdir(path) else [_named(path)]:
+            candidates.setdefault((source.kind, os.path.realpath(source.path)), source)
+    uses = {
+        real: references(source.path).local
+        for (kind, real), source in candidates.items()
+        if kind in ("kustomization", "component")
+    }
+    # Those in a cycle stay, so that building them reports it.
+    used = {each for user, own in uses.items() for each in own if user not in uses.get(each, ())}
+    # A component is never built alone, so what only it uses must be.
+    built = {e for kind, real in candidates if kind == "kustomization" for e in uses[real] & used}
+    theirs = {*uses, *(os.path.dirname(each) for each in used if os.path.isfile(each))}
+    named = set(map(os.path.realpath, paths))
+    sources = []
+    for (kind, real), source in candidates.items():
+        if real in named or os.path.realpath(source.file) in named:
+            sources.append(source)
+        elif real not in (built if kind == "kustomization" else used):
+            left_over = kind == "file" and os.path.dirname(real) in theirs
+            sources.append(source._replace(kind="leftover") if left_over else source)
+    return Found(sources, faults)
+
+
+def _named(path: str) -> Source:
+    if path == "-":
+        return Source("file", path, STANDARD_INPUT)
+    try:
+        os.stat(path)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; check -f") from None
+    folder, name = os.path.dirname(path) or ".", os.path.basename(path)
+    if name == "Chart.yaml" or name.endswith(".tgz"):
+        return Source("chart", folder if name == "Chart.yaml" else path, path)
+    return (name in KUSTOMIZATION_FILES and _kustomization(folder)) or Source("file", path, path)
+
+
+def _walk(top: str, exclude: Sequence[str], faults: list[SourceError]) -> Iterator[Source]:
+    def refused(error: OSError) -> None:
+        faults.append(SourceError(error.filename, f"cannot read it: {error.strerror}"))
+
+    def wanted(folder: str, name: str) -> bool:
+        path = os.path.join(folder, name)
+        forms = name, os.path.normpath(path), os.path.relpath(path, top)
+        hidden = name.startswith(".")
+        return not hidden and not any(fnmatch.filter(forms, os.path.normpath(p)) for p in exclude)
+
+    for folder, folders, names in os.walk(top, onerror=refused):
+        folders[:] = sorted(name for name in folders if wanted(folder, name))
+        kustomization = _kustomization(folder)
+        if kustomization:
+            yield kustomization
+        if "Chart.yaml" in names:
+            folders.clear()
+            chart = os.path.join(folder, "Chart.yaml")
+            if _head(chart).get("type") != "library":
+                yield Source("chart", folder, chart)
+            continue
+        for name in sorted(names):
+            path = os.path.join(folder, name)
+            if not name.lower().endswith(_SUFFIXES) or not wanted(folder, name):
+                continue
+            if not os.path.isfile(path):  # a pipe would never end
+                faults.append(SourceError(path, "it is a broken link, or no regular file"))
+            elif not (kustomization and name in KUSTOMIZATION_FILES):
+                yield Source("file", path, path)
+
+
+def _kustomization(folder: str) -> Source | None:
+    if not (file := kustomization_in(folder)):
+        return None
+    head = _head(file)
+    if str(head.get("apiVersion")).startswith("kustomize.toolkit.fluxcd.io/"):
+        return None  # Flux's object of the same name
+    return Source("component" if head.get("kind") == "Component" else "kustomization", folder, file)
+
+
+def _head(file: str) -> dict[str, Any]:
+    """A fault in the file is reported when it is built."""
+    with contextlib.suppress(SourceError):
+        for value in values_in(read_text(file), file) if os.path.isfile(file) else ():
+            return value if isinstance(value, dict) else {}
+    return {}

@@ -1,0 +1,76 @@
+"""What a source is, how it may be built, and how it fails."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from throttlewatch.errors import UserError
+from throttlewatch.manifests.yamltext import TextError, documents
+
+MAX_FILE_BYTES = 256 * 2**20
+STANDARD_INPUT = "standard input"
+
+
+class Source(NamedTuple):
+    """Something that gives manifests. A leftover is a file beside a kustomization, unused by it."""
+
+    kind: Literal["file", "kustomization", "component", "chart", "leftover"]
+    path: str  # a file or "-"; the folder of a kustomization; a chart's folder or archive
+    file: str  # what to point at: the file itself, the kustomization's file, or Chart.yaml
+
+
+class BuildOptions(NamedTuple):
+    """What the user has asked of kustomize and helm."""
+
+    namespace: str = "default"
+    values: Sequence[str] = ()  # files, for a chart
+    allow_remote: bool = False
+    kustomize_arguments: Sequence[str] = ()
+    helm_arguments: Sequence[str] = ()
+
+
+class SourceError(UserError):
+    """A file, or a part of one, that could not be read or built."""
+
+    def __init__(self, file: str, cause: str, line: int | None = None) -> None:
+        super().__init__(f"{file}, line {line}: {cause}" if line else f"{file}: {cause}")
+        self.file, self.cause, self.line = file, cause, line
+
+
+def read_text(path: str) -> str:
+    name = STANDARD_INPUT if path == "-" else path
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SourceError(name, f"cannot read it: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise SourceError(name, f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
+    # Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment.
+    return data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "")
+
+
+def values_in(text: str, file: str) -> list[Any]:
+    """The documents of a file that must be sound throughout."""
+    found = []
+    for document in documents(text):
+        if isinstance(document, TextError):
+            raise SourceError(file, str(document), document.line)
+        if document.value is not None:
+            found.append(document.value)
+    return found
+
+
+class Skipped(NamedTuple):
+    """A file, a build or an object that no check has seen."""
+
+    file: str
+    line: int | None
+    cause: str
+    unreadable: bool  # or it was read, and is of no kind that can be checked
+
+    @property
+    def reason(self) -> str:
+        where = f"{self.file}, line {self.line}" if self.line else self.file
+        return f"{where}: {self.cause}"

@@ -1,0 +1,1 @@
+"""What was throttled, and what became of each change."""

@@ -1,0 +1,193 @@
+"""A report: one row for each throttled workload, and the time that the rows cover."""
+
+import itertools
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
+
+from throttlewatch.errors import UserError
+from throttlewatch.history.coverage import NoDataError, Span, Survey, survey
+from throttlewatch.history.demand import Demand
+from throttlewatch.history.grid import Grid
+from throttlewatch.history.needs import Advised, advised
+from throttlewatch.history.present import read_present
+from throttlewatch.history.suspects import Suspects
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
+from throttlewatch.prometheus.sizes import sized
+from throttlewatch.prometheus.slices import FEWEST_STEPS, UNSETTLED_SECONDS, cut, for_each
+from throttlewatch.prometheus.sources import CADVISOR, DAEMON, Source
+from throttlewatch.report.cadvisor import CadvisorThrottling, Comparison
+from throttlewatch.report.cadvisor_rules import MIXINS, OURS
+from throttlewatch.report.changes import read_changes
+from throttlewatch.report.outcomes import Change, Outcome
+from throttlewatch.report.throttling import Tally, Throttling
+
+
+class Row(NamedTuple):
+    """One throttled workload in a report. New fields go last, as CSV is read by position."""
+
+    cluster: str | None
+    namespace: str
+    workload_kind: str | None
+    workload: str
+    container: str | None  # None for the pod's own limit
+    throttled_seconds: float
+    most_pods: int
+    peak_ratio: float
+    present_ratio: float | None  # None if it is not known to be running
+    cause: str | None
+    request_cores: float | None
+    limit_cores: float | None
+    advised_request_cores: float | None
+    advised_limit_cores: float | None
+    advised_limit_is_upper_bound: bool
+    running: bool | None  # None if its daemon, or the whole cluster, sends no data now
+    delay_seconds: float | None  # the highest, at the 99th percentile
+    fixed: bool = False
+    # From cAdvisor only: whether each alert would have fired.
+    would_alert: bool | None = None
+    cpu_throttling_high_would_alert: bool | None = None
+    advised_limit_is_next_step: bool = False
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey(
+            self.cluster or "", self.namespace, self.workload_kind or "", self.workload
+        )
+
+
+class Report(NamedTuple):
+    """The rows, worst first, and what they rest on."""
+
+    rows: list[Row]
+    data: Survey
+    changes: dict[WorkloadKey, Change]
+    comparison: Comparison | None  # from cAdvisor only
+    clusters_without_daemon: list[str]
+
+
+async def gather_report(
+    prometheus: Prometheus,
+    scope: Scope,
+    since: float,
+    step: int,
+    threshold: float,
+    progress: Callable[[int, int], None],
+    source: Source | None = None,
+) -> Report:
+    """Without a `source`, cAdvisor is used where the daemon has no data."""
+    now = await prometheus.clock()
+    scope = await sized(prometheus, scope, now)
+    slices, done = cut(now, since, step), itertools.count(1)
+    total = 3 * len(slices)
+
+    def advance() -> None:
+        progress(min(next(done), total - 1), total)
+
+    look = partial(survey, prometheus, scope, slices, Span(now - since, now), advance)
+    data = await (look(source) if source else _either_source(look))
+    window = max(step, data.scrape_interval)  # or steps between two scrapes would look calm
+    newest = slices[0]._replace(window=max(window, min(since, UNSETTLED_SECONDS)))
+    slices = [newest, *(part._replace(window=window) for part in slices[1:])]
+    slices = list(filter(data.overall.touches, slices))
+    changes: dict[WorkloadKey, Change] = {}
+    advice: dict[WorkloadKey, dict[str | None, Advised]] = {}
+    comparison = None
+    left_out: list[str] = []
+    if data.source is CADVISOR:
+        counters = CadvisorThrottling(prometheus, scope, threshold)
+        # Its queries evaluate every pod at every minute.
+        slices = [each for part in slices for each in part.pieces(FEWEST_STEPS)]
+        total += len(slices) - 2 * total // 3
+        await for_each(slices, counters.add, advance)
+        comparison = await counters.comparison(
+            max((s.end for s in data.overall.spans), default=now)
+        )
+        if not (tallies := counters.tallies):
+            return Report([], data, changes, comparison, left_out)
+        present = await counters.present(now)
+    else:
+        suspects = Suspects(prometheus, scope, now)
+        await suspects.find(slices, advance)
+        throttling = Throttling(prometheus, scope, threshold, suspects)
+        await for_each(slices, throttling.add, advance)
+        left_out = await _clusters_without_daemon(prometheus, scope, data, now)
+        if not (tallies := throttling.tallies):
+            return Report([], data, changes, comparison, left_out)
+        present = await read_present(prometheus, scope.within(k.namespace for k in tallies), now)
+        ended = [key for key in tallies if key not in present.ratios]
+        await for_each(slices, partial(throttling.add_last_settings, ended))
+        changes = await read_changes(
+            prometheus, scope, slices, tallies, present, data.unreadable, threshold
+        )
+        grid = Grid.of(now, since, data.scrape_interval)
+        demand = Demand(prometheus, scope, grid, threshold)
+        await demand.read(data, suspects=suspects)
+        advice = {key: advised(demand, each) for key, each in demand.workloads.items()}
+
+    def row(key: WorkloadKey, tally: Tally) -> Row:
+        # The unfinished step overlaps the one before it.
+        pods = [count for end, count in tally.pods_by_step.items() if end != now]
+        ratio = present.ratios.get(key)
+        settings = tally.last_settings if ratio is None else present.settings.get(key, {})
+        container, figures = tally.commonest("container"), tally.figures
+        limit = settings.get(("limit", container))
+        delay = figures["delay"].get("")
+        new = advice.get(key, {}).get(container or None, Advised())
+        return Row(
+            cluster=key.cluster or None,
+            namespace=key.namespace,
+            workload_kind=key.kind or None,
+            workload=key.name,
+            container=container or None,
+            throttled_seconds=float(min(since, len(pods) * step)),
+            most_pods=max(tally.pods_by_step.values()),
+            peak_ratio=tally.peak_ratio,
+            present_ratio=ratio,
+            cause=tally.commonest("cause") or None,
+            request_cores=settings.get(("request", container)),
+            limit_cores=limit,
+            advised_request_cores=new.request_cores,
+            advised_limit_cores=new.limit_cores,
+            advised_limit_is_upper_bound=new.is_upper_bound,
+            advised_limit_is_next_step=new.is_next_step,
+            running=present.is_running(key),
+            delay_seconds=delay and round(delay, 4),  # stores keep different numbers of digits
+            fixed=key in changes and changes[key].outcome is Outcome.FIXED,
+            would_alert=key in comparison.firing[OURS] if comparison else None,
+            cpu_throttling_high_would_alert=key in comparison.firing[MIXINS]
+            if comparison
+            else None,
+        )
+
+    rows = [row(key, tallies[key]) for key in sorted(tallies, key=lambda k: (k[1], k[3], k))]
+    return Report(sorted(rows, key=_harm, reverse=True), data, changes, comparison, left_out)
+
+
+async def _either_source(look: Callable[[Source], Awaitable[Survey]]) -> Survey:
+    try:
+        return await look(DAEMON)
+    except NoDataError as ours:
+        try:
+            return await look(CADVISOR)
+        except NoDataError as theirs:
+            if ours.elsewhere or theirs.elsewhere:
+                raise (ours if ours.elsewhere else theirs) from None
+            raise UserError(f"{ours}. {theirs}") from None
+
+
+async def _clusters_without_daemon(
+    prometheus: Prometheus, scope: Scope, data: Survey, now: float
+) -> list[str]:
+    label = scope.cluster_label
+    if not any(data.clusters):
+        return []
+    series = scope.selector(CADVISOR.pod_metric, f'{label}!=""')
+    rows = await prometheus.query(f"group by ({label}) ({series})", now)
+    return sorted({scope.pod(labels).cluster for labels, _ in rows} - data.clusters.keys())
+
+
+def _harm(row: Row) -> tuple[float, ...]:
+    return row.throttled_seconds, row.peak_ratio

@@ -1,0 +1,336 @@
+"""The objects of one audit, indexed so that the work grows with the cluster and no faster."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from throttlewatch.kube.model import pods
+from throttlewatch.kube.model.kinds import CUSTOM
+from throttlewatch.kube.model.owners import (
+    Owner,
+    WorkloadKey,
+    workload_of_controller,
+    workload_of_pod,
+)
+from throttlewatch.kube.model.selectors import Selector, equal_to
+from throttlewatch.manifests import objects
+from throttlewatch.manifests.objects import Controller, Object, Pod
+from throttlewatch.manifests.work import WorkLimit
+from throttlewatch.rollout.admission import Admission
+from throttlewatch.rollout.controllers import SCALER_KINDS, target_of, workloads_of
+from throttlewatch.rollout.gaps import Gaps, unknown_scalers
+from throttlewatch.rollout.pdbs import Coverage, coverage
+from throttlewatch.rollout.workload import AuditedWorkload, pod_of
+
+T = TypeVar("T")
+
+# A StatefulSet puts these on each pod, so they are in no template.
+_POD_IDENTITY = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
+# Without any of a kind, files say nothing of it. No ResourceQuota or LimitRange is an answer.
+_UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "PriorityClass", "Event")
+_SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+
+class LabelIndex(Generic[T]):
+    """Items by namespace and label, so that a selector looks at few of them."""
+
+    def __init__(
+        self, entries: Iterable[tuple[str, Mapping[str, str], T]], work: WorkLimit
+    ) -> None:
+        self._work = work
+        self._by: dict[tuple[str, ...], list[tuple[Mapping[str, str], T]]] = defaultdict(list)
+        for namespace, labels, item in entries:
+            entry = labels, item
+            for pair in ((), *labels.items()):
+                self._by[(namespace, *pair)].append(entry)
+
+    def find(self, namespace: str, selector: Selector) -> list[T]:
+        candidates = self._by.get((namespace,), [])
+        for key, operator, values in selector.requirements:
+            if operator == "In":
+                groups = [self._by.get((namespace, key, v), []) for v in dict.fromkeys(values)]
+                if sum(map(len, groups)) < len(candidates):
+                    candidates = [entry for group in groups for entry in group]
+        self._work.spend(len(candidates) * (4 + selector.size), "match label selectors")
+        return [item for labels, item in candidates if selector.matches(labels)]
+
+
+class Inventory:
+    """The objects that an audit has read, grouped into workloads."""
+
+    def __init__(
+        self,
+        found: Iterable[Object],
+        lacking: Mapping[str, str],
+        live: bool,
+        namespace: str | None = None,
+        work: WorkLimit | None = None,
+    ) -> None:
+        """`lacking` says, by kind, why its objects are unknown."""
+        self.lacking = lacking
+        self.live = live
+        self.work = work or WorkLimit()
+        self._namespace = namespace
+        self._by_kind: dict[str, list[Any]] = defaultdict(list)
+        self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        self._similar_class: dict[str, str | None] = {}
+        self._admission: dict[str, Admission] = {}
+        self.replaced: list[tuple[Object, Object]] = []  # by a later, different one of its name
+        unique: dict[WorkloadKey, Object] = {}
+        for each in found:
+            known = unique.get(each.key)
+            if known and known.model_copy(update={"file": each.file}) != each:
+                self.replaced.append((known, each))
+            unique[each.key] = each
+        for each in unique.values():
+            self._by_kind[each.kind].append(each)
+            self._by_place[each.kind, each.metadata.namespace].append(each)
+        self.nodes: list[objects.Node] = self._by_kind["Node"]
+        self.pods: list[Pod] = [
+            pod for pod in self._by_kind["Pod"] if pod.status.phase not in ("Succeeded", "Failed")
+        ]
+
+    def of_kind(self, kind: str, namespace: str | None = None) -> list[Any]:
+        """In one namespace, or in all. Each has the model that KINDS gives for the kind."""
+        if namespace is None or kind in objects.CLUSTER_WIDE:
+            return self._by_kind.get(kind, [])
+        return self._by_place.get((kind, namespace), [])
+
+    @cached_property
+    def not_checked(self) -> list[tuple[str, str]]:
+        """A check's id and the reason, for the objects that apply to no workload that was read."""
+        gaps = Gaps(self.workloads, self.live)
+        used = {each.key for group in self.services.values() for each in group}
+        used |= {each.pdb.key for group in self.pdbs.values() for each in group}
+        for each, selector in (
+            *((each, equal_to(each.spec.selector)) for each in self._selecting_services),
+            *((each, each.spec.selector.selector) for each in self._selecting_pdbs),
+        ):
+            if each.key not in used:
+                gaps.selects_nothing(each, [] if self.live else self._anywhere.find("", selector))
+        for kind in SCALER_KINDS:
+            for each in self.of_kind(kind):
+                gaps.check_reference(each, each.spec.scale_target_ref)
+        for each in self.of_kind("Rollout"):
+            if (ref := each.spec.workload_ref) and target_of(each, ref) not in self._controllers:
+                gaps.check_reference(each, ref)
+        for kind in ("LimitRange", "ResourceQuota"):
+            for each in self.of_kind(kind):
+                gaps.check_namespace(each)
+        for each in self.of_kind("PodDisruptionBudget"):
+            if not each.spec.selector:
+                gaps.lacks_a_selector(each)
+        return [*self.rollouts_not_checked(self.workloads), *gaps.reasons()]
+
+    def rollouts_not_checked(self, workloads: Sequence[AuditedWorkload]) -> list[tuple[str, str]]:
+        gaps, claims = Gaps(workloads, self.live), defaultdict(set)
+        for each in self.of_kind("PersistentVolumeClaim"):
+            claims[each.metadata.namespace].add(each.metadata.name)
+        for workload in workloads:
+            gaps.check_rollout(workload, claims[workload.namespace], bool(self.nodes))
+        return [*unknown_scalers(self.lacking), *gaps.reasons()]
+
+    def admission(self, namespace: str) -> Admission:
+        if namespace not in self._admission:
+            self._admission[namespace] = Admission(
+                self._by_place["LimitRange", namespace], self._by_place["ResourceQuota", namespace]
+            )
+        return self._admission[namespace]
+
+    def admitted(self, workload: AuditedWorkload) -> pods.PodResources:
+        """A pod that exists has been admitted already, perhaps before a LimitRange was made."""
+        exists = workload.source.status.phase
+        admission = Admission((), ()) if exists else self.admission(workload.namespace)
+        return admission.defaulted(pod_of(workload.spec))
+
+    def claims_of(self, workload: AuditedWorkload) -> list[objects.PersistentVolumeClaim]:
+        """Those that were read, in that order."""
+        keys = {(workload.namespace, name) for name in workload.spec.claim_names}
+        claims = self.of_kind("PersistentVolumeClaim")
+        return [claims[n] for n in sorted(self._claims[key] for key in keys if key in self._claims)]
+
+    @cached_property
+    def _claims(self) -> dict[tuple[str, str], int]:
+        claims = enumerate(self.of_kind("PersistentVolumeClaim"))
+        return {(each.metadata.namespace, each.metadata.name): n for n, each in claims}
+
+    @cached_property
+    def classes(self) -> dict[str, objects.PriorityClass]:
+        built_in = {n: objects.PriorityClass(value=value) for n, value in _SYSTEM_CLASSES.items()}
+        return built_in | {each.metadata.name: each for each in self._by_kind["PriorityClass"]}
+
+    def similar_class(self, name: str) -> str | None:
+        """The PriorityClass that a misspelt name may mean."""
+        if name not in self._similar_class:
+            steps = sum(5 + len(name) * len(each) for each in self.classes)
+            self.work.spend(steps, "compare the names of PriorityClasses")
+            short = len(name) < 64  # difflib takes cubic time at worst
+            matches = difflib.get_close_matches(name, self.classes, 1, 0.8) if short else []
+            self._similar_class[name] = next(iter(matches), None)
+        return self._similar_class[name]
+
+    @cached_property
+    def default_class(self) -> objects.PriorityClass:
+        defaults = (each for each in self.classes.values() if each.global_default)
+        return min(defaults, key=lambda each: each.value, default=objects.PriorityClass())
+
+    @cached_property
+    def workloads(self) -> list[AuditedWorkload]:
+        found = workloads_of(
+            {key: c for key, c in self._controllers.items() if self._workload_key(c) == key},
+            (each for kind in SCALER_KINDS for each in self.of_kind(kind)),
+            self.of_kind("VerticalPodAutoscaler"),
+        )
+        for pod in sorted(self.pods, key=lambda each: each.metadata.name):
+            elsewhere = self._namespace not in (None, pod.metadata.namespace)
+            if pod.metadata.deletion_timestamp or elsewhere:
+                continue
+            key = self._workload_key(pod)
+            workload = found.setdefault(key, AuditedWorkload(key.kind, key.name, pod, pod, 0))
+            workload.replicas += isinstance(workload.source, Pod)
+            workload.members.append(pod)
+            if pod.status.phase:
+                workload.pods.append(pod)
+        for workload in found.values():
+            # How far it has scaled up is known only of one that runs.
+            if not (workload.pods or workload.source.metadata.creation_timestamp):
+                workload.replicas = workload.min_replicas
+        return [found[key] for key in sorted(found)]
+
+    @cached_property
+    def most_pods_by_class(self) -> Counter[tuple[str, str]]:
+        counts: Counter[tuple[str, str]] = Counter()
+        for each in self.workloads:
+            pods = max(1, each.replicas, each.max_replicas) + each.rollout.surge
+            counts[each.namespace, each.spec.priority_class_name] += pods
+        return counts
+
+    @cached_property
+    def running(self) -> LabelIndex[Pod]:
+        """The pods that the scheduler counts in a spread."""
+        placed = (p for p in self.pods if p.spec.node_name and not p.metadata.deletion_timestamp)
+        return LabelIndex(
+            ((pod.metadata.namespace, pod.metadata.labels, pod) for pod in placed), self.work
+        )
+
+    @cached_property
+    def services(self) -> Mapping[AuditedWorkload, list[objects.Service]]:
+        found = defaultdict(list)
+        for service in self._selecting_services:
+            for workload in self._behind(service):
+                found[workload].append(service)
+        return found
+
+    @cached_property
+    def pdbs(self) -> Mapping[AuditedWorkload, list[Coverage]]:
+        found = defaultdict(list)
+        for pdb in self._selecting_pdbs:
+            namespace, selector = pdb.metadata.namespace, pdb.spec.selector.selector
+            matching = self._pod_index.find(namespace, selector)
+            steps = sum(3 + len(pod.status.conditions) for _, pod in matching)
+            self.work.spend(steps, "count the pods of PodDisruptionBudgets")
+            covering = coverage(pdb, self._template_index.find(namespace, selector), matching)
+            for workload in covering.pods:
+                found[workload].append(covering)
+        return found
+
+    @property
+    def _selecting_services(self) -> list[objects.Service]:
+        ordered = sorted(self.of_kind("Service"), key=lambda each: each.key)
+        return [each for each in ordered if each.spec.selector and each.spec.type != "ExternalName"]
+
+    @property
+    def _selecting_pdbs(self) -> list[Any]:
+        ordered = sorted(self.of_kind("PodDisruptionBudget"), key=lambda each: each.key)
+        return [each for each in ordered if each.spec.selector]
+
+    @cached_property
+    def refusals(self) -> dict[WorkloadKey, str]:
+        """The latest reason for which a controller could not create a pod."""
+        events = (
+            e for e in self._by_kind["Event"] if e.reason == "FailedCreate" and e.involved_object
+        )
+        unfinished = {
+            job.key: self._workload_key(job)
+            for job in self._by_kind["Job"]
+            if not job.status.conditions
+        }
+        found = {}
+        for each in sorted(events, key=lambda each: str(each.last_timestamp)):
+            about = each.involved_object
+            key = WorkloadKey("", each.metadata.namespace, about.kind, about.name)
+            found[unfinished.get(key, key)] = each.message
+        return found
+
+    @cached_property
+    def _controllers(self) -> dict[WorkloadKey, Controller]:
+        everything = (each for group in self._by_kind.values() for each in group)
+        return {each.key: each for each in everything if isinstance(each, Controller)}
+
+    @cached_property
+    def _known_owners(self) -> Mapping[str, Mapping[Owner, Owner]]:
+        """By namespace, the workload of each controller."""
+        found: dict[str, dict[Owner, Owner]] = defaultdict(dict)
+        for each in self._controllers.values():
+            own, owner = Owner(each.kind, each.metadata.name), each.metadata.controller
+            found[each.metadata.namespace][own] = (
+                owner if owner and owner.kind in CUSTOM else workload_of_controller(own, owner)
+            )
+        return found
+
+    def _workload_key(self, each: Controller | Pod) -> WorkloadKey:
+        metadata = each.metadata
+        known = self._known_owners[metadata.namespace]
+        if isinstance(each, Controller):
+            workload = known[Owner(each.kind, metadata.name)]
+        else:
+            created = (
+                metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else None
+            )
+            workload = workload_of_pod(
+                metadata.name,
+                metadata.controller,
+                metadata.labels,
+                created,
+                known,
+                metadata.annotations,
+            )
+        return WorkloadKey("", metadata.namespace, workload.kind, workload.name)
+
+    @cached_property
+    def _template_index(self) -> LabelIndex[AuditedWorkload]:
+        """A pod stands in for a template that was not read, but its labels are only its own."""
+        templated = (each for each in self.workloads if not isinstance(each.source, Pod))
+        return LabelIndex(((w.namespace, w.pod_labels, w) for w in templated), self.work)
+
+    @cached_property
+    def _pod_index(self) -> LabelIndex[tuple[AuditedWorkload, Pod]]:
+        return LabelIndex(
+            ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.members),
+            self.work,
+        )
+
+    @cached_property
+    def _anywhere(self) -> LabelIndex[AuditedWorkload]:
+        return LabelIndex((("", each.pod_labels, each) for each in self.workloads), self.work)
+
+    def _behind(self, service: objects.Service) -> list[AuditedWorkload]:
+        namespace, labels = service.metadata.namespace, service.spec.selector
+        pods = self._pod_index.find(namespace, equal_to(labels))
+        common = {key: value for key, value in labels.items() if key not in _POD_IDENTITY}
+        templates = self._template_index.find(namespace, equal_to(common))
+        if common != labels:
+            name = labels.get(_POD_IDENTITY[0], "").rpartition("-")[0]
+            templates = [w for w in templates if w.kind == "StatefulSet" and name in ("", w.name)]
+        return list(dict.fromkeys([*templates, *(workload for workload, _ in pods)]))
+
+
+def inventory_of(found: Sequence[Object], work: WorkLimit) -> Inventory:
+    # A Pod that someone wrote tells nothing of what runs.
+    present = {each.kind for each in found if each.kind != "Pod" or each.status.phase}
+    lacking = {
+        kind: f"the files hold no {kind}" for kind in _UNKNOWN_IF_ABSENT if kind not in present
+    }
+    return Inventory(found, lacking, live=False, work=work)

@@ -1,0 +1,195 @@
+"""What a finding is about: a controller with its template, or a pod that has none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from throttlewatch.kube.model import pods
+from throttlewatch.kube.model.owners import Owner, WorkloadKey
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.manifests import objects, parts
+from throttlewatch.manifests.parts import amounts, scaled
+from throttlewatch.manifests.strategies import Strategy, UpdateStrategy
+from throttlewatch.resources.totals import effective
+
+_MOST_PLAYED = 2000
+_DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
+_REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}
+
+
+class Rollout(NamedTuple):
+    """How many pods a rollout may add to the replicas, and how many it may take away."""
+
+    surge: int
+    unavailable: int
+
+
+@dataclass(eq=False)
+class AuditedWorkload:
+    """A workload with its pod template, its replica count and its pods."""
+
+    kind: str
+    name: str
+    source: objects.Object
+    template: objects.Pod
+    replicas: int
+    strategy: Strategy | None = None  # in a Deployment's terms; its own is in `source`
+    max_replicas: int = 0  # its autoscaler's
+    pods: list[objects.Pod] = field(default_factory=list)  # those that exist and are not ending
+    members: list[objects.Pod] = field(default_factory=list)  # those, and Pods that files define
+    scaler: objects.Scaler | None = None
+    vertical_scaler: objects.VerticalAutoscaler | None = None
+    template_source: objects.Controller | None = None  # what a Rollout's workloadRef names
+
+    @property
+    def namespace(self) -> str:
+        return self.source.metadata.namespace
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey("", self.namespace, self.kind, self.name)
+
+    @property
+    def spec(self) -> parts.PodSpec:
+        return self.template.spec
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.template.metadata.labels
+
+    @property
+    def pod_labels(self) -> Mapping[str, str]:
+        """With the one that OpenShift adds, by which its Services select."""
+        added = {"deploymentconfig": self.name} if self.kind == "DeploymentConfig" else {}
+        return {**self.labels, **added}
+
+    @property
+    def revision_label(self) -> str:
+        """The label that tells the pods of one rollout from those of the next."""
+        return _REVISION_LABELS.get(self.kind, "pod-template-hash")
+
+    @property
+    def current_pods(self) -> list[objects.Pod]:
+        """Those that show what webhooks make of the template. One from a file may be newer."""
+        return self.pods if self.source.metadata.creation_timestamp else []
+
+    @cached_property
+    def init_container_names(self) -> set[str]:
+        return {each.name for each in self.spec.init_containers}
+
+    @cached_property
+    def lasting_containers(self) -> list[parts.Container]:
+        sidecars = (each for each in self.spec.init_containers if each.restart_policy == "Always")
+        return [*self.spec.containers, *sidecars]
+
+    @property
+    def is_batch(self) -> bool:
+        return self.kind in ("Job", "CronJob")
+
+    @property
+    def rolls(self) -> bool:
+        """Whether a controller replaces its pods. Jobs wait for room as a matter of course."""
+        return self.source.kind != "Pod" and not self.is_batch
+
+    @property
+    def why_not_played(self) -> str | None:
+        """Why the model does not place its pods on nodes."""
+        if self.spec.scheduler_name != "default-scheduler":
+            return f"the rules of scheduler {self.spec.scheduler_name} are unknown"
+        if self.replicas > _MOST_PLAYED and self.kind != "DaemonSet":
+            return f"a rollout of over {_MOST_PLAYED:,} pods is not played on the nodes"
+        return None
+
+    @property
+    def runs_once(self) -> bool:
+        """Also a pod such as a chart's test."""
+        return self.is_batch or self.spec.restart_policy != "Always"
+
+    @property
+    def is_hook(self) -> bool:
+        """A Job or a pod that a deployment tool runs around a release, such as a chart's test."""
+        metadata = self.source.metadata
+        marked = any(key in metadata.annotations for key in objects.HOOK_ANNOTATIONS)
+        return self.kind in ("Job", "Pod") and (marked or _DEPLOYER_LABEL in metadata.labels)
+
+    @property
+    def operator(self) -> Owner | None:
+        """The owner that would undo a patch."""
+        return self.source.operator
+
+    @property
+    def min_replicas(self) -> int:
+        """The fewest pods that it runs, unless it runs none."""
+        if self.scaler is None:
+            return self.replicas
+        return min(self.replicas, max(1, self.scaler.spec.min_replicas))
+
+    @property
+    def update_strategy(self) -> UpdateStrategy | None:
+        """A StatefulSet's or a DaemonSet's."""
+        if self.kind in ("StatefulSet", "DaemonSet") and isinstance(
+            self.source, objects.Controller
+        ):
+            return self.source.spec.update_strategy
+        return None
+
+    def change_of_bounds(self, bounds: Json) -> Json | None:
+        """The patch that sets maxSurge or maxUnavailable, if its strategy has them."""
+        if self.update_strategy and self.update_strategy.type == "RollingUpdate":
+            return {"spec": {"updateStrategy": {"rollingUpdate": bounds}}}
+        if not self.strategy or not isinstance(self.source, objects.Controller):
+            return None
+        if not self.source.spec.strategy.has_bounds:
+            return None
+        key = {"Rollout": "canary", "DeploymentConfig": "rollingParams"}.get(self.kind)
+        return {"spec": {"strategy": {key or "rollingUpdate": bounds}}}
+
+    @property
+    def change_to_recreate(self) -> Json | None:
+        """The patch that stops all old pods first, if its kind can."""
+        key = {"Deployment": "rollingUpdate", "DeploymentConfig": "rollingParams"}.get(self.kind)
+        return {"spec": {"strategy": {"type": "Recreate", key: None}}} if key else None
+
+    @property
+    def ignored(self) -> set[str]:
+        texts = (
+            each.metadata.annotations.get(objects.IGNORE_ANNOTATION, "")
+            for each in (self.source, self.template)
+        )
+        return {word for text in texts for word in str(text).replace(",", " ").split()}
+
+    @property
+    def rollout(self) -> Rollout:
+        """As a Deployment rounds them. Other controllers remove a pod before they replace it."""
+        if self.strategy is None or self.strategy.type == "Recreate":
+            return Rollout(surge=0, unavailable=1)
+        update = self.strategy.rolling_update
+        surge = scaled(update.max_surge, self.replicas, round_up=True)
+        unavailable = scaled(update.max_unavailable, self.replicas, round_up=False)
+        return Rollout(surge, unavailable if surge else max(1, unavailable))
+
+
+def pod_of(spec: parts.PodSpec) -> pods.PodResources:
+    def container(each: parts.Container, role: pods.Role) -> pods.Container:
+        return pods.Container(each.name, role, each.resources.parsed)
+
+    first = (
+        container(each, "sidecar" if each.restart_policy == "Always" else "init")
+        for each in spec.init_containers
+    )
+    return pods.PodResources(
+        containers=(*first, *(container(each, "app") for each in spec.containers)),
+        resources=spec.resources.parsed,
+        priority_class=spec.priority_class_name or None,
+        overhead=amounts(spec.overhead),
+        has_deadline=spec.active_deadline_seconds is not None,
+    )
+
+
+def request_with(pod: pods.PodResources, advice: Mapping[str | None, int]) -> Amounts:
+    """`advice` has CPU requests by container, and for spec.resources under None."""
+    for name, millicores in advice.items():
+        pod = pod.with_cpu(name, millicores, None)  # the limit has no part in the result
+    return effective(pod).requests
