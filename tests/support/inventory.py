@@ -10,4 +10,4 @@ def read_manifests(paths, namespace):
     if faulty := [each for each in read.skipped if each.unreadable]:
         raise UserError(faulty[0].reason)
     written = [*read.plain, *(each for _, own in read.builds for each in own)]
-    return inventory_of([each.object for each in written], read.work)
+    return inventory_of([each.object for each in written])

@@ -10,12 +10,10 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector, equal_to
 from throttlewatch.manifests.objects import Controller, Object, Pod, PodDisruptionBudget, Service
 from throttlewatch.manifests.read import Manifests, Written
-from throttlewatch.manifests.work import WorkLimit
 from throttlewatch.rollout.inventory import LabelIndex, inventory_of
 from throttlewatch.text import some
 
 _PLAIN = "the plain files"
-_STEPS_PER_SHARED_OBJECT = 300
 
 
 class _Environment(NamedTuple):
@@ -34,7 +32,7 @@ def audit_manifests(
     for name, written, own in environments:
         lines = {each.object.key: each.line for each in written}
         result = run_checks(
-            inventory_of([each.object for each in written], manifests.work),
+            inventory_of([each.object for each in written]),
             ignored,
             among=own,
             lines=lines,
@@ -60,18 +58,17 @@ def _only_in(each: NotChecked, names: Sequence[str]) -> NotChecked:
 
 def _environments(manifests: Manifests) -> Iterator[_Environment]:
     """Plain files describe the cluster of every build: its nodes, its ResourceQuotas and so on."""
-    plain, work = manifests.plain, manifests.work
+    plain = manifests.plain
     if not manifests.builds:
         yield from [_Environment(None, plain)] if plain or not manifests.skipped else []
         return
-    selects_plain = _Workloads(plain, work).selected_by
+    selects_plain = _Workloads(plain).selected_by
     shared = [
         each for each in plain if not (_makes_pods(each.object) or selects_plain(each.object))
     ]
     adopted: set[WorkloadKey] = set()
     for source, own in manifests.builds:
-        work.allowed += _STEPS_PER_SHARED_OBJECT * len(shared)
-        workloads, keys = _Workloads(own, work), {each.object.key for each in own}
+        workloads, keys = _Workloads(own), {each.object.key for each in own}
         context = [
             each
             for each in shared
@@ -88,10 +85,10 @@ def _environments(manifests: Manifests) -> Iterator[_Environment]:
 
 
 class _Workloads:
-    def __init__(self, written: Sequence[Written], work: WorkLimit) -> None:
-        found = inventory_of([e.object for e in written if _makes_pods(e.object)], work).workloads
+    def __init__(self, written: Sequence[Written]) -> None:
+        found = inventory_of([e.object for e in written if _makes_pods(e.object)]).workloads
         self.keys = {each.key for each in found}
-        self._index = LabelIndex(((each.namespace, each.labels, each) for each in found), work)
+        self._index = LabelIndex((each.namespace, each.labels, each) for each in found)
 
     def selected_by(self, each: Object) -> bool:
         selector = _selector(each)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.objects import KINDS, Object
-from throttlewatch.manifests.work import WorkLimit
 from throttlewatch.patch.managers import Manager, manager_of
 from throttlewatch.plan.planner import Setting
 from throttlewatch.rollout.inventory import Inventory, inventory_of
@@ -18,7 +17,7 @@ def setting_of(
     if live and written:
         inventory = Inventory([*running, *written], live.lacking, live=True)
     elif written is not None and not live:
-        inventory = inventory_of(written, WorkLimit())
+        inventory = inventory_of(written)
     return Setting(inventory, _managers([*(written or ()), *running]), kubectl_options)
 
 

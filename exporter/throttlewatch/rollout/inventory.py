@@ -36,10 +36,7 @@ _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critic
 class LabelIndex(Generic[T]):
     """Items by namespace and label, so that a selector looks at few of them."""
 
-    def __init__(
-        self, entries: Iterable[tuple[str, Mapping[str, str], T]], work: WorkLimit
-    ) -> None:
-        self._work = work
+    def __init__(self, entries: Iterable[tuple[str, Mapping[str, str], T]]) -> None:
         self._by: dict[tuple[str, ...], list[tuple[Mapping[str, str], T]]] = defaultdict(list)
         for namespace, labels, item in entries:
             entry = labels, item
@@ -53,7 +50,6 @@ class LabelIndex(Generic[T]):
                 groups = [self._by.get((namespace, key, v), []) for v in dict.fromkeys(values)]
                 if sum(map(len, groups)) < len(candidates):
                     candidates = [entry for group in groups for entry in group]
-        self._work.spend(len(candidates) * (4 + selector.size), "match label selectors")
         return [item for labels, item in candidates if selector.matches(labels)]
 
 
@@ -66,12 +62,11 @@ class Inventory:
         lacking: Mapping[str, str],
         live: bool,
         namespace: str | None = None,
-        work: WorkLimit | None = None,
     ) -> None:
         """`lacking` says, by kind, why its objects are unknown."""
         self.lacking = lacking
         self.live = live
-        self.work = work or WorkLimit()
+        self.work = WorkLimit()
         self._namespace = namespace
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
@@ -212,7 +207,7 @@ class Inventory:
         """The pods that the scheduler counts in a spread."""
         placed = (p for p in self.pods if p.spec.node_name and not p.metadata.deletion_timestamp)
         return LabelIndex(
-            ((pod.metadata.namespace, pod.metadata.labels, pod) for pod in placed), self.work
+            ((pod.metadata.namespace, pod.metadata.labels, pod) for pod in placed),
         )
 
     @cached_property
@@ -303,18 +298,17 @@ class Inventory:
     def _template_index(self) -> LabelIndex[AuditedWorkload]:
         """A pod stands in for a template that was not read, but its labels are only its own."""
         templated = (each for each in self.workloads if not isinstance(each.source, Pod))
-        return LabelIndex(((w.namespace, w.pod_labels, w) for w in templated), self.work)
+        return LabelIndex((w.namespace, w.pod_labels, w) for w in templated)
 
     @cached_property
     def _pod_index(self) -> LabelIndex[tuple[AuditedWorkload, Pod]]:
         return LabelIndex(
             ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.members),
-            self.work,
         )
 
     @cached_property
     def _anywhere(self) -> LabelIndex[AuditedWorkload]:
-        return LabelIndex((("", each.pod_labels, each) for each in self.workloads), self.work)
+        return LabelIndex(("", each.pod_labels, each) for each in self.workloads)
 
     def _behind(self, service: objects.Service) -> list[AuditedWorkload]:
         namespace, labels = service.metadata.namespace, service.spec.selector
@@ -327,10 +321,10 @@ class Inventory:
         return list(dict.fromkeys([*templates, *(workload for workload, _ in pods)]))
 
 
-def inventory_of(found: Sequence[Object], work: WorkLimit) -> Inventory:
+def inventory_of(found: Sequence[Object]) -> Inventory:
     # A Pod that someone wrote tells nothing of what runs.
     present = {each.kind for each in found if each.kind != "Pod" or each.status.phase}
     lacking = {
         kind: f"the files hold no {kind}" for kind in _UNKNOWN_IF_ABSENT if kind not in present
     }
-    return Inventory(found, lacking, live=False, work=work)
+    return Inventory(found, lacking, live=False)
