@@ -13,6 +13,7 @@ from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.gitops.namespaces import Namespaces
 from throttlewatch.gitops.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile, key_of
+from throttlewatch.gitops.unread import file_may_scale, may_scale, scales_by_variable
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.build import build
@@ -24,7 +25,7 @@ from throttlewatch.manifests.references import references
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.manifests.unknown import is_known
 from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, ObjectChange, Patch
-from throttlewatch.patch.paths import EditError, at, dotted, indexed
+from throttlewatch.patch.paths import EditError, at, dotted, indexed, is_variable
 
 _NO_HELM_OPTIONS = HelmOptions()
 _DEFAULT_HPA_PERCENT = 80
@@ -51,6 +52,8 @@ class Repository:
     ) -> None:
         sources, faults = find_sources(paths)
         self.not_checked = [str(each) for each in faults]
+        # The files and builds that were not fully read, and may hold or patch an autoscaler.
+        self.unread = [each.file for each in faults]
         self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
         self._unplaced: dict[
             WorkloadKey, str
@@ -65,6 +68,7 @@ class Repository:
         namespaces = Namespaces(read, known, options.namespace)
         for source, manifests in read:
             self._add_source(source, manifests, namespaces, options)
+        self.unread = sorted(set(self.unread))
         if not (self._places or self.not_checked):
             raise UserError(f"found no workload in {', '.join(paths)}; check -f")
 
@@ -117,6 +121,7 @@ class Repository:
         for release in releases(sources, helm, options, known):
             if isinstance(release, SourceError):
                 self.not_checked.append(str(release))
+                self.unread.append(release.file)
                 continue
             files.update(map(os.path.realpath, release.files))
             source = Source("chart", release.name, release.name)
@@ -134,11 +139,15 @@ class Repository:
             found = [error]
         self.not_checked += (str(each) for each in found if isinstance(each, SourceError))
         manifests = [each for each in found if isinstance(each, Manifest)]
+        broken = len(manifests) < len(found)
+        if broken and (source.kind == "kustomization" or file_may_scale(source.path)):
+            self.unread.append(source.file)
         if source.kind != "leftover":
             return manifests
         if any(map(is_known, manifests)):
             cause = "no kustomization uses it, so it may be a patch; name it with -f to edit it"
             self.not_checked.append(f"{source.file}: {cause}")
+        self.unread += (each.file for each in manifests if may_scale(each))
         return []
 
     def _add_source(
@@ -159,6 +168,8 @@ class Repository:
     ) -> Iterator[tuple[WorkloadKey, Manifest]]:
         for each in manifests:
             if not is_known(each) or not each.name:
+                if may_scale(each):
+                    self.unread.append(each.file)
                 continue
             keys = [
                 WorkloadKey("", n, each.kind, each.name)
@@ -170,12 +181,12 @@ class Repository:
             choice = " or ".join(key.namespace for key in keys)
             reason = f"{each.kind} {each.name} names no namespace, and may be in {choice}; give -n"
             self.not_checked.append(f"{source.file}: {reason}")
+            if may_scale(each):
+                self.unread.append(each.file)
             self._unplaced |= dict.fromkeys(keys, f"{source.file}: {reason}")
 
     def _add(self, key: WorkloadKey, place: _Place) -> None:
         self._places[key].append(place)
-        if self._places[key][1:]:
-            return
         raw, file, line_of = place.manifest
         raw = _with_default_target(raw)
         try:
@@ -183,9 +194,14 @@ class Repository:
         except ValidationError as error:
             fault = SourceError(file, complaint(error), line_of(error.errors()[0]["loc"]))
             self.not_checked.append(str(fault))
+            if may_scale(place.manifest):
+                self.unread.append(file)
         else:
             found.metadata.namespace = key.namespace
-            self._objects.append(found)
+            if len(self._places[key]) == 1:
+                self._objects.append(found)
+            if scales_by_variable(found):
+                self.unread.append(file)
 
     def _other_user(self, own: Source | None, path: str) -> str | None:
         real = os.path.realpath(path)
@@ -203,8 +219,7 @@ def _with_default_target(raw: Json) -> Json:
 def _check(change: ObjectChange, manifest: Manifest) -> None:
     for path in change.values:
         indexed(manifest.raw, path)
-        old = at(manifest.raw, path)
-        if isinstance(old, str) and ("$" in old or "{{" in old):
+        if is_variable(at(manifest.raw, path)):
             raise EditError(f"{dotted(path)} is a variable; change it where that is set")
         # An index may be from an object in the cluster, whose list is not the file's.
         by_index = any(isinstance(step, int) for step in path[:-1])

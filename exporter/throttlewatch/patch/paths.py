@@ -17,6 +17,11 @@ class _Null:
 NULL = _Null()
 
 
+def is_variable(value: Any) -> bool:
+    """Flux, envsubst or a template fills it in later, or SOPS decrypts it."""
+    return isinstance(value, str) and any(sign in value for sign in ("$", "{{", "ENC["))
+
+
 def dotted(path: Path) -> str:
     steps = (
         f".{step}" if isinstance(step, str) else f"[{step if isinstance(step, int) else step.name}]"

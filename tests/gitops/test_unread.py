@@ -1,0 +1,82 @@
+"""What could not be read is listed if it may bear on an autoscaler."""
+
+import os
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.gitops.folders import autoscaler, change, cpu, repository, save, workload
+from tests.support import charts
+
+HPA = yaml.safe_dump(autoscaler())
+KEDA = """\
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: web}
+spec:
+  scaleTargetRef: {name: web}
+  triggers:
+    - {type: cpu, metricType: Utilization, metadata: {value: "70"}}
+    - {type: prometheus, metadata: {query: 'up{job=~"web$"}'}}
+"""
+CONFLICT = "<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> theirs\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    charts.work_in(tmp_path, monkeypatch)
+    save({"web.yaml": workload()})
+
+
+def unread():
+    return [os.path.normpath(each) for each in repository(change({cpu(): "1"})).unread]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HPA.replace("maxReplicas: 5", "maxReplicas: ${MAX}"),
+        HPA.replace("80", "${TARGET}"),
+        HPA.replace("    name: web", "    name: ${APP}"),
+        HPA.replace("name: cpu", "name: ${RESOURCE}"),
+        HPA.replace("metadata:", "metadata:\n  namespace: ${NAMESPACE}"),
+        HPA.replace("autoscaling/v2", "${API}"),
+        HPA.replace("HorizontalPodAutoscaler", "ENC[AES256_GCM,data:eA==]"),
+        HPA.replace("metadata:\n  name:", "metadata:\n  generateName:"),
+        HPA + CONFLICT,
+        HPA + "---\n" + HPA.replace("maxReplicas: 5", "maxReplicas: ${MAX}"),
+        KEDA.replace('"70"', '"${TARGET}"'),
+        "kind: HelmRelease\n" + CONFLICT,
+        "\0GITCRYPT\0\1\2",
+    ],
+    ids=range(13),
+)
+def test_an_autoscaler_that_cannot_be_read(text):
+    save({"other.yaml": text})
+
+    assert unread() == ["other.yaml"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HPA,
+        KEDA,
+        "kind: ConfigMap\n" + CONFLICT,
+        yaml.safe_dump(workload("cart")).replace("200m", "${CPU}"),
+    ],
+    ids=range(4),
+)
+def test_what_is_read_or_cannot_bear_on_one(text):
+    save({"other.yaml": text})
+
+    assert unread() == []
+
+
+def test_builds_that_fail_a_broken_link_and_an_unused_patch():
+    save({"a/kustomization.yaml": {"resources": ["gone.yaml"]}, "a/patch.yaml": HPA})
+    charts.chart("chart", templates="{{ fail }}")
+    Path("link.yaml").symlink_to("nowhere")
+
+    assert unread() == ["a/kustomization.yaml", "a/patch.yaml", "chart/Chart.yaml", "link.yaml"]
