@@ -31,6 +31,7 @@ class Result(NamedTuple):
     not_checked: list[NotChecked]
     workloads: int
     skipped: Sequence[Skipped] = ()
+    partial_data: bool = False  # from Prometheus or the daemons; `not_checked` says what lacks
 
 
 def run_checks(

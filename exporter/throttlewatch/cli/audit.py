@@ -73,7 +73,8 @@ def _ids(text: str) -> list[str]:
     type=click.Choice(["unreadable", "any", "never"]),
     default="unreadable",
     show_default=True,
-    help="Exit with 1 on input that cannot be read or built, or on any input that is not checked.",
+    help="Exit with 1 on input that cannot be read or built, or on any input that is not checked, "
+    "such as partial data from Prometheus.",
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json", "sarif"]), default="text")
 @click.option(
@@ -118,7 +119,7 @@ def audit(
     ignored = {word for words in ignore for word in words}
     scope = None if all_namespaces else namespace
 
-    gaps: list[NotChecked] = []
+    gaps: list[NotChecked] = []  # in what Prometheus and the daemons gave
 
     async def peaks_of(keys: set[WorkloadKey]) -> Peaks:
         if not prometheus.given or not keys or gate.CHECK in ignored:
@@ -127,8 +128,9 @@ def audit(
             within = prometheus.scope([scope] if scope and not files else ())
             guess = bool(files) and not namespace
             peaks, unknown, data = await gate.read_peaks(server, within, since, keys, guess)
-        notes = (NotChecked(gate.CHECK, f"in part: {each}") for each in coverage_notes(data))
-        gaps.extend([*unknown, *notes])
+        notes = [*coverage_notes(data), *(f"Prometheus warns: {each}" for each in server.warnings)]
+        gaps.extend(unknown)
+        gaps.extend(NotChecked(gate.CHECK, f"in part: {each}") for each in notes)
         return peaks
 
     async def live() -> Result:
@@ -157,7 +159,7 @@ def audit(
             )
             if silent := {*listing.silent, *(node for node, _ in listing.problems)}:
                 reason = f"in part: no advice from {counted(len(silent), 'node')}"
-                result.not_checked.append(NotChecked("request-fits-no-node", reason))
+                gaps.append(NotChecked("request-fits-no-node", reason))
             return result
 
     if files:
@@ -170,7 +172,7 @@ def audit(
         result = audit_manifests(manifests, ignored, asyncio.run(peaks_of(keys)))
     else:
         result = asyncio.run(live())
-    result.not_checked.extend(gaps)
+    result = result._replace(not_checked=[*result.not_checked, *gaps], partial_data=bool(gaps))
     if output == "text":
         _print(result)
     else:
@@ -182,8 +184,11 @@ def _status(result: Result, fail_on: str, fail_on_unchecked: str) -> int:
     failing = () if fail_on == "never" else SEVERITIES[: SEVERITIES.index(fail_on) + 1]
     if any(finding.severity in failing for finding in result.findings):
         return _FINDINGS_STATUS
-    unchecked = any(each.unreadable or fail_on_unchecked == "any" for each in result.skipped)
-    return _FAILED_STATUS if unchecked and fail_on_unchecked != "never" else 0
+    if fail_on_unchecked == "any" and (result.skipped or result.partial_data):
+        return _FAILED_STATUS
+    if fail_on_unchecked == "unreadable" and any(each.unreadable for each in result.skipped):
+        return _FAILED_STATUS
+    return 0
 
 
 def _json(result: Result) -> dict[str, object]:
@@ -231,6 +236,8 @@ def _summary(result: Result) -> str:
         counted(counts[s], "note" if s == "info" else s) for s in SEVERITIES if counts[s]
     )
     summary = f"{found or 'No findings'} in {counted(result.workloads, 'workload')}"
+    if result.partial_data:
+        summary += ", on partial data"
     unreadable = len({each.file for each in result.skipped if each.unreadable})
     others = sum(not each.unreadable for each in result.skipped)
     left_out = [counted(unreadable, "unreadable file")] if unreadable else []
