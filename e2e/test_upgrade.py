@@ -17,7 +17,6 @@ from tests.support.alertmanager import Alertmanager, Webhook
 from tests.support.programs import ROOT, eventually, free_port, need
 from tests.support.prometheus import Prometheus
 from tests.support.released import released
-from throttlewatch import __version__
 
 VALUES = {
     "image": {"registry": "localhost", "tag": "released", "pullPolicy": "Never"},
@@ -93,27 +92,30 @@ def test_a_firing_alert_stays_firing_in_both_delivery_modes(node, old_chart, sta
         servers = for_push, for_rules
         return [a for each in servers for a in each.alerts() if a["labels"].get("pod") == pod]
 
-    def reports(version):
-        return prometheus.query(f'throttlewatch_exporter_build_info{{version="{version}"}}')
+    def ends():
+        return [alert["endsAt"] for alert in alerts()]
 
     eventually(lambda: all(hook.told(pod) for hook in hooks), 180, every=1)
     before = alerts()
-    assert reports("0.1.0")
-    reused = json.loads(node.helm("get", "values", release.name, *where, "--all", "-o", "json"))
-    rules.write_text(rules_of(node, CHART, reused))
+    # Between releases both images have the same version, so the start tells the daemons apart.
+    [(_, started)] = prometheus.query("process_start_time_seconds")
+    new_daemon = f"process_start_time_seconds > {started + 1}"
+    rules.write_text(rules_of(node, CHART, VALUES))
 
     prometheus.process.send_signal(signal.SIGHUP)
     node.helm(
-        *("upgrade", release.name, CHART, *where, "--reuse-values"),
+        *("upgrade", release.name, CHART, *where, "--reset-then-reuse-values"),
         f"--set-string=image.tag={node.image_tag}",
     )
 
     daemon = release.pod()
-    eventually(lambda: reports(__version__), 120, every=1)
+    eventually(lambda: prometheus.query(new_daemon), 120, every=1)
     # Once its window has been full for a while, the alerts rest on the new daemon's own data.
-    full = "count_over_time((throttlewatch_exporter_measured_seconds == 15)[1m:1s]) > 20"
-    eventually(lambda: prometheus.query(full), 120, every=1)
-    eventually(lambda: all("runbook_url" not in a["annotations"] for a in alerts()), 90, every=1)
+    full = f"throttlewatch_exporter_measured_seconds == 15 and on () {new_daemon}"
+    eventually(lambda: prometheus.query(f"count_over_time(({full})[1m:1s]) > 20"), 120, every=1)
+    # Each is sent again within a minute, by the new daemon and from the new rules.
+    sent = ends()
+    eventually(lambda: not set(ends()) & set(sent), 90, every=1)
     after = alerts()
     [(_, failed_scrapes)] = prometheus.query("count_over_time(up[10m]) - sum_over_time(up[10m])")
     print("failed scrapes, 2 s apart:", failed_scrapes, "before:", before, "after:", after)

@@ -4,6 +4,7 @@ import itertools
 import json
 
 import pytest
+import yaml
 
 from tests.chart.helm import CHART, VARIANTS, every_variant, helm, render
 from tests.support.pods import container_path, raw_node, raw_pod
@@ -150,9 +151,7 @@ def test_host_paths_are_all_that_the_restricted_standard_refuses(cluster):
     dry_run(cluster, pod)
 
 
-def test_an_upgrade_that_reuses_the_released_values_gets_todays_defaults(
-    operator_cluster, tmp_path
-):
+def test_an_upgrade_keeps_the_users_values_and_gets_todays_defaults(operator_cluster, tmp_path):
     name, cluster = "chart-reused", operator_cluster
     old = released(tmp_path, "deploy/helm/throttlewatch")
     cluster.namespace(name)
@@ -164,16 +163,39 @@ def test_an_upgrade_that_reuses_the_released_values_gets_todays_defaults(
         items = json.loads(cluster.kubectl("-n", name, "get", kinds, "-o", "json"))["items"]
         return [item["spec"] for item in items]
 
-    before = run("install", name, old)
-    reused = run("upgrade", name, CHART, "--reuse-values")
-    fresh = run("upgrade", name, CHART, "--reset-values")
+    own = "--set=alerting.for=7m"
+    before = run("install", name, old, own)
+    reused = run("upgrade", name, CHART, "--reset-then-reuse-values")
+    fresh = run("upgrade", name, CHART, "--reset-values", own)
 
-    assert "docs/runbooks" in json.dumps(before)
-    assert "fargate" in json.dumps(reused)
+    assert "--alert.for=7m" in json.dumps(reused)
     assert reused == fresh
     assert run("rollback", name, "1") == before
     assert run("uninstall", name) == []
     assert name not in cluster.kubectl("get", "clusterroles,clusterrolebindings", "-o", "name")
+
+
+def test_reusing_the_values_of_a_release_that_lacks_some_names_the_way_to_upgrade(
+    cluster, tmp_path
+):
+    name = "chart-lacking"
+    cluster.namespace(name)
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    del values["openshift"], values["metrics"]
+    (tmp_path / "values.yaml").write_text(json.dumps(values))
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: throttlewatch, version: 0.0.1}")
+
+    def run(*arguments):
+        return helm(*arguments, "-n", name, kubeconfig=cluster.kubeconfig)
+
+    assert run("install", name, tmp_path).returncode == 0
+    refused = run("upgrade", name, CHART, "--reuse-values")
+
+    assert refused.returncode == 1
+    assert "metrics is missing" in refused.stderr
+    assert "--reset-then-reuse-values" in refused.stderr
+    assert run("upgrade", name, CHART, "--reset-then-reuse-values").returncode == 0
+    assert run("uninstall", name).returncode == 0
 
 
 def test_the_real_controller_keeps_the_pods_off_virtual_nodes(cluster, install, stack, tmp_path):

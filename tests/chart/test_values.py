@@ -12,6 +12,12 @@ from tests.support.programs import ROOT
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())
 DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
 
+# Required by a template, whose message names the way to upgrade.
+ADDED = (
+    *("metrics", "openshift", "excludeVirtualNodes", "prometheusRule.namespaceLabel"),
+    *("alerting.scope", "alerting.annotationWait", "alerting.severity"),
+)
+
 
 def leaves(schema=SCHEMA, prefix=""):
     """Yield each value's path, and whether null is refused for it."""
@@ -20,7 +26,7 @@ def leaves(schema=SCHEMA, prefix=""):
         if "properties" in inner:
             yield from leaves(inner, f"{prefix}{key}.")
         else:
-            yield prefix + key, key in schema.get("required", [])
+            yield prefix + key, key in schema.get("required", []) or prefix + key in ADDED
 
 
 def refusal(values, variant="default"):
@@ -94,6 +100,14 @@ def test_a_malformed_value_is_refused_by_name(path, value):
 )
 def test_a_contradiction_is_refused_with_the_fix(variant, path, value, advice):
     assert advice in refusal(nested(path, value), variant)
+
+
+@pytest.mark.parametrize("path", ADDED)
+def test_a_value_that_an_older_release_lacks_is_asked_for_with_the_way_to_upgrade(path):
+    message = refusal(nested(path, None))
+
+    assert path in message
+    assert "--reset-then-reuse-values" in message
 
 
 def test_every_value_that_may_be_null_can_be():

@@ -5,7 +5,6 @@
 
 {{- define "throttlewatch.args" -}}
 {{- $alerting := .Values.alerting -}}
-{{- $newer := include "throttlewatch.newerValues" . | fromYaml -}}
 {{- $args := list
   "serve"
   "--web.listen-address=:19847"
@@ -16,15 +15,10 @@
   (printf "--alert.threshold=%v" $alerting.threshold)
   (printf "--alert.min-rate=%v" $alerting.minRate)
   (print "--alert.for=" $alerting.for)
-  (print "--alert.keep-firing-for=" $alerting.keepFiringFor) -}}
-{{- /* Left out at their defaults, so that an image pinned to the first release still starts. */}}
-{{- if ne $newer.annotationWait "15m" }}
-  {{- $args = append $args (print "--alert.annotation-wait=" $newer.annotationWait) }}
-{{- end }}
-{{- if ne $newer.severity "warning" }}
-  {{- $args = append $args (print "--alert.severity=" $newer.severity) }}
-{{- end }}
-{{- with $newer.runbookUrl }}
+  (print "--alert.keep-firing-for=" $alerting.keepFiringFor)
+  (print "--alert.annotation-wait=" $alerting.annotationWait)
+  (print "--alert.severity=" $alerting.severity) -}}
+{{- with $alerting.runbookUrl }}
   {{- $args = append $args (print "--alert.runbook-url=" .) }}
 {{- end }}
 {{- range $alerting.excludeNamespaces }}
@@ -40,7 +34,7 @@
 {{- if not (include "throttlewatch.events" .) }}
   {{- $args = append $args "--no-events" }}
 {{- end }}
-{{- if $newer.lean }}
+{{- if .Values.metrics.lean }}
   {{- $args = append $args "--metrics.lean" }}
 {{- end }}
 {{- if .Values.web.metricsOnly }}
@@ -50,7 +44,7 @@
   {{- range .Values.alertmanager.urls }}
     {{- $args = append $args (print "--alertmanager.url=" .) }}
   {{- end }}
-  {{- range $name, $value := mergeOverwrite $newer.labels (.Values.alertmanager.labels | default dict) }}
+  {{- range $name, $value := mergeOverwrite dict ($alerting.labels | default dict) (.Values.alertmanager.labels | default dict) }}
     {{- $args = append $args (printf "--alertmanager.label=%s=%s" $name $value) }}
   {{- end }}
   {{- $args = append $args (print "--alertmanager.resend-interval=" .Values.alertmanager.resendInterval) }}

@@ -49,6 +49,12 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{/* Takes .Values. Without a name of its own, the cluster has the one in the alerts' labels. */}}
+{{- define "throttlewatch.clusterName" -}}
+{{- $pushed := ternary (.alertmanager.labels).cluster "" (eq .alerting.mode "push") -}}
+{{- .clusterName | default $pushed | default (.alerting.labels).cluster | default "" -}}
+{{- end -}}
+
 {{/* The next three give "true" or nothing. */}}
 {{- define "throttlewatch.events" -}}
 {{- if and .Values.api.enabled .Values.events.enabled }}true{{ end -}}
@@ -122,7 +128,7 @@ metricRelabelings:
 {{/* Terms are alternatives, so each one has to keep the pods off nodes that have no cgroups. */}}
 {{- define "throttlewatch.affinity" -}}
 {{- $affinity := deepCopy (.Values.affinity | default dict) -}}
-{{- if (include "throttlewatch.newerValues" . | fromYaml).excludeVirtualNodes -}}
+{{- if .Values.excludeVirtualNodes -}}
   {{- $real := list
     (dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate"))
     (dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet")) -}}

@@ -1,9 +1,9 @@
 {{/* The optional alerts, which are off by default. A muted pod or namespace raises none of them. */}}
 {{- define "throttlewatch.resourceRules" -}}
-{{- $alerting := index . 0 -}}
-{{- $newer := index . 2 -}}
-{{- $namespace := $newer.namespaceLabel -}}
-{{- $in := printf "%s!~%q" $namespace (join "|" (index . 1)) -}}
+{{- $values := first . -}}
+{{- $alerting := $values.alerting -}}
+{{- $namespace := $values.prometheusRule.namespaceLabel -}}
+{{- $in := printf "%s!~%q" $namespace (join "|" (last .)) -}}
 {{- $pod := printf "cluster, %s, pod, node" $namespace -}}
 {{- $unlessMuted := printf "unless on (%s) throttlewatch_pod_cpu_throttle_threshold_ratio == 1" $pod -}}
 {{- $subject := `{{ with $labels.container }}Container {{ . }} of pod{{ else }}Pod{{ end }} {{ $labels.namespace }}/{{ $labels.pod }}` | replace "namespace" $namespace -}}
@@ -22,11 +22,11 @@
             )
           )
           {{ $unlessMuted }}
-        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s was OOM-killed." $subject | quote }}
           description: {{ `OOM kills in the last 15 minutes: {{ $value }}.` | quote }}
-          {{- include "throttlewatch.runbook" (list $newer "PodOOMKilled") }}
+          {{- include "throttlewatch.runbook" (list $alerting "PodOOMKilled") }}
 {{- end }}
 {{- if ($alerting.memoryNearLimit).enabled }}
 {{- $ratio := $alerting.memoryNearLimit.ratio | default 0.9 }}
@@ -44,11 +44,11 @@
           {{ $unlessMuted }}
         for: 15m
         keep_firing_for: 5m
-        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s is close to its memory limit." $subject | quote }}
           description: {{ `Its working set is {{ humanizePercentage $value }} of the limit.` }}
-          {{- include "throttlewatch.runbook" (list $newer "PodMemoryNearLimit") }}
+          {{- include "throttlewatch.runbook" (list $alerting "PodMemoryNearLimit") }}
 {{- end }}
 {{- if ($alerting.memoryHigh).enabled }}
       {{- /* Dropping file cache at memory.high is harmless, and does not show in PSI. */}}
@@ -61,13 +61,13 @@
           {{ $unlessMuted }}
         for: 10m
         keep_firing_for: 5m
-        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s is throttled at memory.high." $subject | quote }}
           description: |-
             {{ `The kernel slows its allocations.
             {{- with printf "throttlewatch_node_memory_high_livelock_risk{cluster=%q,node=%q} == 1" $labels.cluster $labels.node | query }} On this kernel it can hang there permanently.{{ end }}` }}
-          {{- include "throttlewatch.runbook" (list $newer "PodMemoryThrottled") }}
+          {{- include "throttlewatch.runbook" (list $alerting "PodMemoryThrottled") }}
 {{- end }}
 {{- if ($alerting.cpuContention).enabled }}
       - alert: PodCPUContention
@@ -76,19 +76,19 @@
           {{ $unlessMuted }}
         for: 15m
         keep_firing_for: 5m
-        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s waits for a CPU because its node is busy." $subject | quote }}
           description: |-
-            {{ printf "{{ $cluster := %s -}}" (ternary `""` `printf "cluster=%q," $labels.cluster` (hasKey $newer.labels "cluster")) }}
+            {{ printf "{{ $cluster := %s -}}" (ternary `printf "cluster=%q," $labels.cluster` `""` (empty ($alerting.labels).cluster)) }}
             {{ `{{ $pod := printf "%snamespace=%q,pod=%q" $cluster $labels.namespace $labels.pod -}}` | replace "namespace" $namespace }}
             {{ `The wait is not caused by a CPU limit.
             {{- with printf "sort_desc(1000 * max by (neighbor_namespace, neighbor_pod) (throttlewatch_container_cpu_noisy_neighbor_cores{%s}))" $pod | query }}
               {{- range . }} Pod {{ label "neighbor_namespace" . }}/{{ label "neighbor_pod" . }} used {{ value . | printf "%.0f" }}m more than its request meanwhile.{{ end }} Change {{ first . | label "neighbor_namespace" }}/{{ first . | label "neighbor_pod" }} first: raise its CPU request to what it uses, or limit it.
             {{- else }} Raise its CPU request.{{ end }}` }}
           command: |-
-            {{ include "throttlewatch.explainPod" $newer }}
-          {{- include "throttlewatch.runbook" (list $newer "PodCPUContention") }}
+            {{ include "throttlewatch.explainPod" $values }}
+          {{- include "throttlewatch.runbook" (list $alerting "PodCPUContention") }}
 {{- end }}
 {{- if ($alerting.drift).enabled }}
       - alert: PodCgroupDrift
@@ -98,10 +98,10 @@
           )
           {{ $unlessMuted }}
         for: 10m
-        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
           summary: {{ printf "%s does not run with the resources that it asks for." $subject | quote }}
           description: {{ `The kernel's {{ $labels.setting }} differs from the pod's spec.` }}
-          {{- include "throttlewatch.runbook" (list $newer "PodCgroupDrift") }}
+          {{- include "throttlewatch.runbook" (list $alerting "PodCgroupDrift") }}
 {{- end }}
 {{- end -}}

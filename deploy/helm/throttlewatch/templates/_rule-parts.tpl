@@ -1,4 +1,4 @@
-{{/* An alert's labels. Takes (list $newer severity). Prometheus reads their values as templates. */}}
+{{/* An alert's labels. Takes (list .Values.alerting severity). Prometheus reads their values as templates. */}}
 {{- define "throttlewatch.alertLabels" -}}
 labels:
   severity: {{ last . | quote }}
@@ -7,7 +7,7 @@ labels:
   {{- end }}
 {{- end -}}
 
-{{/* An alert's link, or nothing. Takes (list $newer page). */}}
+{{/* An alert's link, or nothing. Takes (list .Values.alerting page). */}}
 {{- define "throttlewatch.runbook" -}}
 {{- with (first .).runbookUrl }}
           runbook_url: {{ printf "%s/%s.md" (trimSuffix "/" .) (last $) | toJson }}
@@ -19,15 +19,15 @@ labels:
 '{{ printf `{{ %s | reReplaceAll "'" "'\\''" }}` . }}'
 {{- end -}}
 
-{{/* The option that names an alert's cluster, if it has a name. Takes $newer. */}}
+{{/* The option that names an alert's cluster, if it has a name. Takes .Values. */}}
 {{- define "throttlewatch.clusterOption" -}}
 {{- /* A cluster in alerting.labels replaces the series' own. */ -}}
-{{- $others := ternary "" "or $labels.cluster $externalLabels.cluster " (hasKey .labels "cluster") -}}
-{{ printf "{{ with %s%s }}" $others (toJson .clusterName) }} --cluster {{ include "throttlewatch.shellWord" "." }}{{ "{{ end }}" }}
+{{- $others := ternary "or $labels.cluster $externalLabels.cluster " "" (empty (.alerting.labels).cluster) -}}
+{{ printf "{{ with %s%s }}" $others (include "throttlewatch.clusterName" . | toJson) }} --cluster {{ include "throttlewatch.shellWord" "." }}{{ "{{ end }}" }}
 {{- end -}}
 
-{{/* The command that explains an alert's pod. Takes $newer. */}}
+{{/* The command that explains an alert's pod. Takes .Values. */}}
 {{- define "throttlewatch.explainPod" -}}
-{{- $name := printf `printf "%%s/%%s" $labels.%s $labels.pod` .namespaceLabel -}}
+{{- $name := printf `printf "%%s/%%s" $labels.%s $labels.pod` .prometheusRule.namespaceLabel -}}
 throttlewatch explain {{ include "throttlewatch.shellWord" $name }}{{ include "throttlewatch.clusterOption" . }}
 {{- end -}}

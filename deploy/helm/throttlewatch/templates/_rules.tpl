@@ -4,8 +4,7 @@ Text between backquotes is Prometheus's template, not Helm's.
 */}}
 {{- define "throttlewatch.rules" -}}
 {{- $alerting := .Values.alerting -}}
-{{- $newer := include "throttlewatch.newerValues" . | fromYaml -}}
-{{- $namespace := $newer.namespaceLabel -}}
+{{- $namespace := .Values.prometheusRule.namespaceLabel -}}
 {{- /* Naming the labels drops the exporter's own, and leaves no duplicates for a join to meet. */ -}}
 {{- $pod := printf "cluster, %s, pod, node" $namespace -}}
 {{- $ratio := "throttlewatch_pod_cpu_significant_throttle_ratio" -}}
@@ -40,13 +39,13 @@ groups:
   - name: throttlewatch.pods
     rules:
       {{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */}}
-      {{- $pod := ternary (trimPrefix "cluster, " $pod) $pod (hasKey $newer.labels "cluster") }}
+      {{- $pod := ternary $pod (trimPrefix "cluster, " $pod) (empty ($alerting.labels).cluster) }}
       {{- $owner := printf `topk by (%s) (1, throttlewatch_pod_info{workload!=""})` $pod }}
       {{- $active := `ALERTS{alertname="PodCPUThrottled"}` }}
       {{- $firing := `ALERTS{alertname="PodCPUThrottled", alertstate="firing"}` }}
       {{- $replicas := "namespace_workload_pod:throttlewatch_throttled_replica:ratio" }}
-      {{- $parts := dict "alerting" $alerting "newer" $newer "silent" $silent "window" .Values.sample.window "pod" $pod "owner" $owner "replicas" $replicas }}
-      {{- if eq $newer.scope "workload" }}
+      {{- $parts := dict "values" .Values "alerting" $alerting "namespace" $namespace "silent" $silent "window" .Values.sample.window "pod" $pod "owner" $owner "replicas" $replicas }}
+      {{- if eq $alerting.scope "workload" }}
       {{- include "throttlewatch.workloadRules" $parts | nindent 6 }}
       {{- end }}
       - alert: PodCPUThrottled
@@ -63,13 +62,13 @@ groups:
             or on ({{ $pod }})
             group by ({{ $pod }}) ({{ $ratio }} > 0)
           )
-          {{- if eq $newer.scope "workload" }}
+          {{- if eq $alerting.scope "workload" }}
           # Its workload alerts for it.
           unless on ({{ $pod }}) {{ $replicas }}
           {{- end }}
         for: {{ quote $alerting.for }}
         keep_firing_for: {{ quote $alerting.keepFiringFor }}
-        {{- include "throttlewatch.alertLabels" (list $newer $newer.severity) | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
           summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` | replace "namespace" $namespace }}
           description: |-
@@ -82,11 +81,11 @@ groups:
             {{- include "throttlewatch.limitAndAdvice" $parts | nindent 12 }}
             {{ `{{- end }}` }}
           command: |-
-            {{ include "throttlewatch.explainPod" $newer }}
-          {{- include "throttlewatch.runbook" (list $newer "PodCPUThrottled") }}
+            {{ include "throttlewatch.explainPod" .Values }}
+          {{- include "throttlewatch.runbook" (list $alerting "PodCPUThrottled") }}
 {{- end }}
 {{- if ne $alerting.mode "none" }}
-{{- with include "throttlewatch.resourceRules" (list $alerting $silent $newer) }}
+{{- with include "throttlewatch.resourceRules" (list .Values $silent) }}
   - name: throttlewatch.resources
     rules:
       {{- . }}
@@ -96,19 +95,19 @@ groups:
       - alert: ThrottlewatchDown
         expr: max by (cluster, node, instance) (up{job=~".*throttlewatch.*"}) == 0
         for: 15m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `Prometheus cannot scrape throttlewatch at {{ $labels.instance }}.` }}
           description: Throttling on this node goes unseen.
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchDown") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchDown") }}
       - alert: ThrottlewatchAbsent
         expr: absent(up{job=~".*throttlewatch.*"})
         for: 15m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: Prometheus has no throttlewatch target.
           description: Throttling in the whole cluster goes unseen.
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchDown") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchDown") }}
       - alert: ThrottlewatchStale
         expr: |-
           max by (cluster, node, instance, loop) (
@@ -117,11 +116,11 @@ groups:
             or throttlewatch_exporter_loop_heartbeat_overdue_seconds > 90
           )
         for: 5m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} has a loop that is stuck.` }}
           description: {{ `Its {{ $labels.loop }} loop has made no progress for {{ humanizeDuration $value }}.` }}
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchStale") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchStale") }}
       - alert: ThrottlewatchFailing
         expr: |-
           max by (cluster, node, instance, loop) (
@@ -129,15 +128,15 @@ groups:
             and increase(throttlewatch_exporter_loop_failures_total[30m]) >= 3
           )
         for: 15m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} has a loop that keeps failing.` }}
           description: {{ `Part of the work of its {{ $labels.loop }} loop is not done. The other loops go on.` }}
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchFailing") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchFailing") }}
       - alert: ThrottlewatchBlind
         expr: max by (cluster, node, instance, reason) (throttlewatch_exporter_blind) == 1
         for: 15m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} runs, but can miss throttling.` }}
           description: |-
@@ -145,7 +144,7 @@ groups:
             {{- else if eq $labels.reason "wrong_node" }}The pods that it measures are not those listed for its node. Check --node-name.
             {{- else if eq $labels.reason "no_pod_names" }}No pod has a name. Check its access to the API server, and its mount of the log links.
             {{- else }}It cannot read the CPU counters or limits of some pods. Its log names the files.{{ end }}` }}
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchBlind") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchBlind") }}
       - alert: ThrottlewatchRestarting
         expr: |-
           # Within one pod of the daemon.
@@ -158,26 +157,26 @@ groups:
             group by (cluster, node, instance) (last_over_time(process_start_time_seconds{job=~".*throttlewatch.*", node!=""}[1h]))
           ) - 1 >= 5
         for: 5m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch on {{ or $labels.node $labels.instance }} keeps restarting.` }}
           description: {{ `It restarted {{ $value }} times in the last hour. Each restart loses its window, its advice and the alerts that it was about to push.` }}
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchRestarting") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchRestarting") }}
       - alert: ThrottlewatchAPIUnreachable
         expr: max by (cluster, node, instance) (throttlewatch_exporter_api_up) == 0
         for: 15m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} cannot watch pods.` }}
-          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to {{ $newer.annotationWait }} for them.
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchAPIUnreachable") }}
+          description: New pods on this node are measured, but their annotations are unknown. Their alerts wait up to {{ $alerting.annotationWait }} for them.
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchAPIUnreachable") }}
       - alert: ThrottlewatchAlertsNotDelivered
         expr: max by (cluster, node, instance) (throttlewatch_exporter_alertmanager_up) == 0
         for: 15m
-        {{- include "throttlewatch.alertLabels" (list $newer "warning") | nindent 8 }}
+        {{- include "throttlewatch.alertLabels" (list $alerting "warning") | nindent 8 }}
         annotations:
           summary: {{ `throttlewatch at {{ $labels.instance }} reaches no Alertmanager.` }}
           description: Its alerts wait in a queue, and nobody is told of throttling on this node.
-          {{- include "throttlewatch.runbook" (list $newer "ThrottlewatchAlertsNotDelivered") }}
+          {{- include "throttlewatch.runbook" (list $alerting "ThrottlewatchAlertsNotDelivered") }}
 {{- end }}
 {{- end -}}

@@ -13,7 +13,7 @@ Text between backquotes is Prometheus's template, not Helm's.
 {{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
 {{- $daemon := "cluster, node, instance" }}
 {{- $wasThrottled := "last_over_time(throttlewatch_pod_cpu_worst_quota_cores[%s])" }}
-{{- $significant := printf "%s{%s!~%s} > 0" $ratio .newer.namespaceLabel (join "|" .silent | quote) }}
+{{- $significant := printf "%s{%s!~%s} > 0" $ratio .namespace (join "|" .silent | quote) }}
 {{- $ownThreshold := printf "max by (%s) (throttlewatch_pod_cpu_throttle_threshold_ratio)" $pod }}
 {{- $noSpec := printf `(throttlewatch_pod_info{workload=""} and on (%s) throttlewatch_exporter_api_up)` $daemon }}
 {{- $measured := "throttlewatch_exporter_measured_seconds" }}
@@ -86,8 +86,8 @@ Text between backquotes is Prometheus's template, not Helm's.
 {{/* Sets $near, the matchers for the alert's cluster and namespace. */}}
 {{- define "throttlewatch.near" -}}
 {{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */ -}}
-{{ printf "{{ $cluster := %s -}}" (ternary `""` `printf "cluster=%q," $labels.cluster` (hasKey .newer.labels "cluster")) }}
-{{ `{{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}` | replace "namespace" .newer.namespaceLabel }}
+{{ printf "{{ $cluster := %s -}}" (ternary `printf "cluster=%q," $labels.cluster` `""` (empty (.alerting.labels).cluster)) }}
+{{ `{{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}` | replace "namespace" .namespace }}
 {{- end -}}
 
 {{/*

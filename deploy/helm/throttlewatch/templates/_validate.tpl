@@ -1,3 +1,19 @@
+{{/*
+`helm upgrade --reuse-values` brings the old release's defaults, and none of this chart's. A new
+value is required here and not in values.schema.json, whose message could not name the way to upgrade.
+*/}}
+{{- define "throttlewatch.requireValues" -}}
+{{- range $path := list "metrics" "alerting.scope" "alerting.annotationWait" "alerting.severity" "prometheusRule.namespaceLabel" "openshift" "excludeVirtualNodes" }}
+  {{- $value := $.Values }}
+  {{- range $key := splitList "." $path }}
+    {{- if not (hasKey $value $key) }}
+      {{- fail (printf "the value %s is missing; upgrade with --reset-then-reuse-values instead of --reuse-values, and do not set it to null" $path) }}
+    {{- end }}
+    {{- $value = get $value $key }}
+  {{- end }}
+{{- end }}
+{{- end -}}
+
 {{/* Values that are each well formed, which values.schema.json sees to, but contradict each other. */}}
 {{- define "throttlewatch.validate" -}}
 {{- $push := eq .Values.alerting.mode "push" }}
@@ -6,11 +22,11 @@
     {{- fail (printf "alerting.%s can never fire with alerting.mode=none; choose rules or push" $name) }}
   {{- end }}
 {{- end }}
-{{- if and (eq (toString .Values.alerting.scope) "workload") (ne .Values.alerting.mode "rules") }}
+{{- if and (eq .Values.alerting.scope "workload") (ne .Values.alerting.mode "rules") }}
   {{- fail "alerting.scope=workload needs alerting.mode=rules, since a daemon sees only its own node; in push mode, group by workload in Alertmanager as docs/alerts.md shows" }}
 {{- end }}
 {{- range $name := list "memoryNearLimit" "memoryHigh" "drift" }}
-  {{- if and (index $.Values.alerting $name | default dict).enabled ($.Values.metrics).lean }}
+  {{- if and (index $.Values.alerting $name | default dict).enabled $.Values.metrics.lean }}
     {{- fail (printf "alerting.%s can never fire with metrics.lean, which leaves its series out; turn one of them off" $name) }}
   {{- end }}
 {{- end }}
@@ -86,7 +102,7 @@
   {{- fail "rbac.create would let the namespace's default account read every pod; set serviceAccount.name or serviceAccount.create" }}
 {{- end }}
 
-{{- if and (.Values.openshift).scc (not .Values.serviceAccount.create) (not .Values.serviceAccount.name) }}
+{{- if and .Values.openshift.scc (not .Values.serviceAccount.create) (not .Values.serviceAccount.name) }}
   {{- fail "openshift.scc would let the namespace's default account mount host paths; set serviceAccount.name or serviceAccount.create" }}
 {{- end }}
 

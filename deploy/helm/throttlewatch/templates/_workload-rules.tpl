@@ -1,6 +1,6 @@
 {{/* For alerting.scope=workload. Takes the dict that _rules.tpl makes. */}}
 {{- define "throttlewatch.workloadRules" -}}
-{{- $namespace := .newer.namespaceLabel }}
+{{- $namespace := .namespace }}
 {{- $workload := replace "pod, node" "workload, workload_kind" .pod }}
 {{- $firing := printf `(%s and on (%s) ALERTS{alertname="WorkloadCPUThrottled", alertstate="firing"})` .replicas $workload }}
 {{- $plain := "throttlewatch_pod_cpu_throttle_ratio" }}
@@ -54,7 +54,7 @@
     )
   for: {{ quote .alerting.for }}
   keep_firing_for: {{ quote .alerting.keepFiringFor }}
-  {{- include "throttlewatch.alertLabels" (list .newer .newer.severity) | nindent 2 }}
+  {{- include "throttlewatch.alertLabels" (list .alerting .alerting.severity) | nindent 2 }}
   annotations:
     summary: {{ `{{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} is throttled by its CPU limit.` | replace "namespace" $namespace | quote }}
     description: |-
@@ -72,8 +72,8 @@
         It was throttled when last measured. Its pods are being replaced, or throttlewatch cannot measure them now.
       {{- end }}` }}
     command: |-
-      throttlewatch explain {{ include "throttlewatch.shellWord" `printf "%s/%s" (toLower $labels.workload_kind) $labels.workload` }} -n {{ include "throttlewatch.shellWord" (print "$labels." $namespace) }}{{ include "throttlewatch.clusterOption" .newer }}
-    {{- with include "throttlewatch.runbook" (list .newer "WorkloadCPUThrottled") }}
+      throttlewatch explain {{ include "throttlewatch.shellWord" `printf "%s/%s" (toLower $labels.workload_kind) $labels.workload` }} -n {{ include "throttlewatch.shellWord" (print "$labels." $namespace) }}{{ include "throttlewatch.clusterOption" .values }}
+    {{- with include "throttlewatch.runbook" (list .alerting "WorkloadCPUThrottled") }}
     {{ trim . }}
     {{- end }}
 {{- end -}}

@@ -1,11 +1,10 @@
-{{- include "throttlewatch.validate" . }}
 {{- $secrets := include "throttlewatch.secrets" . | fromYaml }}
 {{- $scheme := ternary "https" "http" .Values.tlsSecret.enabled }}
 {{- $annotations := dict }}
 {{- if .Values.prometheus.scrapeAnnotations.enabled }}
   {{- $annotations = dict "prometheus.io/scrape" "true" "prometheus.io/port" "19847" "prometheus.io/scheme" $scheme }}
 {{- end }}
-{{- if (include "throttlewatch.newerValues" . | fromYaml).scc }}
+{{- if .Values.openshift.scc }}
   {{- $_ := set $annotations "openshift.io/required-scc" (include "throttlewatch.fullname" .) }}
 {{- end }}
 {{- $recursive := toString .Values.hostPaths.recursiveReadOnly }}
@@ -67,7 +66,7 @@ spec:
                 fieldRef:
                   fieldPath: spec.nodeName
             {{- /* Not an option, so that an image pinned to an older release still starts. */}}
-            {{- $cluster := (include "throttlewatch.newerValues" . | fromYaml).clusterName }}
+            {{- $cluster := include "throttlewatch.clusterName" .Values }}
             {{- if and $cluster (not (hasKey (.Values.env | default dict) "THROTTLEWATCH_CLUSTER_NAME")) }}
             - name: THROTTLEWATCH_CLUSTER_NAME
               value: {{ include "throttlewatch.literal" $cluster }}

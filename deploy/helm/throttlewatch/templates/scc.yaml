@@ -1,4 +1,4 @@
-{{- if (include "throttlewatch.newerValues" . | fromYaml).scc }}
+{{- if .Values.openshift.scc }}
 {{- $name := include "throttlewatch.fullname" . | quote }}
 {{- /* OpenShift's own hostmount-anyuid constraints allow root, and list no seccomp profile. */}}
 apiVersion: security.openshift.io/v1
