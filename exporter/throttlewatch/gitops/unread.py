@@ -8,7 +8,6 @@ from throttlewatch.manifests.source import SourceError, read_text
 from throttlewatch.patch.paths import at, is_variable
 
 _SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
-_KEY = re.compile(r"[a-z]{4}\"?:")
 _SIGNS = re.compile(
     r"scal(e|ing)|hpa|keda|utiliz|averageValue|target.?(cpu|mem)|(min|max).?replica"
     r"|/spec/(metrics|triggers)"  # a JSON patch
@@ -20,11 +19,9 @@ _SIGNS = re.compile(
 
 def file_may_scale(file: str) -> bool:
     try:
-        text = "" if file == "-" else read_text(file)
+        return file == "-" or bool(_SIGNS.search(read_text(file)))
     except SourceError:
         return True
-    # A file that git-crypt has locked shows no keys.
-    return not _KEY.search(text) or bool(_SIGNS.search(text))
 
 
 def may_scale(manifest: Manifest) -> bool:

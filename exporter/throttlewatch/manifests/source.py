@@ -47,6 +47,8 @@ def read_text(path: str) -> str:
         raise SourceError(name, f"cannot read it: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise SourceError(name, f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
+    if data.startswith(b"\0GITCRYPT"):  # it would pass for UTF-16 that holds no object
+        raise SourceError(name, "git-crypt has locked it; run 'git-crypt unlock'")
     # Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment.
     return data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "")
 
