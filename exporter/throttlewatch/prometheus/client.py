@@ -3,7 +3,8 @@
 import asyncio
 import json
 import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from throttlewatch.errors import UserError
@@ -21,6 +22,7 @@ _BUSY = (429, 502, 503)
 _PAUSES_SECONDS = (0.5, 2.0)
 # 422 is all that Prometheus and VictoriaMetrics say of too many samples, and 503 of a timeout.
 _PERHAPS_TOO_LARGE = (413, 422, 503, 504)
+_METRIC = re.compile(r"\b(?:throttlewatch|container|kube)_\w+")
 
 
 class TooLargeError(UserError):
@@ -64,7 +66,11 @@ class Transport(Protocol):
 
 
 class Prometheus:
-    """One server that answers PromQL. `warnings` gathers what it says of its own answers."""
+    """One server that answers PromQL. `warnings` gathers why its answers may be partial.
+
+    A sample that is NaN or infinite is left out, with a warning. So a query in which 0/0 is normal
+    must filter that out itself, as `a / (b > 0)` does.
+    """
 
     def __init__(self, transport: Transport) -> None:
         self.name = transport.name
@@ -79,22 +85,23 @@ class Prometheus:
         if reply.status == 400:
             self._parameters = {}
             reply = await self._send("query", form)
-        self._read(reply, _instant)
+        self._read(reply, form["query"])
 
     async def clock(self) -> float:
         rows = await self.query("vector(time())")
-        if not rows or not math.isfinite(rows[0][1]):
+        if not rows:
             raise self._stranger(Reply(200, {}))
         # VictoriaMetrics tells whole seconds. On a step's very edge, that step would count as open.
         return max(rows[0][1], math.floor(rows[0][1]) + 0.02)
 
     async def query(self, expression: str, moment: float | None = None) -> Rows:
         form = {"query": expression} | ({} if moment is None else {"time": f"{moment:.3f}"})
-        return self._read(await self._send("query", form), _instant)
+        rows = self._read(await self._send("query", form), expression)
+        return [(labels, points[-1][1]) for labels, points in rows]
 
     async def samples(self, range_selector: str, moment: float) -> Matrix:
         form = {"query": range_selector, "time": f"{moment:.3f}"}
-        return self._read(await self._send("query", form), _over_time)
+        return self._read(await self._send("query", form), range_selector)
 
     async def query_range(self, expression: str, start: float, end: float, step: float) -> Matrix:
         if start == end:
@@ -102,7 +109,7 @@ class Prometheus:
             return [(labels, [(end, value)]) for labels, value in rows]
         times = {"start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:g}"}
         reply = await self._send("query_range", {"query": expression, **times})
-        return self._read(reply, _over_time)
+        return self._read(reply, expression)
 
     async def _send(self, path: str, form: Mapping[str, str]) -> Reply:
         path, form = f"/api/v1/{path}", {**form, **self._parameters}
@@ -114,20 +121,36 @@ class Prometheus:
             reply = await self._transport.send(path, form)
         return reply
 
-    def _read(self, reply: Reply, value_of: Callable[[Any], Any]) -> list[tuple[Labels, Any]]:
+    def _read(self, reply: Reply, expression: str) -> Matrix:
         if reply.status != 200 or reply.document.get("status") != "success":
             raise self._refusal(reply)
         try:
-            said = list(reply.document.get("warnings") or ())
+            for warning in reply.document.get("warnings") or ():
+                self._warn(warning)
             if reply.document.get("isPartial"):
-                said.append("the answer is partial, because some storage nodes did not answer")
-            for warning in map(self._quoted, said):
-                if warning not in self.warnings:
-                    self.warnings.append(warning)
+                self._warn("the answer is partial, because some storage nodes did not answer")
             rows = reply.document["data"]["result"] or ()
-            return [(dict(row.get("metric") or {}), value_of(row)) for row in rows]
+            series = [
+                (dict(row.get("metric") or {}), self._finite(row, expression)) for row in rows
+            ]
         except (AttributeError, LookupError, TypeError, ValueError):
             raise self._stranger(reply) from None
+        return [(labels, points) for labels, points in series if points]
+
+    def _finite(self, row: Any, expression: str) -> list[tuple[float, float]]:
+        samples = row["values"] if "values" in row else [row["value"]]
+        points = [(float(moment), float(value)) for moment, value in samples]
+        finite = [point for point in points if math.isfinite(point[1])]
+        if len(finite) < len(points):
+            # Most functions drop a series' name, and then only the query tells it.
+            name = (row.get("metric") or {}).get("__name__")
+            names = name or " or ".join(dict.fromkeys(_METRIC.findall(expression))) or "a query"
+            self._warn(f"samples of {names} are NaN or infinite, and were left out")
+        return finite
+
+    def _warn(self, said: object) -> None:
+        if (warning := self._quoted(said)) not in self.warnings:
+            self.warnings.append(warning)
 
     def _refusal(self, reply: Reply) -> UserError:
         answered = f"{self.name} answered {reply.status}{self._aside(reply)}"
@@ -150,11 +173,3 @@ class Prometheus:
 
     def _quoted(self, said: object) -> str:
         return " ".join(self._transport.without_secrets(str(said)).split())[:500]
-
-
-def _instant(row: Any) -> float:
-    return float(row["value"][1])
-
-
-def _over_time(row: Any) -> list[tuple[float, float]]:
-    return [(float(moment), float(value)) for moment, value in row["values"]]
