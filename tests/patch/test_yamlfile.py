@@ -1,7 +1,8 @@
 import pytest
 
 from throttlewatch.patch.change import Named
-from throttlewatch.patch.yamlfile import NULL, EditError, YamlFile
+from throttlewatch.patch.paths import NULL, EditError
+from throttlewatch.patch.yamlfile import YamlFile
 
 CPU = ("r", "limits", "cpu")
 

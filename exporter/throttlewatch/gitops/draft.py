@@ -1,12 +1,12 @@
 """Files with edits that are not yet written, and the objects in them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path as File
 from typing import Any
 
 from throttlewatch.patch.change import FileEdit, ObjectChange, Path
-from throttlewatch.patch.paths import EditError, at
+from throttlewatch.patch.paths import EditError
 from throttlewatch.patch.yamlfile import YamlFile
 
 
@@ -74,10 +74,4 @@ def set_values(file: YamlFile, places: Sequence[tuple[int, Path, ObjectChange]])
         values = by_document.setdefault(index, {})
         values |= {start + path: value for path, value in change.values.items()}
     for index, values in by_document.items():
-        set_unless_signed(file, index, values)
-
-
-def set_unless_signed(file: YamlFile, index: int, values: Mapping[Path, Any]) -> None:
-    if any(at(each, ("sops", "mac")) for each in file.documents):
-        raise EditError("SOPS has encrypted it, and an edit would break its checksum")
-    file.set_all(index, values)
+        file.set_all(index, values)

@@ -24,8 +24,8 @@ from throttlewatch.manifests.build import build
 from throttlewatch.manifests.documents import Manifest, objects_of
 from throttlewatch.manifests.references import references
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError, read_text
-from throttlewatch.patch.paths import at
-from throttlewatch.patch.yamlfile import EditError, YamlFile
+from throttlewatch.patch.paths import EditError, at
+from throttlewatch.patch.yamlfile import YamlFile
 
 _GROUPS = {"HelmRelease": "helm.toolkit.fluxcd.io/", "Application": "argoproj.io/"}
 _KIND = re.compile(r"kind\"?: *['\"]?(HelmRelease|Application)\b")

@@ -19,8 +19,8 @@ from throttlewatch.gitops.helm_values import Key, Layer, first_list, mapping_at,
 from throttlewatch.kube.model.quantities import parse_amounts
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, Patch, Path
-from throttlewatch.patch.paths import at, dotted
-from throttlewatch.patch.yamlfile import NULL, EditError, YamlFile
+from throttlewatch.patch.paths import NULL, EditError, at, dotted
+from throttlewatch.patch.yamlfile import YamlFile
 
 _DIGEST = re.compile("[0-9a-f]{8,}")
 

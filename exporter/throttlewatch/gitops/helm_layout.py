@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from throttlewatch.gitops.helm_chart import Chart
-from throttlewatch.gitops.helm_values import Layer, parse_values
+from throttlewatch.gitops.helm_values import Layer, nodes, parse_values
 from throttlewatch.manifests.source import SourceError, read_text
+from throttlewatch.patch.yamlfile import is_encrypted
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NOT_VALUES = {"templates", "charts", "crds", "ci", "tests", "unittests", "files", "examples"}
 _OWN_FILES = {"Chart.yaml", "values.yaml", "requirements.yaml", "values.schema.json"}
 _OBJECT_KEY = re.compile("^(apiVersion|kind):", re.MULTILINE)
+_SIZING = re.compile("resources|cpu|memory|scal|hpa|keda", re.IGNORECASE)
 _VALUES_FOLDER = re.compile(r".*values.*|env(ironment)?s?|overlays?|config|clusters?|releases?")
 
 
@@ -38,8 +40,11 @@ class Layout:
             if "values" in Path(file).name:
                 self._broken.append(error)
             return
-        # An edit would break the checksum of a file that SOPS has encrypted.
-        if not {"apiVersion", "kind"} <= layer.values.keys() and "sops" not in layer.values:
+        if is_encrypted(layer.values):
+            del layer.values["sops"]
+            if not any(_SIZING.search(str(key)) for key, _ in nodes(layer.values)):
+                return  # it only adds passwords to the file that has the sizes
+        if not {"apiVersion", "kind"} <= layer.values.keys():
             self._owned.append((layer, self._owners(layer)))
 
     def values_of(self, chart: Chart, asked_for: bool) -> Layer | None:

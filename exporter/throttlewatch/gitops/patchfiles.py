@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from throttlewatch.gitops.draft import Draft, set_unless_signed
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.patch.change import Named, Path
 from throttlewatch.patch.patches import json_patch, pointer
 from throttlewatch.patch.paths import NULL, EditError, at, changed, indexed
@@ -93,7 +93,7 @@ def _update_merge(file: YamlFile, index: int, values: Mapping[Path, Any], built:
                 if not at(listed, (Named(item["name"]),)):
                     file.set(index, (*path[:depth], len(listed)), {"name": item["name"]})
     # A key that is only taken out of the patch would get the base's value.
-    set_unless_signed(file, index, {p: NULL if new is None else new for p, new in values.items()})
+    file.set_all(index, {p: NULL if new is None else new for p, new in values.items()})
 
 
 def _update_steps(file: YamlFile, index: int, values: Mapping[Path, Any], built: Any) -> None:

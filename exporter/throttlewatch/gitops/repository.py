@@ -26,6 +26,7 @@ from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.manifests.unknown import is_known
 from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, ObjectChange, Patch
 from throttlewatch.patch.paths import EditError, at, dotted, indexed, is_variable
+from throttlewatch.patch.yamlfile import ENCRYPTED, is_encrypted
 
 _NO_HELM_OPTIONS = HelmOptions()
 _DEFAULT_HPA_PERCENT = 80
@@ -218,6 +219,9 @@ def _with_default_target(raw: Json) -> Json:
 
 def _check(change: ObjectChange, manifest: Manifest) -> None:
     for path in change.values:
+        # A new Kustomize patch would break the checksum too, since it is decrypted once built.
+        if is_encrypted(manifest.raw) or str(at(manifest.raw, path)).startswith("ENC["):
+            raise EditError(ENCRYPTED)
         indexed(manifest.raw, path)
         if is_variable(at(manifest.raw, path)):
             raise EditError(f"{dotted(path)} is a variable; change it where that is set")

@@ -13,8 +13,7 @@ from throttlewatch.patch.paths import NULL, EditError, at, changed, dotted, inde
 from throttlewatch.patch.splices import Splice, Splicer
 from throttlewatch.patch.yamltree import Node, parse
 
-__all__ = ["NULL", "EditError", "YamlFile", "encoding_of"]
-
+ENCRYPTED = "SOPS has encrypted it, and an edit would break its checksum; change it with sops"
 _BOM = "\ufeff"
 _DOCUMENT_START = re.compile(r"(?<![^\r\n])\ufeff?(?:%(?:YAML|TAG) .*\n){0,8}---(?!\S)")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
@@ -26,6 +25,11 @@ def encoding_of(data: bytes) -> tuple[str, str]:
     if name in ("utf-16", "utf-32"):
         name += "-le" if data.startswith(codecs.BOM_LE) else "-be"
     return name, "surrogateescape" if name == "utf-8" else "strict"
+
+
+def is_encrypted(document: Any) -> bool:
+    """SOPS keeps a checksum of all values in the file, also of those that it leaves readable."""
+    return at(document, ("sops", "mac")) is not None
 
 
 class YamlFile:
@@ -58,6 +62,8 @@ class YamlFile:
 
     def set_all(self, document_index: int, values: Mapping[Path, Any]) -> None:
         """All or none. An anchor's value changes if each place that uses it is to change alike."""
+        if any(map(is_encrypted, self.documents)):
+            raise EditError(ENCRYPTED)
         index = self._first + document_index
         self._parts[index] = self._parts[index].with_values(values)
 
