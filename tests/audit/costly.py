@@ -1,12 +1,9 @@
-"""Manifests of about 1 MB at most whose work would be a product of two of their sizes."""
+"""Small manifests with sizes whose product would be a lot of work."""
 
 import json
 
-from tests.audit.fleets import REQUIRED
 from tests.support import manifests as make
-from tests.support.manifests import budget, container, deployment, node, running, service, spread
-
-POD = "kind: Pod\nmetadata: {name: a}\n"
+from tests.support.manifests import budget, container, deployment, node, running, spread
 
 
 def compact(*objects):
@@ -17,108 +14,20 @@ def many(count, made):
     return [made(f"n{n}") for n in range(count)]
 
 
-def pod(name, **spec):
-    return {"kind": "Pod", "metadata": {"name": name, "labels": {"app": "web"}}, "spec": spec}
-
-
 def shell(script):
     return compact(deployment(app=container(command=["sh", "-c", script])))
 
 
-def aliased_script(words, containers):
-    entries = (f"  - {{name: c{n}, command: [sh, -c, *x]}}\n" for n in range(containers))
-    return f"{POD}x: &x {'word ' * words}\nspec:\n  containers:\n{''.join(entries)}"
+def selectors_times_pods():
+    """Each Service compares its two labels with half of all pods, and selects none."""
+    pods = (
+        {"kind": "Pod", "metadata": {"name": f"n{n}", "labels": {"ab"[n % 2]: "1"}}}
+        for n in range(6000)
+    )
+    return compact(*pods, *many(3000, lambda name: make.service(name, selector={"a": 1, "b": 1})))
 
 
-def nested_aliases():
-    ports, containers = ",".join(["{}"] * 900), ",".join(["*c"] * 1000)
-    return f"{POD}c: &c {{name: c, ports: [{ports}]}}\nspec: {{containers: [{containers}]}}"
-
-
-def expression(operator, values=()):
-    return {"matchExpressions": [{"key": "app", "operator": operator, "values": values}]}
-
-
-def above(count):
-    return [expression("Gt", [str(number)]) for number in range(count)]
-
-
-# The text, and what the refusal names.
-REFUSED = {
-    "aliased-long-script": (lambda: aliased_script(40_000, 2000), "aliases expand to over"),
-    "aliased-short-script": (lambda: aliased_script(200, 1000), "parse shell commands"),
-    "aliased-lists": (nested_aliases, "expand YAML aliases"),
-    "dense-values": (lambda: POD + "x: [" + "1," * 200_000 + "]", "parse YAML"),
-    "merge-keys": (lambda: POD + "x: {" + "<<: {}," * 60_000 + "}", "merge YAML mappings"),
-    "nested-merge-keys": (
-        lambda: POD + "x: " + "{<<: " * 95 + "{" + "a," * 20_000 + "}" * 96,
-        "merge YAML mappings",
-    ),
-    "one-long-word": (lambda: shell("x" * 900_000), "parse shell commands"),
-    "selectors-times-pods": (
-        lambda: compact(
-            *many(2500, lambda name: budget(name, selector=expression("Exists"))),
-            *many(5000, pod),
-        ),
-        "match label selectors",
-    ),
-    "pdbs-times-conditions": (
-        lambda: compact(
-            running("p", "a")
-            | {
-                "status": {
-                    "phase": "Running",
-                    "conditions": [{"type": "a", "status": "b"}] * 15_000,
-                }
-            },
-            *many(4000, lambda name: budget(name, selector={})),
-        ),
-        "count the pods of PodDisruptionBudgets",
-    ),
-    "ports-times-containers": (
-        lambda: compact(
-            deployment(containers=many(5000, lambda name: {"name": name})),
-            service(ports=[{"targetPort": "x"}] * 20_000),
-        ),
-        "match Services to ports",
-    ),
-    "comparisons-times-nodes": (
-        lambda: compact(
-            deployment(affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": above(3000)}}}),
-            *(node(f"n{n}", labels={"app": f"n{n}"}) for n in range(1000)),
-        ),
-        "fit pods on nodes",
-    ),
-    "spreads": (
-        lambda: compact(deployment(topologySpreadConstraints=[spread()] * 5000), node("a", "a")),
-        "check topology spread constraints",
-    ),
-    "class-names": (
-        lambda: compact(
-            *many(4000, lambda name: pod(name, priorityClassName=f"class-{name}x")),
-            *many(4000, lambda name: make.priority_class(f"class-{name}", 1)),
-        ),
-        "compare the names of PriorityClasses",
-    ),
-    "scopes-times-workloads": (
-        lambda: compact(
-            *many(4000, lambda name: pod(name, priorityClassName="high")),
-            make.priority_class("high", 1),
-            make.quota(scopes=["a"] * 100_000),
-        ),
-        "match the scopes of ResourceQuotas",
-    ),
-    "one-name-in-many-findings": (
-        lambda: compact(
-            deployment("x" * 100_000, containers=[container(command=["sh", "-c", "a"])] * 5000)
-        ),
-        "report findings",
-    ),
-    "long-quantity": (
-        lambda: compact(deployment(app=container("1" * 900_000 + "!"))),
-        "is not a quantity",
-    ),
-}
+# The work on these must be a sum of their sizes.
 ANSWERED = {
     "replicas": lambda: compact(
         deployment(replicas=2**31 - 1, topologySpreadConstraints=[spread()]),

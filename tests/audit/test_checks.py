@@ -7,6 +7,7 @@ from tests.support.inventory import read_manifests
 from tests.support.manifests import budget, container, deployment, node, running, service, spread
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.run import run_checks
+from throttlewatch.kube.model.owners import WorkloadKey
 
 PROBE = {"readinessProbe": {"tcpSocket": {"port": 8080}}}
 WAITS = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
@@ -285,7 +286,7 @@ def test_a_near_miss_is_checked_and_raises_nothing(tmp_path, check, objects):
 
 def test_the_advised_request_has_to_fit_too(tmp_path):
     def messages(millicores):
-        advised = {("shop", "Deployment", "web"): {"app": millicores}}
+        advised = {WorkloadKey("", "shop", "Deployment", "web"): {"app": millicores}}
         result = audit(tmp_path, [deployment(replicas=3), *ZONES], advised=advised)
         return [finding.message for finding in result.findings]
 

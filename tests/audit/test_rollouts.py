@@ -415,7 +415,7 @@ def test_the_quota_for_a_rollout_is_that_of_its_worst_step():
         assert needed == max(sum(charges[:kept]) + count * new for count, kept in steps)
 
 
-def test_many_small_workloads_on_few_nodes_stay_within_the_limit_on_work(tmp_path):
+def test_many_small_workloads_on_few_nodes_all_roll_out(tmp_path):
     apart = [deployment(f"a{n}", affinity=affinity(app=f"a{n}")) for n in range(100)]
     plain = [deployment(f"p{n}", 8) for n in range(200)]
 

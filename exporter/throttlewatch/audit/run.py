@@ -76,12 +76,6 @@ def run_checks(
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
         own_advice, own_peaks = (advised or {}).get(key, {}), (peaks or {}).get(key, {})
         subject = Subject(workload, model, kubectl, own_advice, {*muted, *ignored}, own_peaks)
-        inventory.work.begin_workload()
-        containers = len(workload.spec.containers) + len(workload.spec.init_containers)
-        inventory.work.spend(100 + 60 * containers, "check containers")
-        spreads = len(workload.spec.topology_spread_constraints)
-        steps = spreads * (30 + spreads + 3 * len(workload.pods))
-        inventory.work.spend(steps, "check topology spread constraints")
         line = (lines or {}).get(workload.source.key)
         for check in (check for check in checks if check.id not in muted):
             findings += (_finding(check, subject, problem, line) for problem in check.run(subject))
@@ -92,8 +86,6 @@ def run_checks(
 def _finding(check: Check, subject: Subject, problem: Problem, line: int | None) -> Finding:
     problem = adjusted(subject, problem)
     key, fix = subject.workload.key, [each for each in (problem.advice, problem.command) if each]
-    characters = sum(map(len, (*key, problem.message, *fix)))
-    subject.inventory.work.spend(100 + characters // 2, "report findings")
     text = "\n".join(map(printable, fix))
     return Finding(
         check.id,

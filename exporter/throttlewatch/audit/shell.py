@@ -8,8 +8,6 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from throttlewatch.manifests.work import WorkLimit
-
 _SHELLS = ("sh", "ash", "dash", "bash", "zsh", "ksh")
 _SEPARATORS = ";&|()\n"
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "{", "!")
@@ -62,7 +60,7 @@ class Script(NamedTuple):
         return bool(self.commands) and all(_sleep(each.words) for each in self.commands)
 
 
-def parse_script(words: Sequence[str], work: WorkLimit) -> Script:
+def parse_script(words: Sequence[str]) -> Script:
     """`words` is a container's or a hook's command."""
     if words and os.path.basename(words[0]) in ("env", "busybox"):
         words = list(itertools.dropwhile(_ASSIGNMENT.fullmatch, words[1:]))
@@ -70,8 +68,6 @@ def parse_script(words: Sequence[str], work: WorkLimit) -> Script:
         for index, word in enumerate(words):
             if "c" in word and re.fullmatch("-[a-z]+", word):
                 text = next((each for each in words[index + 1 :] if not each.startswith("-")), "")
-                # shlex copies a word for each character that it adds.
-                work.spend(20 + 2 * len(text) + len(text) ** 2 // 50_000, "parse shell commands")
                 return Script(shell, _commands(text))
     return Script(None, [Command(list(words), False, False)] if words else [])
 

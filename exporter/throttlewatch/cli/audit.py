@@ -19,6 +19,7 @@ from throttlewatch.cli.options.source import cluster_options, daemon_option
 from throttlewatch.cli.render.coverage import coverage_notes
 from throttlewatch.cli.render.prose import Prose
 from throttlewatch.cli.render.terminal import console, print_json, progress_bar
+from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.client.daemons import Daemons
 from throttlewatch.client.sources import ClusterSource, Listing
 from throttlewatch.errors import UserError
@@ -166,10 +167,11 @@ def audit(
         options = BuildOptions(
             namespace or "default", values, allow_remote, kustomize_arg, helm_arg
         )
-        manifests = read_sources(files, options, exclude)
-        written = chain(manifests.plain, *(own for _, own in manifests.builds))
-        keys = {each.object.key for each in written if isinstance(each.object, Controller)}
-        result = audit_manifests(manifests, ignored, asyncio.run(peaks_of(keys)))
+        with time_limit():
+            manifests = read_sources(files, options, exclude)
+            written = chain(manifests.plain, *(own for _, own in manifests.builds))
+            keys = {each.object.key for each in written if isinstance(each.object, Controller)}
+            result = audit_manifests(manifests, ignored, asyncio.run(peaks_of(keys)))
     else:
         result = asyncio.run(live())
     result = result._replace(not_checked=[*result.not_checked, *gaps], partial_data=bool(gaps))

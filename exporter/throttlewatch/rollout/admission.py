@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from throttlewatch.kube.model.pods import Container, PodResources, Resources
 from throttlewatch.kube.model.quantities import RESOURCES, Amounts
-from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.manifests.objects import LimitRange, LimitRangeItem, ResourceQuota
 from throttlewatch.manifests.parts import amounts
 from throttlewatch.resources.qos import BEST_EFFORT, qos_class
@@ -176,12 +175,6 @@ class Admission:
             if each.spec.hard and terms and all(t.matches({t.key: name}) for t in terms):
                 return True
         return False
-
-    @cached_property
-    def scope_size(self) -> int:
-        """The most comparisons that matching every ResourceQuota's scopes takes."""
-        scopes = (Selector(tuple(each.spec.scope_terms)) for each in self.resource_quotas)
-        return sum(2 + 2 * each.size for each in scopes)
 
     @cached_property
     def _defaults(self) -> Resources:

@@ -112,7 +112,6 @@ class Filters(NamedTuple):
 
     def _tallying(self, rule: Filter, tallies: Iterable[Tally]) -> Filter:
         for tally in tallies:
-            self.neighbors.spend(len(tally.by_domain) // 10 + len(self.replaced))
             rule.counts.update(tally.by_domain)
             for identity in tally.pods.intersection(self.replaced):
                 rule.add(self.replaced[identity].spec.node_name, -1)
@@ -122,7 +121,6 @@ class Filters(NamedTuple):
         """The nodes of the domains that have a count, unless those are many."""
         if len(rule.counts) > _FEW_DOMAINS:
             return None
-        self.neighbors.spend(len(rule.counts) // 4)
         key = rule.obstacle.what
         return union(self.placement.index.with_label(key, domain) for domain in rule.counts)
 
@@ -179,7 +177,6 @@ class Filters(NamedTuple):
         namespace, terms = self.workload.namespace, self._terms(self.new, repelling=False)
 
         def wanted(namespace: str, labels: Mapping[str, str]) -> bool:
-            self.neighbors.spend(3 * len(terms))
             return all(term.matches(namespace, labels) for term in terms)
 
         if not terms:
@@ -221,7 +218,6 @@ class Filters(NamedTuple):
 
         def most_allowed(rule: Filter) -> int:
             all_used = len(rule.counts) >= max(len(domains.open_nodes), spread.min_domains)
-            self.neighbors.spend(all_used * len(rule.counts) // 20)
             least = min(rule.counts.values(), default=0) if all_used else 0
             return least + spread.max_skew - itself
 
@@ -232,7 +228,6 @@ class Filters(NamedTuple):
         def candidates(rule: Filter) -> NodeSet:
             if len(domains.open_nodes) > _FEW_DOMAINS:
                 return EVERY_NODE
-            self.neighbors.spend(len(domains.open_nodes) // 2)
             most = most_allowed(rule)
             return union(domains.open_in(d) for d in domains.open_nodes if rule.counts[d] <= most)
 
@@ -240,7 +235,6 @@ class Filters(NamedTuple):
         rule = Filter(obstacle, domains.of_node, weight, allows, candidates)
         if selector:
             rule.counts.update(self.placement.counts(self.workload.namespace, selector, domains))
-            self.neighbors.spend(len(rule.counts) // 10 + len(self.replaced) * selector.size)
             for pod in self.replaced.values():
                 rule.add(pod.spec.node_name, -selector.matches(pod.metadata.labels))
         return rule

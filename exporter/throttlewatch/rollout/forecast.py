@@ -105,12 +105,10 @@ class Forecast:
         if workload.source.status.phase and workload.source.kind == "Pod" and not self.changed:
             return []
         admission = inventory.admission(workload.namespace)
-        steps = 10 * len(admission.resource_quotas) * len(self._written.containers)
-        inventory.work.spend(steps + admission.scope_size, "match the scopes of ResourceQuotas")
         ranges = inventory.of_kind("LimitRange", workload.namespace)
         return [
             *admission.review(self._written, self.new.across_namespaces),
-            *review_others(workload.spec, ranges, inventory.work),
+            *review_others(workload.spec, ranges),
         ]
 
     @property
@@ -286,7 +284,7 @@ class Forecast:
         )
         rules = [*filters.between_pods({pod for _, pod in old}), *filters.room(self.beside)]
         nodes = model.placement.open_nodes(self.workload)
-        return Stage(nodes, rules, new, model.neighbors.spend)
+        return Stage(nodes, rules, new)
 
     @cached_property
     def _old_on_nodes(self) -> list[Placed]:

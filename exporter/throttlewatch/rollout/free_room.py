@@ -48,7 +48,6 @@ class Rooms:
         for pod in pods:
             position = index.positions.get(pod.spec.node_name)
             if position is not None and not pod.metadata.deletion_timestamp:  # or it is soon free
-                index.spend(3)
                 rooms[position] = rooms[position].less(self.request_of(pod))
                 level = max(1, bisect_right(self._priorities, pod.spec.priority))
                 gone_at[level][position].append(pod)
@@ -60,7 +59,6 @@ class Rooms:
         self._orders = [order]
         self._changes = [[(0, room)] for room in rooms]
         for level in range(1, len(self._priorities)):
-            index.spend(10 * len(gone_at[level]) + len(order) // 100 * bool(gone_at[level]))
             order = order[:] if gone_at[level] else order
             for position, gone in gone_at[level].items():
                 del order[bisect_left(order, rank(position), key=rank)]

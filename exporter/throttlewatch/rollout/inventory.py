@@ -17,7 +17,6 @@ from throttlewatch.kube.model.owners import (
 from throttlewatch.kube.model.selectors import Selector, equal_to
 from throttlewatch.manifests import objects
 from throttlewatch.manifests.objects import Controller, Object, Pod
-from throttlewatch.manifests.work import WorkLimit
 from throttlewatch.rollout.admission import Admission
 from throttlewatch.rollout.controllers import SCALER_KINDS, target_of, workloads_of
 from throttlewatch.rollout.gaps import Gaps, unknown_scalers
@@ -66,7 +65,6 @@ class Inventory:
         """`lacking` says, by kind, why its objects are unknown."""
         self.lacking = lacking
         self.live = live
-        self.work = WorkLimit()
         self._namespace = namespace
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
@@ -159,8 +157,6 @@ class Inventory:
     def similar_class(self, name: str) -> str | None:
         """The PriorityClass that a misspelt name may mean."""
         if name not in self._similar_class:
-            steps = sum(5 + len(name) * len(each) for each in self.classes)
-            self.work.spend(steps, "compare the names of PriorityClasses")
             short = len(name) < 64  # difflib takes cubic time at worst
             matches = difflib.get_close_matches(name, self.classes, 1, 0.8) if short else []
             self._similar_class[name] = next(iter(matches), None)
@@ -224,8 +220,6 @@ class Inventory:
         for pdb in self._selecting_pdbs:
             namespace, selector = pdb.metadata.namespace, pdb.spec.selector.selector
             matching = self._pod_index.find(namespace, selector)
-            steps = sum(3 + len(pod.status.conditions) for _, pod in matching)
-            self.work.spend(steps, "count the pods of PodDisruptionBudgets")
             covering = coverage(pdb, self._template_index.find(namespace, selector), matching)
             for workload in covering.pods:
                 found[workload].append(covering)

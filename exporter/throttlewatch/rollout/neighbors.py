@@ -74,7 +74,6 @@ class Neighbors:
         elif not namespaces:
             namespaces = frozenset([namespace])
         selector = narrowed(written.label_selector, labels, *keys)
-        self.spend(5 + len(namespaces) // 10 + (selector.size if selector else 0))
         return Term(written.topology_key, selector, namespaces)
 
     def repelling(self, namespace: str, labels: Mapping[str, str]) -> Iterator[tuple[str, Tally]]:
@@ -82,39 +81,27 @@ class Neighbors:
         for label in (_ANY, *labels.items()):
             for scope in (namespace, None):
                 for term in self._terms_by_label.get((scope, *label), ()):
-                    self.spend(2 + (term.selector.size if term.selector else 0))
                     if term.matches(namespace, labels):
                         yield term.topology_key, self._holding(term)
 
     def holding_port(self, protocol: str, port: int) -> list[tuple[Pod, str]]:
         """With the address that each listens on."""
-        found = self._ports.get((protocol, port), [])
-        self.spend(len(found))
-        return found
+        return self._ports.get((protocol, port), [])
 
     def holding_claim(self, namespace: str, claim: str) -> list[Pod]:
-        found = self._claims.get((namespace, claim), [])
-        self.spend(len(found))
-        return found
+        return self._claims.get((namespace, claim), [])
 
     def requests_on(self, node: str, resource: str) -> list[tuple[Pod, int]]:
-        found = self._requests.get((node, resource), [])
-        self.spend(len(found))
-        return found
+        return self._requests.get((node, resource), [])
 
     def domain(self, node: str, topology_key: str) -> str | None:
         return self.nodes[node].metadata.labels.get(topology_key) if node in self.nodes else None
 
-    def spend(self, steps: int) -> None:
-        self._inventory.work.spend(steps, "play rollouts")
-
     def _matching(self, key: str, first: Term, *others: Term) -> Tally:
         """The pods that match every term, by the domains of `key`."""
-        self.spend(len(first.namespaces))
         find, selector = self._inventory.running.find, first.selector
         pods = [p for each in first.namespaces for p in find(each, selector)] if selector else []
         for term in others:
-            self.spend(len(pods) * (3 + (term.selector.size if term.selector else 0)))
             pods = [p for p in pods if term.matches(p.metadata.namespace, p.metadata.labels)]
         return self._tally(pods, key)
 
@@ -123,12 +110,10 @@ class Neighbors:
 
     def _tally(self, pods: Iterable[Pod], key: str) -> Tally:
         domains = {id(pod): self.domain(pod.spec.node_name, key) for pod in pods}
-        self.spend(len(domains))
         return Tally(frozenset(domains), Counter(d for d in domains.values() if d is not None))
 
     def _namespaces_matching(self, selector: Selector) -> frozenset[str]:
         if selector not in self._selected:
-            self.spend(len(self._namespaces) * (2 + selector.size))
             self._selected[selector] = frozenset(
                 name for name, labels in self._namespaces.items() if selector.matches(labels)
             )

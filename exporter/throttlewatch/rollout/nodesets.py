@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from throttlewatch.kube.model.selectors import Requirement, equal_to
 from throttlewatch.manifests.objects import Node
 from throttlewatch.manifests.parts import PodSpec, Selection, Taint
-from throttlewatch.manifests.work import WorkLimit
 
 # A bit for each node, in the inventory's order. Equal sets share answers, however they are written.
 NodeSet = int
@@ -28,8 +27,7 @@ def union(sets: Iterable[NodeSet]) -> NodeSet:
 class NodeIndex:
     """Nodes by label and by taint."""
 
-    def __init__(self, nodes: Sequence[Node], work: WorkLimit) -> None:
-        self._work = work
+    def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = list({node.metadata.name: node for node in nodes}.values())
         self.names = [node.metadata.name for node in self.nodes]
         self.positions = {name: position for position, name in enumerate(self.names)}
@@ -51,7 +49,6 @@ class NodeIndex:
 
     def flags(self, nodes: NodeSet) -> bytes:
         """For each node whether it is in the set, as itertools.compress takes it."""
-        self.spend(1 + len(self.nodes) // 20)  # also for the caller's pass, which runs in C
         return f"{nodes:0{len(self.nodes)}b}".encode().translate(_DIGITS_TO_FLAGS)[::-1]
 
     def names_of(self, nodes: NodeSet) -> list[str]:
@@ -67,18 +64,13 @@ class NodeIndex:
     def tolerated_by(self, tolerations: Sequence[Taint], lenient: bool) -> NodeSet:
         """`lenient` also tolerates what Kubernetes itself taints a node for."""
         tolerated = set(self._of_state) if lenient else set()
-        self.spend(len(tolerations) + len(tolerated) // 10)
         for key, value, effect in {
             (each.key, None if each.operator == "Exists" else each.value, each.effect)
             for each in tolerations
         }:
             taints = self._taints.get((key, value, effect), ())
-            self.spend(len(taints) // 10)
             tolerated.update(taints)
         return self._with_only(frozenset(tolerated))
-
-    def spend(self, steps: int) -> None:
-        self._work.spend(steps, "fit pods on nodes")
 
     def _index_taints(self) -> None:
         groups: dict[frozenset[_Taint], list[int]] = defaultdict(list)
@@ -102,7 +94,6 @@ class NodeIndex:
 
     def _find_with_only(self, taints: frozenset[_Taint]) -> NodeSet:
         groups = [each for taint in taints for each in self._groups.get(taint, ())]
-        self.spend(len(taints) + sum(1 + len(group) // 10 for group, _ in groups))
         return self._untainted | union(nodes for group, nodes in groups if group <= taints)
 
     def _matching_term(self, term: Selection) -> NodeSet:
@@ -114,7 +105,6 @@ class NodeIndex:
     def _matching_all(self, requirements: Iterable[Requirement], of_field: bool = False) -> NodeSet:
         found = self.all
         for each in requirements:
-            self.spend(2 + len(each.values))
             found &= self._matching(each, of_field)
         return found
 
@@ -132,7 +122,6 @@ class NodeIndex:
             return with_any(values) if comparison == "In" else ~with_any(values)
         if comparison in ("Gt", "Lt"):
             present = self.positions if of_field else self._labels[key]
-            self.spend(3 * len(present))
             return with_any(each for each in present if requirement.matches({key: each}))
         return having if comparison == "Exists" else ~having
 
@@ -144,9 +133,7 @@ class NodeIndex:
 
     def _values(self, key: str) -> list[str]:
         """Each node's, or an empty one."""
-        self.spend(len(self.nodes) // 4)
         return [node.metadata.labels.get(key, "") for node in self.nodes]
 
     def _at(self, positions: Sequence[int]) -> NodeSet:
-        self.spend(len(positions) * (1 + len(self.nodes) // 10_000))
         return union(1 << each for each in positions)

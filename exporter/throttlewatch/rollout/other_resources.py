@@ -10,28 +10,21 @@ from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.kube.model.quantities import RESOURCES
 from throttlewatch.manifests.objects import LimitRange, LimitRangeSpec
 from throttlewatch.manifests.parts import Container, PodSpec, Quantities, ResourceRequirements
-from throttlewatch.manifests.work import WorkLimit
 from throttlewatch.rollout.admission import Admission, AnyEffect, LimitDiffers
 from throttlewatch.rollout.workload import pod_of
 
 _BOUNDS = ("default", "default_request", "max", "min", "max_limit_request_ratio")
 
 
-def review_others(
-    spec: PodSpec, limit_ranges: Sequence[LimitRange], work: WorkLimit
-) -> Iterator[AnyEffect]:
+def review_others(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> Iterator[AnyEffect]:
     """The refusals alone."""
     containers = [*spec.init_containers, *spec.containers]
     items = [i for each in limit_ranges for i in each.spec.limits if i.type in ("Container", "Pod")]
-    work.spend(len(limit_ranges) + 2 * len(items), "apply LimitRanges")
     names = {
         name for each in containers for name in each.resources.limits | each.resources.requests
     }
     names |= {name for item in items for bound in _BOUNDS for name in getattr(item, bound)}
     for name in sorted(names - {*RESOURCES}):
-        work.spend(
-            100 * (len(containers) + len(items)) + 20 * len(limit_ranges), "apply LimitRanges"
-        )
         alone = PodSpec().model_copy(
             update={
                 "init_containers": [_container(each, name) for each in spec.init_containers],

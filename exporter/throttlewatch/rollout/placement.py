@@ -1,7 +1,7 @@
 """Where the scheduler may put a pod. Workloads that may use the same nodes share each answer."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
 
@@ -28,7 +28,6 @@ class Domains:
         self.open_nodes = dict.fromkeys(compress(self._values, self._counted), 0) | in_use
         self.open_count = len(in_use)
         closed = index.names_of(counted & index.cordoned)
-        index.spend(len(closed))
         # The nodes whose domain has no open one.
         self.cordoned = [name for name in closed if self.of_node(name) not in in_use]
 
@@ -82,7 +81,7 @@ class Placement:
 
     @cached_property
     def index(self) -> NodeIndex:
-        return NodeIndex(self._inventory.nodes, self._inventory.work)
+        return NodeIndex(self._inventory.nodes)
 
     def eligible(self, workload: AuditedWorkload, even_if_cordoned: bool = False) -> NodeSet:
         # A DaemonSet's pods tolerate what Kubernetes itself taints a node for.
@@ -94,19 +93,15 @@ class Placement:
         nodes = self.eligible(workload, even_if_cordoned=True)
         return self._names(self.index, nodes & ~self.index.with_key(key))
 
-    def sizes(self, workload: AuditedWorkload) -> Iterator[Room]:
+    def sizes(self, workload: AuditedWorkload) -> list[Room]:
         """Of the eligible nodes when empty, largest first."""
-        for size in self._sizes(self.eligible(workload, even_if_cordoned=True)):
-            self.index.spend(2)
-            yield size
+        return self._sizes(self.eligible(workload, even_if_cordoned=True))
 
     def slots(self, workload: AuditedWorkload, request: Amounts, enough: int) -> int:
         """How many such pods fit in place of its own, counted up to `enough`."""
         changed, room_on = self._freed(workload, workload.pods), self.room_without(workload, ())
-        self.index.spend(3 * len(changed))
         total = sum(room.slots(request) for room in changed.values())
         for node in (each for each in self.open_nodes(workload).names if each not in changed):
-            self.index.spend(3)
             room = room_on(node)
             if total >= enough or (request.millicores and room.millicores < request.millicores):
                 break
@@ -119,7 +114,6 @@ class Placement:
         if spread.node_taints_policy == "Honor":
             counted &= tolerated
         for each in workload.spec.topology_spread_constraints:
-            index.spend(1)
             if each.strict == spread.strict:
                 counted &= index.with_key(each.topology_key)
         return self._domains(index, spread.topology_key, counted, self.eligible(workload))
@@ -129,7 +123,6 @@ class Placement:
 
     def nodes_without_room(self, workload: AuditedWorkload, request: Amounts) -> list[str]:
         nodes, room_on = self.open_nodes(workload).names, self.room_without(workload, workload.pods)
-        self.index.spend(2 * len(nodes))
         return sorted(node for node in nodes if not room_on(node).slots(request))
 
     def open_nodes(self, workload: AuditedWorkload) -> RankedNodes:
@@ -174,9 +167,7 @@ class Placement:
         return self.index.selected_by(spec), self.index.tolerated_by(spec.tolerations, lenient)
 
     def _find_sizes(self, nodes: NodeSet) -> list[Room]:
-        sizes = set(compress(self._empty, self.index.flags(nodes)))
-        self.index.spend(len(sizes))
-        return sorted(sizes, reverse=True)
+        return sorted(set(compress(self._empty, self.index.flags(nodes))), reverse=True)
 
     def _find_ranked(self, nodes: NodeSet, level: int) -> RankedNodes:
         return RankedNodes(self.index, self._rooms.roomiest_first(level), nodes)
@@ -190,7 +181,6 @@ class Placement:
     ) -> Counter[str]:
         found: Counter[str] = Counter()
         by_node = self._by_node(namespace, selector)
-        self.index.spend(len(by_node))
         for node, count in by_node.items():
             if (domain := domains.of_node(node)) is not None:
                 found[domain] += count

@@ -8,7 +8,7 @@ import itertools
 import random
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.rollout.filters import Filter, Obstacle
@@ -54,7 +54,6 @@ class Stage(NamedTuple):
     nodes: RankedNodes
     filters: Sequence[Filter]
     new: Footprint
-    spend: Callable[[int], None]
 
     def outcome(
         self, old: Sequence[Placed], replicas: int, rollout: Rollout, in_order: bool
@@ -124,13 +123,11 @@ class Stage(NamedTuple):
 
 class _State:
     def __init__(self, stage: Stage) -> None:
-        stage.spend(sum(3 + len(each.counts) // 10 for each in stage.filters))
         self._stage, self._filters = stage, [each.copy() for each in stage.filters]
         self._own: Counter[str] = Counter()
         self._next = 0
 
     def add(self, node: str, pod: Footprint, count: int) -> None:
-        self._stage.spend(2 * len(self._filters))
         self._own[node] += count
         for rule in self._filters:
             rule.add(node, count * rule.weight(pod))
@@ -139,7 +136,6 @@ class _State:
         return self._own[node]
 
     def obstacle(self, node: str) -> Obstacle | None:
-        self._stage.spend(len(self._filters))
         return next((rule.obstacle for rule in self._filters if not rule.allows(rule, node)), None)
 
     def obstacles(self) -> Counter[Obstacle]:
@@ -159,7 +155,6 @@ class _State:
     def next_to_go(self, left: Sequence[Placed], chance: random.Random | None) -> int:
         """A ReplicaSet first removes pods that share a node with the most of their kind."""
         some = range(max(0, len(left) - _MOST_COMPARED), len(left))
-        self._stage.spend(len(some) // 5)
         most = max(self._own[left[index].node] for index in some)
         crowded = [index for index in some if self._own[left[index].node] == most]
         return chance.choice(crowded) if chance else crowded[-1]
@@ -169,7 +164,6 @@ class _State:
         candidates = EVERY_NODE
         for rule in self._filters if len(self._stage.nodes.names) > _AMPLE else ():
             if rule.candidates:
-                self._stage.spend(2)
                 candidates &= rule.candidates(rule)
         ranks = self._stage.nodes.ranks_among(candidates)
         start = bisect_left(ranks, self._next)

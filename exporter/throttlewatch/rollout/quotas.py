@@ -77,7 +77,6 @@ class Quotas:
                 before: Counter[int] = Counter()
                 for pod, count in old.items():
                     before[by_pod[pod].get(key, 0)] += count
-                self._inventory.work.spend(len(before) ** 2, "play rollouts")
                 own = sum(
                     by_pod[pod].get(key, 0) * n for pod, n in (*old.items(), *pending.items())
                 )
@@ -92,9 +91,7 @@ class Quotas:
                 yield Account(each.metadata.name, key, hard, others, before, charge, written)
 
     def _charges(self, resource_quota: ResourceQuota, pod: Footprint) -> dict[str, int]:
-        hard, namespace = resource_quota.spec.hard, resource_quota.metadata.namespace
-        steps = 20 * len(pod.pod.containers) + self._inventory.admission(namespace).scope_size
-        self._inventory.work.spend(steps, "match the scopes of ResourceQuotas")
+        hard = resource_quota.spec.hard
         if not in_scope(resource_quota, pod.pod, pod.across_namespaces):
             return {}
         return {key: amount for key, amount in pod.charges.items() if key in hard}

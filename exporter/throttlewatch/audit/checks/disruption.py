@@ -171,7 +171,6 @@ def _drains(subject: Subject, spread: Spread) -> Iterator[_Drain]:
     # An empty domain that counts holds every other to maxSkew pods.
     places = (domains.of_node(pod.spec.node_name) for pod in workload.pods)
     stuck = sum(domain is None or not domains.open_nodes[domain] for domain in places)
-    subject.placement.index.spend(len(counts) // 4)
     used = sum(min(spread.max_skew, n) for name, n in counts.items() if domains.open_nodes[name])
     free = spread.max_skew * domains.open_count - used
     if domains.cordoned and domains.open_count:

@@ -8,7 +8,6 @@ from throttlewatch.audit.checks.served import ServedPort, served_ports
 from throttlewatch.audit.shell import parse_script
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.parts import Container, Hook
-from throttlewatch.manifests.work import WorkLimit
 from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.rollout.workload import AuditedWorkload
 
@@ -98,8 +97,7 @@ def _why_waiting_is_not_enough(workload: AuditedWorkload, served: ServedPort) ->
 
 def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
     grace = subject.workload.spec.termination_grace_period_seconds
-    work = subject.inventory.work
-    hooks = [(_seconds(hook, work), container.name) for container, hook in _hooks(subject.workload)]
+    hooks = [(_seconds(hook), container.name) for container, hook in _hooks(subject.workload)]
     seconds, name = max(hooks, default=(0, ""))
     if seconds and seconds >= grace:
         yield Problem(
@@ -112,11 +110,10 @@ def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
 
 
 def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
-    work = subject.inventory.work
     for container, hook in _hooks(subject.workload):
-        if not hook.exec or parse_script([*container.command, *container.args], work).shell:
+        if not hook.exec or parse_script([*container.command, *container.args]).shell:
             continue  # its image has a shell
-        bare, script = _NO_SHELL.search(container.image), parse_script(hook.exec.command, work)
+        bare, script = _NO_SHELL.search(container.image), parse_script(hook.exec.command)
         seconds = hook.sleep.seconds if hook.sleep else script.sleep_seconds
         if script.only_sleeps or (bare and seconds):
             change = _sleeping(seconds)
@@ -134,9 +131,9 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
 
 
 def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
-    workload, work = subject.workload, subject.inventory.work
+    workload = subject.workload
     for container in () if workload.runs_once else workload.lasting_containers:
-        script = parse_script([*container.command, *container.args], work)
+        script = parse_script([*container.command, *container.args])
         if script.shell and script.commands and not script.passes_sigterm:
             yield Problem(
                 "warning",
@@ -153,10 +150,10 @@ def _hooks(workload: AuditedWorkload) -> list[tuple[Container, Hook]]:
     ]
 
 
-def _seconds(hook: Hook, work: WorkLimit) -> int:
+def _seconds(hook: Hook) -> int:
     if hook.sleep:
         return hook.sleep.seconds
-    return parse_script(hook.exec.command, work).sleep_seconds if hook.exec else 0
+    return parse_script(hook.exec.command).sleep_seconds if hook.exec else 0
 
 
 def _who(serving: Sequence[Container]) -> str:

@@ -115,7 +115,6 @@ def _never_created(subject: Subject, failure: CreateFailure) -> Problem:
         hard = {}
     patch = {"spec": {"hard": hard}}
     quotas = subject.inventory.of_kind("ResourceQuota", workload.namespace)
-    subject.inventory.work.spend(len(quotas), "match the scopes of ResourceQuotas")
     return Problem(
         "error",
         said,

@@ -40,7 +40,6 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
     ):
         return
     admission = inventory.admission(workload.namespace)
-    inventory.work.spend(admission.scope_size, "match the scopes of ResourceQuotas")
     if admission.caps_priority_class(name):
         return
     pods = inventory.most_pods_by_class[workload.namespace, name]

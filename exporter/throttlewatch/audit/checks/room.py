@@ -62,7 +62,7 @@ def _misfit(subject: Subject, pod: PodResources, request: Amounts, whose: str) -
         )
 
     if not fits_empty(request):
-        size = next(placement.sizes(workload))
+        size = placement.sizes(workload)[0]
         largest = Amounts(size.millicores, size.memory_bytes)
         message = (
             f"{wanted} is more than any eligible node has; the one with most CPU has "

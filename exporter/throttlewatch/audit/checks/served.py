@@ -36,11 +36,7 @@ def served_ports(subject: Subject) -> list[ServedPort]:
     """Those first at which a lost request matters most."""
     workload, found = subject.workload, []
     lasting = [] if workload.runs_once else workload.lasting_containers
-    # The checks look at each container's arguments, and at its twin in each pod.
-    steps = sum(3 + len(c.ports) + len(c.args) + len(c.command) for c in lasting)
-    steps *= 1 + len(workload.current_pods)
     for service in subject.inventory.services.get(workload, ()) if lasting else ():
-        subject.inventory.work.spend(len(service.spec.ports) * steps, "match Services to ports")
         for port in service.spec.ports:
             target = port.target_port or port.port
             declared = [(c, p) for c in lasting for p in c.ports if target in (p.name, p.port)]

@@ -52,7 +52,6 @@ def skewed(subject: Subject) -> Iterator[Problem]:
     for spread in workload.spec.topology_spread_constraints:
         domains = subject.placement.domains(workload, spread)
         found = counts_by_domain(subject, spread, domains)
-        subject.placement.index.spend(len(found) // 4)
         counts = {name: count for name, count in found.items() if domains.open_nodes[name]}
         if not counts:
             continue
