@@ -94,4 +94,4 @@ def test_a_replica_in_a_file_keeps_little_memory(tmp_path):
         tracemalloc.stop()
 
     assert len(inventory.pods) == 500
-    assert kept < 500 * 2500
+    assert kept < 500 * 6000

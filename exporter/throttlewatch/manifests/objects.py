@@ -4,12 +4,13 @@
 
 import time
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+from weakref import WeakValueDictionary
 
 from pydantic import AliasChoices, Field, model_validator
 
 from throttlewatch.kube.model.kinds import CUSTOM
-from throttlewatch.kube.model.owners import Owner, WorkloadKey
+from throttlewatch.kube.model.owners import OWNER_ANNOTATIONS, Owner, WorkloadKey
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.selectors import Requirement
 from throttlewatch.manifests.parts import (
@@ -43,6 +44,7 @@ _NO_OPERATORS = frozenset((
     "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "CronJob",
     "Job", "Rollout", "DeploymentConfig", "Pod", "Node", "Namespace", "ConfigMap", "Secret",
 ))  # fmt: skip
+_REPLICA_SPECS: WeakValueDictionary[str, PodSpec] = WeakValueDictionary()
 
 
 class Object(Part):
@@ -73,6 +75,18 @@ class Pod(Object):
 
     spec: PodSpec = Field(default_factory=PodSpec)
 
+    @model_validator(mode="after")
+    def _save_memory(self) -> Self:
+        """Most of a cluster is running pods, and replicas differ only in their node."""
+        if self.status.phase and self.spec.node_name:
+            kept, written = (*POD_ANNOTATIONS, *OWNER_ANNOTATIONS), self.metadata.annotations
+            self.metadata.annotations = {k: v for k, v in written.items() if k.startswith(kept)}
+            alike = repr(self.spec.model_dump(exclude={"node_name"}, exclude_unset=True))
+            first = _REPLICA_SPECS.setdefault(alike, self.spec)
+            if first is not self.spec:
+                self.spec = first.model_copy(update={"node_name": self.spec.node_name})
+        return self
+
     def older_than(self, seconds: float) -> bool:
         created = self.metadata.creation_timestamp
         return not created or time.time() - created.timestamp() > seconds
@@ -92,7 +106,6 @@ class ControllerSpec(Part):
     )
     strategy: Strategy = Field(default_factory=Strategy)
     update_strategy: UpdateStrategy = Field(default_factory=UpdateStrategy)
-    pod_management_policy: str = "OrderedReady"
     ttl_seconds_after_finished: Count | None = None
     workload_ref: WorkloadRef | None = None
     template: Pod = Field(default_factory=Pod)

@@ -9,7 +9,6 @@ from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, resource_path
 from throttlewatch.manifests.objects import CLUSTER_WIDE, KINDS, OPTIONAL, Object
 from throttlewatch.manifests.parts import complaint
-from throttlewatch.manifests.sharing import SharedParts
 from throttlewatch.rollout.inventory import Inventory
 
 _FIELDS = {"Pod": "status.phase!=Succeeded,status.phase!=Failed", "Event": "reason=FailedCreate"}
@@ -26,7 +25,7 @@ async def read_cluster(
 ) -> Inventory:
     """Other namespaces' pods tell how full the nodes are. Past `most_nodes` they are not read."""
     lacking: dict[str, str] = {}
-    turns, parts = asyncio.Semaphore(_AT_ONCE), SharedParts()
+    turns = asyncio.Semaphore(_AT_ONCE)
 
     async def listed(kind: str, scope: str | None, label: str = "") -> list[Object]:
         resource, model = KINDS[kind]
@@ -37,7 +36,7 @@ async def read_cluster(
                 async for raw in cluster.each(path, progress, fieldSelector=_FIELDS.get(kind)):
                     owners = raw["metadata"].get("ownerReferences") or ()
                     if not any((kind, each.get("kind")) in _REVISIONS for each in owners):
-                        found.append(parts.shared(model.model_validate(raw | {"kind": kind})))
+                        found.append(model.model_validate(raw | {"kind": kind}))
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
