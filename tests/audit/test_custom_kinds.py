@@ -15,7 +15,9 @@ from tests.support.programs import eventually, need
 from throttlewatch.audit.run import run_checks
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 from throttlewatch.manifests.objects import KINDS
+from throttlewatch.patch.change import ObjectChange
 from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.patch.patches import patch_command
 from throttlewatch.rollout.live import read_cluster
 
 INSTALLED = ("Rollout", "DeploymentConfig", "ScaledObject")
@@ -93,8 +95,8 @@ def test_the_fixes_change_a_custom_kind_and_nothing_else_in_it(cluster, kind):
     for command in commands.values():
         paste(cluster, command)
     [workload] = read(cluster.kubeconfig, namespace).workloads
-    change = workload.change_of_bounds({"maxUnavailable": 1})
-    paste(cluster, Kubectl(namespace).patch_object(kind, "web", change))
+    change = ObjectChange(kind, namespace, "web", workload.change_of_bounds({"maxUnavailable": 1}))
+    paste(cluster, patch_command(Kubectl(namespace), change))
 
     assert fixes() == {}
     assert read(cluster.kubeconfig, namespace).workloads[0].rollout == (1, 1)

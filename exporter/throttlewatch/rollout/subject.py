@@ -4,15 +4,18 @@ from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
 from throttlewatch.demand.prediction import Peak
-from throttlewatch.kube.model.kinds import CUSTOM
+from throttlewatch.kube.model.kinds import PATCHABLE
 from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.manifests.objects import Controller
+from throttlewatch.manifests.objects import Controller, Object
+from throttlewatch.patch.change import ObjectChange
 from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.patch.patches import patch_command
+from throttlewatch.patch.paths import changed
 from throttlewatch.rollout.forecast import Model
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.placement import Placement
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import AuditedWorkload, Values
 
 Severity = Literal["error", "warning", "info"]
 
@@ -45,36 +48,27 @@ class Subject(NamedTuple):
     def placement(self) -> Placement:
         return self.model.placement
 
-    @property
-    def _owner(self) -> tuple[str, str]:
-        """No kind where only a pod was seen: it may hold containers that its template lacks."""
-        return "" if self.workload.source.kind == "Pod" else self.workload.kind, self.workload.name
-
-    @property
-    def _template_owner(self) -> tuple[str, str]:
-        named = self.workload.template_source
-        return (named.kind, named.metadata.name) if named else self._owner
-
-    @property
-    def _template_operator(self) -> Owner | None:
-        return (self.workload.template_source or self.workload.source).operator
-
-    def patch(self, spec: Json) -> str | None:
-        """`spec` is a strategic merge patch of the pod's spec."""
-        (kind, name), source = self._template_owner, self.workload.source
-        if self.workload.operator or self._template_operator:
+    def patch(self, values: Values) -> str | None:
+        """A command that sets values in the pod template, by their paths below the pod's spec."""
+        owner = self.workload.template_source or self.workload.source
+        if owner.operator or not isinstance(owner, Controller):
             return None
-        if kind in CUSTOM and isinstance(source, Controller):
-            return self.kubectl.patch_custom_template(kind, name, spec, source.written_spec)
-        return self.kubectl.patch_template(kind, name, spec)
+        base = PATCHABLE.get(owner.kind, PATCHABLE["Deployment"]).pod_spec_path
+        # Only a custom kind is kept as written. Of the others, only spreads need a JSON patch.
+        spreads = self.workload.spec.model_dump(
+            include={"topology_spread_constraints"}, by_alias=True, exclude_unset=True
+        )
+        current = (
+            {"spec": owner.written_spec} if owner.written_spec else changed({}, {base: spreads})
+        )
+        return self._command(owner, {base + path: value for path, value in values.items()}, current)
 
-    def set(self, values: Json) -> str | None:
-        if self.workload.operator or self._template_operator:
-            return None
-        return self.kubectl.set_in_template(*self._template_owner, values)
+    def patch_object(self, values: Values) -> str | None:
+        """A command that sets values outside the pod template, by their paths from the root."""
+        return self._command(self.workload.source, values)
 
-    def patch_object(self, change: Json | None) -> str | None:
-        """For a change outside the pod template, from the object's root and with no list in it."""
-        if change is None or self.workload.operator:
+    def _command(self, target: Object, values: Values, current: Json | None = None) -> str | None:
+        if self.workload.operator:
             return None
-        return self.kubectl.patch_object(*self._owner, change)
+        change = ObjectChange(target.kind, self.workload.namespace, target.metadata.name, values)
+        return patch_command(self.kubectl, change, current)

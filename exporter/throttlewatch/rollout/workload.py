@@ -7,14 +7,21 @@ from typing import NamedTuple
 
 from throttlewatch.kube.model import pods
 from throttlewatch.kube.model.owners import Owner, WorkloadKey
-from throttlewatch.kube.model.pods import Json
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.manifests import objects, parts
 from throttlewatch.manifests.parts import amounts, scaled
 from throttlewatch.manifests.strategies import Strategy, UpdateStrategy
+from throttlewatch.patch.change import Path, Value
 from throttlewatch.resources.totals import effective
 
+Values = dict[Path, Value]
+
 _MOST_PLAYED = 2000
+_BOUNDS_KEYS = {
+    "Deployment": "rollingUpdate",
+    "Rollout": "canary",
+    "DeploymentConfig": "rollingParams",
+}
 _DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
 _REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}
 
@@ -76,10 +83,6 @@ class AuditedWorkload:
         return self.pods if self.source.metadata.creation_timestamp else []
 
     @cached_property
-    def init_container_names(self) -> set[str]:
-        return {each.name for each in self.spec.init_containers}
-
-    @cached_property
     def lasting_containers(self) -> list[parts.Container]:
         sidecars = (each for each in self.spec.init_containers if each.restart_policy == "Always")
         return [*self.spec.containers, *sidecars]
@@ -135,22 +138,28 @@ class AuditedWorkload:
             return self.source.spec.update_strategy
         return None
 
-    def change_of_bounds(self, bounds: Json) -> Json | None:
-        """The patch that sets maxSurge or maxUnavailable, if its strategy has them."""
+    def change_of_bounds(self, bounds: Mapping[str, Value]) -> Values:
+        """Sets maxSurge or maxUnavailable. It is empty if its strategy has neither."""
+        source = self.source
         if self.update_strategy and self.update_strategy.type == "RollingUpdate":
-            return {"spec": {"updateStrategy": {"rollingUpdate": bounds}}}
-        if not self.strategy or not isinstance(self.source, objects.Controller):
-            return None
-        if not self.source.spec.strategy.has_bounds:
-            return None
-        key = {"Rollout": "canary", "DeploymentConfig": "rollingParams"}.get(self.kind)
-        return {"spec": {"strategy": {key or "rollingUpdate": bounds}}}
+            base = "spec", "updateStrategy", "rollingUpdate"
+        elif (
+            self.strategy
+            and isinstance(source, objects.Controller)
+            and source.spec.strategy.has_bounds
+        ):
+            base = "spec", "strategy", _BOUNDS_KEYS[self.kind]
+        else:
+            return {}
+        return {(*base, key): value for key, value in bounds.items()}
 
     @property
-    def change_to_recreate(self) -> Json | None:
-        """The patch that stops all old pods first, if its kind can."""
-        key = {"Deployment": "rollingUpdate", "DeploymentConfig": "rollingParams"}.get(self.kind)
-        return {"spec": {"strategy": {"type": "Recreate", key: None}}} if key else None
+    def change_to_recreate(self) -> Values:
+        """Stops all old pods first. It is empty if its kind has no such strategy."""
+        if self.kind not in ("Deployment", "DeploymentConfig"):
+            return {}
+        base = "spec", "strategy"
+        return {(*base, "type"): "Recreate", (*base, _BOUNDS_KEYS[self.kind]): None}
 
     @property
     def ignored(self) -> set[str]:

@@ -8,7 +8,7 @@ from throttlewatch.audit.checks.spread import counts_by_domain, path_of
 from throttlewatch.manifests.parts import Spread
 from throttlewatch.rollout.pdbs import Coverage, Margin
 from throttlewatch.rollout.subject import Problem, Severity, Subject
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import AuditedWorkload, Values
 from throttlewatch.text import counted, some
 
 _STARTING_SECONDS = 120
@@ -144,7 +144,7 @@ def drain_deadlock(subject: Subject) -> Iterator[Problem]:
             continue
         for node, cordoned, unplaceable in _drains(subject, spread):
             if unplaceable >= allowed:
-                change: dict[str, object] = {path_of(workload, spread, "nodeTaintsPolicy"): "Honor"}
+                change: Values = {path_of(workload, spread, "nodeTaintsPolicy"): "Honor"}
                 if spread.min_domains > 1:
                     change[path_of(workload, spread, "minDomains")] = 1
                 yield Problem(
@@ -156,7 +156,7 @@ def drain_deadlock(subject: Subject) -> Iterator[Problem]:
                     f"cannot be placed. PodDisruptionBudget {pdb.metadata.name} then blocks "
                     "every further eviction.",
                     "Let the spread leave out cordoned nodes.",
-                    subject.set(change),
+                    subject.patch(change),
                 )
                 return
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from throttlewatch.audit.checks.injected import gets, has_gates
 from throttlewatch.audit.checks.served import ServedPort, served_ports
 from throttlewatch.audit.shell import parse_script
-from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.parts import Container, Hook
+from throttlewatch.patch.change import Named, Path
 from throttlewatch.rollout.subject import Problem, Subject
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import AuditedWorkload, Values
 
 _NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
 # The options with which API servers, ingress controllers and others serve on after SIGTERM.
@@ -20,6 +20,9 @@ _DELAY_OPTION = re.compile(
 )
 _WITHDRAWAL_SECONDS = 5
 _SHUTDOWN_SECONDS = 30
+_GRACE = ("terminationGracePeriodSeconds",)
+_SLEEP = ("lifecycle", "preStop", "sleep", "seconds")
+_EXEC = ("lifecycle", "preStop", "exec")
 
 
 def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
@@ -28,7 +31,7 @@ def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
         service, serving = served.service, served.containers
         if _is_probed(workload, serving) or service.spec.publish_not_ready_addresses:
             continue
-        probe = {"readinessProbe": {"tcpSocket": {"port": served.tcp_port}}}
+        probe = *_path_of(workload, serving[0]), "readinessProbe", "tcpSocket", "port"
         effect = "lets it be scraped" if served.use == "scrapes" else "sends it requests"
         # A probe helps while another pod serves. A lone database drops its clients anyway.
         down_anyway = _is_alone(workload) and (
@@ -39,7 +42,9 @@ def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
             f"{_who(serving)} has no readiness probe, so Service "
             f"{service.metadata.name} {effect} before it listens.",
             "Add one. An HTTP check tells more than this one of the port.",
-            _patch(subject, serving[0], probe) if served.tcp_port and len(serving) == 1 else None,
+            subject.patch({probe: served.tcp_port})
+            if served.tcp_port and len(serving) == 1
+            else None,
         )
         return
 
@@ -55,9 +60,9 @@ def no_prestop(subject: Subject) -> Iterator[Problem]:
             continue
         if any(map(_waits, serving)) or gets(workload, serving, _waits):
             continue
-        patch = _container_patch(workload, serving[0], _sleeping(_WITHDRAWAL_SECONDS))
+        patch: Values = {_path_of(workload, serving[0]) + _SLEEP: _WITHDRAWAL_SECONDS}
         if (grace := workload.spec.termination_grace_period_seconds) < 2 * _WITHDRAWAL_SECONDS:
-            patch["terminationGracePeriodSeconds"] = max(1, grace) + _WITHDRAWAL_SECONDS
+            patch[_GRACE] = max(1, grace) + _WITHDRAWAL_SECONDS
         caveat = _why_waiting_is_not_enough(workload, served)
         yield Problem(
             "info" if caveat else "warning",
@@ -105,7 +110,7 @@ def prestop_exceeds_grace(subject: Subject) -> Iterator[Problem]:
             f"The preStop hook of container {name} sleeps {seconds} s, which counts within the "
             f"grace period of {grace} s, so the program is killed before it can shut down.",
             "Lengthen the grace period, or shorten the hook.",
-            subject.patch({"terminationGracePeriodSeconds": seconds + _SHUTDOWN_SECONDS}),
+            subject.patch({_GRACE: seconds + _SHUTDOWN_SECONDS}),
         )
 
 
@@ -116,8 +121,7 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
         bare, script = _NO_SHELL.search(container.image), parse_script(hook.exec.command)
         seconds = hook.sleep.seconds if hook.sleep else script.sleep_seconds
         if script.only_sleeps or (bare and seconds):
-            change = _sleeping(seconds)
-            change["lifecycle"]["preStop"]["exec"] = None
+            path = _path_of(subject.workload, container)
             grace = subject.workload.spec.termination_grace_period_seconds
             usable = script.only_sleeps and 0 < seconds <= grace  # or the API refuses it
             image = f"an image like {container.image}" if bare else "an image without a shell"
@@ -126,7 +130,7 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
                 f"The preStop hook of container {container.name} runs sleep, which fails in "
                 f"{image}.",
                 "The sleep action needs nothing from the image (Kubernetes 1.30 and later).",
-                _patch(subject, container, change) if usable else None,
+                subject.patch({path + _SLEEP: seconds, path + _EXEC: None}) if usable else None,
             )
 
 
@@ -160,14 +164,6 @@ def _who(serving: Sequence[Container]) -> str:
     return f"Container {serving[0].name}" if len(serving) == 1 else "The pod"
 
 
-def _sleeping(seconds: int) -> Json:
-    return {"lifecycle": {"preStop": {"sleep": {"seconds": seconds}}}}
-
-
-def _container_patch(workload: AuditedWorkload, container: Container, change: Json) -> Json:
-    key = "initContainers" if container.name in workload.init_container_names else "containers"
-    return {key: [{"name": container.name, **change}]}
-
-
-def _patch(subject: Subject, container: Container, change: Json) -> str | None:
-    return subject.patch(_container_patch(subject.workload, container, change))
+def _path_of(workload: AuditedWorkload, container: Container) -> Path:
+    is_sidecar = container in workload.spec.init_containers
+    return "initContainers" if is_sidecar else "containers", Named(container.name)

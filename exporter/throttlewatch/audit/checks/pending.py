@@ -75,7 +75,7 @@ def _overlooked(subject: Subject, pods: list[Pod]) -> Problem:
             "error",
             f"{said}: it asks for {spec.scheduler_name}.",
             "Start that scheduler, or use the default one.",
-            subject.patch({"schedulerName": "default-scheduler"}),
+            subject.patch({("schedulerName",): "default-scheduler"}),
         )
     return Problem("error", f"{said}.", "Check that kube-scheduler runs and holds its lease.")
 

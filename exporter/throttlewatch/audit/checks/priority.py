@@ -11,7 +11,7 @@ def class_missing(subject: Subject) -> Iterator[Problem]:
         return
     if similar := inventory.similar_class(name):
         advice = f"Did you mean {similar}?"
-        command = subject.patch({"priorityClassName": similar})
+        command = subject.patch({("priorityClassName",): similar})
     else:
         advice = "Remove the name, or create the class; this value is the default's."
         value = f"--value={inventory.default_class.value}"

@@ -66,7 +66,7 @@ def _needs_a_spare_node(subject: Subject, forecast: Forecast) -> Iterator[Proble
             subject.patch_object(workload.change_of_bounds({"maxSurge": 0, "maxUnavailable": 1})),
         )
     elif workload.spec.pinned:
-        change = workload.change_to_recreate if workload.replicas == 1 else None
+        change = workload.change_to_recreate if workload.replicas == 1 else {}
         yield Problem(
             "error",
             f"Because of {why}, a rollout stalls: all of its pods must run on one node.",

@@ -4,10 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from throttlewatch.kube.model.pods import Json, PodResources
+from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.kube.model.quantities import RESOURCES, Amounts, Resource
+from throttlewatch.patch.change import Named
 from throttlewatch.rollout.subject import Problem, Subject
-from throttlewatch.rollout.workload import request_with
+from throttlewatch.rollout.workload import Values, request_with
 from throttlewatch.text import counted, cpu_quantity, memory_quantity, some
 
 _STEPS = 100  # in which a request is lowered until it fits
@@ -107,19 +108,19 @@ def _lowered(
         step = bisect_left(
             range(1, _STEPS), True, key=lambda n: not fits(scaled(request, kinds, n))
         )
-        patch: Json = {}
+        patch: Values = {}
         containers = []
         for container in pod.containers:
             cpu, memory = requests = scaled(container.desired.requests, kinds, step)
             containers.append(
                 replace(container, desired=container.desired._replace(requests=requests))
             )
-            values = {"cpu": cpu and f"{cpu}m", "memory": memory and f"{memory >> 20}Mi"}
-            if changed := {kind: values[kind] for kind in kinds if values[kind]}:
-                key = "containers" if container.role == "app" else "initContainers"
-                patch.setdefault(key, []).append(
-                    {"name": container.name, "resources": {"requests": changed}}
-                )
+            key = "containers" if container.role == "app" else "initContainers"
+            path = key, Named(container.name), "resources", "requests"
+            if cpu and "cpu" in kinds:
+                patch[*path, "cpu"] = f"{cpu}m"
+            if memory and "memory" in kinds:
+                patch[*path, "memory"] = f"{memory >> 20}Mi"
         lowered = replace(pod, containers=tuple(containers))
         if subject.model.forecast(subject.workload, lowered).finishes():
             return subject.patch(patch)

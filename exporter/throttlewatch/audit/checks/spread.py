@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from throttlewatch.kube.model.pods import Json
 from throttlewatch.kube.model.selectors import Selector, equal_to
 from throttlewatch.manifests.parts import Spread
+from throttlewatch.patch.change import Path
 from throttlewatch.rollout.placement import Domains
 from throttlewatch.rollout.subject import Problem, Subject
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import AuditedWorkload, Values
 from throttlewatch.text import counted, some
 
 
@@ -20,7 +20,7 @@ def label_missing(subject: Subject) -> Iterator[Problem]:
             everywhere = len(lacking) == subject.placement.eligible(workload, True).bit_count()
             nodes = f"{counted(len(lacking), 'eligible node')} ({some(lacking)})"
             effect = "its pods stay Pending" if everywhere else "its pods never go there"
-            change: Json = {path_of(workload, spread, "whenUnsatisfiable"): "ScheduleAnyway"}
+            change: Values = {path_of(workload, spread, "whenUnsatisfiable"): "ScheduleAnyway"}
             if spread.model_fields_set & {"min_domains"}:  # the API allows it only if strict
                 change[path_of(workload, spread, "minDomains")] = None
             yield Problem(
@@ -28,7 +28,7 @@ def label_missing(subject: Subject) -> Iterator[Problem]:
                 f"The label {key}, which its spread requires, is missing on "
                 f"{'every eligible node' if everywhere else nodes}, so {effect}.",
                 "Label those nodes all at once, or make the spread a preference.",
-                subject.set(change),
+                subject.patch(change),
             )
 
 
@@ -40,7 +40,7 @@ def counts_old_pods(subject: Subject) -> Iterator[Problem]:
             f"during "
             "a rollout, so the new ones can end up uneven.",
             "Count each revision by itself.",
-            subject.set(_by_revision(subject.workload)),
+            subject.patch(_by_revision(subject.workload)),
         )
 
 
@@ -64,7 +64,7 @@ def skewed(subject: Subject) -> Iterator[Problem]:
             continue
         command = None
         if change := _by_revision(workload):
-            command = subject.set(change)
+            command = subject.patch(change)
         elif workload.kind in ("Deployment", "StatefulSet") and not workload.operator:
             command = subject.kubectl.line("rollout restart", workload.kind.lower(), workload.name)
         yield Problem(
@@ -90,10 +90,10 @@ def counts_by_domain(subject: Subject, spread: Spread, domains: Domains) -> Coun
     return subject.placement.counts(workload.namespace, selector, domains)
 
 
-def path_of(workload: AuditedWorkload, spread: Spread, field: str) -> str:
+def path_of(workload: AuditedWorkload, spread: Spread, field: str) -> Path:
     spreads = workload.spec.topology_spread_constraints
     index = next(index for index, each in enumerate(spreads) if each is spread)
-    return f"topologySpreadConstraints/{index}/{field}"
+    return "topologySpreadConstraints", index, field
 
 
 def _counting_old_pods(workload: AuditedWorkload) -> list[Spread]:
@@ -108,7 +108,7 @@ def _counting_old_pods(workload: AuditedWorkload) -> list[Spread]:
     ]
 
 
-def _by_revision(workload: AuditedWorkload) -> Json:
+def _by_revision(workload: AuditedWorkload) -> Values:
     return {
         path_of(workload, spread, "matchLabelKeys"): [
             *spread.match_label_keys,
