@@ -18,6 +18,7 @@ import yaml
 
 from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.patch.change import Named, ObjectChange, Patch
 
@@ -65,7 +66,9 @@ def _trial(chart: Path, values: Path) -> tuple[str, str]:
             (kind, name, *_CONTAINERS, 0, "resources", side, "cpu"): v for side, v in cpu.items()
         }
     known = [WorkloadKey("", "shop", *each) for each in workloads]
-    (release,) = releases([], HelmOptions(str(chart), [str(values)]), BuildOptions(), known)
+    (release,) = releases(
+        [], HelmOptions(str(chart), [str(values)]), BuildOptions(), known, Files()
+    )
     if not isinstance(release, Release) or not changes:
         return "left alone", str(release) if changes else "it renders no workload"
     edits = release.edit(changes)

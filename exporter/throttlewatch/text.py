@@ -1,6 +1,13 @@
 """Text for people: other people's names made harmless, and numbers as Kubernetes writes them."""
 
+import json
 from collections.abc import Sequence
+
+
+def decode(data: bytes) -> str:
+    """A file that a person saved: UTF-8, or UTF-16 as PowerShell writes it."""
+    # Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment.
+    return data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "")
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from tests.support.programs import ROOT, need
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.run import run_checks
 from throttlewatch.errors import UserError
-from throttlewatch.manifests import source
+from throttlewatch.manifests import files
 
 CHART = ROOT / "deploy/helm/throttlewatch"
 WEB = """\
@@ -104,7 +104,7 @@ def test_foreign_tags_and_an_anchor_that_is_used_again(tmp_path):
 
 
 def test_a_file_past_the_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
 
     with pytest.raises(UserError, match="split it"):
         findings(tmp_path, WEB.encode())

@@ -20,6 +20,7 @@ from tests.support.charts import (
 )
 from tests.support.programs import ROOT
 from throttlewatch.gitops.helm import HelmOptions, releases
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.patch.change import ObjectChange
 
@@ -58,7 +59,7 @@ def release(values="", path="web"):
     if values is not None:
         write({"mine.yaml": values})
     asked = HelmOptions(str(path), ["mine.yaml"], "shop")
-    (only,) = releases([], asked, BuildOptions("prod"), [])
+    (only,) = releases([], asked, BuildOptions("prod"), [], Files())
     return only
 
 

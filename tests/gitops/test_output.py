@@ -87,3 +87,22 @@ def test_a_failure_at_the_last_file_undoes_the_others(monkeypatch):
         write(edits)
 
     assert contents() == {"a": b"old", "c": b"old"}
+
+
+@pytest.mark.parametrize("before", [b"old", None])
+def test_undoing_keeps_what_the_user_has_saved_meanwhile(monkeypatch, before):
+    edits = edits_of({"a": (before, b"new"), "b": (b"old", b"new"), "c": (b"old", b"new")})
+    replace = os.replace
+
+    def save_after_b(source, target):
+        replace(source, target)
+        if target.name == "b":
+            Path("a").write_bytes(b"theirs")
+            Path("c").write_bytes(b"theirs")
+
+    monkeypatch.setattr(os, "replace", save_after_b)
+
+    with pytest.raises(UserError, match=r"c has changed .*; a changed again"):
+        write(edits)
+
+    assert contents() == {"a": b"theirs", "b": b"old", "c": b"theirs"}

@@ -9,6 +9,7 @@ import yaml
 from tests.support.programs import need
 from throttlewatch.gitops.helm import HelmOptions, releases
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import find_sources
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.patch.change import Named, ObjectChange, Patch
@@ -66,7 +67,9 @@ def cpu(name="shop-web", container="app", kind="Deployment", also=(), **sides):
 def found(*known, path=".", **options):
     """Known workloads are Deployments, given as namespace/name."""
     keys = [WorkloadKey("", n.split("/")[0], "Deployment", n.split("/")[1]) for n in known]
-    return releases(find_sources([path]).sources, HelmOptions(**options), BuildOptions(), keys)
+    files = Files()
+    sources = find_sources([path], files).sources
+    return releases(sources, HelmOptions(**options), BuildOptions(), keys, files)
 
 
 def apply(release, *changes):

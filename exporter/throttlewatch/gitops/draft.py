@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path as File
 from typing import Any
 
+from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.change import FileEdit, ObjectChange, Path
 from throttlewatch.patch.paths import EditError
 from throttlewatch.patch.yamlfile import YamlFile
@@ -13,12 +14,13 @@ from throttlewatch.patch.yamlfile import YamlFile
 class Draft:
     """Edited files by their real paths. A failed attempt is made on a copy, and dropped."""
 
-    def __init__(self) -> None:
+    def __init__(self, files: Files) -> None:
+        self._files = files
         self._read: dict[str, tuple[FileEdit, YamlFile]] = {}  # shared by all copies
         self._open: dict[str, tuple[FileEdit, YamlFile]] = {}
 
     def copy(self) -> "Draft":
-        other = Draft()
+        other = Draft(self._files)
         other._read = self._read
         other._open = {real: (edit, file.copy()) for real, (edit, file) in self._open.items()}
         return other
@@ -30,9 +32,9 @@ class Draft:
                 if not os.path.isfile(path):
                     raise EditError("it is no regular file")
                 try:
-                    data = File(path).read_bytes()
-                except OSError as error:
-                    raise EditError(f"cannot read it: {error.strerror}") from None
+                    data = self._files.read(path)
+                except SourceError as error:
+                    raise EditError(error.cause) from None
                 self._read[real] = FileEdit(path, data, data), YamlFile(data)
             edit, file = self._read[real]
             self._open[real] = edit, file.copy()

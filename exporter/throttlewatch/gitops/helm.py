@@ -12,8 +12,9 @@ from throttlewatch.gitops.helm_edit import Editor
 from throttlewatch.gitops.helm_layout import Layout
 from throttlewatch.gitops.helm_names import RELEASE_NAME, name_and_namespace
 from throttlewatch.gitops.helm_render import Renderer, Setup
-from throttlewatch.gitops.helm_values import Layer, mapping_at, read_bytes, values_file
+from throttlewatch.gitops.helm_values import Layer, mapping_at, values_file
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.patch.change import Edits, Patch
 
@@ -29,8 +30,13 @@ class HelmOptions(NamedTuple):
 class Release:
     """A chart with the user's values, rendered under the name that it has in the cluster."""
 
-    def __init__(self, setup: Setup, options: BuildOptions, known: Collection[WorkloadKey]) -> None:
+    def __init__(
+        self, setup: Setup, options: BuildOptions, known: Collection[WorkloadKey], files: Files
+    ) -> None:
         self._setup = setup
+        self._before = None
+        if setup.target and os.path.exists(setup.target.file):
+            self._before = files.read(setup.target.file)
         self.name, self.namespace = name_and_namespace(setup, options, known)
         self._renderer = Renderer(setup, options, self.name, self.namespace)
         self._present = self._renderer.render()
@@ -43,9 +49,7 @@ class Release:
         editor, target = Editor(self._setup, self._renderer, self._present), self._setup.target
         if target is None:
             return editor.refuse(editor.pending(changes), self._setup.refusal)
-        before = (edited or {}).get(os.path.realpath(target.file))
-        if before is None and os.path.exists(target.file):
-            before = read_bytes(target.file)
+        before = (edited or {}).get(os.path.realpath(target.file), self._before)
         return editor.edit(changes, target, before)
 
 
@@ -54,15 +58,16 @@ def releases(
     helm_options: HelmOptions,
     options: BuildOptions,
     known: Collection[WorkloadKey],
+    files: Files,
 ) -> list[Release | SourceError]:
     """Nothing is fetched. Raises UserError for options that cannot be used."""
     if helm_options.release is not None and not RELEASE_NAME.fullmatch(helm_options.release):
         raise UserError("--release takes up to 53 lowercase letters, digits, dots and hyphens")
     found: list[Release | SourceError] = []
-    for setup in _unshared(list(_setups(sources, helm_options, options))):
+    for setup in _unshared(list(_setups(sources, helm_options, options, files))):
         try:
             found.append(
-                setup if isinstance(setup, SourceError) else Release(setup, options, known)
+                setup if isinstance(setup, SourceError) else Release(setup, options, known, files)
             )
         except SourceError as error:
             found.append(error)
@@ -70,14 +75,14 @@ def releases(
 
 
 def _setups(
-    sources: Sequence[Source], asked: HelmOptions, options: BuildOptions
+    sources: Sequence[Source], asked: HelmOptions, options: BuildOptions, files: Files
 ) -> Iterator[Setup | SourceError]:
-    given = [values_file(file) for file in asked.values]
-    read = list(_charts(sources, asked))
+    given = [values_file(file, files) for file in asked.values]
+    read = list(_charts(sources, asked, files))
     yield from (each for each in read if isinstance(each, SourceError))
     charts = [each for each in read if isinstance(each, Chart)]
     ours = {os.path.realpath(source.path) for source in sources if source.kind == "chart"}
-    pairs = _paired(declared_in(sources, options), charts, asked)
+    pairs = _paired(declared_in(sources, options, files), charts, asked)
     uses = Counter(chart.source for _, own in pairs for chart in own)
     plain = [] if asked.release and uses else [c for c in charts if c.source not in uses]
     count = uses.total() + len(plain)
@@ -85,8 +90,8 @@ def _setups(
         raise UserError("the files hold several releases; choose one with --chart and --release")
     if given and not (read or pairs):
         raise UserError("the files hold no chart for --values; give --chart")
-    files = [s.path for s in sources if s.kind in ("file", "leftover") and s.path != "-"]
-    layout = Layout(charts, files) if plain and not given else None
+    paths = [s.path for s in sources if s.kind in ("file", "leftover") and s.path != "-"]
+    layout = Layout(charts, paths, files) if plain and not given else None
     for declared, own in pairs:
         try:
             setup = _declared_setup(declared, own, given)
@@ -111,10 +116,12 @@ def _setups(
         yield setup._replace(name=asked.release)
 
 
-def _charts(sources: Sequence[Source], asked: HelmOptions) -> Iterator[Chart | SourceError]:
+def _charts(
+    sources: Sequence[Source], asked: HelmOptions, files: Files
+) -> Iterator[Chart | SourceError]:
     """That of --chart comes first. It is the only one if other options describe it."""
     if asked.chart:
-        yield read_chart(_chart_source(asked.chart))
+        yield read_chart(_chart_source(asked.chart), files)
         if asked.values or asked.release:
             return
     for source in sources:
@@ -122,7 +129,7 @@ def _charts(sources: Sequence[Source], asked: HelmOptions) -> Iterator[Chart | S
             asked.chart and _same_file(source.path, _chart_source(asked.chart).path)
         ):
             try:
-                yield read_chart(source)
+                yield read_chart(source, files)
             except SourceError as error:
                 yield error
 

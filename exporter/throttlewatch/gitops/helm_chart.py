@@ -7,7 +7,6 @@ import re
 import tarfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from throttlewatch.gitops.helm_values import (
@@ -18,18 +17,16 @@ from throttlewatch.gitops.helm_values import (
     merged,
     nodes,
     parse_values,
-    read_bytes,
 )
-from throttlewatch.manifests.source import MAX_FILE_BYTES, Source, SourceError
+from throttlewatch.manifests.files import MAX_FILE_BYTES, Files
+from throttlewatch.manifests.source import Source, SourceError
+from throttlewatch.text import decode
 
 _DEEPEST_SUBCHART = 8
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")
 _FIELD = re.compile(r"[.\"](\w+)")
-_WANTED = re.compile(
-    r"(^|/)(Chart\.yaml|requirements\.yaml|values\.(yaml|schema\.json)|templates/)"
-)
 
-_Files = dict[str, bytes]
+_Contents = dict[str, bytes]
 
 
 class Chart(NamedTuple):
@@ -57,16 +54,16 @@ class Chart(NamedTuple):
         return {"global", *self.defaults, *(key[0] for key in self.references)}
 
 
-def read_chart(source: Source) -> Chart:
+def read_chart(source: Source, files: Files) -> Chart:
     """Raises SourceError, also for a dependency that is not vendored."""
     if os.path.isdir(source.path):
-        return _chart(source, dict(_folder(source.path)), 0)
-    return _chart(source, _archive(read_bytes(source.path), source), 0)
+        return _chart(source, files.tree(source.path), 0)
+    return _chart(source, _archive(files.read(source.path), source), 0)
 
 
-def _chart(source: Source, files: _Files, depth: int) -> Chart:
+def _chart(source: Source, files: _Contents, depth: int) -> Chart:
     def text(name: str) -> str:
-        return files.get(name, b"").decode("utf-8-sig", errors="replace")
+        return decode(files.get(name, b""))
 
     def parsed(name: str) -> Values:
         own = depth == 0 and os.path.isdir(source.path)
@@ -103,7 +100,7 @@ def _chart(source: Source, files: _Files, depth: int) -> Chart:
     return Chart(source, name, version, merged(below, defaults), below, references, words, local)
 
 
-def _subcharts(files: _Files, source: Source) -> Iterator[_Files]:
+def _subcharts(files: _Contents, source: Source) -> Iterator[_Contents]:
     for name, data in files.items():
         if re.fullmatch(r"charts/[^/]+\.tgz", name):
             yield _archive(data, source)
@@ -111,22 +108,7 @@ def _subcharts(files: _Files, source: Source) -> Iterator[_Files]:
             yield {n.removeprefix(found[1]): d for n, d in files.items() if n.startswith(found[1])}
 
 
-def _wanted(name: str) -> bool:
-    return bool(_WANTED.search(name)) or name.endswith(".tgz")
-
-
-def _folder(top: str) -> Iterator[tuple[str, bytes]]:
-    for folder, folders, names in os.walk(top, followlinks=True):
-        real = Path(folder).resolve()
-        in_a_loop = any(parent.resolve() == real for parent in Path(folder).parents if parent.name)
-        in_a_loop = in_a_loop and os.path.islink(folder) and folder != top
-        folders[:] = [] if in_a_loop else [name for name in folders if not name.startswith(".")]
-        for path in (os.path.join(folder, name) for name in names):
-            if _wanted(name := os.path.relpath(path, top)) and os.path.isfile(path):
-                yield name, read_bytes(path)
-
-
-def _archive(data: bytes, source: Source) -> _Files:
+def _archive(data: bytes, source: Source) -> _Contents:
     files, size = {}, 0
     try:
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
@@ -134,7 +116,7 @@ def _archive(data: bytes, source: Source) -> _Files:
                 if (size := size + member.size) > MAX_FILE_BYTES:
                     raise SourceError(source.file, "an archive of the chart is too large")
                 name = member.name.partition("/")[2]
-                if member.isfile() and _wanted(name) and (file := archive.extractfile(member)):
+                if member.isfile() and (file := archive.extractfile(member)):
                     files[name] = file.read()
     except (tarfile.TarError, EOFError, OSError, zlib.error):
         raise SourceError(source.file, "an archive of the chart is no sound .tgz") from None

@@ -17,13 +17,13 @@ from throttlewatch.gitops.helm_values import (
     mapping_at,
     merged,
     parse_values,
-    read_bytes,
     values_file,
 )
 from throttlewatch.manifests.build import build
 from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.references import references
-from throttlewatch.manifests.source import BuildOptions, Source, SourceError, read_text
+from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.patch.paths import EditError, at
 from throttlewatch.patch.yamlfile import YamlFile
 
@@ -44,6 +44,7 @@ class _Written(NamedTuple):
 class Declared(NamedTuple):
     """One release as its manifest has it, after any kustomization."""
 
+    files: Files
     raw: Values
     written: Sequence[_Written]  # the object, and then its patches
     source: Key = ()  # of an Application
@@ -113,7 +114,7 @@ class Declared(NamedTuple):
         if re.search(r"\bresources\b", str(spec.get("postRenderers"))):
             raise self.error("patches resources in its postRenderers; change them there")
         names = map(str, list_at(spec, "chart", "spec", "valuesFiles"))
-        files = [values_file(self._locate(name, chart)) for name in names]
+        files = [values_file(self._locate(name, chart), self.files) for name in names]
         inline = [each.layer(("spec", "values"), len(self.written) == 1) for each in self.written]
         layers = [*files, *given, *inline]
         namespace = _text(spec, "targetNamespace") or _text(self.raw, "metadata", "namespace")
@@ -125,7 +126,7 @@ class Declared(NamedTuple):
         files = []
         for name in map(str, list_at(helm, "valueFiles")):
             try:
-                files.append(values_file(self._locate(name, chart)))
+                files.append(values_file(self._locate(name, chart), self.files))
             except SourceError:
                 if not (given or helm.get("ignoreMissingValueFiles")):
                     raise
@@ -173,23 +174,25 @@ class Declared(NamedTuple):
         raise self.error(f"uses {shown}, which is not among the files; give it as --values")
 
 
-def declared_in(sources: Sequence[Source], options: BuildOptions) -> Iterator[Declared]:
+def declared_in(
+    sources: Sequence[Source], options: BuildOptions, files: Files
+) -> Iterator[Declared]:
     """A fault in a source is reported where its manifests are read."""
     for source in sources:
         with contextlib.suppress(SourceError):
             if source.kind == "file" and source.path != "-":
-                for each in _written(source.path):
-                    yield from _releases(Declared(each.raw, [each]))
+                for each in _written(source.path, files):
+                    yield from _releases(Declared(files, each.raw, [each]))
             elif source.kind == "kustomization":
-                yield from _kustomized(source, options)
+                yield from _kustomized(source, options, files)
 
 
-def _kustomized(source: Source, options: BuildOptions) -> Iterator[Declared]:
+def _kustomized(source: Source, options: BuildOptions, files: Files) -> Iterator[Declared]:
     overlay = os.path.realpath(source.path)
-    files = sorted(filter(os.path.isfile, references(source.path).local))
+    used = sorted(filter(os.path.isfile, references(source.path, files).local))
     shown = str if os.path.isabs(source.path) else os.path.relpath
-    written = [each for file in files for each in _written(shown(file))]
-    for built in objects_of(build(source, options)) if written else ():
+    written = [each for file in used for each in _written(shown(file), files)]
+    for built in objects_of(build(source, options, files), files) if written else ():
         if isinstance(built, Manifest) and _declares(built.raw):
             parts = [
                 each
@@ -200,7 +203,9 @@ def _kustomized(source: Source, options: BuildOptions) -> Iterator[Declared]:
             # The object itself, then the patches of bases, then those of the overlay.
             parts.sort(key=lambda each: Path(each.file).resolve().is_relative_to(overlay))
             parts.sort(key=lambda each: os.path.realpath(each.file) != os.path.realpath(built.file))
-            yield from _releases(Declared(built.raw, parts, overlay=overlay)) if parts else ()
+            yield from (
+                _releases(Declared(files, built.raw, parts, overlay=overlay)) if parts else ()
+            )
 
 
 def _releases(declared: Declared) -> Iterator[Declared]:
@@ -213,10 +218,10 @@ def _releases(declared: Declared) -> Iterator[Declared]:
     return (each for each in found if each.chart)
 
 
-def _written(file: str) -> list[_Written]:
+def _written(file: str, files: Files) -> list[_Written]:
     with contextlib.suppress(SourceError, EditError):
-        if _KIND.search(read_text(file)):
-            documents = enumerate(YamlFile(read_bytes(file)).documents)
+        if _KIND.search(files.text(file)):
+            documents = enumerate(YamlFile(files.read(file)).documents)
             return [_Written(file, index, raw) for index, raw in documents if _declares(raw)]
     return []
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from throttlewatch.gitops.helm_chart import Chart
 from throttlewatch.gitops.helm_values import Layer, nodes, parse_values
-from throttlewatch.manifests.source import SourceError, read_text
+from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.yamlfile import is_encrypted
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -21,18 +22,18 @@ _VALUES_FOLDER = re.compile(r".*values.*|env(ironment)?s?|overlays?|config|clust
 class Layout:
     """The files that may be values, among those that the user gave and around the charts."""
 
-    def __init__(self, charts: Sequence[Chart], files: Sequence[str]) -> None:
-        self._charts = charts
-        self._given = {_real(file) for file in files}
+    def __init__(self, charts: Sequence[Chart], given: Sequence[str], files: Files) -> None:
+        self._charts, self._files = charts, files
+        self._given = {_real(file) for file in given}
         around = [file for chart in charts for file in (*_inside(chart), *_beside(chart))]
         self._owned: list[tuple[Layer, list[Chart]]] = []
         self._broken: list[SourceError] = []
-        for file in {_real(file): file for file in (*around, *files)}.values():
+        for file in {_real(file): file for file in (*around, *given)}.values():
             self._read(file)
 
     def _read(self, file: str) -> None:
         try:
-            text = read_text(file)
+            text = self._files.text(file)
             if len(set(_OBJECT_KEY.findall(text))) == 2:  # spares parsing every manifest
                 return
             layer = Layer(file, parse_values(text, file))

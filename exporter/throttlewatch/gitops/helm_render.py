@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from throttlewatch.gitops.helm_chart import Chart
 from throttlewatch.gitops.helm_values import Layer, Values, mapping_at, merged, with_value
-from throttlewatch.manifests.build import Built, build
+from throttlewatch.manifests.build import Built, helm_template
 from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions, SourceError
 from throttlewatch.patch.change import Named, Path
 from throttlewatch.patch.paths import at, dotted
@@ -105,14 +106,14 @@ class Renderer:
             "--skip-tests",
         )
         source = self._setup.chart.source._replace(path=chart)
-        text = build(source, self._options._replace(values=files, helm_arguments=arguments)).text
+        text = helm_template(source, self._options._replace(values=files, helm_arguments=arguments))
         return [each for part in _DOCUMENT_START.split(text) for each in self._objects(part)]
 
     def _objects(self, text: str) -> list[Rendered]:
         """Most documents are the same in each rendering, and CRDs are slow to parse."""
         if text not in self._parsed:
             found = []
-            for each in objects_of(Built(self._setup.chart.source, text)):
+            for each in objects_of(Built(self._setup.chart.source, text), Files()):
                 if isinstance(each, SourceError):
                     raise each
                 if not mapping_at(each.raw, "metadata").get("namespace"):

@@ -1,10 +1,10 @@
 """Helm values as trees, and the places where a user keeps them."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from throttlewatch.manifests.source import SourceError, read_text, values_in
+from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.source import SourceError, values_in
 from throttlewatch.patch.paths import at
 
 Key = tuple[str | int, ...]
@@ -21,8 +21,8 @@ class Layer(NamedTuple):
     keeps_null: bool = True  # a merge patch takes a null as "delete this key"
 
 
-def values_file(file: str) -> Layer:
-    return Layer(file, parse_values(read_text(file), file))
+def values_file(file: str, files: Files) -> Layer:
+    return Layer(file, parse_values(files.text(file), file))
 
 
 def parse_values(text: str, file: str) -> Values:
@@ -32,13 +32,6 @@ def parse_values(text: str, file: str) -> Values:
             raise SourceError(file, "Helm values must be a mapping")
         values = merged(values, document)
     return values
-
-
-def read_bytes(file: str) -> bytes:
-    try:
-        return Path(file).read_bytes()
-    except OSError as error:
-        raise SourceError(file, f"cannot read it: {error.strerror}") from None
 
 
 def merged(*trees: Mapping[str, Any]) -> Values:

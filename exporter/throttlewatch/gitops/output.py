@@ -9,10 +9,18 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from throttlewatch.errors import UserError
 from throttlewatch.patch.change import Edits, FileEdit
 from throttlewatch.patch.yamlfile import encoding_of
+
+
+class _Staged(NamedTuple):
+    edit: FileEdit
+    target: Path
+    old: Path | None  # temporary files beside the target
+    new: Path
 
 
 def unified_diff(edits: Edits) -> str:
@@ -44,43 +52,48 @@ def _header(path: str) -> str:
 
 
 def write(edits: Edits) -> None:
-    """All files or none. Raises UserError."""
+    """All files or none, and only if all that was read is still the same. Raises UserError."""
     # A patch is there before the kustomization that names it.
     files = sorted(edits.files, key=lambda each: each.before is not None)
-    done: list[tuple[Path, Path | None]] = []
+    done: list[_Staged] = []
     with contextlib.ExitStack() as cleanup:
         staged = []
         for edit in files:
-            with _named(edit):
+            with _named(edit.path, "write"):
                 target = Path(os.path.realpath(edit.path))
-                _check(edit, target)
+                if target.exists() and not os.access(target, os.W_OK):
+                    raise OSError(errno.EACCES, "it is read-only")
                 old = None if edit.before is None else _stage(target, edit.before, cleanup)
-                staged.append((edit, target, old, _stage(target, edit.after, cleanup)))
+                staged.append(_Staged(edit, target, old, _stage(target, edit.after, cleanup)))
+        # Also with nothing to write: a save may be why a trial build left a change alone.
+        for path, data in [*edits.inputs, *((each.path, each.before) for each in files)]:
+            _require_unchanged(path, data)
         try:
-            for edit, target, old, new in staged:
-                with _named(edit):
-                    _check(edit, target)
-                    os.replace(new, target)
-                done.append((target, old))
+            for each in staged:
+                _require_unchanged(each.edit.path, each.edit.before)
+                with _named(each.edit.path, "write"):
+                    os.replace(each.new, each.target)
+                done.append(each)
         except BaseException as error:
-            if stuck := [str(target) for target, old in reversed(done) if not _undo(target, old)]:
-                raise UserError(f"{error}; could not restore {', '.join(stuck)}") from None
+            if stuck := [each.edit.path for each in reversed(done) if not _undo(each)]:
+                kept = f"{', '.join(stuck)} changed again or could not be restored"
+                raise UserError(f"{error}; {kept}, so check what it holds") from None
             raise
 
 
 @contextlib.contextmanager
-def _named(edit: FileEdit) -> Iterator[None]:
+def _named(path: str, verb: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"cannot write {edit.path}: {error.strerror}") from None
+        raise UserError(f"cannot {verb} {path}: {error.strerror}") from None
 
 
-def _check(edit: FileEdit, target: Path) -> None:
-    if (target.read_bytes() if target.exists() else None) != edit.before:
-        raise UserError(f"{edit.path} has changed since it was read; run the command again")
-    if edit.before is not None and not os.access(target, os.W_OK):
-        raise OSError(errno.EACCES, "it is read-only")
+def _require_unchanged(path: str, data: bytes | None) -> None:
+    with _named(path, "read"):
+        now = Path(path).read_bytes() if os.path.exists(path) else None
+    if now != data:
+        raise UserError(f"{path} has changed since it was read; run the command again")
 
 
 def _stage(target: Path, data: bytes, cleanup: contextlib.ExitStack) -> Path:
@@ -94,9 +107,7 @@ def _stage(target: Path, data: bytes, cleanup: contextlib.ExitStack) -> Path:
         if old:
             _keep_owner(file.fileno(), old)
             shutil.copystat(target, path)  # the mode and ACLs; writing then renews the time
-        elif (
-            os.geteuid() == 0
-        ):  # under sudo or in a container, the folder's owner can still edit it
+        elif os.geteuid() == 0:  # as under sudo; the folder's owner must be able to edit it
             with contextlib.suppress(OSError):
                 _keep_owner(file.fileno(), target.parent.stat())
         file.write(data)
@@ -114,12 +125,14 @@ def _keep_owner(descriptor: int, old: os.stat_result) -> None:
             raise OSError(errno.EPERM, "its owner or group could not be kept") from None
 
 
-def _undo(target: Path, old: Path | None) -> bool:
+def _undo(staged: _Staged) -> bool:
+    """A file that the user has saved since stays as they saved it."""
     try:
-        if old:
-            os.replace(old, target)
+        _require_unchanged(staged.edit.path, staged.edit.after)
+        if staged.old:
+            os.replace(staged.old, staged.target)
         else:
-            target.unlink()
-    except OSError:
+            staged.target.unlink()
+    except (OSError, UserError):
         return False
     return True

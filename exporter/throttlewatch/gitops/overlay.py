@@ -14,6 +14,7 @@ from throttlewatch.gitops.plain import key_of
 from throttlewatch.gitops.scratch import build_with
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.documents import Manifest
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions, Source
 from throttlewatch.patch.change import Edits, LeftAlone, ObjectChange, Patch, Path
 from throttlewatch.patch.patches import can_merge
@@ -32,15 +33,16 @@ class Overlay:
         self,
         source: Source,
         options: BuildOptions,
+        files: Files,
         built: Sequence[Manifest],
         manifests: Mapping[WorkloadKey, Manifest],
         other_user: Callable[[str], str | None],
     ) -> None:
         self._source, self._options, self._manifests = source, options, manifests
-        self._built, self._other_user = built, other_user
+        self._files, self._built, self._other_user = files, built, other_user
 
     def edit(self, changes: Sequence[Patch]) -> Edits:
-        draft, left_alone = Draft(), []
+        draft, left_alone = Draft(self._files), []
         made: list[ObjectChange] = []
         pending = [[each for each in changes if any(map(self._outstanding, each.objects))]]
         # Usually one build proves all changes. Otherwise they are halved to find the hard ones.
@@ -119,7 +121,7 @@ class Overlay:
         for change in changes:
             identity = _identity(self._manifests[key_of(change)])
             expected[identity] = changed(expected[identity], change.values)
-        built = build_with(self._source, self._options, draft.edits())
+        built = build_with(self._source, self._options, self._files, draft.edits())
         after = {_identity(each): each.raw for each in built}
         if after.keys() != expected.keys():
             raise EditError("with a patch, it would not build the same objects")

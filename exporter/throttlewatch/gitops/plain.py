@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from throttlewatch.gitops.draft import Draft, objects_in, set_values
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.documents import Manifest
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import Source
 from throttlewatch.patch.change import Edits, LeftAlone, ObjectChange, Patch, Path
 from throttlewatch.patch.paths import EditError, at, differ
@@ -18,11 +19,13 @@ def key_of(change: ObjectChange) -> WorkloadKey:
 class PlainFile:
     """One file, whose values are changed in place."""
 
-    def __init__(self, source: Source, manifests: Mapping[WorkloadKey, Manifest]) -> None:
-        self._source, self._manifests = source, manifests
+    def __init__(
+        self, source: Source, files: Files, manifests: Mapping[WorkloadKey, Manifest]
+    ) -> None:
+        self._source, self._files, self._manifests = source, files, manifests
 
     def edit(self, changes: Sequence[Patch]) -> Edits:
-        draft, left_alone = Draft(), []
+        draft, left_alone = Draft(self._files), []
         for change in changes:
             attempt = draft.copy()
             try:

@@ -18,6 +18,7 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.build import build
 from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import find_sources
 from throttlewatch.manifests.objects import KINDS, Object
 from throttlewatch.manifests.parts import complaint
@@ -51,7 +52,8 @@ class Repository:
         known: Collection[WorkloadKey],
         helm: HelmOptions = _NO_HELM_OPTIONS,
     ) -> None:
-        sources, faults = find_sources(paths)
+        self._files = files = Files()
+        sources, faults = find_sources(paths, files)
         self.not_checked = [str(each) for each in faults]
         # The files and builds that were not fully read, and may hold or patch an autoscaler.
         self.unread = [each.file for each in faults]
@@ -60,7 +62,9 @@ class Repository:
             WorkloadKey, str
         ] = {}  # why an object that may be this one is not used
         self._objects: list[Object] = []
-        self._uses = {s: references(s.path).local for s in sources if s.kind == "kustomization"}
+        self._uses = {
+            s: references(s.path, files).local for s in sources if s.kind == "kustomization"
+        }
         values_files = self._add_releases(sources, helm, options, known)
         others = (
             s for s in sources if s.kind != "chart" and os.path.realpath(s.path) not in values_files
@@ -90,7 +94,9 @@ class Repository:
                 own = [o for o, e in zip(change.objects, editors, strict=True) if e is editor]
                 parts[editor][number] = change if len(own) == len(editors) else Patch(own)
         files = _edit_all(parts, reasons)
-        return Edits(files, [LeftAlone(changes[n], reasons[n]) for n in sorted(reasons)])
+        return Edits(
+            files, [LeftAlone(changes[n], reasons[n]) for n in sorted(reasons)], self._files.on_disk
+        )
 
     def _editor_of(self, change: ObjectChange) -> Editor:
         key, subject = key_of(change), f"{change.kind} {change.namespace}/{change.name}"
@@ -119,7 +125,7 @@ class Repository:
     ) -> set[str]:
         """Returns their values files."""
         files: set[str] = set()
-        for release in releases(sources, helm, options, known):
+        for release in releases(sources, helm, options, known, self._files):
             if isinstance(release, SourceError):
                 self.not_checked.append(str(release))
                 self.unread.append(release.file)
@@ -135,13 +141,13 @@ class Repository:
         if source.kind == "component":
             return []
         try:
-            found = list(objects_of(build(source, options)))
+            found = list(objects_of(build(source, options, self._files), self._files))
         except SourceError as error:
             found = [error]
         self.not_checked += (str(each) for each in found if isinstance(each, SourceError))
         manifests = [each for each in found if isinstance(each, Manifest)]
         broken = len(manifests) < len(found)
-        if broken and (source.kind == "kustomization" or file_may_scale(source.path)):
+        if broken and (source.kind == "kustomization" or file_may_scale(source.path, self._files)):
             self.unread.append(source.file)
         if source.kind != "leftover":
             return manifests
@@ -155,9 +161,11 @@ class Repository:
         self, source: Source, built: list[Manifest], namespaces: Namespaces, options: BuildOptions
     ) -> None:
         keyed = list(self._keyed(source, built, namespaces))
-        editor: Editor = PlainFile(source, dict(keyed))
+        editor: Editor = PlainFile(source, self._files, dict(keyed))
         if source.kind == "kustomization":
-            editor = Overlay(source, options, built, dict(keyed), partial(self._other_user, source))
+            editor = Overlay(
+                source, options, self._files, built, dict(keyed), partial(self._other_user, source)
+            )
         for key, manifest in keyed:
             line = manifest.line_of(()) if source.kind == "file" else None
             self._add(

@@ -9,26 +9,31 @@ from pathlib import Path
 
 from throttlewatch.manifests.build import build
 from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.references import kustomization_in, references
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.patch.change import FileEdit
 from throttlewatch.patch.paths import EditError
 
 
-def build_with(source: Source, options: BuildOptions, edits: Sequence[FileEdit]) -> list[Manifest]:
+def build_with(
+    source: Source, options: BuildOptions, files: Files, edits: Sequence[FileEdit]
+) -> list[Manifest]:
     """Raises EditError. The copy mirrors the real paths, so that relative ones still hold."""
     with tempfile.TemporaryDirectory() as temporary:
         root = os.path.realpath(temporary)
         try:
-            _copy({os.path.realpath(source.path), *references(source.path).local}, root)
+            _copy({os.path.realpath(source.path), *references(source.path, files).local}, root)
             for edit in edits:
                 Path(root + os.path.realpath(edit.path)).write_bytes(edit.after)
         except OSError as error:
             raise EditError(f"it cannot be copied for a trial build: {error}") from None
         folder = root + os.path.realpath(source.path)
         copy = Source(source.kind, folder, os.path.join(folder, os.path.basename(source.file)))
+        copies = Files()
         try:
-            return [each for each in objects_of(build(copy, options)) if isinstance(each, Manifest)]
+            built = build(copy, options, copies)
+            return [each for each in objects_of(built, copies) if isinstance(each, Manifest)]
         except SourceError as error:
             raise EditError(f"with the change, {error.cause.replace(root, '')}") from None
 

@@ -3,8 +3,9 @@
 import re
 
 from throttlewatch.manifests.documents import Manifest
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.objects import Object, Scaler
-from throttlewatch.manifests.source import SourceError, read_text
+from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.paths import at, is_variable
 
 _SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
@@ -17,9 +18,9 @@ _SIGNS = re.compile(
 )
 
 
-def file_may_scale(file: str) -> bool:
+def file_may_scale(file: str, files: Files) -> bool:
     try:
-        return file == "-" or bool(_SIGNS.search(read_text(file)))
+        return bool(_SIGNS.search(files.text(file)))
     except SourceError:
         return True
 

@@ -11,8 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from throttlewatch.manifests.references import references
-from throttlewatch.manifests.source import BuildOptions, Source, SourceError, read_text
+from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.references import References, kustomization_in, references
+from throttlewatch.manifests.source import BuildOptions, Source, SourceError
+from throttlewatch.text import decode
 
 TIMEOUT_SECONDS = 120
 _LONGEST_MESSAGE = 600
@@ -37,17 +39,24 @@ class _ExitError(SourceError):
     pass
 
 
-def build(source: Source, options: BuildOptions) -> Built:
+def build(source: Source, options: BuildOptions, files: Files) -> Built:
     """Raises SourceError. It writes nothing to the source, and may be called from threads."""
     if source.kind == "chart":
-        return Built(source, _helm(source, options))
+        return Built(source, helm_template(source, options))
     if source.kind in ("kustomization", "component"):
-        return _kustomize(source, options)
-    return Built(source, read_text(source.path))
+        return _kustomize(source, options, files)
+    return Built(source, files.text(source.path))
 
 
-def _kustomize(source: Source, options: BuildOptions) -> Built:
-    _refuse_what_was_not_asked_for(source, options)
+def _kustomize(source: Source, options: BuildOptions, files: Files) -> Built:
+    found = references(source.path, files)
+    _refuse_what_was_not_asked_for(source, options, found)
+    # Read before kustomize does, so that what is saved later shows as a change.
+    for path in found.local:
+        if os.path.isfile(path):
+            files.read(path)
+        elif not kustomization_in(path):
+            files.tree(path)
     if shutil.which("kustomize"):
         command = ["kustomize", "build", *options.kustomize_arguments]
     elif shutil.which("kubectl"):
@@ -69,9 +78,9 @@ def _kustomize(source: Source, options: BuildOptions) -> Built:
     return Built(source, _run([*command, folder], source, options), folder)
 
 
-def _refuse_what_was_not_asked_for(source: Source, options: BuildOptions) -> None:
-    found = references(source.path)
-
+def _refuse_what_was_not_asked_for(
+    source: Source, options: BuildOptions, found: References
+) -> None:
     def which(file: str) -> str:
         return "it" if os.path.samefile(file, source.file) else file
 
@@ -90,7 +99,7 @@ def _refuse_what_was_not_asked_for(source: Source, options: BuildOptions) -> Non
         raise SourceError(source.file, f"{which(found.inflating[0])} {cause}; {fix}")
 
 
-def _helm(source: Source, options: BuildOptions) -> str:
+def helm_template(source: Source, options: BuildOptions) -> str:
     if not shutil.which("helm"):
         raise SourceError(source.file, "it must be rendered, and helm is not on PATH; install it")
     chart = Path(source.path).absolute()
@@ -124,9 +133,9 @@ def _run(command: Sequence[str], source: Source, options: BuildOptions) -> str:
     except OSError as error:
         raise SourceError(source.file, f"cannot run '{name}': {error.strerror}") from None
     if done.returncode:
-        said = _shortened(done.stderr.decode(errors="replace")) or f"status {done.returncode}"
+        said = _shortened(decode(done.stderr)) or f"status {done.returncode}"
         raise _ExitError(source.file, f"'{name}' failed: {said}")
-    return done.stdout.decode(errors="replace")
+    return decode(done.stdout)
 
 
 def _shortened(errors: str) -> str:

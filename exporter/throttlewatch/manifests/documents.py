@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from throttlewatch.manifests.build import Built
-from throttlewatch.manifests.source import Source, SourceError, read_text
+from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.source import Source, SourceError
 from throttlewatch.manifests.yamltext import (
     MAX_DEPTH,
     Document,
@@ -42,13 +43,15 @@ class Manifest(NamedTuple):
         return name if isinstance(name := _mapping(self.raw, "metadata").get("name"), str) else ""
 
 
-def objects_of(built: Built, spend: Spend = unlimited) -> Iterator[Manifest | SourceError]:
+def objects_of(
+    built: Built, files: Files, spend: Spend = unlimited
+) -> Iterator[Manifest | SourceError]:
     """Lists are opened. A broken document is given as its error, and the rest follow."""
     source = built.source
     if source.kind in ("file", "leftover"):
         yield from (each for each, _ in _parsed(built.text, source.file, spend))
         return
-    places = _Templates(source) if source.kind == "chart" else _Origins(built)
+    places = _Templates(source, files) if source.kind == "chart" else _Origins(built, files)
     for each, text in _parsed(built.text, source.file, spend):
         if isinstance(each, SourceError):
             yield SourceError(source.file, f"in line {each.line} of its output: {each.cause}")
@@ -96,7 +99,8 @@ def _flattened(raw: Any, path: Path, kind: str = "") -> Iterator[tuple[dict[str,
 class _Origins:
     """kustomize names the file of the base. Prefixes and suffixes may have changed the name."""
 
-    def __init__(self, built: Built) -> None:
+    def __init__(self, built: Built, files: Files) -> None:
+        self._files = files
         self._source, self._folder = built.source, built.origin_folder or ""
         self._written: dict[str, list[Manifest]] = {}
 
@@ -112,7 +116,7 @@ class _Origins:
 
     def _line(self, file: str, built: Manifest, _: Path) -> int | None:
         if file not in self._written:
-            found = _parsed(_text_or_nothing(file), file, unlimited)
+            found = _parsed(_text_or_nothing(file, self._files), file, unlimited)
             self._written[file] = [each for each, _ in found if isinstance(each, Manifest)]
         alike = [each for each in self._written[file] if each.kind == built.kind]
         if len(alike) > 1:
@@ -128,8 +132,8 @@ class _Origins:
 class _Templates:
     """helm names the template in a comment. It is not YAML, so the line is that of the kind."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, files: Files) -> None:
+        self._source, self._files = source, files
         self._seen: Counter[tuple[str, str]] = Counter()
 
     def placed(self, built: Manifest, text: str) -> Manifest:
@@ -142,16 +146,16 @@ class _Templates:
 
         def line(_: Path) -> int | None:
             kind = re.compile(rf"\s*kind:\s*['\"]?{re.escape(built.kind)}\b")
-            lines = _text_or_nothing(file).split("\n")
+            lines = _text_or_nothing(file, self._files).split("\n")
             found = [number for number, each in enumerate(lines, 1) if kind.match(each)]
             return found[min(earlier, len(found) - 1)] if found else None
 
         return Manifest(built.raw, file, line)
 
 
-def _text_or_nothing(file: str) -> str:
+def _text_or_nothing(file: str, files: Files) -> str:
     with contextlib.suppress(SourceError):
-        return read_text(file)
+        return files.text(file)
     return ""
 
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from throttlewatch.errors import UserError
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.references import KUSTOMIZATION_FILES, kustomization_in, references
-from throttlewatch.manifests.source import STANDARD_INPUT, Source, SourceError, read_text, values_in
+from throttlewatch.manifests.source import STANDARD_INPUT, Source, SourceError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -20,15 +21,18 @@ class Found(NamedTuple):
     faults: list[SourceError]
 
 
-def find_sources(paths: Sequence[str], exclude: Sequence[str] = ()) -> Found:
+def find_sources(paths: Sequence[str], files: Files, exclude: Sequence[str] = ()) -> Found:
     """What a kustomization uses is no source of its own, unless `paths` names it."""
     faults: list[SourceError] = []
     candidates: dict[tuple[str, str], Source] = {}
     for path in paths:
-        for source in _walk(path, exclude, faults) if os.path.isdir(path) else [_named(path)]:
+        found = (
+            _walk(path, exclude, faults, files) if os.path.isdir(path) else [_named(path, files)]
+        )
+        for source in found:
             candidates.setdefault((source.kind, os.path.realpath(source.path)), source)
     uses = {
-        real: references(source.path).local
+        real: references(source.path, files).local
         for (kind, real), source in candidates.items()
         if kind in ("kustomization", "component")
     }
@@ -48,7 +52,7 @@ def find_sources(paths: Sequence[str], exclude: Sequence[str] = ()) -> Found:
     return Found(sources, faults)
 
 
-def _named(path: str) -> Source:
+def _named(path: str, files: Files) -> Source:
     if path == "-":
         return Source("file", path, STANDARD_INPUT)
     try:
@@ -58,10 +62,14 @@ def _named(path: str) -> Source:
     folder, name = os.path.dirname(path) or ".", os.path.basename(path)
     if name == "Chart.yaml" or name.endswith(".tgz"):
         return Source("chart", folder if name == "Chart.yaml" else path, path)
-    return (name in KUSTOMIZATION_FILES and _kustomization(folder)) or Source("file", path, path)
+    if name in KUSTOMIZATION_FILES and (kustomization := _kustomization(folder, files)):
+        return kustomization
+    return Source("file", path, path)
 
 
-def _walk(top: str, exclude: Sequence[str], faults: list[SourceError]) -> Iterator[Source]:
+def _walk(
+    top: str, exclude: Sequence[str], faults: list[SourceError], files: Files
+) -> Iterator[Source]:
     def refused(error: OSError) -> None:
         faults.append(SourceError(error.filename, f"cannot read it: {error.strerror}"))
 
@@ -73,13 +81,13 @@ def _walk(top: str, exclude: Sequence[str], faults: list[SourceError]) -> Iterat
 
     for folder, folders, names in os.walk(top, onerror=refused):
         folders[:] = sorted(name for name in folders if wanted(folder, name))
-        kustomization = _kustomization(folder)
+        kustomization = _kustomization(folder, files)
         if kustomization:
             yield kustomization
         if "Chart.yaml" in names:
             folders.clear()
             chart = os.path.join(folder, "Chart.yaml")
-            if _head(chart).get("type") != "library":
+            if _head(chart, files).get("type") != "library":
                 yield Source("chart", folder, chart)
             continue
         for name in sorted(names):
@@ -92,18 +100,18 @@ def _walk(top: str, exclude: Sequence[str], faults: list[SourceError]) -> Iterat
                 yield Source("file", path, path)
 
 
-def _kustomization(folder: str) -> Source | None:
+def _kustomization(folder: str, files: Files) -> Source | None:
     if not (file := kustomization_in(folder)):
         return None
-    head = _head(file)
+    head = _head(file, files)
     if str(head.get("apiVersion")).startswith("kustomize.toolkit.fluxcd.io/"):
         return None  # Flux's object of the same name
     return Source("component" if head.get("kind") == "Component" else "kustomization", folder, file)
 
 
-def _head(file: str) -> dict[str, Any]:
+def _head(file: str, files: Files) -> dict[str, Any]:
     """A fault in the file is reported when it is built."""
     with contextlib.suppress(SourceError):
-        for value in values_in(read_text(file), file) if os.path.isfile(file) else ():
+        for value in files.values(file) if os.path.isfile(file) else ():
             return value if isinstance(value, dict) else {}
     return {}

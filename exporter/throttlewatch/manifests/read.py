@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from throttlewatch.errors import UserError
 from throttlewatch.manifests.build import Built, build
 from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import find_sources
 from throttlewatch.manifests.objects import CLUSTER_WIDE, KINDS, Object
 from throttlewatch.manifests.parts import complaint
@@ -48,14 +49,15 @@ class Manifests:
 def read_sources(
     paths: Sequence[str], options: BuildOptions, exclude: Sequence[str] = ()
 ) -> Manifests:
-    sources, faults = find_sources(paths, exclude)
+    files = Files()
+    sources, faults = find_sources(paths, files, exclude)
     charts = sum(source.kind == "chart" for source in sources)
     if options.values and charts != 1:
         raise UserError(f"--values is for one chart, and -f leads to {charts}; name its folder")
-    reader = _Reader(options.namespace)
+    reader = _Reader(options.namespace, files)
     for fault in faults:
         reader.failed(fault)
-    for built in _built(sources, options):
+    for built in _built(sources, options, files):
         reader.add(built)
     read = reader.manifests
     if not reader.recognised and not read.skipped:
@@ -67,12 +69,16 @@ def read_sources(
     return read
 
 
-def _built(sources: Sequence[Source], options: BuildOptions) -> Iterator[Built | SourceError]:
+def _built(
+    sources: Sequence[Source], options: BuildOptions, files: Files
+) -> Iterator[Built | SourceError]:
     """Programs run side by side, while files are read one at a time."""
 
     def attempt(source: Source) -> Built | SourceError:
         try:
-            return Built(source, "") if source.kind == "component" else build(source, options)
+            return (
+                Built(source, "") if source.kind == "component" else build(source, options, files)
+            )
         except SourceError as error:
             return error
 
@@ -86,7 +92,8 @@ def _built(sources: Sequence[Source], options: BuildOptions) -> Iterator[Built |
 
 
 class _Reader:
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, files: Files) -> None:
+        self._files = files
         self.manifests, self.recognised = Manifests(), 0
         self._namespace, self._work = namespace, self.manifests.work
         self._spare_steps = BASE_STEPS
@@ -109,7 +116,7 @@ class _Reader:
         self._skip(error.file, error.line, error.cause, unreadable=True)
 
     def _add(self, built: Built) -> None:
-        source, found = built.source, objects_of(built, self._work.spend)
+        source, found = built.source, objects_of(built, self._files, self._work.spend)
         if source.kind == "component":
             self._skip(source.file, None, "no kustomization here uses this component")
         elif source.kind == "leftover":

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from throttlewatch.manifests.source import SourceError, read_text, values_in
+from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.source import SourceError, values_in
 
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -44,7 +45,7 @@ def kustomization_in(folder: str) -> str | None:
     return next(filter(os.path.isfile, paths), None)
 
 
-def references(folder: str) -> References:
+def references(folder: str, files: Files) -> References:
     found = References()
     # With each folder, that of the kustomization whose plugins it configures, if it does.
     pending: list[tuple[str, str | None]] = [(folder, None)]
@@ -55,15 +56,17 @@ def references(folder: str) -> References:
         if identity not in seen and (file := kustomization_in(folder)):
             seen.add(identity)
             try:
-                pending += _scan(file, configures, found)
+                pending += _scan(file, configures, found, files)
             except SourceError as error:
                 found.faults.append(error)
     return found
 
 
-def _scan(file: str, configures: str | None, found: References) -> list[tuple[str, str | None]]:
+def _scan(
+    file: str, configures: str | None, found: References, files: Files
+) -> list[tuple[str, str | None]]:
     """Returns the folders that it leads to."""
-    folder, content = os.path.dirname(file), values_in(read_text(file), file)
+    folder, content = os.path.dirname(file), files.values(file)
     keys = {str(key).casefold() for each in content if isinstance(each, dict) for key in each}
     if keys & {"helmcharts", "helmchartinflationgenerator"}:
         found.inflating.append(file)
@@ -84,7 +87,7 @@ def _scan(file: str, configures: str | None, found: References) -> list[tuple[st
             elif os.path.isdir(path):
                 folders.append((path, root))
             elif root and os.path.isfile(path):
-                settings = values_in(read_text(path), path)
+                settings = files.values(path)
                 settings += _at(settings, ["items"])
                 _note_files(settings, _PLUGIN_FILES, path, root, found)
             elif not os.path.exists(path):

@@ -1,14 +1,11 @@
 """What a source is, how it may be built, and how it fails."""
 
-import json
-import sys
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from throttlewatch.errors import UserError
 from throttlewatch.manifests.yamltext import TextError, documents
 
-MAX_FILE_BYTES = 256 * 2**20
 STANDARD_INPUT = "standard input"
 
 
@@ -36,21 +33,6 @@ class SourceError(UserError):
     def __init__(self, file: str, cause: str, line: int | None = None) -> None:
         super().__init__(f"{file}, line {line}: {cause}" if line else f"{file}: {cause}")
         self.file, self.cause, self.line = file, cause, line
-
-
-def read_text(path: str) -> str:
-    name = STANDARD_INPUT if path == "-" else path
-    try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SourceError(name, f"cannot read it: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise SourceError(name, f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-    if data.startswith(b"\0GITCRYPT"):  # it would pass for UTF-16 that holds no object
-        raise SourceError(name, "git-crypt has locked it; run 'git-crypt unlock'")
-    # Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment.
-    return data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "")
 
 
 def values_in(text: str, file: str) -> list[Any]:

@@ -49,3 +49,4 @@ class Edits(NamedTuple):
 
     files: Sequence[FileEdit]
     left_alone: Sequence[LeftAlone]
+    inputs: Sequence[tuple[str, bytes]] = ()  # each file that they were made from, as it was read

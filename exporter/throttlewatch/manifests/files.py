@@ -1,0 +1,65 @@
+"""The user's files as bytes, text and values."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from throttlewatch.manifests.source import STANDARD_INPUT, SourceError, values_in
+from throttlewatch.text import decode
+
+MAX_FILE_BYTES = 256 * 2**20
+
+
+class Files:
+    """Reads each file once, so that a write can tell whether one has changed since."""
+
+    def __init__(self) -> None:
+        self._contents: dict[str, bytes] = {}  # by real path
+        self.on_disk: list[tuple[str, bytes]] = []  # all but pipes, which cannot be read again
+
+    def read(self, path: str) -> bytes:
+        """Raises SourceError. The path - is standard input."""
+        real = os.path.realpath(path)
+        if real not in self._contents:
+            data = self._contents.setdefault(real, _read(path))
+            if os.path.isfile(path):
+                self.on_disk.append((path, data))
+        return self._contents[real]
+
+    def text(self, path: str) -> str:
+        return decode(self.read(path))
+
+    def values(self, path: str) -> list[Any]:
+        return values_in(self.text(path), path)
+
+    def tree(self, top: str) -> dict[str, bytes]:
+        """The files of a chart, by their paths in it. helm reports those that cannot be read."""
+        found = {}
+        for folder, folders, names in os.walk(top, followlinks=True):
+            in_a_loop = folder != top and _links_to_a_parent(Path(folder))
+            folders[:] = [] if in_a_loop else [name for name in folders if not name.startswith(".")]
+            for path in (os.path.join(folder, name) for name in names if not name.startswith(".")):
+                if os.path.isfile(path):
+                    with contextlib.suppress(SourceError):
+                        found[os.path.relpath(path, top)] = self.read(path)
+        return found
+
+
+def _links_to_a_parent(folder: Path) -> bool:
+    return folder.is_symlink() and any(map(folder.samefile, folder.parents))
+
+
+def _read(path: str) -> bytes:
+    name = STANDARD_INPUT if path == "-" else path
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SourceError(name, f"cannot read it: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise SourceError(name, f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
+    if data.startswith(b"\0GITCRYPT"):  # it would pass for UTF-16 that holds no object
+        raise SourceError(name, "git-crypt has locked it; run 'git-crypt unlock'")
+    return data
