@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from tests.released.cases import CASES
+from tests.released.inputs import Inputs
 from tests.released.names import RELEASED, gone, json_fields, metrics
 from tests.released.node import PODS, busy_node
 from tests.support.programs import eventually, get
@@ -28,3 +30,11 @@ def node(tmp_path_factory):
         with contextlib.suppress(AssertionError):
             eventually(complete, seconds=90, every=0.5)
         yield node
+
+
+@pytest.fixture(scope="module")
+def output_of(tmp_path_factory):
+    """What today's code gives for the case of that name."""
+    with contextlib.ExitStack() as stack:
+        inputs = Inputs(tmp_path_factory.mktemp("inputs"), stack)
+        yield lambda name: inputs.output(CASES[name])

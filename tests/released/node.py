@@ -136,8 +136,10 @@ class _ApiHandler(http.server.BaseHTTPRequestHandler):
         elif "watch" in query:
             self._reply(200, b"")
             self.rfile.read()  # until the client leaves
+        elif found := self.server.lookup(address.path, query):
+            self._reply(200, json.dumps(found).encode())
         else:
-            self._reply(200, json.dumps(self.server.lookup(address.path, query)).encode())
+            self._reply(404, b'{"kind": "Status", "reason": "NotFound", "code": 404}')
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
