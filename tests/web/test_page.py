@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 
 from tests.support.daemon import run
 from tests.support.pods import container_path, raw_pod, write_pods
-from tests.support.programs import get
+from tests.support.programs import eventually, get
 from tests.web import full_node as node
 from tests.web.browser import PLAIN_HOST, chromium, copied, new_page
-from throttlewatch.api.words import MEANINGS
+from throttlewatch.api.words import MEANINGS, NO_MEMORY
 from throttlewatch.daemon.builder import Builder
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
 from throttlewatch.runtime.loops import LoopHealth
@@ -128,10 +128,36 @@ def test_the_title_follows_the_view_and_odd_fragments_get_an_answer(page, visit)
     for fragment in ("../pods", "shop/gone", "%", "a/b?c", "shop/..", "a/../../../metrics", "shop"):
         page.evaluate("fragment => { location.hash = fragment }", fragment)
         is_a_name = fragment in ("shop/gone", "a/b?c", "a/../../../metrics")
-        expect(page.locator("#pod")).to_contain_text("no cgroups" if is_a_name else "names no pod")
+        said = f"{fragment}: no such pod" if is_a_name else "names no pod"
+        expect(page.locator("#pod")).to_contain_text(said)
 
     page.get_by_role("link", name="All pods").click()
     expect(page).to_have_title("6 throttled · node-1 · throttlewatch")
+
+
+def test_an_unknown_pod_is_named_with_its_node_and_the_likely_reasons(page, server, visit):
+    status, _, body = get(f"{server.url}/api/v1/pods/shop/gone")
+    error = json.loads(body)["error"]
+
+    visit("shop/gone")
+
+    assert status == 404
+    assert all(part in error for part in ("shop/gone", "node-1", "another node", "deleted"))
+    expect(page.locator("#pod")).to_contain_text(error)
+
+
+def test_a_missing_memory_figure_and_eviction_rank_say_why(page, visit, tree, serve, tmp_path):
+    pods = write_pods(tmp_path / "pods.json", raw_pod("web"))
+    tree.add(container_path("web"), 100)
+    url = serve("--path.cgroup", tree.root, "--path.pods", pods).url
+    eventually(lambda: get(f"{url}/api/v1/pods/shop/web")[0] == 200)
+
+    visit("shop/web", url=url)
+
+    printed = " ".join(run("explain", "shop/web", "--url", url).stdout.split())
+    for reason in (NO_MEMORY, "rank is unknown, because the memory usage"):
+        expect(page.locator("section", has_text="On its node")).to_contain_text(reason)
+        assert reason in printed
 
 
 def test_each_cause_leads_with_the_verdict_and_says_what_explain_says(page, server, visit):
@@ -246,7 +272,7 @@ def test_a_pod_that_goes_keeps_its_last_figures_as_such(page, visit, monkeypatch
 
     page.clock.fast_forward(5000)
 
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("Not live.*no cgroups"))
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(f"Not live.*{node.BURSTY}"))
     expect(page.locator("#verdict")).to_be_visible()
 
 

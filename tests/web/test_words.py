@@ -37,6 +37,17 @@ def test_each_cause_is_explained_and_a_negligible_one_is_no_why():
     assert "Why" not in words.cause_heading(Cgroup(name="app", cause="negligible"))
 
 
+def test_a_missing_rank_is_put_down_to_what_is_missing():
+    no_spec = pod(measured_seconds=9, pod_cgroup=Cgroup(memory_working_set_bytes=1))
+    no_memory = pod(measured_seconds=9, eviction_exempt=False, pod_cgroup=Cgroup())
+    from_prometheus = pod()
+
+    assert "pod's spec" in words.on_its_node(no_spec)[0]
+    assert "memory usage" in words.on_its_node(no_memory)[0]
+    assert words.on_its_node(from_prometheus) == []
+    assert words.NO_MEMORY not in words.usage(Cgroup())
+
+
 def test_small_numbers_stay_readable():
     assert percent(-1e-9) == "0.0%"
     assert [memory_quantity(size) for size in (0, 40_960, 2**20)] == ["0", "40Ki", "1Mi"]

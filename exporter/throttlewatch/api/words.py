@@ -17,11 +17,24 @@ MEANINGS: dict[str, str] = {
     Cause.CONTENTION: "No CPU limit slows it, but it waits for a CPU on a busy node.",
     Cause.NEGLIGIBLE: "It is nearly idle, and hits its CPU limit in too few periods to matter.",
 }
+NO_MEMORY = (
+    "Its memory usage is unknown: it has no memory cgroup that the daemon can read, "
+    "or --metrics.disable has turned memory off."
+)
 HIDDEN_DEMAND = "The limit hides its demand, so it is unknown how much it would take without one."
 
 
 def subject(container: str | None) -> str:
     return f"container {container}" if container else "the pod"
+
+
+def no_such_pod(name: str, node: str | None) -> str:
+    where = f"node {node}" if node else "this node"
+    return (
+        f"{name}: no such pod runs on {where}. It may run on another node, have been deleted or "
+        "replaced, have finished, or not have started yet. 'kubectl get pods -A -o wide' shows "
+        "each pod's name and node."
+    )
 
 
 def verdict(pod: Pod) -> str:
@@ -182,6 +195,8 @@ def on_its_node(pod: Pod) -> list[str]:
             f"Under memory pressure it is number {pod.eviction_rank}{among} to be evicted, "
             "where 1 goes first."
         )
+    elif pod.measured_seconds is not None:  # a pod from Prometheus has no rank to miss
+        facts.append(f"Its eviction rank is unknown, because {_why_no_rank(pod)}.")
     if pod.cpu_contention_share is not None:
         facts.append(f"If all pods want CPU, it gets {percent(pod.cpu_contention_share)}.")
     if pod.oom_kills:
@@ -190,20 +205,19 @@ def on_its_node(pod: Pod) -> list[str]:
 
 
 def usage(cgroup: Cgroup) -> str:
-    def bounds(request: str | None, limit: str | None) -> str:
-        return f"request {request}, " * bool(request) + (f"limit {limit}" if limit else "no limit")
-
     cpu = [_cores(value) if value else None for value in (cgroup.request_cores, cgroup.limit_cores)]
     if cgroup.throttle_ratio is not None or cgroup.unreadable:
         cpu[1] = cpu[1] or "unknown"
     used_cpu = "an unknown amount" if cgroup.usage_cores is None else _cores(cgroup.usage_cores)
     who = f"Container {cgroup.name}" if cgroup.name else "The pod"
-    line = f"{who} uses {used_cpu} of CPU ({bounds(*cpu)})"
-    if (used := cgroup.memory_working_set_bytes) is None:
+    line = f"{who} uses {used_cpu} of CPU ({_request_and_limit(*cpu)})"
+    if (used := cgroup.memory_working_set_bytes) is not None:
+        amounts = cgroup.memory_request_bytes, cgroup.memory_limit_bytes
+        memory = [memory_quantity(value) if value else None for value in amounts]
+        return f"{line} and {memory_quantity(used)} of memory ({_request_and_limit(*memory)})."
+    if cgroup.measured_seconds is None:  # from Prometheus, so the daemon is not the reason
         return f"{line}."
-    amounts = cgroup.memory_request_bytes, cgroup.memory_limit_bytes
-    memory = [memory_quantity(value) if value else None for value in amounts]
-    return f"{line} and {memory_quantity(used)} of memory ({bounds(*memory)})."
+    return f"{line}. {NO_MEMORY}"
 
 
 def drift(pod: Pod) -> Iterator[str]:
@@ -213,6 +227,19 @@ def drift(pod: Pod) -> Iterator[str]:
                 f"Drift: {each.setting} of {subject(cgroup.name)} is {each.actual}, "
                 f"and its spec gives {each.expected}."
             )
+
+
+def _request_and_limit(request: str | None, limit: str | None) -> str:
+    text = f"limit {limit}" if limit else "no limit"
+    return f"request {request}, {text}" if request else text
+
+
+def _why_no_rank(pod: Pod) -> str:
+    if pod.eviction_exempt is None:
+        return "the daemon does not have the pod's spec, with its priority and memory request"
+    if pod.pod_cgroup is None or pod.pod_cgroup.memory_working_set_bytes is None:
+        return "the memory usage of the whole pod is unknown"
+    return "its spec says that it has finished, or that it runs on another node"
 
 
 def _cores(value: float | None) -> str:

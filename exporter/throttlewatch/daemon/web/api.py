@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import web
 from prometheus_client.exposition import gzip_accepted
 
+from throttlewatch.api import words
 from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Document, Failure, to_json
 from throttlewatch.daemon.builder import Builder
@@ -18,6 +19,7 @@ from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.worker import Worker
 
 _Body = Document | dict[str, Any]
+_Build = Callable[[Builder], _Body]
 
 _HEADERS = {
     "Content-Type": "application/json; charset=utf-8",
@@ -36,18 +38,14 @@ def add_api(
 ) -> None:
     one_at_a_time = asyncio.Lock()  # so that a scrape waits behind one of these at most
 
-    def built(build: Callable[[Builder], _Body | None]) -> tuple[int, _Body]:
+    def built(build: _Build) -> tuple[int, _Body]:
         if (snapshot := monitor.snapshot()) is None:
             return 503, Failure(error="waiting for the first sample")
         builder = Builder(snapshot, monitor.policy, node, supervisor.health(), cluster)
-        if (document := build(builder)) is None:
-            error = "no such pod has cgroups on this node"  # older commands look for these words
-            return 404, Failure(error=error, problems=builder.problems())
-        return 200, document
+        document = build(builder)
+        return 404 if isinstance(document, Failure) else 200, document
 
-    async def answer(
-        request: web.Request, build: Callable[[Builder], _Body | None]
-    ) -> web.StreamResponse:
+    async def answer(request: web.Request, build: _Build) -> web.StreamResponse:
         compress = gzip_accepted(request.headers.get("Accept-Encoding", ""))
 
         def render() -> tuple[int, bytes]:
@@ -71,9 +69,11 @@ def add_api(
         namespace, name = request.match_info["namespace"], request.match_info["pod"]
         worded = request.query.get("words") == "true"
 
-        def build(builder: Builder) -> Document | None:
-            pod = builder.pod(namespace, name)
-            return with_words(pod, builder.watches_a_cluster) if pod and worded else pod
+        def build(builder: Builder) -> Document:
+            if (pod := builder.pod(namespace, name)) is None:
+                error = words.no_such_pod(f"{namespace}/{name}", node)
+                return Failure(error=error, problems=builder.problems())
+            return with_words(pod, builder.watches_a_cluster) if worded else pod
 
         return await answer(request, build)
 

@@ -1,7 +1,7 @@
 // Follows the address, asks the daemon, and says how old the answer is. Addresses are relative, for proxies.
 
 import { h, place, render, restore } from "./dom.js";
-import { duration, empty, nameOf, pathOf } from "./format.js";
+import { duration, empty, nameOf, pathOf, problems } from "./format.js";
 import { listTitle, listView } from "./list.js";
 import { podTitle, podView } from "./pod.js";
 
@@ -50,7 +50,7 @@ async function ask({ pod }, signal) {
   const data = await reply.json().catch(() => null);
   if (reply.ok && (pod ? data?.words : data?.pods)) return { data, trouble: null, answeredAt: Date.now() };
   // A proxy answers 404 and 503 too, when the daemon is gone. Only the daemon's own have `problems`.
-  if (data?.problems && reply.status === 404) return { trouble: { text: "This pod has no cgroups on this node." } };
+  if (data?.problems && reply.status === 404) return { trouble: { text: data.error, problems: data.problems } };
   if (data?.problems && reply.status === 503) return { trouble: { text: "The daemon is waiting for its first sample." } };
   throw new Error(reply.ok ? "the answer is not its JSON" : `status ${reply.status}`);
 }
@@ -112,7 +112,8 @@ function content(refreshed) {
   const { data, pod, fragment, trouble } = view;
   const back = fragment && [" ", h("a", { href: "#" }, "All pods")];
   if (fragment && !pod) return empty("This address names no pod. It should end in #NAMESPACE/POD.", back);
-  if (!data) return empty(trouble?.outage ? "No figures yet." : (trouble?.text ?? "Loading…"), back);
+  if (trouble?.outage && !data) return empty("No figures yet.", back);
+  if (!data) return [empty(trouble?.text ?? "Loading…", back), trouble?.problems && problems(trouble)];
   if (pod) return podView(data, view.state, view.silentSeconds);
   const selecting = place().ends.some(([node]) => list.querySelector("tbody")?.contains(node));
   return listView(data, new URLSearchParams(location.search), changeQuery, refreshed && selecting);
