@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,8 @@ def add_api(
     worker: Worker,
 ) -> None:
     one_at_a_time = asyncio.Lock()  # so that a scrape waits behind one of these at most
+    # By this an open page tells a restart from a lost connection.
+    headers = _HEADERS | {"Throttlewatch-Started-At": f"{time.time():.3f}"}
 
     def built(build: _Build) -> tuple[int, _Body]:
         if (snapshot := monitor.snapshot()) is None:
@@ -56,7 +59,7 @@ def add_api(
         async with one_at_a_time:
             status, body = await worker.run(render)
         encoding = {"Content-Encoding": "gzip"} if compress else {}
-        return await send(request, body, _HEADERS | encoding, status)
+        return await send(request, body, headers | encoding, status)
 
     async def all_pods(request: web.Request) -> web.StreamResponse:
         try:

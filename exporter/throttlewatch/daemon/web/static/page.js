@@ -4,6 +4,7 @@ import { h, place, render, restore } from "./dom.js";
 import { duration, empty, nameOf, pathOf, problems } from "./format.js";
 import { listTitle, listView } from "./list.js";
 import { podTitle, podView } from "./pod.js";
+import { KEPT_FOR_MS, isCatchingUp, restartNotice } from "./restart.js";
 
 const REFRESH_MS = 5000, TIMEOUT_MS = 10_000, OLD_FROM_SECONDS = 20;
 const [list, detail, notice, age, where] = ["list", "pod", "notice", "age", "node"].map((id) => document.getElementById(id));
@@ -13,6 +14,8 @@ class View {
   data = null; // the last good answer
   trouble = null; // why there is no newer one
   answeredAt = 0; // by the wall clock, which also runs while a laptop sleeps
+  daemon = null; // when the daemon that gave `data` started
+  keptUntil = null; // while `data` is from before a restart
   scroll = 0;
   place = null;
   choices = new Map();
@@ -23,6 +26,20 @@ class View {
 
   get silentSeconds() { return Math.max(0, Date.now() - this.answeredAt) / 1000; }
   get ageSeconds() { return this.silentSeconds + (this.data.age_seconds ?? 0); }
+
+  /** A restarted daemon has no plots and no fixes at first, so the old ones stay for a while, marked as old. */
+  take(outcome) {
+    const restarted = this.pod && this.data && outcome.data && outcome.daemon !== this.daemon;
+    if (restarted && isCatchingUp(outcome.data, this.data)) {
+      this.keptUntil ??= Date.now() + KEPT_FOR_MS;
+      if (Date.now() < this.keptUntil) {
+        this.trouble = { text: restartNotice(outcome.data, this.keptUntil) };
+        return;
+      }
+    }
+    if (outcome.data) this.keptUntil = null;
+    Object.assign(this, outcome);
+  }
 
   state = (name) => {
     const set = (changes) => {
@@ -48,7 +65,8 @@ function podIn(fragment) {
 async function ask({ pod }, signal) {
   const reply = await fetch(pod ? `api/v1/pods/${pathOf(pod)}?words=true` : "api/v1/pods", { signal });
   const data = await reply.json().catch(() => null);
-  if (reply.ok && (pod ? data?.words : data?.pods)) return { data, trouble: null, answeredAt: Date.now() };
+  const daemon = reply.headers.get("Throttlewatch-Started-At");
+  if (reply.ok && (pod ? data?.words : data?.pods)) return { data, daemon, trouble: null, answeredAt: Date.now() };
   // A proxy answers 404 and 503 too, when the daemon is gone. Only the daemon's own have `problems`.
   if (data?.problems && reply.status === 404) return { trouble: { text: data.error, problems: data.problems } };
   if (data?.problems && reply.status === 503) return { trouble: { text: "The daemon is waiting for its first sample." } };
@@ -71,7 +89,7 @@ async function refresh() {
   clearTimeout(timer);
   timer = setTimeout(refresh, REFRESH_MS);
   const first = !asked.data && outcome.data;
-  Object.assign(asked, outcome);
+  asked.take(outcome);
   draw({ refreshed: true });
   if (first) arrive();
 }
