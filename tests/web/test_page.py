@@ -6,6 +6,7 @@ import shlex
 from urllib.parse import quote
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from tests.support.daemon import run
@@ -179,6 +180,63 @@ def test_each_cause_leads_with_the_verdict_and_says_what_explain_says(page, serv
     assert re.search(r"1\. Raise the CPU limit .* upper bound", shown[node.SATURATED])
     assert "has just changed" in shown[node.RESIZED]
     assert "300Ki of memory" in shown[node.NEGLIGIBLE]
+
+
+def large_figure(page, title):
+    return page.locator("dl > div", has_text=title).locator("dd")
+
+
+@pytest.mark.parametrize("pod", [node.SATURATED, node.BURSTY, node.STARTUP, node.CONTENTION])
+def test_the_advised_figure_is_what_the_open_patch_sets(page, visit, pod):
+    visit()
+    listed = row(page, pod).locator("td.advised .change").inner_text()
+
+    turn_to(page, pod)
+
+    patch = yaml.safe_load(page.locator("details[open] pre.yaml").inner_text())
+    [container] = patch["spec"]["template"]["spec"]["containers"]
+    kind = "requests" if pod == node.CONTENTION else "limits"
+    assert listed == container["resources"][kind]["cpu"]
+    assert large_figure(page, "Advised").inner_text().splitlines()[0] == listed
+
+
+def test_a_refused_fix_gives_no_figure_and_what_is_not_checked_is_by_the_command(
+    page, server, visit
+):
+    pod = detail(server, node.BURSTY)
+    for fix in pod["containers"][0]["ways_out"]:
+        fix["advised"] = fix["action"] == "remove_limit"
+    pod["words"]["fixes"][0]["not_checked"] = "Not checked: the moon."
+
+    with page.route("**/api/v1/pods/**", lambda route: route.fulfill(json=pod)):
+        visit(node.BURSTY)
+
+        expect(large_figure(page, "Advised")).to_have_text("see fixes")
+        expect(page.locator("figure", has_text="What if")).not_to_contain_text("Advised")
+        expect(page.locator("details[open]")).to_contain_text("the moon")
+
+
+def test_an_always_throttled_pod_has_the_delay_that_top_shows(page, server, visit):
+    lines = run("top", "-A", "--url", server.url, env={"COLUMNS": "200"}).stdout.splitlines()
+    [in_top] = (line.split()[-1] for line in lines if line.startswith(node.SATURATED))
+
+    visit(query="&sort=-delay")
+
+    assert names(page)[0] == node.SATURATED
+    assert row(page, node.SATURATED).locator("td.delay").inner_text() == in_top == "backlog"
+    turn_to(page, node.SATURATED)
+    expect(large_figure(page, "Delay")).to_have_text(in_top)
+
+
+def test_a_healthy_pod_is_advised_no_change(page, server, visit):
+    assert detail(server, node.CALM)["containers"][0]["required_limit_cores"]
+
+    visit()
+
+    expect(row(page, node.CALM).locator("td.advised span")).to_have_text("no change")
+    turn_to(page, node.CALM)
+    expect(large_figure(page, "Advised")).to_have_text(re.compile("^no change"))
+    expect(page.locator("details")).to_have_count(0)
 
 
 def test_the_period_plot_is_labelled_and_gives_values(page, server, visit):

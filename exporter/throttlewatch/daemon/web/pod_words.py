@@ -43,7 +43,7 @@ def _cgroup(pod: Pod, cgroup: Cgroup) -> CgroupWords:
     if words.has_own_cause(cgroup):
         advice = cgroup.advice or Advice()
         said.heading, said.meaning = words.cause_heading(cgroup), words.meaning(cgroup.cause)
-        said.evidence = [*cgroup.evidence, *filter(None, [words.no_number_yet(advice)])]
+        said.evidence = list(cgroup.evidence)
         doubt = words.low_confidence(advice.caveats) if advice.limit_cores else None
     elif cgroup.profile and (needed := words.requirement(cgroup, pod)):
         said.heading, said.meaning = words.requirement_heading(cgroup), needed

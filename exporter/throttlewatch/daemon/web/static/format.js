@@ -55,12 +55,27 @@ export function toneOf(pod) {
   return ["too_early", "unknown"].includes(pod.status) ? "open" : "good";
 }
 
-export function advised({ advice, cause, required_limit_cores: required }) {
-  if (cause === "contention") return advice.request_cores ? `request ${cpu(advice.request_cores)}` : NONE;
-  if (advice?.limit_cores) return `${advice.limit_is_upper_bound ? "≤ " : ""}${cpu(advice.limit_cores)}${advice.caveats.length ? "?" : ""}`;
-  if (advice?.next_limit_cores) return `try ${cpu(advice.next_limit_cores)}`;
-  if (advice?.limit_above_cores) return `> ${cpu(advice.limit_above_cores)}`;
-  return required ? `needs ${cpu(required)}` : NONE;
+/** It is always throttled, so its work queues up and the delay has no figure. `top` says the same. */
+export const hasBacklog = (cgroup) => cgroup.delay_seconds == null && cgroup.cause === "saturated" && cgroup.advice?.limit_is_upper_bound;
+export const delayOf = (cgroup) => (hasBacklog(cgroup) ? "backlog" : delay(cgroup.delay_seconds));
+
+/** The daemon orders the fixes and refuses some. A removal has no figure to show. */
+export const advisedFix = (cgroup) => cgroup.ways_out?.find((fix) => fix.advised !== false && fix.action !== "remove_limit");
+export const awaitsAdvice = (pod) => pod.status === "throttled" && !hasFixes(pod);
+const hasFixes = (pod) => cgroupsOf(pod).some((each) => each.ways_out.length);
+
+/** What stands under "Advised": the `cores` that the fix sets, if there is one, as `text` with a `note`. */
+export function advised(pod) {
+  const lead = leadOf(pod), fix = advisedFix(lead);
+  if (fix?.action === "raise_request") return { cores: fix.request_cores, text: cpu(fix.request_cores), note: "as its request" };
+  if (fix) {
+    const notes = [fix.limit_is_next_step && "next step", lead.advice?.caveats.length && "low confidence"];
+    return { cores: fix.limit_cores, text: cpu(fix.limit_cores), note: notes.filter(Boolean).join(", ") };
+  }
+  if (hasFixes(pod)) return { text: "see fixes" };
+  if (awaitsAdvice(pod)) return { text: "none yet" };
+  if (toneOf(pod) !== "good" || pod.throttle_ratio == null) return { text: NONE };
+  return { text: "no change", note: lead.required_limit_cores && `bursts fit in ${cpu(lead.required_limit_cores)}` };
 }
 
 export const empty = (...text) => h("p", { class: "empty" }, text);

@@ -1,7 +1,7 @@
 // The node's pods. The filter and the order are in the address, so they outlast a reload.
 
 import { h } from "./dom.js";
-import { NONE, advised, causeTag, cpu, delay, empty, leadOf, limitOf, memory, nameOf, pathOf, percent, problems, ratioOf, span, toneOf } from "./format.js";
+import { NONE, advised, causeTag, cpu, delayOf, empty, hasBacklog, leadOf, limitOf, memory, nameOf, pathOf, percent, problems, ratioOf, span, toneOf } from "./format.js";
 import { sparkline } from "./plots.js";
 
 const UNDECIDED = { too_early: "(measuring)", unknown: "(unreadable)" };
@@ -19,6 +19,11 @@ function podCell(pod, lead) {
   return [h("a", { href: `#${pathOf(pod)}` }, h("span", { class: "faint" }, `${pod.namespace}/`), pod.pod), whose && h("small", {}, whose)];
 }
 
+function advisedCell(pod) {
+  const { cores, text, note } = advised(pod);
+  return [h("span", { class: cores ? "change" : "faint" }, text), note && h("small", {}, note)];
+}
+
 // `by` gives the value to sort by. Text starts from A, and numbers from the highest.
 const COLUMNS = [
   { id: "pod", title: "Pod", text: true, by: nameOf, cell: podCell },
@@ -31,15 +36,14 @@ const COLUMNS = [
     id: "cause", title: "Cause", text: true, by: (pod) => pod.cause,
     cell: (pod, lead, node) => (pod.cause ? causeTag(pod.cause, node.causes[pod.cause]) : (UNDECIDED[pod.status] ?? (lead.limit_changed && "(new limit)"))),
   },
-  { id: "delay", title: "Delay", hint: "What the limit adds to work, at the 99th percentile", by: (pod) => pod.delay_seconds, cell: (pod) => delay(pod.delay_seconds) },
+  {
+    id: "delay", title: "Delay", hint: "What the limit adds to work, at the 99th percentile",
+    by: (_, lead) => (hasBacklog(lead) ? Infinity : lead.delay_seconds), cell: (_, lead) => delayOf(lead),
+  },
   { id: "usage", title: "Usage", by: (_, lead) => lead.usage_cores, cell: (_, lead) => cpu(lead.usage_cores) },
   { id: "request", title: "Request", by: (_, lead) => lead.request_cores, cell: (_, lead) => cpu(lead.request_cores || null) },
   { id: "limit", title: "Limit", by: (_, lead) => lead.limit_cores, cell: (_, lead) => limitOf(lead) },
-  {
-    id: "advised", title: "Advised", hint: "A CPU limit that should end the throttling",
-    by: (_, { advice, required_limit_cores: required }) => advice?.limit_cores ?? advice?.next_limit_cores ?? advice?.limit_above_cores ?? required,
-    cell: (_, lead) => h("span", { class: lead.ways_out?.length ? "change" : "faint" }, advised(lead)),
-  },
+  { id: "advised", title: "Advised", hint: "The CPU limit that the pod's first fix sets", by: (pod) => advised(pod).cores, cell: advisedCell },
   { id: "memory", title: "Memory", hint: "The whole pod's working set", by: memoryOf, cell: (pod) => memory(memoryOf(pod)) },
   { id: "qos", title: "QoS", text: true, by: (pod) => pod.qos, cell: (pod) => pod.qos ?? NONE },
 ];
@@ -115,8 +119,8 @@ export function listView(node, query, change, hold) {
     h("p", { class: "filter" }, h("input", input), filter && h("span", { class: "faint" }, `${pods.length} of ${node.pods.length} pods`)),
     pods.length ? table(node, pods, query.get("sort") ?? DEFAULT_SORT, change, hold) : empty("No pod matches the filter."),
     h("p", { class: "faint note" },
-      "Throttled is the share of CFS periods in which a CPU limit was hit. Delay is what that adds to work, at the 99th percentile. ",
-      "Advised is a limit that should end it: ≤ marks an upper bound, > a lower bound, and ? low confidence."),
+      "Throttled is the share of CFS periods in which a CPU limit was hit. Delay is what that adds to work, at the 99th percentile; ",
+      "backlog means that the work never catches up. Advised is the CPU limit that the pod's first fix sets."),
   ];
 }
 

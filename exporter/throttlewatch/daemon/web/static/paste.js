@@ -1,10 +1,11 @@
 // The fixes and commands, each with a button that copies it.
 
 import { h } from "./dom.js";
-import { warning } from "./format.js";
+import { advisedFix, awaitsAdvice, leadOf, warning } from "./format.js";
 
 const THROUGH_THE_API_SERVER = /\/api\/v1\/namespaces\/([a-z0-9-]+)\/(?:pods|services)\/[^/]+\/proxy\//;
 const SAID_FOR_MS = 2000;
+const FIRST_PROFILE = " It takes up to a minute of fast sampling, or longer while other pods have their turn.";
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
@@ -40,12 +41,16 @@ function snippet(name, caption, text, state) {
     h("pre", { class: name === "YAML" ? "yaml" : "command", tabindex: name === "YAML" && 0 }, text));
 }
 
+/** The fix that is open at first: the one whose value the large figure shows. */
+function featured(pod) {
+  const lead = leadOf(pod), { fixes } = pod.words;
+  return fixes.find((each) => each.container === lead.name && each.action === advisedFix(lead)?.action) ?? fixes[0];
+}
+
 function fixView(fix, index, pod, state) {
   const patch = fix.workload_command ? "As a patch, for Kustomize or kubectl patch --patch-file:" : "The values to set. Keep the others.";
-  // The one that is open at first is the limit that the plots show.
-  const featured = pod.words.fixes.find((each) => each.action === "raise_limit") ?? pod.words.fixes[0];
   const where = pod.cluster ? `, in a context of ${pod.cluster}` : "";
-  return h("details", { key: `${fix.container} ${fix.action}`, open: fix === featured },
+  return h("details", { key: `${fix.container} ${fix.action}`, open: fix === featured(pod) },
     h("summary", {}, `${index + 1}. ${fix.text}`),
     warning(fix.warning),
     h("div", { class: "columns" },
@@ -53,6 +58,7 @@ function fixView(fix, index, pod, state) {
       h("div", {},
         snippet("command", `For ${pod.workload_kind} ${pod.workload}${where}:`, fix.workload_command, state),
         fix.instead_of_a_command && h("p", {}, fix.instead_of_a_command),
+        fix.not_checked && h("p", { class: "unchecked" }, fix.not_checked),
         fix.resize_command ? snippet("resize command", fix.in_place, fix.resize_command, state) : fix.in_place && h("p", { class: "faint" }, fix.in_place))));
 }
 
@@ -69,9 +75,10 @@ function commands({ explain_command: explain, plan_command: plan, in_cluster: wa
 }
 
 export function pasteView(pod, state) {
-  const { fixes } = pod.words;
+  const { fixes } = pod.words, waiting = awaitsAdvice(pod);
   return h("section", { id: "fixes" },
-    h("h2", {}, fixes.length ? "Fixes" : "Commands"),
+    h("h2", {}, fixes.length || waiting ? "Fixes" : "Commands"),
+    waiting && h("p", {}, "There is no advice yet.", leadOf(pod).advice?.limit_above_cores && FIRST_PROFILE),
     fixes.map((fix, index) => fixView(fix, index, pod, state)),
     fixes.length && h("p", { class: "scope" }, "These values cover the replicas on this node only, and know of no HPA and no manager such as Helm or Argo CD."),
     commands(pod.words, state));

@@ -1,7 +1,7 @@
 // Plots as SVG. Across, all is in percent and nothing is scaled, so text has one size on every screen.
 
 import { h } from "./dom.js";
-import { cpu, delay, duration, nameOf, pathOf, percent, span } from "./format.js";
+import { advisedFix, cpu, delay, duration, nameOf, pathOf, percent, span } from "./format.js";
 
 const HEIGHT = 170;
 const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
@@ -121,7 +121,8 @@ function predicted(curve, limit) {
 
 export function curvePlot(cgroup, threshold, cursor, elapsed) {
   const { curve, age_seconds: age, evidence_seconds: evidence, limit_cores: needed } = cgroup.profile;
-  const enough = cgroup.advice?.limit_cores ?? needed, word = cgroup.advice?.limit_cores ? "Advised" : "Needed";
+  const advised = advisedFix(cgroup)?.limit_cores;
+  const enough = advised ?? needed, word = advised ? "Advised" : "Enough";
   const low = curve[0].limit_cores, high = Math.max(curve.at(-1).limit_cores, 1.15 * enough, 1.15 * low);
   const x = (cores) => (cores - low) / (high - low);
   const [y, yTicks] = scale(Math.min(1, 1.1 * Math.max(curve[0].throttle_ratio, 2 * threshold, 0.01)), wholePercent);

@@ -1,26 +1,26 @@
 // One pod. The sentences come from the daemon, and are those that `explain` prints.
 
 import { h } from "./dom.js";
-import { NONE, advised, cgroupsOf, cpu, delay, leadOf, limitOf, nameOf, percent, problems, ratioOf, toneOf, warning } from "./format.js";
+import { NONE, advised, cgroupsOf, cpu, delayOf, leadOf, limitOf, nameOf, percent, problems, ratioOf, toneOf, warning } from "./format.js";
 import { pasteView } from "./paste.js";
 import { curvePlot, historyPlot, neighborPlot, periodPlot, periodStrip } from "./plots.js";
 
 const list = (items) => items.length && h("ul", {}, items.map((item) => h("li", {}, item)));
 
 function figures(pod) {
-  const lead = leadOf(pod), waits = lead.cause === "contention";
+  const lead = leadOf(pod), waits = lead.cause === "contention", advice = advised(pod);
   const all = [
     waits ? ["Waits for a CPU", percent(lead.waiting_share), "warn"] : ["Periods throttled", pod.status === "unknown" ? "?" : percent(ratioOf(pod)), pod.status === "throttled" && "bad"],
-    ["Delay (p99)", delay(lead.delay_seconds)],
+    ["Delay (p99)", delayOf(lead)],
     ["CPU usage", cpu(lead.usage_cores)],
     ["CPU request", cpu(lead.request_cores || null)],
     ["CPU limit", limitOf(lead)],
-    waits ? ["Advised request", cpu(lead.advice?.request_cores), "good"] : ["Advised limit", advised(lead), lead.advice && "good"],
+    ["Advised", advice.text, advice.cores && "good", advice.note],
   ];
   const known = all.filter(([, value]) => value !== NONE);
   return [
     h("p", { class: "whose" }, lead.name ? `Container ${lead.name}` : "The pod as a whole"),
-    h("dl", {}, known.map(([title, value, tone]) => h("div", { key: title }, h("dt", {}, title), h("dd", { class: tone }, value)))),
+    h("dl", {}, known.map(([title, value, tone, note]) => h("div", { key: title }, h("dt", {}, title), h("dd", { class: tone }, value, note && h("small", {}, note))))),
   ];
 }
 
