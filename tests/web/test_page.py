@@ -248,6 +248,8 @@ def test_the_period_plot_is_labelled_and_gives_values(page, server, visit):
     labels = set(plot.locator("text").all_text_contents())
     assert {"0", "200m", "400m", "0 s", "4 s", "CPU usage", "Time in the sample"} <= labels
     expect(figure).to_contain_text(re.compile(r"Sampled \d+ (s|min) ago"))
+    hit = sum(each["throttled"] for each in periods)
+    expect(figure).to_contain_text(f"{hit} periods were throttled in these 10 s")
     plot.hover(position={"x": plot.bounding_box()["width"] * 0.305, "y": 100})
     expect(readout).to_contain_text(f"At 3 s: used {periods[30]['usage_cores'] * 1000:.0f}m")
     plot.press("Home")
