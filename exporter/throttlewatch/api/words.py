@@ -286,12 +286,14 @@ def _waiting(pod: Pod) -> str:
 
 
 def _throttled_verdict(pod: Pod, share: str) -> str:
-    muted, cgroup = " It is muted, so no alert fires." * pod.muted, pod.bottleneck
-    if cgroup.limit_cores is None and not cgroup.limit_changed:
+    cgroup = pod.bottleneck
+    muted = " It is muted, so no alert fires." if pod.muted else ""
+    if cgroup.limit_changed:
+        return f"It was throttled in {share}, and its limit has changed in that time.{muted}"
+    if cgroup.limit_cores is None:
         return f"It was throttled in {share}. Its limit cannot be read: see the daemon's log."
-    if pod.cause in (None, Cause.CONTENTION) or cgroup.limit_changed:
-        since = ", and its limit has changed in that time" * cgroup.limit_changed
-        return f"It was throttled in {share}{since}.{muted}"
+    if pod.cause in (None, Cause.CONTENTION):
+        return f"It was throttled in {share}.{muted}"
     limit = f"The {_cores(cgroup.limit_cores)} CPU limit of {subject(cgroup.name)}"
     return f"{limit} was hit in {share}. Each time, all its threads were paused.{muted}"
 

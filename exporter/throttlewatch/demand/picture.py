@@ -15,20 +15,20 @@ def picture_end(timeline: Timeline) -> float:
 
 
 def period_picture(timeline: Timeline) -> tuple[tuple[float, bool], ...]:
+    """For each period, its usage in cores and whether it was throttled."""
     period, times, end = timeline.period, timeline.times, picture_end(timeline)
     edges = [end - n * period for n in range(_PICTURE_PERIODS, -1, -1)]
     edges = edges[bisect_left(edges, times[0]) :]
     used = [timeline.usage_at(start + period) - timeline.usage_at(start) for start in edges[:-1]]
     ended = {round((time - edges[0]) / period) for time in timeline.release_times}
-    held = [number in ended for number in range(1, len(edges))]
-    _unsmear(used, held, timeline.quota)
-    return tuple(
-        (round(each / period, 4), stalled) for each, stalled in zip(used, held, strict=True)
-    )
+    throttled = [number in ended for number in range(1, len(edges))]
+    _fit_to_quota(used, throttled, timeline.quota)
+    cores = [round(seconds / period, 4) for seconds in used]
+    return tuple(zip(cores, throttled, strict=True))
 
 
-def _unsmear(used: list[float], held: list[bool], quota: float) -> None:
-    """A sample that spans two periods is split by guess, which the quota corrects."""
+def _fit_to_quota(used: list[float], throttled: list[bool], quota: float) -> None:
+    """A sample that spans two periods was split by guess, which the CFS quota corrects."""
 
     def neighbours(index: int) -> list[int]:
         return [n for n in (index - 1, index + 1) if 0 <= n < len(used)]
@@ -38,9 +38,11 @@ def _unsmear(used: list[float], held: list[bool], quota: float) -> None:
         used[source] -= amount
         used[target] += amount
 
+    # No period used more than the quota.
     for index in range(len(used)):
-        for other in sorted(neighbours(index), key=lambda n: (not held[n], -used[n])):
+        for other in sorted(neighbours(index), key=lambda n: (not throttled[n], -used[n])):
             move(index, other, used[index] - quota)
-    for index in (n for n, stalled in enumerate(held) if stalled):
+    # A throttled period used all of it.
+    for index in (n for n, hit in enumerate(throttled) if hit):
         for other in sorted(neighbours(index), key=lambda n: -used[n]):
-            move(other, index, 0.0 if held[other] else used[other] / 2)
+            move(other, index, 0.0 if throttled[other] else used[other] / 2)

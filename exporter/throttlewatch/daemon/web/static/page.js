@@ -98,9 +98,11 @@ function staleness() {
   const { data, trouble } = view;
   if (!data) return trouble?.outage ? trouble.text : null;
   const stuck = view.ageSeconds > OLD_FROM_SECONDS && data.problems.some((each) => each.reason === "loop");
-  const why = trouble?.text ?? (stuck ? "The daemon has taken no new sample." : view.silentSeconds > OLD_FROM_SECONDS && "Waiting for the daemon.");
   const sampledAt = new Date(view.answeredAt - 1000 * (data.age_seconds ?? 0));
-  return why ? `Not live: these figures are from ${sampledAt.toLocaleTimeString()}. ${why}` : null;
+  const notLive = `Not live: these figures are from ${sampledAt.toLocaleTimeString()}.`;
+  if (trouble) return `${notLive} ${trouble.text}`;
+  if (stuck) return `${notLive} The daemon has taken no new sample.`;
+  return view.silentSeconds > OLD_FROM_SECONDS ? `${notLive} Waiting for the daemon.` : null;
 }
 
 function drawAge() {
