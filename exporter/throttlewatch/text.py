@@ -1,13 +1,21 @@
 """Text for people: other people's names made harmless, and numbers as Kubernetes writes them."""
 
+import codecs
 import json
 from collections.abc import Sequence
 
 
+def encoding_of(data: bytes) -> tuple[str, str]:
+    """UTF-8, or UTF-16 as from PowerShell, with the error handler that gives the bytes back."""
+    name = json.detect_encoding(data).removesuffix("-sig")
+    if name in ("utf-16", "utf-32"):  # these would write their own byte order
+        name += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+    return name, "surrogateescape" if name == "utf-8" else "strict"
+
+
 def decode(data: bytes) -> str:
-    """A file that a person saved: UTF-8, or UTF-16 as PowerShell writes it."""
-    # Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment.
-    return data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "")
+    """Joined files leave byte order marks in the middle. A stray Latin-1 byte is in a comment."""
+    return data.decode(encoding_of(data)[0], errors="replace").replace("\ufeff", "")
 
 
 def printable(text: str) -> str:

@@ -83,7 +83,7 @@ def test_typed_lists_and_json_one_after_another(tmp_path):
         ("a: b\nc: \x00\x01 and more\n", r"line 2: it holds a control character"),
         ("[" * 100_000, r"line 1: .*nest"),
         ("- " * 101, r"line 1: it is nested deeper than 100"),
-        (BOMB, r"line \d+: its aliases expand to over 1,000,000"),
+        (BOMB, r"line \d+: its aliases expand to over 500,000"),
         ("a: &a [*a]", r"line 1: the alias \*a has no anchor"),
         ("a: 1\nb: {<<: 3}", r"line 2: broken YAML: expected a mapping"),
         ("replicas: 3", r"found no Kubernetes object"),
@@ -158,3 +158,25 @@ def test_every_check_is_documented():
     text = (ROOT / "docs/audit.md").read_text()
 
     assert [check.id for check in CHECKS if f"| `{check.id}` |" not in text] == []
+
+
+ALIASED = "a: &a [" + "x," * 999 + "]\nb: [" + "*a," * 300 + "]\n"
+DEEP = "[" * 60 + "%s" + "]" * 60
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{ALIASED}---\n{ALIASED}", "line 5: its aliases expand to over"),
+        ("a: &a " + "word " * 40_000 + "\nb: [" + "*a," * 200 + "]", "its aliases expand to over"),
+        (f"a: &a {DEEP % 1}\nb: {DEEP % '*a'}", "line 2: it is nested deeper than 100"),
+        (
+            '{"kind": "Pod", "x":\n' + DEEP % (DEEP % 1) + "}",
+            "line 2: it is nested deeper than 100",
+        ),
+    ],
+    ids=["across documents", "a long text", "depth through an alias", "depth in JSON"],
+)
+def test_the_limits_count_what_the_whole_file_expands_to(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        findings(tmp_path, text.encode())

@@ -44,7 +44,8 @@ def test_links_to_nothing_pipes_and_costly_files_are_listed():
     findings, reasons = report()
 
     assert places(findings) == [("./d.yaml", LINE)]
-    assert [reason.partition(":")[0] for reason in reasons] == ["./a.yaml", "./b.yaml", "./c.yaml"]
+    listed = [reason.partition(":")[0] for reason in reasons]
+    assert listed == ["./a.yaml", "./b.yaml", "./c.yaml, line 2"]
 
 
 def test_what_is_not_checked_is_in_the_summary_and_fails_the_job():

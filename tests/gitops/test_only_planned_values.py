@@ -170,7 +170,7 @@ def check(seed, path):
     assert [line for line in untouchable_lines(before) if line not in remaining] == []
     if len(changes) == 1 and form == "documents":
         assert after.endswith(before[before.rindex("---") :])
-    assert Repository([str(path)], BuildOptions(), []).edit(changes) == ([], [])
+    assert Repository([str(path)], BuildOptions(), []).edit(changes)[:2] == ([], [])
 
 
 @pytest.mark.parametrize("first_seed", range(0, 75, 25))

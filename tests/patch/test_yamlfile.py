@@ -93,7 +93,7 @@ def test_a_shared_value_changes_only_for_all_who_share_it(user, place, value):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (b"a: 1\n---\nb: [\n", "broken in line 4"),
+        (b"a: 1\n---\nb: [\n", "line 4: broken YAML"),
         (b"r: text", "r is not a mapping"),
         (b"r: *x", r"alias \*x has no anchor"),
         (b"r: {{ x }}", "as in a template"),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from throttlewatch.errors import UserError
 from throttlewatch.patch.change import Edits, FileEdit
-from throttlewatch.patch.yamlfile import encoding_of
+from throttlewatch.text import decode, encoding_of
 
 
 class _Staged(NamedTuple):
@@ -37,9 +37,9 @@ def _diff(edit: FileEdit) -> Iterator[str]:
 
 
 def _lines(data: bytes) -> list[str]:
-    codec = encoding_of(data)[0]
-    text = data.decode(codec, errors="replace")
-    return re.findall(r".*\n|.+", text if codec == "utf-8" else text.removeprefix("\ufeff"))
+    """`git apply` needs the byte order marks of UTF-8, and takes no other encoding."""
+    text = data.decode(errors="replace") if encoding_of(data)[0] == "utf-8" else decode(data)
+    return re.findall(r".*\n|.+", text)
 
 
 def _header(path: str) -> str:

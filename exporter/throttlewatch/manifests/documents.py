@@ -11,16 +11,8 @@ from typing import Any, NamedTuple
 from throttlewatch.manifests.build import Built
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import Source, SourceError
-from throttlewatch.manifests.yamltext import (
-    MAX_DEPTH,
-    Document,
-    LazyList,
-    Path,
-    Spend,
-    TextError,
-    documents,
-    unlimited,
-)
+from throttlewatch.manifests.yamltext import Document, Path, documents
+from throttlewatch.manifests.yamltree import TextError
 
 _ORIGIN = "config.kubernetes.io/origin"
 _HELM_SOURCE = re.compile(r"^# Source: [^/\n]+/(.+?)\r?$", re.MULTILINE)
@@ -43,38 +35,31 @@ class Manifest(NamedTuple):
         return name if isinstance(name := _mapping(self.raw, "metadata").get("name"), str) else ""
 
 
-def objects_of(
-    built: Built, files: Files, spend: Spend = unlimited
-) -> Iterator[Manifest | SourceError]:
+def objects_of(built: Built, files: Files) -> Iterator[Manifest | SourceError]:
     """Lists are opened. A broken document is given as its error, and the rest follow."""
     source = built.source
     if source.kind in ("file", "leftover"):
-        yield from (each for each, _ in _parsed(built.text, source.file, spend))
+        yield from (each for each, _ in _parsed(built.text, source.file))
         return
     places = _Templates(source, files) if source.kind == "chart" else _Origins(built, files)
-    for each, text in _parsed(built.text, source.file, spend):
+    for each, text in _parsed(built.text, source.file):
         if isinstance(each, SourceError):
             yield SourceError(source.file, f"in line {each.line} of its output: {each.cause}")
         else:
             yield places.placed(each, text)
 
 
-def _parsed(text: str, file: str, spend: Spend) -> Iterator[tuple[Manifest | SourceError, str]]:
+def _parsed(text: str, file: str) -> Iterator[tuple[Manifest | SourceError, str]]:
     lines: list[str] = []
-    for document in documents(text, spend, lazy=True):
-        try:
-            if isinstance(document, TextError):
-                raise document
-            for raw, path in _flattened(document.value, ()):
-                spend(20 + len(path), "read objects")
-                yield Manifest(raw, file, partial(_line_below, document, path)), document.text
-        except TextError as error:
+    for document in documents(text):
+        if isinstance(error := document, TextError):
             lines = lines or text.split("\n")
             templated = any("{{" in line for line in lines[max(0, error.line - 2) : error.line])
             hint = "; render it with 'helm template' first" if templated else ""
             yield SourceError(file, f"{error}{hint}", error.line), ""
-        except RecursionError:  # an item is decoded deeper in the stack than it was checked
-            yield SourceError(file, f"it is nested deeper than {MAX_DEPTH} levels"), ""
+        elif isinstance(document, Document):
+            for raw, path in _flattened(document.value, ()):
+                yield Manifest(raw, file, partial(_line_below, document, path)), document.text
 
 
 def _line_below(document: Document, start: Path, path: Path) -> int:
@@ -82,9 +67,7 @@ def _line_below(document: Document, start: Path, path: Path) -> int:
 
 
 def _flattened(raw: Any, path: Path, kind: str = "") -> Iterator[tuple[dict[str, Any], Path]]:
-    if len(path) > MAX_DEPTH:
-        raise TextError(1, f"it is nested deeper than {MAX_DEPTH} levels")
-    if isinstance(raw, list | LazyList):
+    if isinstance(raw, list):
         for index, item in enumerate(raw):
             yield from _flattened(item, (*path, index), kind)
     elif isinstance(raw, dict) and isinstance(own := raw.get("kind") or kind, str) and own:
@@ -116,7 +99,7 @@ class _Origins:
 
     def _line(self, file: str, built: Manifest, _: Path) -> int | None:
         if file not in self._written:
-            found = _parsed(_text_or_nothing(file, self._files), file, unlimited)
+            found = _parsed(_text_or_nothing(file, self._files), file)
             self._written[file] = [each for each, _ in found if isinstance(each, Manifest)]
         alike = [each for each in self._written[file] if each.kind == built.kind]
         if len(alike) > 1:

@@ -15,7 +15,6 @@ from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import find_sources
 from throttlewatch.manifests.objects import CLUSTER_WIDE, KINDS, Object
 from throttlewatch.manifests.parts import complaint
-from throttlewatch.manifests.sharing import SharedParts
 from throttlewatch.manifests.source import (
     STANDARD_INPUT,
     BuildOptions,
@@ -24,7 +23,6 @@ from throttlewatch.manifests.source import (
     SourceError,
 )
 from throttlewatch.manifests.unknown import is_known, why_not_checked
-from throttlewatch.manifests.work import BASE_STEPS, STEPS_PER_BYTE, WorkLimit
 
 _BUILDS_AT_ONCE = 4
 
@@ -43,7 +41,6 @@ class Manifests:
     plain: list[Written] = field(default_factory=list)
     builds: list[tuple[Source, list[Written]]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    work: WorkLimit = field(default_factory=lambda: WorkLimit(BASE_STEPS))
 
 
 def read_sources(
@@ -95,28 +92,20 @@ class _Reader:
     def __init__(self, namespace: str, files: Files) -> None:
         self._files = files
         self.manifests, self.recognised = Manifests(), 0
-        self._namespace, self._work = namespace, self.manifests.work
-        self._spare_steps = BASE_STEPS
+        self._namespace = namespace
         self._said: set[Skipped] = set()
-        self._parts = SharedParts()
 
     def add(self, built: Built | SourceError) -> None:
         if isinstance(built, SourceError):
             self.failed(built)
             return
-        self._work.allowed += STEPS_PER_BYTE * len(built.text)
-        try:
-            self._add(built)
-        except UserError as error:  # the limit on work
-            self.failed(SourceError(built.source.file, str(error)))
-            # The other files must not pay for this one.
-            self._work.allowed, self._spare_steps = self._work.steps + self._spare_steps, 0
+        self._add(built)
 
     def failed(self, error: SourceError) -> None:
         self._skip(error.file, error.line, error.cause, unreadable=True)
 
     def _add(self, built: Built) -> None:
-        source, found = built.source, objects_of(built, self._files, self._work.spend)
+        source, found = built.source, objects_of(built, self._files)
         if source.kind == "component":
             self._skip(source.file, None, "no kustomization here uses this component")
         elif source.kind == "leftover":
@@ -144,7 +133,7 @@ class _Reader:
                     yield Written(self._object(each), each.line_of(()))
                 except SourceError as error:
                     self.failed(error)
-            elif cause := why_not_checked(each, self._work):
+            elif cause := why_not_checked(each):
                 self._skip(each.file, each.line_of(("kind",)), cause)
 
     def _object(self, manifest: Manifest) -> Object:
@@ -157,7 +146,7 @@ class _Reader:
             raise SourceError(file, f"this {found.kind} has no metadata.name", line_of(()))
         if found.kind not in CLUSTER_WIDE:
             found.metadata.namespace = found.metadata.namespace or self._namespace
-        return self._parts.shared(found)
+        return found
 
     def _skip(self, file: str, line: int | None, cause: str, unreadable: bool = False) -> None:
         """Once, though every overlay of a base may meet it."""

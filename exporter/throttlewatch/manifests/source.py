@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from throttlewatch.errors import UserError
-from throttlewatch.manifests.yamltext import TextError, documents
+from throttlewatch.manifests.yamltext import documents
+from throttlewatch.manifests.yamltree import TextError
 
 STANDARD_INPUT = "standard input"
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.objects import KINDS
-from throttlewatch.manifests.work import WorkLimit
 
 # Real kinds of Kubernetes' own groups that are spelt nearly like one of KINDS, or hold a pod spec.
 _REAL = ("PersistentVolume", "PersistentVolumeClaim", "PodTemplate", "ControllerRevision")
@@ -39,7 +38,7 @@ def is_known(manifest: Manifest) -> bool:
     return kind in KINDS and group_of(manifest.raw) in (None, _group(kind), "extensions")
 
 
-def why_not_checked(manifest: Manifest, work: WorkLimit) -> str | None:
+def why_not_checked(manifest: Manifest) -> str | None:
     """None for an object that has no bearing on a rollout."""
     kind, group = manifest.kind, group_of(manifest.raw) or ""
     subject = f"{kind[:63]} {manifest.name[:253]}".strip() or "this object"
@@ -55,10 +54,9 @@ def why_not_checked(manifest: Manifest, work: WorkLimit) -> str | None:
     names = {each.lower(): each for each in KINDS if own or _group(each) == group}
     if own and kind.lower() in _SHORT_NAMES:
         return f"{subject} is of an unknown kind; did you mean {_SHORT_NAMES[kind.lower()]}?"
-    work.spend(10 * len(names), "compare the names of kinds")
     if near := difflib.get_close_matches(kind[:63].lower(), names, 1, 0.8 if own else 0.85):
         return f"{subject} is of an unknown kind; did you mean {names[near[0]]}?"
-    if kind in _MAKE_PODS.get(group, ()) or _looks_like_pods(manifest, work):
+    if kind in _MAKE_PODS.get(group, ()) or _looks_like_pods(manifest):
         where = f" of {group[:253]}" if group else ""
         return f"{subject} seems to make pods, but audit does not know this kind{where}"
     return None
@@ -68,7 +66,7 @@ def _group(kind: str) -> str:
     return KINDS[kind].resource.rpartition("/")[0].partition("/")[0]
 
 
-def _looks_like_pods(manifest: Manifest, work: WorkLimit) -> bool:
+def _looks_like_pods(manifest: Manifest) -> bool:
     if manifest.kind.endswith("Policy"):  # its patterns are shaped like pods
         return False
     spec = manifest.raw.get("spec")
@@ -76,7 +74,6 @@ def _looks_like_pods(manifest: Manifest, work: WorkLimit) -> bool:
         return True
     pending = [value for key, value in manifest.raw.items() if key not in _NOT_CONTENT]
     while pending:
-        work.spend(1, "read objects")
         value = pending.pop()
         if isinstance(value, list):
             pending += value

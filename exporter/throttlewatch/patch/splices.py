@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from throttlewatch.patch.yamltree import Node, is_plain_text
+from throttlewatch.manifests.yamltree import Node, is_plain_text
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*\s*)*")

@@ -1,30 +1,21 @@
 """A YAML or JSON file whose values are changed in place, so that every other byte stays."""
 
-import codecs
 import contextlib
-import itertools
-import json
+import copy
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from throttlewatch.manifests.yamltext import split
+from throttlewatch.manifests.yamltree import Composer, Node, TextError
 from throttlewatch.patch.change import Path
 from throttlewatch.patch.paths import NULL, EditError, at, changed, dotted, indexed, removed_with
 from throttlewatch.patch.splices import Splice, Splicer
-from throttlewatch.patch.yamltree import Node, parse
+from throttlewatch.text import encoding_of
 
 ENCRYPTED = "SOPS has encrypted it, and an edit would break its checksum; change it with sops"
 _BOM = "\ufeff"
-_DOCUMENT_START = re.compile(r"(?<![^\r\n])\ufeff?(?:%(?:YAML|TAG) .*\n){0,8}---(?!\S)")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-
-
-def encoding_of(data: bytes) -> tuple[str, str]:
-    """The codec and error handler that give the same bytes again, with any byte order mark."""
-    name = json.detect_encoding(data).removesuffix("-sig")
-    if name in ("utf-16", "utf-32"):
-        name += "-le" if data.startswith(codecs.BOM_LE) else "-be"
-    return name, "surrogateescape" if name == "utf-8" else "strict"
 
 
 def is_encrypted(document: Any) -> bool:
@@ -41,35 +32,28 @@ class YamlFile:
             text = data.decode(*self._encoding)
         except UnicodeError:
             raise EditError(f"it is not valid {self._encoding[0].upper()}") from None
-        newline = re.search(r"\r\n?|\n", text)
-        starts = [found.start() for found in _DOCUMENT_START.finditer(text)]
-        self._parts: list[_Part] = []
-        line = 1
-        for start, end in itertools.pairwise([0, *starts, len(text)]):
-            self._parts.append(_Part(text[start:end], newline[0] if newline else "\n", line))
-            line += text.count("\n", start, end)
-        # Comments before the first --- are no document, unless there is nothing else.
-        self._first = int(len(self._parts) > 1 and not self._parts[0].root)
+        found = re.search(r"\r\n?|\n", text)
+        self.newline = found[0] if found else "\n"
+        self._parts = [_Part(part, self.newline, line) for part, line in split(text)]
 
     @property
     def documents(self) -> list[Any]:
         """An empty one is None, and an empty file has one. They must not be modified."""
-        return [part.value for part in self._parts[self._first :]]
+        return [part.value for part in self._parts]
 
-    def set(self, document_index: int, path: Path, value: Any) -> None:
+    def set(self, index: int, path: Path, value: Any) -> None:
         """None removes the key and the mappings that this empties. NULL writes a null."""
-        self.set_all(document_index, {path: value})
+        self.set_all(index, {path: value})
 
-    def set_all(self, document_index: int, values: Mapping[Path, Any]) -> None:
+    def set_all(self, index: int, values: Mapping[Path, Any]) -> None:
         """All or none. An anchor's value changes if each place that uses it is to change alike."""
         if any(map(is_encrypted, self.documents)):
             raise EditError(ENCRYPTED)
-        index = self._first + document_index
         self._parts[index] = self._parts[index].with_values(values)
 
     def copy(self) -> "YamlFile":
-        other = object.__new__(YamlFile)
-        vars(other).update(vars(self), _parts=list(self._parts))
+        other = copy.copy(self)
+        other._parts = list(self._parts)
         return other
 
     def to_bytes(self) -> bytes:
@@ -82,7 +66,10 @@ class _Part:
     def __init__(self, text: str, newline: str, line: int) -> None:
         self.text, self._newline, self._line = text, newline, line
         self._readable = _STRAY_BYTE.sub("\ufffd", text.replace(_BOM, ""))
-        self.root = parse(self._readable, line)
+        try:
+            self.root = Composer().compose(self._readable, line)
+        except TextError as error:
+            raise EditError(f"line {error.line}: {error}") from None
         self.value = self.root.value if self.root else None
 
     def with_values(self, values: Mapping[Path, Any]) -> "_Part":
@@ -141,9 +128,9 @@ class _Part:
         """From the root, as far as the path exists."""
         trail = [self.root] if self.root else []
         for step in path if trail else ():
-            if not (child := (trail[-1].target or trail[-1]).child(step)):
+            if not (entry := trail[-1].entry(step)):
                 break
-            trail.append(child)
+            trail.append(entry[1])
         return trail
 
     def _nodes(self) -> Iterator[Node]:
