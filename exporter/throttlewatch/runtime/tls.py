@@ -54,20 +54,20 @@ class ReloadingContext:
 def client_context(
     ca_file: str | None = None, ca_pem: str | None = None, verify: bool = True
 ) -> ssl.SSLContext:
-    """Checks the chain and the host name, and accepts the certificates that Go accepts."""
+    """Checks the chain and the host name. It takes the chains that Go takes, but no weak keys."""
     context = ssl.create_default_context(cafile=ca_file, cadata=ca_pem)
     # Python 3.13 asks for key identifiers, which the CAs of older clusters lack.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # Go trusts each certificate that it is given, be it a root or not.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    _allow_old_rsa_keys(context)
     if not verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 
 
-def _allow_old_rsa_keys(context: ssl.SSLContext) -> None:
-    """Go takes RSA keys of 1024 bits. That level would allow weak DHE too, which Go lacks."""
+def allow_old_rsa_keys(context: ssl.SSLContext) -> None:
+    """Takes RSA keys of 1024 bits, as kubectl does. Only for a CA that a kubeconfig gives."""
+    # That level would allow weak DHE too, which Go lacks.
     names = [each["name"] for each in context.get_ciphers() if each["kea"] == "kx-ecdhe"]
     context.set_ciphers(":".join(["@SECLEVEL=1", *names]))
 
@@ -80,7 +80,7 @@ def load_key_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> No
 
 def check_key_pair(certificate: bytes, key: bytes) -> None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    _allow_old_rsa_keys(context)
+    allow_old_rsa_keys(context)
     load_key_pair(context, certificate, key)
 
 

@@ -22,7 +22,7 @@ from throttlewatch.kube.auth.kubeconfig import (
 from throttlewatch.kube.auth.server import certificates_in, read_ca
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.runtime.proxies import client_session
-from throttlewatch.runtime.tls import client_context
+from throttlewatch.runtime.tls import allow_old_rsa_keys, client_context
 from throttlewatch.text import one_line
 
 log = structlog.get_logger()
@@ -95,9 +95,12 @@ class OidcLogin(Login):
 
     async def _ask(self, method: str, url: str, **options: Any) -> tuple[int, Json]:
         ca = certificates_in(read_ca(self._config, "idp-certificate-authority"))
+        tls = client_context(ca_pem=ca)
+        if ca:
+            allow_old_rsa_keys(tls)
         patience = aiohttp.ClientTimeout(total=_REPLY_SECONDS)
         async with (
-            client_session(url, tls=client_context(ca_pem=ca), timeout=patience) as session,
+            client_session(url, tls=tls, timeout=patience) as session,
             session.request(method, url, **options) as response,
         ):
             body = b""

@@ -9,7 +9,7 @@ from yarl import URL
 
 from throttlewatch.kube.auth.kubeconfig import KubeconfigError, Section
 from throttlewatch.runtime.proxies import proxy_for
-from throttlewatch.runtime.tls import client_context, load_key_pair
+from throttlewatch.runtime.tls import allow_old_rsa_keys, client_context, load_key_pair
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
 
@@ -25,6 +25,7 @@ class Server:
     proxy_url: str = field(repr=False)
     compression: bool
     user_in_url: tuple[str, str] = field(repr=False)
+    from_kubeconfig: bool
 
     @property
     def uses_tls(self) -> bool:
@@ -32,6 +33,8 @@ class Server:
 
     def tls(self, certificate: bytes = b"", key: bytes = b"") -> ssl.SSLContext:
         context = client_context(ca_pem=certificates_in(self.ca), verify=not self.insecure)
+        if self.ca and self.from_kubeconfig:
+            allow_old_rsa_keys(context)
         context.hostname_checks_common_name = False  # as in Go
         if certificate:
             load_key_pair(context, certificate, key)
@@ -54,7 +57,7 @@ def read_ca(section: Section, key: str) -> bytes:
     raise KubeconfigError(f"{key} of {section.title} holds no PEM certificate")
 
 
-def read_server(cluster: Section) -> Server:
+def read_server(cluster: Section, from_kubeconfig: bool) -> Server:
     url = _url(cluster)
     tls = url.scheme == "https"
     server = Server(
@@ -65,6 +68,7 @@ def read_server(cluster: Section) -> Server:
         proxy_url=cluster.text("proxy-url"),
         compression=not cluster.get("disable-compression", bool),
         user_in_url=(url.user or "", url.password or ""),
+        from_kubeconfig=from_kubeconfig,
     )
     if server.ca and server.insecure:
         raise cluster.error("has both a certificate-authority and insecure-skip-tls-verify")

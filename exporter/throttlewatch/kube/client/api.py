@@ -99,7 +99,7 @@ class Api:
             return  # a pipe, as from <(...), can be read only once
         try:
             context = self._read_context(self._files) if self._files else service_account()
-            server = read_server(context.cluster)
+            server = read_server(context.cluster, from_kubeconfig=bool(self._files))
             if old and (old.context, old.server) == (context, server):
                 return  # which keeps a plugin's credential
             login = choose_login(context, server, self._attended)
