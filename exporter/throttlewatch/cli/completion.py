@@ -44,7 +44,9 @@ def pod_names(context: click.Context, _: click.Parameter, partial: str) -> list[
 
     async def names() -> list[str]:
         kubeconfig = Kubeconfig(given.get("kubeconfig"), given.get("context"))
-        async with asyncio.timeout(_PATIENCE_SECONDS), Cluster(kubeconfig) as cluster:
+        # A login may open a browser, or spend a refresh token whose successor is then lost.
+        cluster = Cluster(kubeconfig, may_log_in=False)
+        async with asyncio.timeout(_PATIENCE_SECONDS), cluster:
             namespace, slash, _ = partial.partition("/")
             typed = namespace if slash else next(iter(given.get("words") or ()), "")
             if is_known_kind(typed):

@@ -40,8 +40,11 @@ def service_account() -> Context:
     )
 
 
-def choose_login(context: Context, server: Server, attended: bool) -> Login:
-    """`attended` says that a person can see and answer a plugin's prompt."""
+def choose_login(context: Context, server: Server, attended: bool, may_log_in: bool) -> Login:
+    """`attended` says that a person can see and answer a plugin's prompt.
+
+    Without `may_log_in`, no plugin is run and no token is refreshed.
+    """
     user = context.user
     if not server.uses_tls:  # kubectl sends no credentials in the clear
         return StoredLogin(Section(user.title, user.file, {}), server)
@@ -51,7 +54,11 @@ def choose_login(context: Context, server: Server, attended: bool) -> Login:
         raise user.error("has both exec and auth-provider")
     if has_plugin:
         plugin = PluginLogin(user.section("exec"), context.cluster, server, attended)
-        return plugin if stored.is_empty else stored
+        if not stored.is_empty:
+            return stored
+        if not may_log_in:
+            raise user.error("needs a login plugin")
+        return plugin
     if not has_provider:
         return stored
     name = user.section("auth-provider").text("name")
@@ -62,7 +69,7 @@ def choose_login(context: Context, server: Server, attended: bool) -> Login:
         )
     if name != "oidc":
         raise user.error(f"has the unknown auth-provider {name!r}")
-    return OidcLogin(user, stored)
+    return OidcLogin(user, stored, may_log_in)
 
 
 def impersonation(user: Section) -> list[tuple[str, str]]:

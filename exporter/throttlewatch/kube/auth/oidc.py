@@ -35,10 +35,11 @@ _MAX_REPLY_BYTES = 2**20
 class OidcLogin(Login):
     """An ID token, refreshed at its issuer when it has expired."""
 
-    def __init__(self, user: Section, stored: Login) -> None:
+    def __init__(self, user: Section, stored: Login, may_refresh: bool) -> None:
         super().__init__()
         self._user, self._stored = user, stored
         self._config = _settings(user)
+        self._may_refresh = may_refresh
         self._unsaved = False
         for key in ("idp-issuer-url", "client-id"):
             if not self._config.text(key):
@@ -69,6 +70,8 @@ class OidcLogin(Login):
 
     async def _refresh(self) -> str:
         config = self._config
+        if not self._may_refresh:
+            raise ValueError("it has no valid id-token")
         if not (refresh_token := config.text("refresh-token")):
             raise ValueError("it has no valid id-token, and no refresh-token")
         issuer = config.text("idp-issuer-url").rstrip("/")

@@ -87,6 +87,7 @@ class Api:
         self._kubeconfig = kubeconfig
         self._files = [path for path in (kubeconfig or "").split(os.pathsep) if path]
         self._attended = os.isatty(0) and os.isatty(2)
+        self._may_log_in = True
         self._access: _Access | None = None
         self._transport: Transport | None = None
         self._retired: list[Transport | Login] = []
@@ -102,7 +103,7 @@ class Api:
             server = read_server(context.cluster, from_kubeconfig=bool(self._files))
             if old and (old.context, old.server) == (context, server):
                 return  # which keeps a plugin's credential
-            login = choose_login(context, server, self._attended)
+            login = choose_login(context, server, self._attended, self._may_log_in)
             self._access = _Access(context, server, impersonation(context.user), login)
         except KubeconfigError as error:
             source = self._kubeconfig or "the service account"

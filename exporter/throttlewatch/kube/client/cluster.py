@@ -52,7 +52,7 @@ class Cluster(Api):
 
     _FIX = "check that kubectl works, or give --kubeconfig or --context"
 
-    def __init__(self, kubeconfig: Kubeconfig) -> None:
+    def __init__(self, kubeconfig: Kubeconfig, may_log_in: bool = True) -> None:
         files = kubeconfig.files
         if not files and (kubeconfig.path or kubeconfig.context or not in_cluster()):
             where = kubeconfig.path or os.environ.get("KUBECONFIG") or "~/.kube/config"
@@ -61,6 +61,7 @@ class Cluster(Api):
         self.kubeconfig = kubeconfig
         self.namespace = "default"
         self._attended = True
+        self._may_log_in = may_log_in
 
     async def __aenter__(self) -> "Cluster":
         await self.load_credentials()
