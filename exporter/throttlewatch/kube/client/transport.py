@@ -6,7 +6,6 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
-from throttlewatch.kube import library
 from throttlewatch.kube.auth.credential import Credential
 from throttlewatch.kube.auth.server import Server, certificates_in
 from throttlewatch.runtime.proxies import client_session
@@ -18,14 +17,18 @@ class Transport:
     def __init__(
         self, server: Server, headers: list[tuple[str, str]], credential: Credential
     ) -> None:
+        # Slow to import, and --help does not need them.
+        from kubernetes.aio.client import Configuration
+        from kubernetes.aio.client.rest import RESTClientObject
+
         self.server = server
         self._made_for = server, headers, credential.certificate
         self._headers = headers + ([] if server.compression else [("Accept-Encoding", "identity")])
         self._tls = server.tls(credential.certificate, credential.key) if server.uses_tls else None
-        configuration = library.load("aio.client.configuration").Configuration()
+        configuration = Configuration()
         configuration.ca_cert_data = certificates_in(server.ca)  # or it loads the system's CAs
         configuration.tls_server_name = server.tls_name or None
-        self._client = library.load("aio.client.rest").RESTClientObject(configuration)
+        self._client = RESTClientObject(configuration)
         self._client.pool_manager = self.session()
 
     def suits(self, server: Server, headers: list[tuple[str, str]], credential: Credential) -> bool:

@@ -5,8 +5,6 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from throttlewatch.kube import library
-
 Resource = Literal["cpu", "memory"]
 RESOURCES: tuple[Resource, ...] = ("cpu", "memory")
 
@@ -42,8 +40,10 @@ def parse_amounts(raw: Mapping[str, object] | None) -> Amounts:
 
 @functools.lru_cache(maxsize=1024)
 def _scaled(text: str, scale: int) -> int:
+    from kubernetes.utils import parse_quantity  # slow to import, and --help does not need it
+
     try:
-        value = library.load("utils.quantity").parse_quantity(text) * scale
+        value = parse_quantity(text) * scale
         if 0 <= value < 2**63:
             return int(math.ceil(value))  # noqa: RUF046 (the package is untyped)
     except (ValueError, ArithmeticError):
