@@ -90,7 +90,8 @@ def test_no_throttling_is_told_from_no_data(prometheus, tmp_path):
 
 def test_a_live_daemons_advice_arrives(shop, tmp_path):
     with Prometheus(tmp_path, shop.port) as server:
-        eventually(lambda: server.query("throttlewatch_container_cpu_recommended_limit_cores"))
+        advice = "throttlewatch_container_cpu_recommended_limit_cores"
+        eventually(lambda: server.query(f'{advice}{{pod="web-5d8f-abcde"}}'), 90)
 
         web = workloads(server.url)["web"]
 

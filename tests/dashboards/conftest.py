@@ -249,7 +249,7 @@ def viewers(tmp_path_factory, cluster):
         advised = [f"throttlewatch_{at}_cpu_recommended_limit_cores" for at in ("pod", "container")]
         advised += ["throttlewatch_container_cpu_noisy_neighbor_cores"]
         for name in advised:
-            eventually(lambda n=name: prometheus.query(n))
+            eventually(lambda n=name: prometheus.query(n), 90)
         bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'
         eventually(lambda: len(prometheus.query(bounded)) >= 2)
         needed = [bounded, *advised]

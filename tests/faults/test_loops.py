@@ -171,7 +171,9 @@ def test_a_fault_with_one_container_spares_the_others(tree, stack, tmp_path, loo
     stack.enter_context(daemon)
     stack.enter_context(tree.bursting(*paths.values()))
 
-    eventually(lambda: daemon.scrape()["container_cpu_recommended_limit_cores", "bystander"])
+    eventually(
+        lambda: daemon.scrape().find("container_cpu_throttle_delay_seconds", pod="bystander")
+    )
     eventually(lambda: daemon.scrape().get(FAILURES, loop=loop))
 
     scrape = daemon.scrape()

@@ -1,5 +1,6 @@
 """The real daemon while its node misbehaves. It must go on, leak nothing and count right."""
 
+import json
 import os
 import signal
 import sys
@@ -140,4 +141,5 @@ def test_the_daemon_is_throttled_itself(real_node, serve):
     throttled, periods = (after[key] - before[key] for key in ("nr_throttled", "nr_periods"))
     assert real_node.cpu_stat(own)["nr_throttled"] > 5
     assert scrape[RATIO, "bursty"] == pytest.approx(throttled / periods, abs=0.08)
-    assert 0.4 <= scrape["container_cpu_recommended_limit_cores", "bursty", "app"] <= 1.1
+    pod = json.loads(get(f"{daemon.url}/api/v1/pods/shop/bursty")[2])
+    assert 0.4 <= pod["containers"][0]["advice"]["limit_cores"] <= 1.1

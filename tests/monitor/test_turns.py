@@ -5,6 +5,8 @@ import pytest
 from tests.support.pods import raw_pod, resources
 from tests.support.scene import Scene
 from throttlewatch.cgroup.readings import CpuSettings
+from throttlewatch.demand.curve import Evidence
+from throttlewatch.demand.profile import Profile, Subject, steadied
 
 REQUIRED = "container_cpu_required_limit_cores"
 
@@ -124,6 +126,15 @@ def test_a_new_high_is_profiled_at_once():
     turns_during(scene, 150)
 
     assert before < 0.5 < 0.7 < scene.scrape()[REQUIRED, "web", "app"]
+
+
+def test_a_turn_that_a_restart_cuts_short_does_not_replace_a_settled_limit():
+    settled = Profile(Subject(0.02, 0.1, 0.05), 60, 0.1, 1, 0.1, (), 1.1, limit_cores=0.65)
+    settled = settled._replace(evidence=Evidence((), 60, 0.1, 600, 1))
+    short = settled._replace(limit_cores=0.81, evidence=settled.evidence._replace(seconds=10))
+
+    assert steadied(settled, short).required_limit_cores == 0.65
+    assert steadied(None, short).required_limit_cores is None
 
 
 def test_evidence_adds_up_over_turns():

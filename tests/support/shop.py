@@ -52,7 +52,8 @@ def shop(directory, *more_options):
             tree.bursting(paths[3], every=7),
             repeating(throttle_one_in_a_hundred, every=10),
         ):
-            advice = "container_cpu_recommended_limit_cores"
-            eventually(lambda: len(daemon.scrape().find(advice)) == 2, every=0.5)
+            # It comes with the first estimate, which the JSON has long before the metrics.
+            profiled = "container_cpu_throttle_delay_seconds"
+            eventually(lambda: len(daemon.scrape().find(profiled)) == 2, every=0.5)
             daemon.node_options = options
             yield daemon

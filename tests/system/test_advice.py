@@ -42,7 +42,7 @@ def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stac
         )
         return any(ending in alert["annotations"]["description"] for alert in alerts)
 
-    eventually(lambda: told(alertmanager.alerts()), 60)
+    eventually(lambda: told(alertmanager.alerts()), 90)
     eventually(
         lambda: told(json.loads(get(f"{prometheus.url}/api/v1/alerts")[2])["data"]["alerts"])
     )

@@ -68,7 +68,7 @@ def cluster(tmp_path_factory):
         stack.enter_context(tree.bursting(path))
         place_daemon(cluster, "node-1", port)
         place_daemon(cluster, "dead", free_port())
-        eventually(lambda: daemon.scrape().find("container_cpu_recommended_limit_cores"))
+        eventually(lambda: daemon.scrape().find("container_cpu_throttle_delay_seconds"))
         yield cluster
 
 

@@ -63,7 +63,7 @@ def test_from_a_lean_daemon_to_a_plan(tmp_path):
         ) as server,
     ):
         advised = "count_over_time(throttlewatch_container_cpu_recommended_limit_cores[1m]) > 11"
-        eventually(lambda: len(server.query(advised)) == 2, 90)
+        eventually(lambda: len(server.query(advised)) == 2, 120)
 
         def series(selector):
             return len(server.query(f'{{pod="healthy",job="throttlewatch",{selector}}}'))

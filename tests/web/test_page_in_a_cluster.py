@@ -64,7 +64,7 @@ def cluster(tmp_path_factory):
         )
         own["spec"]["containers"][0]["ports"] = [{"name": "metrics", "containerPort": port}]
         cluster.create_pod(own)
-        eventually(lambda: cluster.daemon.scrape().find("container_cpu_recommended_limit_cores"))
+        eventually(lambda: cluster.daemon.scrape().find("container_cpu_throttle_delay_seconds"))
         yield cluster
 
 

@@ -201,6 +201,7 @@ def _expected(pod: Pod, view: CgroupView, node: Allocation) -> schema.Expected:
 def _advice(advice: Advice) -> schema.Advice:
     fields = advice._asdict()
     fields["caveats"] = list(advice.caveats)
+    del fields["is_first_estimate"]
     return schema.Advice(**fields, confidence=advice.confidence)
 
 

@@ -21,6 +21,7 @@ class Advice(NamedTuple):
     request_cores: float | None = None
     next_limit_cores: float | None = None  # to try, where the demand is not known
     caveats: tuple[str, ...] = ()
+    is_first_estimate: bool = False
 
     @property
     def confidence(self) -> Literal["high", "low"]:
@@ -28,19 +29,25 @@ class Advice(NamedTuple):
 
     @property
     def confident_limit_cores(self) -> float | None:
-        return None if self.caveats else self.limit_cores
+        """For metrics and alerts, which outlast the moment."""
+        return None if self.caveats or self.is_first_estimate else self.limit_cores
 
     @property
     def confident_request_cores(self) -> float | None:
         """Without a limit it comes from plain usage, which needs no profile."""
-        return None if self.caveats and self.limit_cores else self.request_cores
+        return None if self.limit_cores and not self.confident_limit_cores else self.request_cores
 
 
 def advise(profile: Profile | None, present: float) -> Advice:
     """For a limit that throttles."""
     if profile and profile.limit_cores:
-        request = min(profile.limit_cores, profile.request_cores or profile.limit_cores)
-        return Advice(profile.limit_cores, False, present, request, caveats=profile.caveats)
+        return Advice(
+            limit_cores=profile.limit_cores,
+            limit_above_cores=present,
+            request_cores=min(profile.limit_cores, profile.request_cores or profile.limit_cores),
+            caveats=profile.caveats,
+            is_first_estimate=profile.is_first_estimate,
+        )
     waited_enough = profile and (
         profile.demand_hidden or profile.seconds >= _ENOUGH_FOR_A_BOUND_SECONDS
     )

@@ -15,6 +15,8 @@ from throttlewatch.demand.trace import Trace
 from throttlewatch.text import percent
 
 MARGIN = 1.1
+# Of fast sampling. On real recordings, estimates from less were up to twice the final one.
+SETTLED_SECONDS = 30.0
 _FEWEST_BACKLOGS = 4
 _MOST_HIDDEN, _MOST_HIDDEN_ON_A_BUSY_NODE = 0.9, 0.7  # of the time
 _CONTENDED_FROM = 0.25  # of the time in which it could have run
@@ -78,8 +80,13 @@ class Profile(NamedTuple):
         return self.evidence.curve if self.evidence else ()
 
     @property
+    def is_first_estimate(self) -> bool:
+        """Worth showing live, but not worth keeping: in a history it would count as a peak."""
+        return self.evidence is not None and self.evidence.seconds < SETTLED_SECONDS
+
+    @property
     def required_limit_cores(self) -> float | None:
-        return None if self.caveats else self.limit_cores
+        return None if self.caveats or self.is_first_estimate else self.limit_cores
 
 
 def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = None) -> Profile:
@@ -127,6 +134,8 @@ def steadied(old: Profile | None, new: Profile) -> Profile:
         return new
     if new.limit_cores is None and not new.demand_hidden and old.limit_cores:
         return old  # a calm minute says nothing new
+    if new.is_first_estimate and old.required_limit_cores:
+        return old  # nor does a turn that was cut short
     return new._replace(
         limit_cores=kept(old.limit_cores, new.limit_cores),
         request_cores=kept(old.request_cores, new.request_cores),

@@ -135,6 +135,7 @@ def _facts(
 def _with_diagnoses(pod: PodView, found: _Diagnoses) -> PodView:
     advice = {name: each.advice for name, each in found.items()}
     whole = pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
+    whole = whole._replace(is_first_estimate=any(a.is_first_estimate for a in advice.values()))
     steps = {name: to_apply(each) for name, each in advice.items()}
     whole_step = pod_advice(pod.spec, steps) if pod.spec else None
     if own := found.get(None):
@@ -146,6 +147,7 @@ def _with_diagnoses(pod: PodView, found: _Diagnoses) -> PodView:
             next_limit_cores=step if step != whole.limit_cores else own.advice.next_limit_cores,
             request_cores=whole.request_cores,
             caveats=whole.caveats or own.advice.caveats,
+            is_first_estimate=whole.is_first_estimate,
         )
         found = found | {None: own._replace(advice=whole)}
     if pod.spec and not pod.sets_own_limit:

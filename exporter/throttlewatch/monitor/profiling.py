@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Frame, TraceRequest
 from throttlewatch.demand.policy import Policy
-from throttlewatch.demand.profile import Profile, steadied
+from throttlewatch.demand.profile import SETTLED_SECONDS, Profile, steadied
 from throttlewatch.demand.startup import STARTUP_SECONDS
 from throttlewatch.demand.trace import Trace
 from throttlewatch.monitor.candidates import PERIODS_PER_TICK, Candidate
@@ -17,7 +17,7 @@ from throttlewatch.monitor.series import Series
 _USUAL_INTERVAL = 0.1 * PERIODS_PER_TICK  # what one unit of the profiling budget buys
 _LONG_TURN_SECONDS, _TURN_SECONDS, _SHORT_TURN_SECONDS = 120.0, 60.0, 20.0
 _FIRST_FITS_SECONDS = (5.0, 10.0, 20.0, 35.0, 50.0, 80.0)
-_ONLY_WITHOUT_A_NUMBER = (35.0, 80.0)  # with one, these would seldom change it
+_ONLY_WITHOUT_A_NUMBER = (50.0, 80.0)  # with one, these would seldom change it
 _CALM_SHARE = 0.5  # of the budget
 _CALM_RESTS = 12  # times the rest of a throttled container
 _NEW_HIGH = 1.2
@@ -181,7 +181,8 @@ class Profiler:
             return True
         # An odd minute must not stand for an hour, or it would look like a peak in the history.
         passed = series.turns.jumped or candidate.severity < profile.mean_cores / 2
-        provisional = profile.subject.throttled or profile.caveats or passed
+        doubtful = profile.caveats or profile.is_first_estimate
+        provisional = profile.subject.throttled or doubtful or passed
         return rested >= self._budget.rest * (1 if provisional else _CALM_RESTS)
 
     def _begin_those_that_fit(self, due: Sequence[Candidate], most: float, now: float) -> int:
@@ -210,7 +211,7 @@ class Profiler:
         del self._turns[series]
         series.turns.ended_at = now
         # A calm turn that was cut short knows less than the profile that it would replace.
-        whole = turn.candidate.subject.throttled or turn.trace.seconds >= _SHORT_TURN_SECONDS
+        whole = turn.candidate.subject.throttled or turn.trace.seconds >= SETTLED_SECONDS
         if whole and (turn.candidate.subject.throttled or series not in self._throttled):
             self._ask_for_fit(turn, ends_turn=True)
             is_peak = _at_a_new_high(turn.candidate, now) or not series.turns.peak_cores
@@ -231,9 +232,9 @@ class Profiler:
 
 def _answered(series: Series) -> bool:
     profile = series.profile
-    return bool(
-        profile and profile.explains_throttling and (profile.limit_cores or profile.demand_hidden)
-    )
+    if profile is None or not profile.explains_throttling or profile.is_first_estimate:
+        return False
+    return bool(profile.limit_cores) or profile.demand_hidden
 
 
 def _at_a_new_high(candidate: Candidate, now: float) -> bool:
