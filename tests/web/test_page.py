@@ -336,6 +336,21 @@ def test_a_pod_that_goes_keeps_its_last_figures_as_such(page, visit, monkeypatch
     expect(page.locator("#verdict")).to_be_visible()
 
 
+def test_a_restarted_daemon_with_only_another_fix_has_not_caught_up(page, server, visit):
+    visit(node.BURSTY)
+    pod = detail(server, node.BURSTY)
+    app = pod["containers"][0]
+    app["ways_out"] = [fix for fix in app["ways_out"] if fix["action"] != "raise_limit"]
+    pod["words"]["fixes"] = [f for f in pod["words"]["fixes"] if f["action"] != "raise_limit"]
+    restarted = {"Throttlewatch-Started-At": "1"}
+
+    with page.route("**/api/v1/pods/**", lambda route: route.fulfill(json=pod, headers=restarted)):
+        page.clock.fast_forward(5000)
+
+        expect(page.get_by_role("alert")).to_contain_text("restarted")
+        expect(page.locator("details[open] summary")).to_contain_text("Raise the CPU limit")
+
+
 def test_selection_focus_and_scroll_outlast_refreshes_an_outage_and_back(page, server, visit):
     visit(query="&sort=-usage")
     link = page.get_by_role("link", name=node.RESIZED)
