@@ -99,7 +99,7 @@ def test_the_fixes_change_a_custom_kind_and_nothing_else_in_it(cluster, kind):
     paste(cluster, patch_command(Kubectl(namespace), change))
 
     assert fixes() == {}
-    assert read(cluster.kubeconfig, namespace).workloads[0].rollout == (1, 1)
+    assert read(cluster.kubeconfig, namespace).workloads[0].bounds == (1, 1)
     stored = json.loads(cluster.kubectl("-n", namespace, "get", kind, "web", "-ojson"))
     log, app = stored["spec"]["template"]["spec"]["containers"]
     assert log["lifecycle"] == sleeps | {"preStop": {"sleep": {"seconds": 5}}}

@@ -9,10 +9,10 @@ from tests.support import manifests as make
 from tests.support.inventory import read_manifests
 from tests.support.manifests import ZONE, container, deployment, quota, running
 from throttlewatch.audit.run import run_checks
+from throttlewatch.rollout.bounds import BatchedBounds, old_pods_left
 from throttlewatch.rollout.forecast import Model
-from throttlewatch.rollout.quotas import Account
-from throttlewatch.rollout.steps import InBatches, old_pods_left
-from throttlewatch.rollout.workload import Rollout
+from throttlewatch.rollout.quotas import QuotaUsage
+from throttlewatch.rollout.workload import Bounds
 
 HOST = "kubernetes.io/hostname"
 STORAGE = "ephemeral-storage"
@@ -407,10 +407,12 @@ def test_the_quota_for_a_rollout_is_that_of_its_worst_step():
     for _ in range(2000):
         charges = sorted(chance.choices((0, 3, 5, 9), k=chance.randrange(20)), reverse=True)
         replicas, new = chance.randrange(1, 20), chance.randrange(1, 10)
-        rollout = chance.choice((Rollout, InBatches))(chance.randrange(8), chance.randrange(8))
+        rollout = chance.choice((Bounds, BatchedBounds))(chance.randrange(8), chance.randrange(8))
         steps = enumerate(old_pods_left(len(charges), replicas, rollout), 1)
 
-        needed = Account("cap", "cpu", 0, 0, Counter(charges), new).needed_during(replicas, rollout)
+        needed = QuotaUsage("cap", "cpu", 0, 0, Counter(charges), new).needed_during(
+            replicas, rollout
+        )
 
         assert needed == max(sum(charges[:kept]) + count * new for count, kept in steps)
 

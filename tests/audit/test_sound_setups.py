@@ -203,7 +203,7 @@ def test_a_custom_kind_is_checked_like_a_deployment(tmp_path, kind):
 def test_a_custom_kinds_surge(tmp_path, kind, strategy, expected):
     [workload] = inventory(tmp_path, custom(kind, strategy, replicas=8)).workloads
 
-    assert workload.rollout == expected
+    assert workload.bounds == expected
 
 
 @pytest.mark.parametrize("strategy", [{"canary": DYNAMIC_CANARY}, {"blueGreen": {}}])

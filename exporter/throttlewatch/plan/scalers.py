@@ -9,7 +9,7 @@ from throttlewatch.manifests.scaling import ResourceTarget
 from throttlewatch.patch.change import ObjectChange, Path, Value
 from throttlewatch.plan.result import TargetChange
 from throttlewatch.remedy.decision import Need
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 _CLOSE_ENOUGH = 0.1  # an HPA's own tolerance
 
@@ -22,7 +22,7 @@ class Rescaling(NamedTuple):
     warnings: list[str]
 
 
-def rescaling(workload: AuditedWorkload, before: PodResources, after: PodResources) -> Rescaling:
+def rescaling(workload: WorkloadSpec, before: PodResources, after: PodResources) -> Rescaling:
     """A Utilization target is a share of the request, so it moves by the inverse."""
     scaler = workload.scaler
     if scaler is None:
@@ -72,7 +72,7 @@ def rescaling(workload: AuditedWorkload, before: PodResources, after: PodResourc
 
 
 def with_thresholds(
-    need: Need, workload: AuditedWorkload, pod: PodResources, name: str | None
+    need: Need, workload: WorkloadSpec, pod: PodResources, name: str | None
 ) -> Need:
     """Of a target for the whole pod, the largest container may have to reach all by itself."""
     found: dict[Resource, int] = {}
@@ -83,9 +83,7 @@ def with_thresholds(
     return need._replace(scales_at=found.get("cpu"), scales_at_bytes=found.get("memory"))
 
 
-def overridden(
-    workload: AuditedWorkload, before: PodResources, after: PodResources
-) -> Iterator[str]:
+def overridden(workload: WorkloadSpec, before: PodResources, after: PodResources) -> Iterator[str]:
     """Where a VPA would set other values."""
     if not (scaler := workload.vertical_scaler):
         return

@@ -7,7 +7,7 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests import objects
 from throttlewatch.manifests.objects import Controller, Object
 from throttlewatch.manifests.scaling import TargetRef
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 SCALER_KINDS = ("HorizontalPodAutoscaler", "ScaledObject")  # the later wins: KEDA owns its HPA
 _KEDA_PAUSED_AT = "autoscaling.keda.sh/paused-replicas"
@@ -21,7 +21,7 @@ def workloads_of(
     controllers: Mapping[WorkloadKey, Controller],
     scalers: Iterable[objects.Scaler],
     vertical_scalers: Iterable[objects.VerticalAutoscaler],
-) -> dict[WorkloadKey, AuditedWorkload]:
+) -> dict[WorkloadKey, WorkloadSpec]:
     """`controllers` has none that is a part of another, such as a Deployment's ReplicaSet."""
     # Of several for one workload, the order of the input must not decide.
     ranked = sorted(scalers, key=lambda s: (SCALER_KINDS.index(s.kind), s.spec.min_replicas, s.key))
@@ -47,7 +47,7 @@ def workloads_of(
     return found
 
 
-def _of_controller(each: Controller, scaler: objects.Scaler | None) -> AuditedWorkload:
+def _of_controller(each: Controller, scaler: objects.Scaler | None) -> WorkloadSpec:
     spec = each.spec.job_template.spec if each.spec.job_template else each.spec
     replicas = 1 if spec.replicas is None else spec.replicas
     if each.kind == "DaemonSet":
@@ -61,6 +61,6 @@ def _of_controller(each: Controller, scaler: objects.Scaler | None) -> AuditedWo
         else:
             replicas = max(scaler.spec.min_replicas, min(replicas, most or replicas))
     strategy = spec.strategy.as_deployment(each.kind)
-    return AuditedWorkload(
+    return WorkloadSpec(
         each.kind, each.metadata.name, each, spec.template, replicas, strategy, most, scaler=scaler
     )

@@ -13,13 +13,13 @@ from typing import Literal, NamedTuple
 
 from throttlewatch.manifests.objects import PersistentVolumeClaim, Pod
 from throttlewatch.manifests.parts import Spread
+from throttlewatch.rollout.capacity import CAPACITY_RESOURCES
 from throttlewatch.rollout.footprint import Footprint, addresses_clash, host_ports, units
-from throttlewatch.rollout.free_room import IN_ROOM
 from throttlewatch.rollout.inventory import Inventory
-from throttlewatch.rollout.neighbors import Neighbors, Tally, Term, narrowed
+from throttlewatch.rollout.neighbors import Neighbors, PodCounts, Term, narrowed
 from throttlewatch.rollout.nodesets import EVERY_NODE, NodeSet, union
 from throttlewatch.rollout.placement import Placement
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 Cause = Literal["room", "host-port", "anti-affinity", "affinity", "spread", "volume"]
 _FEW_DOMAINS = 32  # with more, it is quicker to try nodes than to rule them out
@@ -65,7 +65,7 @@ def _empty_there(rule: Filter, node: str) -> bool:
 class Filters(NamedTuple):
     """The builder of one new pod's filters."""
 
-    workload: AuditedWorkload
+    workload: WorkloadSpec
     new: Footprint
     inventory: Inventory
     placement: Placement
@@ -78,8 +78,8 @@ class Filters(NamedTuple):
 
         @functools.cache
         def free(node: str, name: str) -> float:
-            if name in IN_ROOM:
-                return room_on(node)[IN_ROOM.index(name)]
+            if name in CAPACITY_RESOURCES:
+                return room_on(node)[CAPACITY_RESOURCES.index(name)]
             stated = self.neighbors.nodes[node].status.allocatable
             if name not in stated and not (stated and "/" in name):
                 return math.inf  # a manifest of a node may leave it out, but not a device
@@ -110,7 +110,7 @@ class Filters(NamedTuple):
             rule.add(pod.spec.node_name, id(pod) not in self.replaced)
         return rule
 
-    def _tallying(self, rule: Filter, tallies: Iterable[Tally]) -> Filter:
+    def _tallying(self, rule: Filter, tallies: Iterable[PodCounts]) -> Filter:
         for tally in tallies:
             rule.counts.update(tally.by_domain)
             for identity in tally.pods.intersection(self.replaced):
@@ -150,7 +150,7 @@ class Filters(NamedTuple):
             pod: {t.topology_key for t in self._terms(pod, True) if t.matches(namespace, labels)}
             for pod in (*old, self.new)
         }
-        found: dict[str, list[Tally]] = {key: [] for keys in against.values() for key in keys}
+        found: dict[str, list[PodCounts]] = {key: [] for keys in against.values() for key in keys}
         for term in terms:
             key = term.topology_key
             found.setdefault(key, []).append(self.neighbors.matching(key, term))
@@ -261,7 +261,7 @@ class Filters(NamedTuple):
 
 
 def exclusive_claims(
-    workload: AuditedWorkload, inventory: Inventory, neighbors: Neighbors
+    workload: WorkloadSpec, inventory: Inventory, neighbors: Neighbors
 ) -> Iterator[tuple[PersistentVolumeClaim, bool]]:
     """Those that one node alone can mount, and whether only one pod can."""
     for claim in inventory.claims_of(workload):

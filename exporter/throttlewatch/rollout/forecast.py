@@ -13,16 +13,16 @@ from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.manifests import objects
 from throttlewatch.manifests.parts import HOSTNAME
 from throttlewatch.rollout.admission import AnyEffect
+from throttlewatch.rollout.bounds import bounds_of
 from throttlewatch.rollout.filters import Filters, exclusive_claims
 from throttlewatch.rollout.footprint import Footprint
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.neighbors import Neighbors
 from throttlewatch.rollout.other_resources import review_others
 from throttlewatch.rollout.placement import Placement
-from throttlewatch.rollout.playback import Course, Placed, Stage, Stall
-from throttlewatch.rollout.quotas import Account, Pods, Quotas
-from throttlewatch.rollout.steps import bounds_of
-from throttlewatch.rollout.workload import AuditedWorkload, Rollout, pod_of
+from throttlewatch.rollout.quotas import Pods, Quotas, QuotaUsage
+from throttlewatch.rollout.simulation import Placed, Run, Simulation, Stall
+from throttlewatch.rollout.workload import Bounds, WorkloadSpec, pod_of
 
 # What changes add: by node and resource, or by namespace, ResourceQuota and key.
 Growth = Counter[tuple[str, ...]]
@@ -38,13 +38,13 @@ _REVISION_LABELS = {
 class Shortfall(NamedTuple):
     """A key of a ResourceQuota that is too low for a rollout."""
 
-    account: Account
+    usage: QuotaUsage
     after: int  # what it needs once the rollout is done
     during: int
 
     @property
     def for_good(self) -> bool:
-        return self.after > self.account.hard
+        return self.after > self.usage.hard
 
 
 class Model:
@@ -63,7 +63,7 @@ class Model:
     def neighbors(self) -> Neighbors:
         return Neighbors(self.inventory)
 
-    def as_written(self, workload: AuditedWorkload) -> PodResources:
+    def as_written(self, workload: WorkloadSpec) -> PodResources:
         """Its template before admission, with what webhooks have added to its running pods."""
         pod = pod_of(workload.spec)
         default = self.inventory.default_class.metadata.name
@@ -77,7 +77,7 @@ class Model:
 
     def forecast(
         self,
-        workload: AuditedWorkload,
+        workload: WorkloadSpec,
         changed: PodResources | None = None,
         beside: Mapping[tuple[str, ...], int] | None = None,
     ) -> "Forecast":
@@ -94,7 +94,7 @@ class Forecast:
     """The next rollout of one workload."""
 
     model: Model
-    workload: AuditedWorkload
+    workload: WorkloadSpec
     changed: PodResources | None = None
     beside: Mapping[tuple[str, ...], int] = field(default_factory=dict)
 
@@ -134,16 +134,16 @@ class Forecast:
         return found or {self._present: self.replicas}
 
     @property
-    def bounds(self) -> Rollout:
+    def bounds(self) -> Bounds:
         return bounds_of(self.workload, self.total)
 
     @property
     def rolls(self) -> bool:
         return self.workload.rolls
 
-    def shortfalls(self, bounds: Rollout | None = None) -> list[Shortfall]:
+    def shortfalls(self, bounds: Bounds | None = None) -> list[Shortfall]:
         found = []
-        for each in self._accounts if self.replicas else ():
+        for each in self._usages if self.replicas else ():
             if self.rolls:
                 after = each.needed_after(self.replicas)
                 during = each.needed_during(self.replicas, bounds or self.bounds)
@@ -154,11 +154,11 @@ class Forecast:
                 found.append(Shortfall(each, after, during))
         return found
 
-    def stall(self, bounds: Rollout | None = None) -> Stall | None:
+    def stall(self, bounds: Bounds | None = None) -> Stall | None:
         """On the nodes. There is none where they are unknown."""
-        return (self._play(bounds) if bounds else self._course).stall
+        return (self._play(bounds) if bounds else self._run).stall
 
-    def finishes(self, bounds: Rollout | None = None) -> bool:
+    def finishes(self, bounds: Bounds | None = None) -> bool:
         return not (
             self.refused
             or self.shortfalls(bounds)
@@ -166,7 +166,7 @@ class Forecast:
             or self.claims_at_risk(bounds)
         )
 
-    def claims_at_risk(self, bounds: Rollout | None = None) -> list[tuple[str, bool]]:
+    def claims_at_risk(self, bounds: Bounds | None = None) -> list[tuple[str, bool]]:
         """Those that one pod holds when another starts, and whether for itself alone.
 
         The scheduler does not keep a ReadWriteOnce claim's pods on one node.
@@ -191,12 +191,12 @@ class Forecast:
     def growth(self) -> Growth:
         """What the workload takes beyond today once it has rolled out. Nothing freed counts."""
         found: Growth = Counter()
-        for each in self._accounts if self.rolls else ():
+        for each in self._usages if self.rolls else ():
             more = self.replicas * each.new - each.before
             found[self.workload.namespace, each.resource_quota, each.key] = more
-        for node in self._course.nodes:
+        for node in self._run.nodes:
             found.update({(node, name): amount for name, amount in self.new.requests.items()})
-        for node, pod in self._old_on_nodes if self._course.nodes and self._old else ():
+        for node, pod in self._old_on_nodes if self._run.nodes and self._old else ():
             found.subtract({(node, name): amount for name, amount in pod.requests.items()})
         return +found
 
@@ -251,7 +251,7 @@ class Forecast:
         return {id(pod): pod for pod in self._running if id(pod) not in staying}
 
     @cached_property
-    def _accounts(self) -> list[Account]:
+    def _usages(self) -> list[QuotaUsage]:
         workload, model = self.workload, self.model
         exists = workload.source.kind == "Pod" and workload.pods
         if exists or not model.inventory.admission(workload.namespace).resource_quotas:
@@ -265,7 +265,7 @@ class Forecast:
                 others=each.others
                 + self.beside.get((workload.namespace, each.resource_quota, each.key), 0)
             )
-            for each in model.quotas.accounts(workload, old, pending, self.new)
+            for each in model.quotas.usages(workload, old, pending, self.new)
         ]
 
     @cached_property
@@ -277,14 +277,14 @@ class Forecast:
             and self.model.placement.eligible(self.workload)
         )
 
-    def _stage(self, new: Footprint, old: Sequence[Placed]) -> Stage:
+    def _simulation(self, new: Footprint, old: Sequence[Placed]) -> Simulation:
         model = self.model
         filters = Filters(
             self.workload, new, model.inventory, model.placement, model.neighbors, self._old
         )
         rules = [*filters.between_pods({pod for _, pod in old}), *filters.room(self.beside)]
         nodes = model.placement.open_nodes(self.workload)
-        return Stage(nodes, rules, new)
+        return Simulation(nodes, rules, new)
 
     @cached_property
     def _old_on_nodes(self) -> list[Placed]:
@@ -299,25 +299,27 @@ class Forecast:
             ]
         if self._running:
             return [Placed(pod.spec.node_name, Footprint.of(pod)) for pod in self._old.values()]
-        all_at_once = Rollout(0, self.replicas)
-        first = self._stage(self._present, ()).play((), self.replicas, all_at_once, False, None)
+        all_at_once = Bounds(0, self.replicas)
+        first = self._simulation(self._present, ()).play(
+            (), self.replicas, all_at_once, False, None
+        )
         return [Placed(node, self._present) for node in first.nodes]
 
     @cached_property
-    def _course(self) -> Course:
+    def _run(self) -> Run:
         return self._play(self.bounds)
 
     @cached_property
-    def _real_stage(self) -> Stage:
-        return self._stage(self.new, self._old_on_nodes)
+    def _new_pods(self) -> Simulation:
+        return self._simulation(self.new, self._old_on_nodes)
 
-    def _play(self, bounds: Rollout) -> Course:
+    def _play(self, bounds: Bounds) -> Run:
         if not self._placeable:
-            return Course([], None, False)
-        stage, old = self._real_stage, self._old_on_nodes
+            return Run([], None, False)
+        simulation, old = self._new_pods, self._old_on_nodes
         if self.workload.kind == "DaemonSet":
-            return stage.on_each_node(old, surge=not bounds.unavailable)
-        return stage.outcome(old, self.replicas, bounds, self.workload.kind == "StatefulSet")
+            return simulation.on_each_node(old, surge=not bounds.unavailable)
+        return simulation.outcome(old, self.replicas, bounds, self.workload.kind == "StatefulSet")
 
 
 def _is_local(claim: objects.PersistentVolumeClaim) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Container, Mapping, Sequence
 
 from throttlewatch.manifests.objects import Object
 from throttlewatch.manifests.scaling import TargetRef
+from throttlewatch.rollout.bounds import bounds_of
 from throttlewatch.rollout.controllers import SCALER_KINDS, target_of
-from throttlewatch.rollout.steps import bounds_of
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 _CHECKS = {
     "Service": ("no-readiness-probe", "no-prestop"),
@@ -34,21 +34,21 @@ def unknown_scalers(lacking: Mapping[str, str]) -> list[tuple[str, str]]:
 class Gaps:
     """Collects such objects, with one reason for those of a namespace that are alike."""
 
-    def __init__(self, workloads: Sequence[AuditedWorkload], live: bool) -> None:
+    def __init__(self, workloads: Sequence[WorkloadSpec], live: bool) -> None:
         self._live = live
         self._keys = {each.key for each in workloads}
         self._by_name = {(each.kind, each.name): each for each in workloads}
         self._namespaces = {each.namespace for each in workloads}
         self._names: dict[tuple[str, str, str, tuple[str, ...]], list[str]] = defaultdict(list)
 
-    def selects_nothing(self, each: Object, elsewhere: Sequence[AuditedWorkload]) -> None:
+    def selects_nothing(self, each: Object, elsewhere: Sequence[WorkloadSpec]) -> None:
         """`elsewhere` has what it would select in other namespaces."""
         self._add(each, "no pod matches the selector", elsewhere[0].namespace if elsewhere else "")
 
     def lacks_a_selector(self, pdb: Object) -> None:
         self._add(pdb, "it has no selector, so it selects no pod", "")
 
-    def check_rollout(self, workload: AuditedWorkload, claims: Container[str], nodes: bool) -> None:
+    def check_rollout(self, workload: WorkloadSpec, claims: Container[str], nodes: bool) -> None:
         """`claims` are those of its namespace that were read."""
         place = workload.namespace, workload.kind
         if not workload.spec.containers:

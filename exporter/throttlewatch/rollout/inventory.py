@@ -21,7 +21,7 @@ from throttlewatch.rollout.admission import Admission
 from throttlewatch.rollout.controllers import SCALER_KINDS, target_of, workloads_of
 from throttlewatch.rollout.gaps import Gaps, unknown_scalers
 from throttlewatch.rollout.pdbs import Coverage, coverage
-from throttlewatch.rollout.workload import AuditedWorkload, pod_of
+from throttlewatch.rollout.workload import WorkloadSpec, pod_of
 
 T = TypeVar("T")
 
@@ -117,7 +117,7 @@ class Inventory:
                 gaps.lacks_a_selector(each)
         return [*self.rollouts_not_checked(self.workloads), *gaps.reasons()]
 
-    def rollouts_not_checked(self, workloads: Sequence[AuditedWorkload]) -> list[tuple[str, str]]:
+    def rollouts_not_checked(self, workloads: Sequence[WorkloadSpec]) -> list[tuple[str, str]]:
         gaps, claims = Gaps(workloads, self.live), defaultdict(set)
         for each in self.of_kind("PersistentVolumeClaim"):
             claims[each.metadata.namespace].add(each.metadata.name)
@@ -132,13 +132,13 @@ class Inventory:
             )
         return self._admission[namespace]
 
-    def admitted(self, workload: AuditedWorkload) -> pods.PodResources:
+    def admitted(self, workload: WorkloadSpec) -> pods.PodResources:
         """A pod that exists has been admitted already, perhaps before a LimitRange was made."""
         exists = workload.source.status.phase
         admission = Admission((), ()) if exists else self.admission(workload.namespace)
         return admission.defaulted(pod_of(workload.spec))
 
-    def claims_of(self, workload: AuditedWorkload) -> list[objects.PersistentVolumeClaim]:
+    def claims_of(self, workload: WorkloadSpec) -> list[objects.PersistentVolumeClaim]:
         """Those that were read, in that order."""
         keys = {(workload.namespace, name) for name in workload.spec.claim_names}
         claims = self.of_kind("PersistentVolumeClaim")
@@ -168,7 +168,7 @@ class Inventory:
         return min(defaults, key=lambda each: each.value, default=objects.PriorityClass())
 
     @cached_property
-    def workloads(self) -> list[AuditedWorkload]:
+    def workloads(self) -> list[WorkloadSpec]:
         found = workloads_of(
             {key: c for key, c in self._controllers.items() if self._workload_key(c) == key},
             (each for kind in SCALER_KINDS for each in self.of_kind(kind)),
@@ -179,7 +179,7 @@ class Inventory:
             if pod.metadata.deletion_timestamp or elsewhere:
                 continue
             key = self._workload_key(pod)
-            workload = found.setdefault(key, AuditedWorkload(key.kind, key.name, pod, pod, 0))
+            workload = found.setdefault(key, WorkloadSpec(key.kind, key.name, pod, pod, 0))
             workload.replicas += isinstance(workload.source, Pod)
             workload.members.append(pod)
             if pod.status.phase:
@@ -194,7 +194,7 @@ class Inventory:
     def most_pods_by_class(self) -> Counter[tuple[str, str]]:
         counts: Counter[tuple[str, str]] = Counter()
         for each in self.workloads:
-            pods = max(1, each.replicas, each.max_replicas) + each.rollout.surge
+            pods = max(1, each.replicas, each.max_replicas) + each.bounds.surge
             counts[each.namespace, each.spec.priority_class_name] += pods
         return counts
 
@@ -207,7 +207,7 @@ class Inventory:
         )
 
     @cached_property
-    def services(self) -> Mapping[AuditedWorkload, list[objects.Service]]:
+    def services(self) -> Mapping[WorkloadSpec, list[objects.Service]]:
         found = defaultdict(list)
         for service in self._selecting_services:
             for workload in self._behind(service):
@@ -215,7 +215,7 @@ class Inventory:
         return found
 
     @cached_property
-    def pdbs(self) -> Mapping[AuditedWorkload, list[Coverage]]:
+    def pdbs(self) -> Mapping[WorkloadSpec, list[Coverage]]:
         found = defaultdict(list)
         for pdb in self._selecting_pdbs:
             namespace, selector = pdb.metadata.namespace, pdb.spec.selector.selector
@@ -289,22 +289,22 @@ class Inventory:
         return WorkloadKey("", metadata.namespace, workload.kind, workload.name)
 
     @cached_property
-    def _template_index(self) -> LabelIndex[AuditedWorkload]:
+    def _template_index(self) -> LabelIndex[WorkloadSpec]:
         """A pod stands in for a template that was not read, but its labels are only its own."""
         templated = (each for each in self.workloads if not isinstance(each.source, Pod))
         return LabelIndex((w.namespace, w.pod_labels, w) for w in templated)
 
     @cached_property
-    def _pod_index(self) -> LabelIndex[tuple[AuditedWorkload, Pod]]:
+    def _pod_index(self) -> LabelIndex[tuple[WorkloadSpec, Pod]]:
         return LabelIndex(
             ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.members),
         )
 
     @cached_property
-    def _anywhere(self) -> LabelIndex[AuditedWorkload]:
+    def _anywhere(self) -> LabelIndex[WorkloadSpec]:
         return LabelIndex(("", each.pod_labels, each) for each in self.workloads)
 
-    def _behind(self, service: objects.Service) -> list[AuditedWorkload]:
+    def _behind(self, service: objects.Service) -> list[WorkloadSpec]:
         namespace, labels = service.metadata.namespace, service.spec.selector
         pods = self._pod_index.find(namespace, equal_to(labels))
         common = {key: value for key, value in labels.items() if key not in _POD_IDENTITY}

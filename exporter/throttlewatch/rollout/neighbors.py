@@ -8,8 +8,8 @@ from typing import NamedTuple
 from throttlewatch.kube.model.selectors import Requirement, Selector
 from throttlewatch.manifests.objects import Node, Pod
 from throttlewatch.manifests.parts import PodTerm, Selection
+from throttlewatch.rollout.capacity import CAPACITY_RESOURCES
 from throttlewatch.rollout.footprint import Footprint, host_ports
-from throttlewatch.rollout.free_room import IN_ROOM
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.placement import KEPT_ANSWERS
 
@@ -31,7 +31,7 @@ class Term(NamedTuple):
         )
 
 
-class Tally(NamedTuple):
+class PodCounts(NamedTuple):
     """Some pods by identity, and their number in each topology domain."""
 
     pods: frozenset[int]
@@ -76,7 +76,9 @@ class Neighbors:
         selector = narrowed(written.label_selector, labels, *keys)
         return Term(written.topology_key, selector, namespaces)
 
-    def repelling(self, namespace: str, labels: Mapping[str, str]) -> Iterator[tuple[str, Tally]]:
+    def repelling(
+        self, namespace: str, labels: Mapping[str, str]
+    ) -> Iterator[tuple[str, PodCounts]]:
         """By topology key, the pods whose own anti-affinity keeps such a pod away."""
         for label in (_ANY, *labels.items()):
             for scope in (namespace, None):
@@ -97,7 +99,7 @@ class Neighbors:
     def domain(self, node: str, topology_key: str) -> str | None:
         return self.nodes[node].metadata.labels.get(topology_key) if node in self.nodes else None
 
-    def _matching(self, key: str, first: Term, *others: Term) -> Tally:
+    def _matching(self, key: str, first: Term, *others: Term) -> PodCounts:
         """The pods that match every term, by the domains of `key`."""
         find, selector = self._inventory.running.find, first.selector
         pods = [p for each in first.namespaces for p in find(each, selector)] if selector else []
@@ -105,12 +107,12 @@ class Neighbors:
             pods = [p for p in pods if term.matches(p.metadata.namespace, p.metadata.labels)]
         return self._tally(pods, key)
 
-    def _find_holding(self, term: Term) -> Tally:
+    def _find_holding(self, term: Term) -> PodCounts:
         return self._tally(self._anti_affinities[term], term.topology_key)
 
-    def _tally(self, pods: Iterable[Pod], key: str) -> Tally:
+    def _tally(self, pods: Iterable[Pod], key: str) -> PodCounts:
         domains = {id(pod): self.domain(pod.spec.node_name, key) for pod in pods}
-        return Tally(frozenset(domains), Counter(d for d in domains.values() if d is not None))
+        return PodCounts(frozenset(domains), Counter(d for d in domains.values() if d is not None))
 
     def _namespaces_matching(self, selector: Selector) -> frozenset[str]:
         if selector not in self._selected:
@@ -173,6 +175,6 @@ class Neighbors:
         found = defaultdict(list)
         for pod in self._placed:
             for name, amount in Footprint.of(pod).requests.items():
-                if name not in IN_ROOM:
+                if name not in CAPACITY_RESOURCES:
                     found[pod.spec.node_name, name].append((pod, amount))
         return found

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from throttlewatch.manifests.objects import Pod, PodDisruptionBudget
 from throttlewatch.manifests.parts import scaled
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 _WITHOUT_A_SCALE = ("Pod", "Job", "CronJob", "DaemonSet")
 # Any other custom kind may or may not have the scale subresource.
@@ -30,9 +30,9 @@ class Coverage(NamedTuple):
     """The pods that one PDB selects, and how many of them it needs."""
 
     pdb: PodDisruptionBudget
-    pods: Mapping[AuditedWorkload, Sequence[Pod]]  # those that were read
-    by_template: Set[AuditedWorkload]  # whose every new pod it selects
-    in_part: Set[AuditedWorkload]  # of which it selects some pods, such as the primary
+    pods: Mapping[WorkloadSpec, Sequence[Pod]]  # those that were read
+    by_template: Set[WorkloadSpec]  # whose every new pod it selects
+    in_part: Set[WorkloadSpec]  # of which it selects some pods, such as the primary
     now: Margin
     scaled_down: Margin  # with every autoscaler at its minimum
     ready: int
@@ -41,11 +41,11 @@ class Coverage(NamedTuple):
 
 def coverage(
     pdb: PodDisruptionBudget,
-    by_template: Sequence[AuditedWorkload],
-    matching: Sequence[tuple[AuditedWorkload, Pod]],
+    by_template: Sequence[WorkloadSpec],
+    matching: Sequence[tuple[WorkloadSpec, Pod]],
 ) -> Coverage:
     """A label can also be put on some pods later, as operators mark a primary."""
-    pods: dict[AuditedWorkload, list[Pod]] = {workload: [] for workload in by_template}
+    pods: dict[WorkloadSpec, list[Pod]] = {workload: [] for workload in by_template}
     for workload, pod in matching:
         pods.setdefault(workload, []).append(pod)
     # A pod that runs once cannot be counted on.
@@ -53,7 +53,7 @@ def coverage(
     whole, spec = set(by_template), pdb.spec
     has_scale = not any(workload.kind in _WITHOUT_A_SCALE for workload in pods)
 
-    def margin(replicas: Mapping[AuditedWorkload, int]) -> Margin:
+    def margin(replicas: Mapping[WorkloadSpec, int]) -> Margin:
         available = sum(replicas[w] if w in whole else len(own) for w, own in pods.items())
         expected = sum(replicas.values())
         relative = spec.max_unavailable is not None or isinstance(spec.min_available, str)

@@ -9,10 +9,10 @@ from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.manifests.objects import Pod
 from throttlewatch.manifests.parts import Spread
-from throttlewatch.rollout.free_room import NO_BOUND, Room, Rooms, allocatable
+from throttlewatch.rollout.capacity import NO_BOUND, Capacity, FreeCapacity, allocatable
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.nodesets import NodeIndex, NodeSet
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 KEPT_ANSWERS = 128  # of each sort, since one can be as large as the cluster
 
@@ -83,21 +83,21 @@ class Placement:
     def index(self) -> NodeIndex:
         return NodeIndex(self._inventory.nodes)
 
-    def eligible(self, workload: AuditedWorkload, even_if_cordoned: bool = False) -> NodeSet:
+    def eligible(self, workload: WorkloadSpec, even_if_cordoned: bool = False) -> NodeSet:
         # A DaemonSet's pods tolerate what Kubernetes itself taints a node for.
         lenient = even_if_cordoned or workload.kind == "DaemonSet"
         selected, tolerated = self._admitted(workload, lenient)
         return selected & tolerated
 
-    def without_label(self, workload: AuditedWorkload, key: str) -> list[str]:
+    def without_label(self, workload: WorkloadSpec, key: str) -> list[str]:
         nodes = self.eligible(workload, even_if_cordoned=True)
         return self._names(self.index, nodes & ~self.index.with_key(key))
 
-    def sizes(self, workload: AuditedWorkload) -> list[Room]:
+    def sizes(self, workload: WorkloadSpec) -> list[Capacity]:
         """Of the eligible nodes when empty, largest first."""
         return self._sizes(self.eligible(workload, even_if_cordoned=True))
 
-    def slots(self, workload: AuditedWorkload, request: Amounts, enough: int) -> int:
+    def slots(self, workload: WorkloadSpec, request: Amounts, enough: int) -> int:
         """How many such pods fit in place of its own, counted up to `enough`."""
         changed, room_on = self._freed(workload, workload.pods), self.room_without(workload, ())
         total = sum(room.slots(request) for room in changed.values())
@@ -108,7 +108,7 @@ class Placement:
             total += room.slots(request)
         return min(total, enough)
 
-    def domains(self, workload: AuditedWorkload, spread: Spread) -> Domains:
+    def domains(self, workload: WorkloadSpec, spread: Spread) -> Domains:
         index, (selected, tolerated) = self.index, self._admitted(workload, False)
         counted = selected if spread.node_affinity_policy == "Honor" else index.all
         if spread.node_taints_policy == "Honor":
@@ -121,56 +121,58 @@ class Placement:
     def counts(self, namespace: str, selector: Selector, domains: Domains) -> Counter[str]:
         return self._by_domain(namespace, selector, domains)
 
-    def nodes_without_room(self, workload: AuditedWorkload, request: Amounts) -> list[str]:
+    def nodes_without_room(self, workload: WorkloadSpec, request: Amounts) -> list[str]:
         nodes, room_on = self.open_nodes(workload).names, self.room_without(workload, workload.pods)
         return sorted(node for node in nodes if not room_on(node).slots(request))
 
-    def open_nodes(self, workload: AuditedWorkload) -> RankedNodes:
-        level = self._rooms.level_of(self._preempts_below(workload))
+    def open_nodes(self, workload: WorkloadSpec) -> RankedNodes:
+        level = self._free.level_of(self._preempts_below(workload))
         return self._ranked(self.eligible(workload), level)
 
-    def room_without(self, workload: AuditedWorkload, pods: Sequence[Pod]) -> Callable[[str], Room]:
+    def room_without(
+        self, workload: WorkloadSpec, pods: Sequence[Pod]
+    ) -> Callable[[str], Capacity]:
         """On an eligible node, once those pods are gone."""
-        changed, rooms = self._freed(workload, pods), self._rooms
-        level = rooms.level_of(self._preempts_below(workload))
-        return lambda node: changed.get(node) or rooms.at(self.index.positions[node], level)
+        changed, free = self._freed(workload, pods), self._free
+        level = free.level_of(self._preempts_below(workload))
+        return lambda node: changed.get(node) or free.at(self.index.positions[node], level)
 
-    def _freed(self, workload: AuditedWorkload, pods: Sequence[Pod]) -> dict[str, Room]:
+    def _freed(self, workload: WorkloadSpec, pods: Sequence[Pod]) -> dict[str, Capacity]:
         """The room on the nodes of those pods, without them."""
-        changed: dict[str, Room] = {}
+        changed: dict[str, Capacity] = {}
         eligible, priority = self.eligible(workload), self._preempts_below(workload)
-        rooms, level = self._rooms, self._rooms.level_of(priority)
+        free, level = self._free, self._free.level_of(priority)
         for pod in pods:
             node = pod.spec.node_name
             if eligible & self.index.named(node) and pod.spec.priority >= priority:
-                room = changed.get(node) or rooms.at(self.index.positions[node], level)
-                changed[node] = room.less(rooms.request_of(pod), -1)
+                room = changed.get(node) or free.at(self.index.positions[node], level)
+                changed[node] = room.less(free.request_of(pod), -1)
         return changed
 
-    def _preempts_below(self, workload: AuditedWorkload) -> int:
+    def _preempts_below(self, workload: WorkloadSpec) -> int:
         inventory = self._inventory
         own = inventory.classes.get(workload.spec.priority_class_name, inventory.default_class)
         return -NO_BOUND if own.preemption_policy == "Never" else max(-NO_BOUND, own.value)
 
     @cached_property
-    def _rooms(self) -> Rooms:
+    def _free(self) -> FreeCapacity:
         classes = (self._inventory.default_class, *self._inventory.classes.values())
         priorities = (max(-NO_BOUND, each.value) for each in classes)
-        return Rooms(self.index, self._inventory.pods, priorities)
+        return FreeCapacity(self.index, self._inventory.pods, priorities)
 
     @cached_property
-    def _empty(self) -> list[Room]:
+    def _empty(self) -> list[Capacity]:
         return [allocatable(node) for node in self.index.nodes]
 
-    def _find_admitted(self, workload: AuditedWorkload, lenient: bool) -> tuple[NodeSet, NodeSet]:
+    def _find_admitted(self, workload: WorkloadSpec, lenient: bool) -> tuple[NodeSet, NodeSet]:
         spec = workload.spec
         return self.index.selected_by(spec), self.index.tolerated_by(spec.tolerations, lenient)
 
-    def _find_sizes(self, nodes: NodeSet) -> list[Room]:
+    def _find_sizes(self, nodes: NodeSet) -> list[Capacity]:
         return sorted(set(compress(self._empty, self.index.flags(nodes))), reverse=True)
 
     def _find_ranked(self, nodes: NodeSet, level: int) -> RankedNodes:
-        return RankedNodes(self.index, self._rooms.roomiest_first(level), nodes)
+        return RankedNodes(self.index, self._free.roomiest_first(level), nodes)
 
     def _count_by_node(self, namespace: str, selector: Selector) -> Counter[str]:
         pods = self._inventory.running.find(namespace, selector)

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from throttlewatch.manifests.objects import ResourceQuota
 from throttlewatch.rollout.admission import in_scope
+from throttlewatch.rollout.bounds import old_pods_kept, turning_points
 from throttlewatch.rollout.footprint import Footprint, units
 from throttlewatch.rollout.inventory import Inventory
-from throttlewatch.rollout.steps import old_pods_kept, turning_points
-from throttlewatch.rollout.workload import AuditedWorkload, Rollout
+from throttlewatch.rollout.workload import Bounds, WorkloadSpec
 
 Pods = Mapping[Footprint, int]  # with the number of each
 
 
-class Account(NamedTuple):
+class QuotaUsage(NamedTuple):
     """One key of one ResourceQuota, as a workload sees it."""
 
     resource_quota: str
@@ -33,39 +33,39 @@ class Account(NamedTuple):
     def needed_after(self, replicas: int) -> int:
         return self.others + replicas * self.new
 
-    def needed_during(self, replicas: int, rollout: Rollout) -> int:
+    def needed_during(self, replicas: int, bounds: Bounds) -> int:
         """The least `hard` with which the rollout finishes. A controller may keep the largest."""
         old = sorted(self.old.items(), reverse=True)
         edges = [0, *accumulate(count for _, count in old)]
 
         def taken(ready: int) -> int:
-            kept = old_pods_kept(edges[-1], replicas, rollout, ready)
+            kept = old_pods_kept(edges[-1], replicas, bounds, ready)
             return (ready + 1) * self.new + sum(
                 charge * min(count, max(0, kept - larger))
                 for (charge, count), larger in zip(old, edges, strict=False)
             )
 
-        return self.others + max(map(taken, turning_points(replicas, rollout, edges)), default=0)
+        return self.others + max(map(taken, turning_points(replicas, bounds, edges)), default=0)
 
 
 class Quotas:
     """The ResourceQuotas of one inventory."""
 
-    def __init__(self, inventory: Inventory, pods_of: Callable[[AuditedWorkload], Pods]) -> None:
+    def __init__(self, inventory: Inventory, pods_of: Callable[[WorkloadSpec], Pods]) -> None:
         """`pods_of` gives those that a workload has, or would have as written."""
         self._inventory, self._pods_of = inventory, pods_of
         self._written: dict[int, Counter[str]] = {}
         self._leaving: dict[int, Counter[str]] = {}
-        self._by_namespace: dict[str, list[AuditedWorkload]] = {}
+        self._by_namespace: dict[str, list[WorkloadSpec]] = {}
         self._ending: dict[str, list[Footprint]] = {}
         for workload in inventory.workloads:
             self._by_namespace.setdefault(workload.namespace, []).append(workload)
         for pod in (pod for pod in inventory.pods if pod.metadata.deletion_timestamp):
             self._ending.setdefault(pod.metadata.namespace, []).append(Footprint.of(pod))
 
-    def accounts(
-        self, workload: AuditedWorkload, old: Pods, pending: Pods, new: Footprint
-    ) -> Iterator[Account]:
+    def usages(
+        self, workload: WorkloadSpec, old: Pods, pending: Pods, new: Footprint
+    ) -> Iterator[QuotaUsage]:
         """`old` are the pods that it runs, or would run as written. Pending ones go at once."""
         namespace = workload.namespace
         for each in self._inventory.admission(namespace).resource_quotas:
@@ -88,7 +88,7 @@ class Quotas:
                     counted = bool(workload.pods) or "Pod" in self._inventory.lacking
                 others = max(0, used - own if counted else used)
                 hard = units(key, each.spec.hard[key])
-                yield Account(each.metadata.name, key, hard, others, before, charge, written)
+                yield QuotaUsage(each.metadata.name, key, hard, others, before, charge, written)
 
     def _charges(self, resource_quota: ResourceQuota, pod: Footprint) -> dict[str, int]:
         hard = resource_quota.spec.hard

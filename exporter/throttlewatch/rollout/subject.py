@@ -15,7 +15,7 @@ from throttlewatch.patch.paths import changed
 from throttlewatch.rollout.forecast import Model
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.placement import Placement
-from throttlewatch.rollout.workload import AuditedWorkload, Values
+from throttlewatch.rollout.workload import Values, WorkloadSpec
 
 Severity = Literal["error", "warning", "info"]
 
@@ -33,7 +33,7 @@ class Problem(NamedTuple):
 class Subject(NamedTuple):
     """The workload that a check looks at, and everything that it may consult."""
 
-    workload: AuditedWorkload
+    workload: WorkloadSpec
     model: Model
     kubectl: Kubectl
     advised: Mapping[str | None, int]  # CPU requests, by container

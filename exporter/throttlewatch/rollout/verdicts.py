@@ -11,10 +11,10 @@ from throttlewatch.rollout.effects import sentence as sentence
 from throttlewatch.rollout.filters import Obstacle
 from throttlewatch.rollout.footprint import quantity
 from throttlewatch.rollout.forecast import Forecast, Shortfall
-from throttlewatch.rollout.playback import Stall
-from throttlewatch.rollout.quotas import Account
+from throttlewatch.rollout.quotas import QuotaUsage
+from throttlewatch.rollout.simulation import Stall
 from throttlewatch.rollout.subject import Problem, Severity, Subject
-from throttlewatch.rollout.workload import Rollout
+from throttlewatch.rollout.workload import Bounds
 from throttlewatch.text import counted, some, upper_first
 
 _OBSTACLES = {
@@ -63,12 +63,12 @@ def refusals(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
         advice = f"{upper_first(steps)}.{policy}"
         yield Problem(severity, " ".join(said[:3]) + more, advice)
     elif first := next((each for each in short if each.for_good), None):
-        account, count = first.account, forecast.total if forecast.rolls else 1
-        size = "" if _counts_pods(account) else f" of {quantity(account.key, account.new)}"
+        usage, count = first.usage, forecast.total if forecast.rolls else 1
+        size = "" if _counts_pods(usage) else f" of {quantity(usage.key, usage.new)}"
         yield Problem(
             severity,
-            f"{_allows(account)} and refuses pods beyond that. With {counted(count, 'pod')}"
-            f"{size} the namespace needs {quantity(account.key, first.after)}.",
+            f"{_allows(usage)} and refuses pods beyond that. With {counted(count, 'pod')}"
+            f"{size} the namespace needs {quantity(usage.key, first.after)}.",
             f"Ask for less, or {_raise(short)}.",
             *_quota_fix(subject, short),
         )
@@ -89,10 +89,10 @@ def stalls(subject: Subject, forecast: Forecast, nodes: bool = True) -> Iterator
 
 
 def _short_of_quota(subject: Subject, forecast: Forecast, short: Sequence[Shortfall]) -> Problem:
-    account = short[0].account
+    usage = short[0].usage
     message = (
-        f"A rollout stalls: {_allows(account)}, and old and new pods together "
-        f"need {quantity(account.key, short[0].during)}. {_bounds(forecast)}"
+        f"A rollout stalls: {_allows(usage)}, and old and new pods together "
+        f"need {quantity(usage.key, short[0].during)}. {_bounds(forecast)}"
     )
     if fewer := _fewer_available(subject, forecast):
         return Problem("error", message, f"{fewer[0]}, or {_raise(short)}.", fewer[1])
@@ -110,7 +110,7 @@ def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Probl
         f"{counted(forecast.replicas, 'new pod')}: {where} the next one{beside} ({why}). "
         + (_bounds(forecast) if stall.certain else "It depends on where Kubernetes puts them.")
     )
-    alone = None if workload.kind == "DaemonSet" else forecast.stall(Rollout(0, forecast.replicas))
+    alone = None if workload.kind == "DaemonSet" else forecast.stall(Bounds(0, forecast.replicas))
     if alone and alone.certain and stall.old:
         message += f" Even with all old pods gone, only {alone.ready} can be placed."
     severity: Severity = "error" if stall.certain else "warning"
@@ -157,13 +157,13 @@ def _fewer_available(subject: Subject, forecast: Forecast) -> tuple[str, str | N
     workload, (surge, unavailable) = forecast.workload, forecast.bounds
     if workload.kind == "DaemonSet":
         bounds: Json = {"maxSurge": 0, "maxUnavailable": 1}
-        works = surge and forecast.finishes(Rollout(0, 1))
+        works = surge and forecast.finishes(Bounds(0, 1))
         return _with_bounds(subject, bounds, "maxSurge: 0 and maxUnavailable: 1") if works else None
-    if not workload.strategy or not forecast.finishes(Rollout(surge, forecast.replicas)):
+    if not workload.strategy or not forecast.finishes(Bounds(surge, forecast.replicas)):
         return None
 
     def finishes(count: int) -> bool:
-        return forecast.finishes(Rollout(surge, count))
+        return forecast.finishes(Bounds(surge, count))
 
     counts = range(unavailable + 1, workload.min_replicas)
     # One more is nearly always enough, and each try plays the rollout.
@@ -187,27 +187,27 @@ def _recreate(subject: Subject, forecast: Forecast) -> tuple[str, str | None] | 
     if workload.kind == "Rollout":  # which has no such strategy
         change = workload.change_of_bounds({"maxSurge": 0, "maxUnavailable": "100%"})
         how = "maxSurge: 0 and maxUnavailable: 100%"
-    if not change or not forecast.finishes(Rollout(0, forecast.replicas)):
+    if not change or not forecast.finishes(Bounds(0, forecast.replicas)):
         return None
     advice = f"With {how} it finishes, and is down until a new pod is ready."
     return advice, subject.patch_object(change)
 
 
-def _counts_pods(account: Account) -> bool:
-    return account.key in ("pods", "count/pods")
+def _counts_pods(usage: QuotaUsage) -> bool:
+    return usage.key in ("pods", "count/pods")
 
 
-def _allows(account: Account) -> str:
-    amount = f"{quantity(account.key, account.hard)} of {account.key}"
-    amount = counted(account.hard, "pod") if _counts_pods(account) else amount
-    return f"ResourceQuota {account.resource_quota} allows {amount}"
+def _allows(usage: QuotaUsage) -> str:
+    amount = f"{quantity(usage.key, usage.hard)} of {usage.key}"
+    amount = counted(usage.hard, "pod") if _counts_pods(usage) else amount
+    return f"ResourceQuota {usage.resource_quota} allows {amount}"
 
 
 def _needed(short: Sequence[Shortfall]) -> dict[str, Json]:
     """By ResourceQuota and key."""
     hard: dict[str, Json] = {}
-    for account, _, during in short:
-        hard.setdefault(account.resource_quota, {})[account.key] = quantity(account.key, during)
+    for usage, _, during in short:
+        hard.setdefault(usage.resource_quota, {})[usage.key] = quantity(usage.key, during)
     return hard
 
 

@@ -26,7 +26,7 @@ _DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
 _REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}
 
 
-class Rollout(NamedTuple):
+class Bounds(NamedTuple):
     """How many pods a rollout may add to the replicas, and how many it may take away."""
 
     surge: int
@@ -34,7 +34,7 @@ class Rollout(NamedTuple):
 
 
 @dataclass(eq=False)
-class AuditedWorkload:
+class WorkloadSpec:
     """A workload with its pod template, its replica count and its pods."""
 
     kind: str
@@ -170,14 +170,14 @@ class AuditedWorkload:
         return {word for text in texts for word in str(text).replace(",", " ").split()}
 
     @property
-    def rollout(self) -> Rollout:
+    def bounds(self) -> Bounds:
         """As a Deployment rounds them. Other controllers remove a pod before they replace it."""
         if self.strategy is None or self.strategy.type == "Recreate":
-            return Rollout(surge=0, unavailable=1)
+            return Bounds(surge=0, unavailable=1)
         update = self.strategy.rolling_update
         surge = scaled(update.max_surge, self.replicas, round_up=True)
         unavailable = scaled(update.max_unavailable, self.replicas, round_up=False)
-        return Rollout(surge, unavailable if surge else max(1, unavailable))
+        return Bounds(surge, unavailable if surge else max(1, unavailable))
 
 
 def pod_of(spec: parts.PodSpec) -> pods.PodResources:

@@ -8,7 +8,7 @@ from throttlewatch.audit.checks.spread import counts_by_domain, path_of
 from throttlewatch.manifests.parts import Spread
 from throttlewatch.rollout.pdbs import Coverage, Margin
 from throttlewatch.rollout.subject import Problem, Severity, Subject
-from throttlewatch.rollout.workload import AuditedWorkload, Values
+from throttlewatch.rollout.workload import Values, WorkloadSpec
 from throttlewatch.text import counted, some
 
 _STARTING_SECONDS = 120
@@ -39,7 +39,7 @@ def blocks_eviction(subject: Subject) -> Iterator[Problem]:
             yield from _used_up(subject, covering)
 
 
-def _overlapping(workload: AuditedWorkload, pdbs: Sequence[Coverage]) -> list[Coverage]:
+def _overlapping(workload: WorkloadSpec, pdbs: Sequence[Coverage]) -> list[Coverage]:
     """The PDBs that select one pod together, be it one that exists or the next."""
     by_pod: dict[str | None, list[Coverage]] = defaultdict(list)
     for covering in pdbs:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from throttlewatch.manifests.parts import Container
-from throttlewatch.rollout.workload import AuditedWorkload
+from throttlewatch.rollout.workload import WorkloadSpec
 
 _PLACEHOLDER_IMAGE = "auto"  # Istio's webhook writes the whole container
 
 
 def gets(
-    workload: AuditedWorkload, containers: Sequence[Container], has: Callable[[Container], bool]
+    workload: WorkloadSpec, containers: Sequence[Container], has: Callable[[Container], bool]
 ) -> bool:
     """Whether one of those containers will have something. Pods that exist show it best."""
     names = {each.name for each in containers}
@@ -22,7 +22,7 @@ def gets(
     )
 
 
-def has_gates(workload: AuditedWorkload) -> bool:
+def has_gates(workload: WorkloadSpec) -> bool:
     """A load balancer's controller adds its readiness gate to each pod."""
     pods = workload.current_pods
     return bool(workload.spec.readiness_gates) or (
@@ -30,7 +30,7 @@ def has_gates(workload: AuditedWorkload) -> bool:
     )
 
 
-def gets_requests(workload: AuditedWorkload) -> bool:
+def gets_requests(workload: WorkloadSpec) -> bool:
     containers, vertical = workload.spec.containers, workload.vertical_scaler
     if vertical and any(vertical.spec.controls(each.name) for each in containers):
         return True

@@ -9,7 +9,7 @@ from throttlewatch.audit.shell import parse_script
 from throttlewatch.manifests.parts import Container, Hook
 from throttlewatch.patch.change import Named, Path
 from throttlewatch.rollout.subject import Problem, Subject
-from throttlewatch.rollout.workload import AuditedWorkload, Values
+from throttlewatch.rollout.workload import Values, WorkloadSpec
 
 _NO_SHELL = re.compile(r"distroless|scratch|chainguard|cgr\.dev|chisel")
 # The options with which API servers, ingress controllers and others serve on after SIGTERM.
@@ -35,7 +35,7 @@ def no_readiness_probe(subject: Subject) -> Iterator[Problem]:
         effect = "lets it be scraped" if served.use == "scrapes" else "sends it requests"
         # A probe helps while another pod serves. A lone database drops its clients anyway.
         down_anyway = _is_alone(workload) and (
-            served.use == "sessions" or workload.rollout.unavailable
+            served.use == "sessions" or workload.bounds.unavailable
         )
         yield Problem(
             "info" if served.use == "scrapes" or down_anyway else "warning",
@@ -74,7 +74,7 @@ def no_prestop(subject: Subject) -> Iterator[Problem]:
         return
 
 
-def _is_probed(workload: AuditedWorkload, serving: Sequence[Container]) -> bool:
+def _is_probed(workload: WorkloadSpec, serving: Sequence[Container]) -> bool:
     def probed(container: Container) -> bool:
         # A startup probe also keeps the pod out until it listens.
         return bool(container.readiness_probe or container.startup_probe)
@@ -87,14 +87,14 @@ def _waits(container: Container) -> bool:
     return bool(container.lifecycle.pre_stop) or any(map(_DELAY_OPTION.match, words))
 
 
-def _is_alone(workload: AuditedWorkload) -> bool:
+def _is_alone(workload: WorkloadSpec) -> bool:
     return workload.kind != "DaemonSet" and max(workload.replicas, workload.max_replicas) == 1
 
 
-def _why_waiting_is_not_enough(workload: AuditedWorkload, served: ServedPort) -> str:
+def _why_waiting_is_not_enough(workload: WorkloadSpec, served: ServedPort) -> str:
     if served.use == "sessions":
         return " Its clients keep their connections open, and a hook does not save those."
-    gap = workload.rollout.unavailable or not _is_probed(workload, served.containers)
+    gap = workload.bounds.unavailable or not _is_probed(workload, served.containers)
     if gap and _is_alone(workload):
         return " A hook alone will not do: its only pod stops before the next one listens."
     return ""
@@ -148,7 +148,7 @@ def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
             )
 
 
-def _hooks(workload: AuditedWorkload) -> list[tuple[Container, Hook]]:
+def _hooks(workload: WorkloadSpec) -> list[tuple[Container, Hook]]:
     return [
         (each, hook) for each in workload.lasting_containers if (hook := each.lifecycle.pre_stop)
     ]
@@ -164,6 +164,6 @@ def _who(serving: Sequence[Container]) -> str:
     return f"Container {serving[0].name}" if len(serving) == 1 else "The pod"
 
 
-def _path_of(workload: AuditedWorkload, container: Container) -> Path:
+def _path_of(workload: WorkloadSpec, container: Container) -> Path:
     is_sidecar = container in workload.spec.init_containers
     return "initContainers" if is_sidecar else "containers", Named(container.name)

@@ -105,7 +105,7 @@ def _never_created(subject: Subject, failure: CreateFailure) -> Problem:
             else "Change the template to suit that rule."
         )
         return Problem("error", said, advice)
-    more = max(1, max(0, workload.replicas - len(workload.pods)) + workload.rollout.surge)
+    more = max(1, max(0, workload.replicas - len(workload.pods)) + workload.bounds.surge)
     try:
         hard = {
             key: _sum(key, exceeded.used[key], each, more)

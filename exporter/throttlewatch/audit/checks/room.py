@@ -43,7 +43,7 @@ def fits_no_node(subject: Subject) -> Iterator[Problem]:
 def _misfit(subject: Subject, pod: PodResources, request: Amounts, whose: str) -> Problem | None:
     workload, placement = subject.workload, subject.placement
     wanted = f"{whose} request of {_text(request)}"
-    replicas, unavailable = workload.replicas, workload.rollout.unavailable
+    replicas, unavailable = workload.replicas, workload.bounds.unavailable
     # Jobs wait for room as a matter of course, and a DaemonSet has a pod for each node.
     needs_room = not workload.is_batch and workload.kind != "DaemonSet"
     needed = replicas + (not unavailable)

@@ -8,7 +8,7 @@ from throttlewatch.manifests.parts import Spread
 from throttlewatch.patch.change import Path
 from throttlewatch.rollout.placement import Domains
 from throttlewatch.rollout.subject import Problem, Subject
-from throttlewatch.rollout.workload import AuditedWorkload, Values
+from throttlewatch.rollout.workload import Values, WorkloadSpec
 from throttlewatch.text import counted, some
 
 
@@ -90,13 +90,13 @@ def counts_by_domain(subject: Subject, spread: Spread, domains: Domains) -> Coun
     return subject.placement.counts(workload.namespace, selector, domains)
 
 
-def path_of(workload: AuditedWorkload, spread: Spread, field: str) -> Path:
+def path_of(workload: WorkloadSpec, spread: Spread, field: str) -> Path:
     spreads = workload.spec.topology_spread_constraints
     index = next(index for index, each in enumerate(spreads) if each is spread)
     return "topologySpreadConstraints", index, field
 
 
-def _counting_old_pods(workload: AuditedWorkload) -> list[Spread]:
+def _counting_old_pods(workload: WorkloadSpec) -> list[Spread]:
     if not workload.strategy or workload.strategy.type == "Recreate" or workload.replicas < 2:
         return []
     return [
@@ -108,7 +108,7 @@ def _counting_old_pods(workload: AuditedWorkload) -> list[Spread]:
     ]
 
 
-def _by_revision(workload: AuditedWorkload) -> Values:
+def _by_revision(workload: WorkloadSpec) -> Values:
     return {
         path_of(workload, spread, "matchLabelKeys"): [
             *spread.match_label_keys,

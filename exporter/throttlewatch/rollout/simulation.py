@@ -1,7 +1,7 @@
 """A rollout played pod by pod against the scheduler's filters.
 
 Kubernetes chooses which old pod goes and where a new one lands, partly by chance. So the likeliest
-course is played first, and others with seeded choices where the nodes are tight.
+run is played first, and others with seeded choices where the nodes are tight.
 """
 
 import itertools
@@ -11,17 +11,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from throttlewatch.rollout.bounds import old_pods_left
 from throttlewatch.rollout.filters import Filter, Obstacle
 from throttlewatch.rollout.footprint import Footprint
 from throttlewatch.rollout.nodesets import EVERY_NODE
 from throttlewatch.rollout.placement import RankedNodes
-from throttlewatch.rollout.steps import old_pods_left
-from throttlewatch.rollout.workload import Rollout
+from throttlewatch.rollout.workload import Bounds
 
 _AMPLE = 6  # with so many nodes open at every step, or all, no choice matters
-_MOST_COURSES = 24
-_MOST_COMPARED = 100  # old pods, so that a course takes linear time
-_PODS_IN_ALL_COURSES = 200
+_MOST_RUNS = 24
+_MOST_COMPARED = 100  # old pods, so that a run takes linear time
+_PODS_IN_ALL_RUNS = 200
 
 
 class Placed(NamedTuple):
@@ -40,7 +40,7 @@ class Stall(NamedTuple):
     certain: bool = True  # or it depends on choices
 
 
-class Course(NamedTuple):
+class Run(NamedTuple):
     """One way that a rollout can go."""
 
     nodes: list[str]  # of the new pods
@@ -48,23 +48,19 @@ class Course(NamedTuple):
     tight: bool
 
 
-class Stage(NamedTuple):
+class Simulation(NamedTuple):
     """The nodes and the filters that a workload's new pods meet."""
 
     nodes: RankedNodes
     filters: Sequence[Filter]
     new: Footprint
 
-    def outcome(
-        self, old: Sequence[Placed], replicas: int, rollout: Rollout, in_order: bool
-    ) -> Course:
-        """A course that finishes if any does, with the stall of any that does not."""
-        first = self.play(old, replicas, rollout, in_order, None)
-        count = min(_MOST_COURSES, _PODS_IN_ALL_COURSES // max(1, replicas)) * first.tight
+    def outcome(self, old: Sequence[Placed], replicas: int, bounds: Bounds, in_order: bool) -> Run:
+        """A run that finishes if any does, with the stall of any that does not."""
+        first = self.play(old, replicas, bounds, in_order, None)
+        count = min(_MOST_RUNS, _PODS_IN_ALL_RUNS // max(1, replicas)) * first.tight
         for seed in range(count):
-            other = self.play(
-                old, replicas, rollout, in_order, random.Random(seed), not first.stall
-            )
+            other = self.play(old, replicas, bounds, in_order, random.Random(seed), not first.stall)
             if bool(other.stall) != bool(first.stall):
                 stall = first.stall or other.stall
                 finished = other if first.stall else first
@@ -75,34 +71,34 @@ class Stage(NamedTuple):
         self,
         old: Sequence[Placed],
         replicas: int,
-        rollout: Rollout,
+        bounds: Bounds,
         in_order: bool,
         chance: random.Random | None,
         with_obstacles: bool = True,
-    ) -> Course:
+    ) -> Run:
         """`in_order` removes the last old pod first, as a StatefulSet does."""
         state, left = _State(self), list(old)
         for each in left:
             state.add(*each, 1)
         nodes: list[str] = []
         tight = False
-        for kept in old_pods_left(len(old), replicas, rollout):
+        for kept in old_pods_left(len(old), replicas, bounds):
             # A surge pod may be placed before the old ones that can go have gone.
-            early = len(left) + len(nodes) < replicas + rollout.surge and len(left) > kept
+            early = len(left) + len(nodes) < replicas + bounds.surge and len(left) > kept
             open_nodes = state.open_nodes() if early and chance and chance.getrandbits(1) else []
             while len(left) > kept and not open_nodes:
                 index = len(left) - 1 if in_order else state.next_to_go(left, chance)
                 state.add(*left.pop(index), -1)
             if not (open_nodes := open_nodes or state.open_nodes()):
                 obstacles = state.obstacles() if with_obstacles else Counter()
-                return Course(nodes, Stall(len(nodes), len(left), obstacles), True)
+                return Run(nodes, Stall(len(nodes), len(left), obstacles), True)
             tight |= len(open_nodes) < min(_AMPLE, len(self.nodes.names))
             node = chance.choice(open_nodes) if chance else min(open_nodes, key=state.own_on)
             state.add(node, self.new, 1)
             nodes.append(node)
-        return Course(nodes, None, tight)
+        return Run(nodes, None, tight)
 
-    def on_each_node(self, old: Sequence[Placed], surge: bool) -> Course:
+    def on_each_node(self, old: Sequence[Placed], surge: bool) -> Run:
         """A DaemonSet's: each new pod goes where the old one is."""
         state, nodes = _State(self), []
         obstacles: Counter[Obstacle] = Counter()
@@ -118,12 +114,12 @@ class Stage(NamedTuple):
                 state.add(node, self.new, 1)
                 nodes.append(node)
         stall = Stall(len(nodes), obstacles.total() * surge, obstacles) if obstacles else None
-        return Course(nodes, stall, False)
+        return Run(nodes, stall, False)
 
 
 class _State:
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._filters = stage, [each.copy() for each in stage.filters]
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, self._filters = simulation, [each.copy() for each in simulation.filters]
         self._own: Counter[str] = Counter()
         self._next = 0
 
@@ -139,11 +135,11 @@ class _State:
         return next((rule.obstacle for rule in self._filters if not rule.allows(rule, node)), None)
 
     def obstacles(self) -> Counter[Obstacle]:
-        return Counter(filter(None, map(self.obstacle, self._stage.nodes.names)))
+        return Counter(filter(None, map(self.obstacle, self._simulation.nodes.names)))
 
     def open_nodes(self) -> list[str]:
         """Like the scheduler, each search goes on from where the last one ended."""
-        names, found = self._stage.nodes.names, []
+        names, found = self._simulation.nodes.names, []
         for rank in self._round():
             if not self.obstacle(names[rank]):
                 found.append(names[rank])
@@ -162,9 +158,9 @@ class _State:
     def _round(self) -> Iterator[int]:
         """The ranks of the nodes that are worth a try."""
         candidates = EVERY_NODE
-        for rule in self._filters if len(self._stage.nodes.names) > _AMPLE else ():
+        for rule in self._filters if len(self._simulation.nodes.names) > _AMPLE else ():
             if rule.candidates:
                 candidates &= rule.candidates(rule)
-        ranks = self._stage.nodes.ranks_among(candidates)
+        ranks = self._simulation.nodes.ranks_among(candidates)
         start = bisect_left(ranks, self._next)
         return (ranks[each] for each in itertools.chain(range(start, len(ranks)), range(start)))
