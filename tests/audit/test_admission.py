@@ -28,6 +28,6 @@ def test_memory_is_judged_like_cpu():
     model = limit_ranges({"max": {"memory": 100}, "maxLimitRequestRatio": {"memory": 1.5}})
 
     assert model.review(pod(requests={"memory": 100}, limits={"memory": 200})) == [
-        admission.AboveMaximum("range", "memory", "app", "limit", 200, maximum=100),
+        admission.OutOfRange("range", "memory", "app", "limit", 200, bound=100),
         admission.RatioExceeded("range", "memory", "app", max_ratio=1.5, sufficient_request=134),
     ]

@@ -21,6 +21,7 @@ from tests.audit.setups import (
 )
 from tests.support import manifests as make
 from tests.support.manifests import budget, container, deployment, running, service, spread
+from throttlewatch.audit.gaps import gaps_of
 from throttlewatch.audit.run import run_checks
 
 PDB = "pdb-blocks-eviction"
@@ -249,15 +250,15 @@ def test_what_applies_to_nothing_is_not_checked(tmp_path, other, reason):
 def test_a_namespace_on_only_some_objects_asks_for_the_option(tmp_path, other):
     objects = [with_metadata(deployment(), namespace="shop"), other]
 
-    gaps = inventory(tmp_path, *objects, namespace="default").not_checked
+    gaps = list(gaps_of(inventory(tmp_path, *objects, namespace="default")))
 
     assert gaps
     assert all(reason.endswith("pass -n shop") for _, reason in gaps)
-    assert inventory(tmp_path, *objects, namespace="shop").not_checked == []
+    assert list(gaps_of(inventory(tmp_path, *objects, namespace="shop"))) == []
 
 
 def test_a_quota_without_any_workload_is_not_checked(tmp_path):
-    [(_, reason), _] = inventory(tmp_path, make.quota(hard={"pods": 1})).not_checked
+    [(_, reason), _] = list(gaps_of(inventory(tmp_path, make.quota(hard={"pods": 1}))))
 
     assert reason.endswith("no workload is read or built together with it")
 
@@ -265,7 +266,7 @@ def test_a_quota_without_any_workload_is_not_checked(tmp_path):
 def test_a_namespace_on_the_quota_alone_asks_for_the_option(tmp_path):
     objects = [deployment(), with_metadata(make.quota(hard={"pods": 1}), namespace="shop")]
 
-    [(_, reason), _] = inventory(tmp_path, *objects, namespace="default").not_checked
+    [(_, reason), _] = list(gaps_of(inventory(tmp_path, *objects, namespace="default")))
 
     assert reason.endswith("pass -n shop")
 
@@ -287,7 +288,7 @@ def test_a_service_for_one_pod_of_a_stateful_set_selects_it(tmp_path):
     def gaps(pod):
         selector = {"statefulset.kubernetes.io/pod-name": pod}
         workload = deployment() | {"kind": "StatefulSet"}
-        return inventory(tmp_path, workload, service(selector=selector)).not_checked
+        return list(gaps_of(inventory(tmp_path, workload, service(selector=selector))))
 
     assert gaps("web-0") == []
     assert gaps("other-0")

@@ -10,7 +10,8 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector, equal_to
 from throttlewatch.manifests.objects import Controller, Object, Pod, PodDisruptionBudget, Service
 from throttlewatch.manifests.read import Manifests, Written
-from throttlewatch.rollout.inventory import LabelIndex, inventory_of
+from throttlewatch.rollout.inventory import inventory_of
+from throttlewatch.rollout.label_index import LabelIndex
 from throttlewatch.text import some
 
 _PLAIN = "the plain files"

@@ -14,6 +14,7 @@ from throttlewatch.audit.finding import (
     Peaks,
     adjusted,
 )
+from throttlewatch.audit.gaps import gaps_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.objects import KINDS, Controller
 from throttlewatch.manifests.source import Skipped
@@ -62,10 +63,7 @@ def run_checks(
         checks.append(check)
         if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
             not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
-    # What applies to no workload says nothing of the only one.
-    the_one = [each for each in inventory.workloads if each.key == only]
-    gaps = inventory.rollouts_not_checked(the_one) if only else inventory.not_checked
-    not_checked += (NotChecked(check, reason) for check, reason in gaps if check not in ignored)
+    not_checked += (each for each in gaps_of(inventory, only) if each.id not in ignored)
     model = Model(inventory)
     findings: list[Finding] = []
     workloads = [each for each in inventory.workloads if among is None or each.key in among]

@@ -1,7 +1,6 @@
 import asyncio
 import difflib
 import gc
-from collections import Counter, defaultdict
 from itertools import chain
 
 import click
@@ -9,16 +8,16 @@ import click
 from throttlewatch.audit import gate
 from throttlewatch.audit.checks import CHECKS
 from throttlewatch.audit.environments import audit_manifests
-from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks
+from throttlewatch.audit.finding import SEVERITIES, NotChecked, Peaks
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
 from throttlewatch.cli.options.common import Parsed, duration
 from throttlewatch.cli.options.files import file_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, prometheus_options
 from throttlewatch.cli.options.source import cluster_options, daemon_option
+from throttlewatch.cli.render.audit import audit_json, print_audit
 from throttlewatch.cli.render.coverage import coverage_notes
-from throttlewatch.cli.render.prose import Prose
-from throttlewatch.cli.render.terminal import console, print_json, progress_bar
+from throttlewatch.cli.render.terminal import print_json, progress_bar
 from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.client.daemons import Daemons
 from throttlewatch.client.sources import ClusterSource, Listing
@@ -31,7 +30,7 @@ from throttlewatch.manifests.read import read_sources
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.rollout.live import read_cluster
 from throttlewatch.runtime.logs import configure_logs
-from throttlewatch.text import counted, some
+from throttlewatch.text import counted
 
 _FAILED_STATUS, _FINDINGS_STATUS = 1, 3
 
@@ -176,9 +175,9 @@ def audit(
         result = asyncio.run(live())
     result = result._replace(not_checked=[*result.not_checked, *gaps], partial_data=bool(gaps))
     if output == "text":
-        _print(result)
+        print_audit(result)
     else:
-        print_json(sarif(result) if output == "sarif" else _json(result))
+        print_json(sarif(result) if output == "sarif" else audit_json(result))
     return _status(result, fail_on, fail_on_unchecked)
 
 
@@ -191,57 +190,3 @@ def _status(result: Result, fail_on: str, fail_on_unchecked: str) -> int:
     if fail_on_unchecked == "unreadable" and any(each.unreadable for each in result.skipped):
         return _FAILED_STATUS
     return 0
-
-
-def _json(result: Result) -> dict[str, object]:
-    skipped = [
-        {
-            "id": "all",
-            "reason": s.reason,
-            "file": s.file,
-            "line": s.line,
-            "unreadable": s.unreadable,
-        }
-        for s in result.skipped
-    ]
-    return {
-        "findings": [each._asdict() for each in result.findings],
-        "not_checked": [*skipped, *(each._asdict() for each in result.not_checked)],
-    }
-
-
-def _print(result: Result) -> None:
-    prose = Prose(console())
-    for finding in result.findings:
-        prose.finding(finding, _subject(finding), indent=0)
-        prose.gap()
-    by_reason = defaultdict(list)
-    for check, reason in result.not_checked:
-        by_reason[reason].append(check)
-    for reason, checks in by_reason.items():
-        prose.say(f"Not checked ({reason}): {', '.join(checks)}", 0, "dim", hang=2)
-    for each in result.skipped:
-        prose.say(f"Not checked: {each.reason}", 0, "red" if each.unreadable else "yellow", hang=2)
-    prose.say(_summary(result), 0, "bold")
-
-
-def _subject(finding: Finding) -> str:
-    subject = f"{finding.kind} {finding.namespace}/{finding.name}"
-    line = f":{finding.line}" if finding.line else ""
-    builds = f", in {some(finding.built_from)}" if finding.built_from else ""
-    return f"{subject} ({finding.file}{line}{builds})" if finding.file else subject
-
-
-def _summary(result: Result) -> str:
-    counts = Counter(finding.severity for finding in result.findings)
-    found = ", ".join(
-        counted(counts[s], "note" if s == "info" else s) for s in SEVERITIES if counts[s]
-    )
-    summary = f"{found or 'No findings'} in {counted(result.workloads, 'workload')}"
-    if result.partial_data:
-        summary += ", on partial data"
-    unreadable = len({each.file for each in result.skipped if each.unreadable})
-    others = sum(not each.unreadable for each in result.skipped)
-    left_out = [counted(unreadable, "unreadable file")] if unreadable else []
-    left_out += [counted(others, "other item" if unreadable else "item")] if others else []
-    return f"{summary}; {' and '.join(left_out)} not checked." if left_out else f"{summary}."

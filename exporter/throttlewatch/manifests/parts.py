@@ -17,8 +17,8 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from throttlewatch.kube.model import pods
 from throttlewatch.kube.model.owners import Owner
-from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.quantities import Amounts, parse_amounts
 from throttlewatch.kube.model.selectors import Requirement, Selector, equal_to
 
@@ -68,7 +68,8 @@ def amounts(quantities: Quantities) -> Amounts:
 def scaled(value: int | str, total: int, round_up: bool) -> int:
     if isinstance(value, int):
         return value
-    return (int(value[:-1]) * total + 99 * round_up) // 100
+    hundredths = int(value[:-1]) * total
+    return (hundredths + 99) // 100 if round_up else hundredths // 100
 
 
 class Part(BaseModel):
@@ -171,8 +172,8 @@ class ResourceRequirements(Part):
     limits: Quantities = {}
 
     @property
-    def parsed(self) -> Resources:
-        return Resources(amounts(self.requests), amounts(self.limits))
+    def parsed(self) -> pods.Resources:
+        return pods.Resources(amounts(self.requests), amounts(self.limits))
 
 
 class Action(Part):
@@ -353,6 +354,31 @@ class PodSpec(Part):
     scheduling_gates: Items[Named] = []
     host_network: bool = False
     volumes: Items[Volume] = []
+
+    @property
+    def roles(self) -> list[tuple[Container, pods.Role]]:
+        """Every container, in the order in which they start."""
+        first: list[tuple[Container, pods.Role]] = [
+            (each, "sidecar" if each.restart_policy == "Always" else "init")
+            for each in self.init_containers
+        ]
+        return first + [(each, "app") for each in self.containers]
+
+    @property
+    def lasting_containers(self) -> list[Container]:
+        return [*self.containers, *(each for each, role in self.roles if role == "sidecar")]
+
+    @property
+    def pod_resources(self) -> pods.PodResources:
+        return pods.PodResources(
+            containers=tuple(
+                pods.Container(c.name, role, c.resources.parsed) for c, role in self.roles
+            ),
+            resources=self.resources.parsed,
+            priority_class=self.priority_class_name or None,
+            overhead=amounts(self.overhead),
+            has_deadline=self.active_deadline_seconds is not None,
+        )
 
     @property
     def claim_names(self) -> list[str]:

@@ -80,21 +80,12 @@ class LimitRequired(Effect):
 
 
 @dataclass(frozen=True)
-class AboveMaximum(Effect):
-    """A LimitRange refuses a limit or a request above its `max`."""
+class OutOfRange(Effect):
+    """A LimitRange refuses a limit or a request above its `max` or below its `min`."""
 
     setting: str  # "limit" or "request"
     value: int
-    maximum: int
-
-
-@dataclass(frozen=True)
-class BelowMinimum(Effect):
-    """A LimitRange refuses a limit or a request below its `min`."""
-
-    setting: str
-    value: int
-    minimum: int
+    bound: int
 
 
 @dataclass(frozen=True)
@@ -119,8 +110,7 @@ AnyEffect = (
     | RequestsAbovePod
     | LimitDefaulted
     | LimitRequired
-    | AboveMaximum
-    | BelowMinimum
+    | OutOfRange
     | RatioExceeded
     | ValueRequired
 )
@@ -248,9 +238,10 @@ def _invalid(written: PodResources, admitted: PodResources) -> Iterator[AnyEffec
             if limit is not None and request > limit:
                 yield RequestAboveLimit("", resource, name, request, limit)
         pod_request, pod_limit = (each.of(resource) for each in admitted.resources)
-        together = _containers_together(admitted).of(resource) or 0 if pod_request else 0
-        if pod_request and together > pod_request:
-            yield RequestsAbovePod("", resource, None, together, pod_request)
+        if pod_request:
+            together = _containers_together(admitted).of(resource) or 0
+            if together > pod_request:
+                yield RequestsAbovePod("", resource, None, together, pod_request)
         for container in (each for each in admitted.containers if each.role == "app"):
             if pod_limit and (own := container.desired.limits.of(resource) or 0) > pod_limit:
                 yield LimitAbovePod("", resource, container.name, own, pod_limit)
@@ -268,15 +259,15 @@ def _out_of_range(rule: _Rule, container: str | None, values: Resources) -> Iter
         if not limit and (maximum or thousandths):
             yield LimitRequired(*about)
         elif maximum and limit > maximum:
-            yield AboveMaximum(*about, "limit", limit, maximum)
+            yield OutOfRange(*about, "limit", limit, maximum)
         elif maximum and request > maximum:
-            yield AboveMaximum(*about, "request", request, maximum)
+            yield OutOfRange(*about, "request", request, maximum)
         if limit and thousandths and limit * 1000 > thousandths * request:
             yield RatioExceeded(*about, thousandths / 1000, -(-limit * 1000 // thousandths))
         if minimum and request < minimum:
-            yield BelowMinimum(*about, "request", request, minimum)
+            yield OutOfRange(*about, "request", request, minimum)
         elif minimum and limit and limit < minimum:
-            yield BelowMinimum(*about, "limit", limit, minimum)
+            yield OutOfRange(*about, "limit", limit, minimum)
 
 
 def _lacking(resource_quota: ResourceQuota, pod: PodResources) -> Iterator[ValueRequired]:

@@ -11,7 +11,6 @@ from throttlewatch.manifests.objects import Node, Pod
 from throttlewatch.manifests.parts import amounts
 from throttlewatch.resources.totals import effective
 from throttlewatch.rollout.nodesets import NodeIndex
-from throttlewatch.rollout.workload import pod_of
 
 NO_BOUND = 2**62
 CAPACITY_RESOURCES = ("cpu", "memory", "pods")  # the resource of each field of a Capacity
@@ -82,7 +81,7 @@ class FreeCapacity:
         spec = pod.spec  # whose parts replicas share
         key = id(spec.containers), id(spec.init_containers), id(spec.resources), id(spec.overhead)
         if key not in self._requests:
-            self._requests[key] = effective(pod_of(spec)).requests
+            self._requests[key] = effective(spec.pod_resources).requests
         return self._requests[key]
 
 

@@ -5,92 +5,67 @@ from throttlewatch.rollout.footprint import quantity
 
 
 def sentence(effect: admission.AnyEffect) -> str:
-    limit_range, resource = f"LimitRange {effect.policy}", resource_name(effect.resource)
-    whose = f"container {effect.container}" if effect.container else "the pod"
-
-    def shown(amount: int) -> str:
-        return quantity(effect.resource, amount)
-
-    match effect:
-        case admission.RequestAboveLimit(request=request, limit=limit):
-            return (
-                f"The API server refuses {whose}: its {resource} request of {shown(request)} is "
-                f"above its limit of {shown(limit)}."
-            )
-        case admission.LimitDiffers(request=request):
-            return (
-                f"The API server refuses {whose}: its {resource} request of {shown(request)} "
-                "needs an equal limit."
-            )
-        case admission.LimitAbovePod(limit=limit, pod_limit=pod_limit):
-            return (
-                f"The API server refuses {whose}: its {resource} limit of {shown(limit)} is above "
-                f"the {shown(pod_limit)} in spec.resources."
-            )
-        case admission.RequestsAbovePod(together=together, pod_request=request):
-            return (
-                f"The API server refuses the pod: its containers request {shown(together)} of "
-                f"{resource}, which is above the {shown(request)} in spec.resources."
-            )
-        case admission.LimitDefaulted(limit=limit, request=request):
-            said = f"{limit_range} gives {whose} a {resource} limit of {shown(limit)}"
-            below = f", which is below its request of {shown(request)}, so new pods are refused"
-            return f"{said}{below * effect.refuses}."
-        case admission.LimitRequired():
-            return f"{limit_range} refuses {whose} without a {resource} limit."
-        case admission.AboveMaximum(setting=setting, value=value, maximum=maximum):
-            return (
-                f"{limit_range} refuses {whose}: its {resource} {setting} of {shown(value)} is "
-                f"above the maximum of {shown(maximum)}."
-            )
-        case admission.BelowMinimum(setting=setting, value=value, minimum=minimum):
-            return (
-                f"{limit_range} refuses {whose}: its {resource} {setting} of {shown(value)} is "
-                f"below the minimum of {shown(minimum)}."
-            )
-        case admission.RatioExceeded(max_ratio=ratio, sufficient_request=request):
-            return (
-                f"{limit_range} refuses {whose}: its {resource} limit is over {ratio:g} times its "
-                f"request, which must be at least {shown(request)}."
-            )
-        case admission.ValueRequired(key=key):
-            setting = "limit" if key.startswith("limits.") else "request"
-            return (
-                f"ResourceQuota {effect.policy} counts {key}, so it refuses {whose} without a "
-                f"{resource} {setting}."
-            )
+    return sentence_and_fix(effect)[0]
 
 
-def remedy(effect: admission.AnyEffect) -> str:
+def sentence_and_fix(effect: admission.AnyEffect) -> tuple[str, str]:
     resource = resource_name(effect.resource)
+    whose = f"container {effect.container}" if effect.container else "the pod"
+    invalid = f"The API server refuses {whose}: its"
+    refused = f"LimitRange {effect.policy} refuses {whose}"
 
     def shown(amount: int) -> str:
         return quantity(effect.resource, amount)
 
     match effect:
-        case admission.RequestAboveLimit(request=request, limit=limit):
-            return (
-                f"raise the {resource} limit to {shown(request)}, or lower the request to "
-                f"{shown(limit)}"
+        case admission.RequestAboveLimit():
+            request, limit = shown(effect.request), shown(effect.limit)
+            said = f"{invalid} {resource} request of {request} is above its limit of {limit}"
+            fix = f"raise the {resource} limit to {request}, or lower the request to {limit}"
+        case admission.LimitDiffers():
+            said = f"{invalid} {resource} request of {shown(effect.request)} needs an equal limit"
+            fix = f"set the {resource} limit to {shown(effect.request)}"
+        case admission.LimitAbovePod():
+            limit, most = shown(effect.limit), shown(effect.pod_limit)
+            said = f"{invalid} {resource} limit of {limit} is above the {most} in spec.resources"
+            fix = f"raise the {resource} limit in spec.resources to at least {limit}"
+        case admission.RequestsAbovePod():
+            together = shown(effect.together)
+            said = (
+                f"{invalid} containers request {together} of {resource}, which is "
+                f"above the {shown(effect.pod_request)} in spec.resources"
             )
-        case admission.LimitDiffers(request=request):
-            return f"set the {resource} limit to {shown(request)}"
-        case admission.LimitAbovePod(limit=limit):
-            return f"raise the {resource} limit in spec.resources to at least {shown(limit)}"
-        case admission.RequestsAbovePod(together=together):
-            return f"raise the {resource} request in spec.resources to at least {shown(together)}"
-        case admission.LimitDefaulted(request=request):
-            return f"set a {resource} limit of at least {shown(request)}"
+            fix = f"raise the {resource} request in spec.resources to at least {together}"
+        case admission.LimitDefaulted():
+            request, limit = shown(effect.request), shown(effect.limit)
+            said = f"LimitRange {effect.policy} gives {whose} a {resource} limit of {limit}"
+            if effect.refuses:
+                said += f", which is below its request of {request}, so new pods are refused"
+            fix = f"set a {resource} limit of at least {request}"
         case admission.LimitRequired():
-            return f"set a {resource} limit"
-        case admission.AboveMaximum(setting=setting, maximum=maximum):
-            return f"lower the {resource} {setting} to {shown(maximum)}"
-        case admission.BelowMinimum(setting=setting, minimum=minimum):
-            return f"raise the {resource} {setting} to {shown(minimum)}"
-        case admission.RatioExceeded(sufficient_request=request):
-            return f"raise the {resource} request to {shown(request)}, or lower the limit"
-        case admission.ValueRequired(key=key):
-            return f"set a {resource} {'limit' if key.startswith('limits.') else 'request'}"
+            said = f"{refused} without a {resource} limit"
+            fix = f"set a {resource} limit"
+        case admission.OutOfRange():
+            too_high = effect.value > effect.bound
+            setting, bound = f"{resource} {effect.setting}", shown(effect.bound)
+            where = "above the maximum" if too_high else "below the minimum"
+            said = f"{refused}: its {setting} of {shown(effect.value)} is {where} of {bound}"
+            fix = f"{'lower' if too_high else 'raise'} the {setting} to {bound}"
+        case admission.RatioExceeded():
+            request = shown(effect.sufficient_request)
+            said = (
+                f"{refused}: its {resource} limit is over {effect.max_ratio:g} times its request, "
+                f"which must be at least {request}"
+            )
+            fix = f"raise the {resource} request to {request}, or lower the limit"
+        case admission.ValueRequired():
+            setting = f"{resource} {'limit' if effect.key.startswith('limits.') else 'request'}"
+            said = (
+                f"ResourceQuota {effect.policy} counts {effect.key}, so it refuses {whose} "
+                f"without a {setting}"
+            )
+            fix = f"set a {setting}"
+    return f"{said}.", fix
 
 
 def resource_name(resource: str) -> str:

@@ -83,9 +83,9 @@ class Filters(NamedTuple):
             stated = self.neighbors.nodes[node].status.allocatable
             if name not in stated and not (stated and "/" in name):
                 return math.inf  # a manifest of a node may leave it out, but not a device
-            staying = self.neighbors.requests_on(node, name)
-            taken = sum(amount for pod, amount in staying if id(pod) not in self.replaced)
-            return units(name, stated.get(name, "0")) - taken
+            staying = self.neighbors.by_request[node, name]
+            used = sum(amount for pod, amount in staying if id(pod) not in self.replaced)
+            return units(name, stated.get(name, "0")) - used
 
         for name, amount in self.new.requests.items():
 
@@ -105,15 +105,15 @@ class Filters(NamedTuple):
         yield from (self._spread(each) for each in spec.topology_spread_constraints if each.strict)
         yield from self._claims()
 
-    def _counting(self, rule: Filter, pods: Iterable[Pod]) -> Filter:
+    def _with_pods(self, rule: Filter, pods: Iterable[Pod]) -> Filter:
         for pod in pods:
             rule.add(pod.spec.node_name, id(pod) not in self.replaced)
         return rule
 
-    def _tallying(self, rule: Filter, tallies: Iterable[PodCounts]) -> Filter:
-        for tally in tallies:
-            rule.counts.update(tally.by_domain)
-            for identity in tally.pods.intersection(self.replaced):
+    def _with_counts(self, rule: Filter, groups: Iterable[PodCounts]) -> Filter:
+        for group in groups:
+            rule.counts.update(group.by_domain)
+            for identity in group.pods.intersection(self.replaced):
                 rule.add(self.replaced[identity].spec.node_name, -1)
         return rule
 
@@ -138,9 +138,9 @@ class Filters(NamedTuple):
                 for each in host_ports(pod.spec)
             )
 
-        holding = self.neighbors.holding_port(protocol, port)
+        holding = self.neighbors.by_host_port[protocol, port]
         rule = Filter(Obstacle("host-port", str(port)), str, weight, _empty_there)
-        return self._counting(rule, (pod for pod, on in holding if addresses_clash(on, address)))
+        return self._with_pods(rule, (pod for pod, on in holding if addresses_clash(on, address)))
 
     def _anti_affinity(self, old: Iterable[Footprint]) -> Iterator[Filter]:
         """It works both ways: the new pod's terms, and those of the pods that are there."""
@@ -154,8 +154,8 @@ class Filters(NamedTuple):
         for term in terms:
             key = term.topology_key
             found.setdefault(key, []).append(self.neighbors.matching(key, term))
-        for key, tally in self.neighbors.repelling(namespace, labels):
-            found.setdefault(key, []).append(tally)
+        for key, group in self.neighbors.repelling(namespace, labels):
+            found.setdefault(key, []).append(group)
 
         def candidates(rule: Filter) -> NodeSet:
             return ~(self._occupied(rule) or 0)
@@ -170,7 +170,7 @@ class Filters(NamedTuple):
 
             obstacle = Obstacle("anti-affinity", key)
             rule = Filter(obstacle, self._domain(key), weight, _empty_there, candidates)
-            yield self._tallying(rule, found[key])
+            yield self._with_counts(rule, found[key])
 
     def _affinity(self) -> Iterator[Filter]:
         """One pod must match every term. The first of a group that matches itself goes anywhere."""
@@ -202,7 +202,7 @@ class Filters(NamedTuple):
                 allows,
                 candidates,
             )
-            yield self._tallying(rule, [self.neighbors.matching(key, *terms)])
+            yield self._with_counts(rule, [self.neighbors.matching(key, *terms)])
 
     def _spread(self, spread: Spread) -> Filter:
         domains = self.placement.domains(self.workload, spread)
@@ -255,9 +255,9 @@ class Filters(NamedTuple):
                 return claim in pod.spec.claim_names
 
             allows = (lambda rule, _: not rule.counts) if one_pod else nowhere_else
-            holding = self.neighbors.holding_claim(self.workload.namespace, claim)
+            holding = self.neighbors.by_claim[self.workload.namespace, claim]
             rule = Filter(Obstacle("volume", claim), str, weight, allows, candidates)
-            yield self._counting(rule, holding)
+            yield self._with_pods(rule, holding)
 
 
 def exclusive_claims(
@@ -266,7 +266,7 @@ def exclusive_claims(
     """Those that one node alone can mount, and whether only one pod can."""
     for claim in inventory.claims_of(workload):
         modes, name = set(claim.spec.access_modes), claim.metadata.name
-        holding = neighbors.holding_claim(workload.namespace, name)
+        holding = neighbors.by_claim[workload.namespace, name]
         # Storage that needs no attaching, such as NFS, is shared whatever the claim says.
         shared = len({pod.spec.node_name for pod in holding if pod.status.condition("Ready")}) > 1
         if modes == {"ReadWriteOncePod"} or (modes == {"ReadWriteOnce"} and not shared):

@@ -12,7 +12,6 @@ from throttlewatch.kube.model.quantities import RESOURCES
 from throttlewatch.manifests import objects
 from throttlewatch.manifests.parts import PodSpec, amounts
 from throttlewatch.resources.totals import effective, peak
-from throttlewatch.rollout.workload import pod_of
 
 _IN_BYTES = ("memory", "storage", "hugepages")
 _ANY_ADDRESS = ("", "0.0.0.0")
@@ -29,7 +28,7 @@ class Footprint:
     @classmethod
     def of(cls, pod: objects.Pod) -> "Footprint":
         """Of a pod that exists."""
-        return cls(pod_of(pod.spec), pod.spec, pod.metadata.labels)
+        return cls(pod.spec.pod_resources, pod.spec, pod.metadata.labels)
 
     @cached_property
     def requests(self) -> dict[str, int]:
@@ -57,12 +56,8 @@ class Footprint:
     def _others(self, requests: bool) -> dict[str, int]:
         """Resources beyond CPU and memory, such as GPUs."""
         declared = [
-            (
-                "init" if init and not each.restart_policy else "app",
-                each.resources.limits | (each.resources.requests if requests else {}),
-            )
-            for init, group in ((True, self.spec.init_containers), (False, self.spec.containers))
-            for each in group
+            (role, each.resources.limits | (each.resources.requests if requests else {}))
+            for each, role in self.spec.roles
         ]
         names = {name for _, values in declared for name in values} - {*RESOURCES}
         return {
@@ -93,13 +88,12 @@ def quantity(name: str, amount: int) -> str:
 
 def host_ports(spec: PodSpec) -> list[tuple[str, int, str]]:
     """Protocol, port and address. On the host's network every declared port is one."""
-    running = (*spec.containers, *(each for each in spec.init_containers if each.restart_policy))
-    return [
-        (port.protocol, number, port.host_ip)
-        for container in running
-        for port in container.ports
-        if (number := port.host_port or port.port * spec.host_network)
-    ]
+    found = []
+    for port in (port for each in spec.lasting_containers for port in each.ports):
+        number = port.port if spec.host_network and not port.host_port else port.host_port
+        if number:
+            found.append((port.protocol, number, port.host_ip))
+    return found
 
 
 def addresses_clash(one: str, other: str) -> bool:

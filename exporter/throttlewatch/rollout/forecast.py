@@ -22,17 +22,10 @@ from throttlewatch.rollout.other_resources import review_others
 from throttlewatch.rollout.placement import Placement
 from throttlewatch.rollout.quotas import Pods, Quotas, QuotaUsage
 from throttlewatch.rollout.simulation import Placed, Run, Simulation, Stall
-from throttlewatch.rollout.workload import Bounds, WorkloadSpec, pod_of
+from throttlewatch.rollout.workload import Bounds, WorkloadSpec
 
 # What changes add: by node and resource, or by namespace, ResourceQuota and key.
 Growth = Counter[tuple[str, ...]]
-
-_REVISION_LABELS = {
-    "Deployment": "pod-template-hash",
-    "Rollout": "rollouts-pod-template-hash",
-    "StatefulSet": "controller-revision-hash",
-    "DaemonSet": "controller-revision-hash",
-}
 
 
 class Shortfall(NamedTuple):
@@ -65,12 +58,12 @@ class Model:
 
     def as_written(self, workload: WorkloadSpec) -> PodResources:
         """Its template before admission, with what webhooks have added to its running pods."""
-        pod = pod_of(workload.spec)
+        pod = workload.spec.pod_resources
         default = self.inventory.default_class.metadata.name
         pod = replace(pod, priority_class=pod.priority_class or default or None)
         if not (self.inventory.live and workload.pods):
             return pod
-        running = pod_of(workload.pods[-1].spec)
+        running = workload.pods[-1].spec.pod_resources
         declared = {each.name for each in pod.containers}
         injected = (each for each in running.containers if each.name not in declared)
         return replace(pod, containers=(*injected, *pod.containers), overhead=running.overhead)
@@ -202,8 +195,7 @@ class Forecast:
 
     @cached_property
     def new(self) -> Footprint:
-        label = _REVISION_LABELS.get(self.workload.kind, "")
-        revision = self._staying[0].metadata.labels.get(label, "") if self._done else "new"
+        revision = self.workload.revision_of(self._done[0]) if self._done else "new"
         return self._footprint(self._written, revision)
 
     @cached_property
@@ -213,8 +205,9 @@ class Forecast:
     def _footprint(self, written: PodResources, revision: str) -> Footprint:
         workload = self.workload
         admitted = self.model.inventory.admission(workload.namespace).defaulted(written)
-        label = _REVISION_LABELS.get(workload.kind)
-        labels = {**workload.labels, **({label: revision} if label else {})}
+        labels = dict(workload.labels)
+        if workload.revision_label:
+            labels[workload.revision_label] = revision
         return Footprint(admitted, workload.spec, labels)
 
     @cached_property
@@ -230,14 +223,14 @@ class Forecast:
     @cached_property
     def _done(self) -> list[objects.Pod]:
         """The new pods of a rollout that is under way."""
-        label = _REVISION_LABELS.get(self.workload.kind, "")
-        revisions = {pod.metadata.labels.get(label) for pod in self._running}
-        if self.changed or len(revisions) < 2:
+        revision_of = self.workload.revision_of
+        if self.changed or len(set(map(revision_of, self._running))) < 2:
             return []
         fitting = [p for p in self._running if Footprint.of(p).charges == self._present.charges]
-        newest = max(fitting, key=lambda p: str(p.metadata.creation_timestamp), default=None)
-        revision = newest and newest.metadata.labels.get(label)
-        return [pod for pod in fitting if pod.metadata.labels.get(label) == revision]
+        if not fitting:
+            return []
+        newest = max(fitting, key=lambda pod: str(pod.metadata.creation_timestamp))
+        return [pod for pod in fitting if revision_of(pod) == revision_of(newest)]
 
     @cached_property
     def _staying(self) -> list[objects.Pod]:
@@ -300,9 +293,7 @@ class Forecast:
         if self._running:
             return [Placed(pod.spec.node_name, Footprint.of(pod)) for pod in self._old.values()]
         all_at_once = Bounds(0, self.replicas)
-        first = self._simulation(self._present, ()).play(
-            (), self.replicas, all_at_once, False, None
-        )
+        first = self._simulation(self._present, ()).play((), self.replicas, all_at_once, False)
         return [Placed(node, self._present) for node in first.nodes]
 
     @cached_property

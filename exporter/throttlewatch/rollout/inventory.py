@@ -1,10 +1,9 @@
-"""The objects of one audit, indexed so that the work grows with the cluster and no faster."""
+"""The objects of a cluster or of files, indexed so that work grows with them and no faster."""
 
-import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from throttlewatch.kube.model import pods
 from throttlewatch.kube.model.kinds import CUSTOM
@@ -14,16 +13,14 @@ from throttlewatch.kube.model.owners import (
     workload_of_controller,
     workload_of_pod,
 )
-from throttlewatch.kube.model.selectors import Selector, equal_to
+from throttlewatch.kube.model.selectors import equal_to
 from throttlewatch.manifests import objects
 from throttlewatch.manifests.objects import Controller, Object, Pod
 from throttlewatch.rollout.admission import Admission
-from throttlewatch.rollout.controllers import SCALER_KINDS, target_of, workloads_of
-from throttlewatch.rollout.gaps import Gaps, unknown_scalers
+from throttlewatch.rollout.controllers import SCALER_KINDS, workloads_of
+from throttlewatch.rollout.label_index import LabelIndex
 from throttlewatch.rollout.pdbs import Coverage, coverage
-from throttlewatch.rollout.workload import WorkloadSpec, pod_of
-
-T = TypeVar("T")
+from throttlewatch.rollout.workload import WorkloadSpec
 
 # A StatefulSet puts these on each pod, so they are in no template.
 _POD_IDENTITY = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
@@ -32,28 +29,8 @@ _UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "Priority
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
-class LabelIndex(Generic[T]):
-    """Items by namespace and label, so that a selector looks at few of them."""
-
-    def __init__(self, entries: Iterable[tuple[str, Mapping[str, str], T]]) -> None:
-        self._by: dict[tuple[str, ...], list[tuple[Mapping[str, str], T]]] = defaultdict(list)
-        for namespace, labels, item in entries:
-            entry = labels, item
-            for pair in ((), *labels.items()):
-                self._by[(namespace, *pair)].append(entry)
-
-    def find(self, namespace: str, selector: Selector) -> list[T]:
-        candidates = self._by.get((namespace,), [])
-        for key, operator, values in selector.requirements:
-            if operator == "In":
-                groups = [self._by.get((namespace, key, v), []) for v in dict.fromkeys(values)]
-                if sum(map(len, groups)) < len(candidates):
-                    candidates = [entry for group in groups for entry in group]
-        return [item for labels, item in candidates if selector.matches(labels)]
-
-
 class Inventory:
-    """The objects that an audit has read, grouped into workloads."""
+    """The objects that were read, grouped into workloads."""
 
     def __init__(
         self,
@@ -68,16 +45,15 @@ class Inventory:
         self._namespace = namespace
         self._by_kind: dict[str, list[Any]] = defaultdict(list)
         self._by_place: dict[tuple[str, str], list[Any]] = defaultdict(list)
-        self._similar_class: dict[str, str | None] = {}
         self._admission: dict[str, Admission] = {}
         self.replaced: list[tuple[Object, Object]] = []  # by a later, different one of its name
-        unique: dict[WorkloadKey, Object] = {}
+        self._by_key: dict[WorkloadKey, Any] = {}
         for each in found:
-            known = unique.get(each.key)
+            known = self._by_key.get(each.key)
             if known and known.model_copy(update={"file": each.file}) != each:
                 self.replaced.append((known, each))
-            unique[each.key] = each
-        for each in unique.values():
+            self._by_key[each.key] = each
+        for each in self._by_key.values():
             self._by_kind[each.kind].append(each)
             self._by_place[each.kind, each.metadata.namespace].append(each)
         self.nodes: list[objects.Node] = self._by_kind["Node"]
@@ -91,40 +67,6 @@ class Inventory:
             return self._by_kind.get(kind, [])
         return self._by_place.get((kind, namespace), [])
 
-    @cached_property
-    def not_checked(self) -> list[tuple[str, str]]:
-        """A check's id and the reason, for the objects that apply to no workload that was read."""
-        gaps = Gaps(self.workloads, self.live)
-        used = {each.key for group in self.services.values() for each in group}
-        used |= {each.pdb.key for group in self.pdbs.values() for each in group}
-        for each, selector in (
-            *((each, equal_to(each.spec.selector)) for each in self._selecting_services),
-            *((each, each.spec.selector.selector) for each in self._selecting_pdbs),
-        ):
-            if each.key not in used:
-                gaps.selects_nothing(each, [] if self.live else self._anywhere.find("", selector))
-        for kind in SCALER_KINDS:
-            for each in self.of_kind(kind):
-                gaps.check_reference(each, each.spec.scale_target_ref)
-        for each in self.of_kind("Rollout"):
-            if (ref := each.spec.workload_ref) and target_of(each, ref) not in self._controllers:
-                gaps.check_reference(each, ref)
-        for kind in ("LimitRange", "ResourceQuota"):
-            for each in self.of_kind(kind):
-                gaps.check_namespace(each)
-        for each in self.of_kind("PodDisruptionBudget"):
-            if not each.spec.selector:
-                gaps.lacks_a_selector(each)
-        return [*self.rollouts_not_checked(self.workloads), *gaps.reasons()]
-
-    def rollouts_not_checked(self, workloads: Sequence[WorkloadSpec]) -> list[tuple[str, str]]:
-        gaps, claims = Gaps(workloads, self.live), defaultdict(set)
-        for each in self.of_kind("PersistentVolumeClaim"):
-            claims[each.metadata.namespace].add(each.metadata.name)
-        for workload in workloads:
-            gaps.check_rollout(workload, claims[workload.namespace], bool(self.nodes))
-        return [*unknown_scalers(self.lacking), *gaps.reasons()]
-
     def admission(self, namespace: str) -> Admission:
         if namespace not in self._admission:
             self._admission[namespace] = Admission(
@@ -136,31 +78,18 @@ class Inventory:
         """A pod that exists has been admitted already, perhaps before a LimitRange was made."""
         exists = workload.source.status.phase
         admission = Admission((), ()) if exists else self.admission(workload.namespace)
-        return admission.defaulted(pod_of(workload.spec))
+        return admission.defaulted(workload.spec.pod_resources)
 
     def claims_of(self, workload: WorkloadSpec) -> list[objects.PersistentVolumeClaim]:
-        """Those that were read, in that order."""
-        keys = {(workload.namespace, name) for name in workload.spec.claim_names}
-        claims = self.of_kind("PersistentVolumeClaim")
-        return [claims[n] for n in sorted(self._claims[key] for key in keys if key in self._claims)]
-
-    @cached_property
-    def _claims(self) -> dict[tuple[str, str], int]:
-        claims = enumerate(self.of_kind("PersistentVolumeClaim"))
-        return {(each.metadata.namespace, each.metadata.name): n for n, each in claims}
+        """Those that were read, in the order of its volumes."""
+        kind, names = "PersistentVolumeClaim", dict.fromkeys(workload.spec.claim_names)
+        keys = (WorkloadKey("", workload.namespace, kind, name) for name in names)
+        return [self._by_key[key] for key in keys if key in self._by_key]
 
     @cached_property
     def classes(self) -> dict[str, objects.PriorityClass]:
         built_in = {n: objects.PriorityClass(value=value) for n, value in _SYSTEM_CLASSES.items()}
         return built_in | {each.metadata.name: each for each in self._by_kind["PriorityClass"]}
-
-    def similar_class(self, name: str) -> str | None:
-        """The PriorityClass that a misspelt name may mean."""
-        if name not in self._similar_class:
-            short = len(name) < 64  # difflib takes cubic time at worst
-            matches = difflib.get_close_matches(name, self.classes, 1, 0.8) if short else []
-            self._similar_class[name] = next(iter(matches), None)
-        return self._similar_class[name]
 
     @cached_property
     def default_class(self) -> objects.PriorityClass:
@@ -170,7 +99,7 @@ class Inventory:
     @cached_property
     def workloads(self) -> list[WorkloadSpec]:
         found = workloads_of(
-            {key: c for key, c in self._controllers.items() if self._workload_key(c) == key},
+            {key: c for key, c in self.controllers.items() if self._workload_key(c) == key},
             (each for kind in SCALER_KINDS for each in self.of_kind(kind)),
             self.of_kind("VerticalPodAutoscaler"),
         )
@@ -209,7 +138,7 @@ class Inventory:
     @cached_property
     def services(self) -> Mapping[WorkloadSpec, list[objects.Service]]:
         found = defaultdict(list)
-        for service in self._selecting_services:
+        for service in self.selecting_services:
             for workload in self._behind(service):
                 found[workload].append(service)
         return found
@@ -217,7 +146,7 @@ class Inventory:
     @cached_property
     def pdbs(self) -> Mapping[WorkloadSpec, list[Coverage]]:
         found = defaultdict(list)
-        for pdb in self._selecting_pdbs:
+        for pdb in self.selecting_pdbs:
             namespace, selector = pdb.metadata.namespace, pdb.spec.selector.selector
             matching = self._pod_index.find(namespace, selector)
             covering = coverage(pdb, self._template_index.find(namespace, selector), matching)
@@ -226,12 +155,12 @@ class Inventory:
         return found
 
     @property
-    def _selecting_services(self) -> list[objects.Service]:
+    def selecting_services(self) -> list[objects.Service]:
         ordered = sorted(self.of_kind("Service"), key=lambda each: each.key)
         return [each for each in ordered if each.spec.selector and each.spec.type != "ExternalName"]
 
     @property
-    def _selecting_pdbs(self) -> list[Any]:
+    def selecting_pdbs(self) -> list[Any]:
         ordered = sorted(self.of_kind("PodDisruptionBudget"), key=lambda each: each.key)
         return [each for each in ordered if each.spec.selector]
 
@@ -254,15 +183,14 @@ class Inventory:
         return found
 
     @cached_property
-    def _controllers(self) -> dict[WorkloadKey, Controller]:
-        everything = (each for group in self._by_kind.values() for each in group)
-        return {each.key: each for each in everything if isinstance(each, Controller)}
+    def controllers(self) -> dict[WorkloadKey, Controller]:
+        return {key: each for key, each in self._by_key.items() if isinstance(each, Controller)}
 
     @cached_property
     def _known_owners(self) -> Mapping[str, Mapping[Owner, Owner]]:
         """By namespace, the workload of each controller."""
         found: dict[str, dict[Owner, Owner]] = defaultdict(dict)
-        for each in self._controllers.values():
+        for each in self.controllers.values():
             own, owner = Owner(each.kind, each.metadata.name), each.metadata.controller
             found[each.metadata.namespace][own] = (
                 owner if owner and owner.kind in CUSTOM else workload_of_controller(own, owner)
@@ -299,10 +227,6 @@ class Inventory:
         return LabelIndex(
             ((w.namespace, p.metadata.labels, (w, p)) for w in self.workloads for p in w.members),
         )
-
-    @cached_property
-    def _anywhere(self) -> LabelIndex[WorkloadSpec]:
-        return LabelIndex(("", each.pod_labels, each) for each in self.workloads)
 
     def _behind(self, service: objects.Service) -> list[WorkloadSpec]:
         namespace, labels = service.metadata.namespace, service.spec.selector

@@ -86,16 +86,6 @@ class Neighbors:
                     if term.matches(namespace, labels):
                         yield term.topology_key, self._holding(term)
 
-    def holding_port(self, protocol: str, port: int) -> list[tuple[Pod, str]]:
-        """With the address that each listens on."""
-        return self._ports.get((protocol, port), [])
-
-    def holding_claim(self, namespace: str, claim: str) -> list[Pod]:
-        return self._claims.get((namespace, claim), [])
-
-    def requests_on(self, node: str, resource: str) -> list[tuple[Pod, int]]:
-        return self._requests.get((node, resource), [])
-
     def domain(self, node: str, topology_key: str) -> str | None:
         return self.nodes[node].metadata.labels.get(topology_key) if node in self.nodes else None
 
@@ -105,12 +95,12 @@ class Neighbors:
         pods = [p for each in first.namespaces for p in find(each, selector)] if selector else []
         for term in others:
             pods = [p for p in pods if term.matches(p.metadata.namespace, p.metadata.labels)]
-        return self._tally(pods, key)
+        return self._counted(pods, key)
 
     def _find_holding(self, term: Term) -> PodCounts:
-        return self._tally(self._anti_affinities[term], term.topology_key)
+        return self._counted(self._anti_affinities[term], term.topology_key)
 
-    def _tally(self, pods: Iterable[Pod], key: str) -> PodCounts:
+    def _counted(self, pods: Iterable[Pod], key: str) -> PodCounts:
         domains = {id(pod): self.domain(pod.spec.node_name, key) for pod in pods}
         return PodCounts(frozenset(domains), Counter(d for d in domains.values() if d is not None))
 
@@ -155,7 +145,8 @@ class Neighbors:
         return found
 
     @cached_property
-    def _ports(self) -> dict[tuple[str, int], list[tuple[Pod, str]]]:
+    def by_host_port(self) -> defaultdict[tuple[str, int], list[tuple[Pod, str]]]:
+        """By protocol and port, with the address that each listens on."""
         found = defaultdict(list)
         for pod in self._placed:
             for protocol, port, address in host_ports(pod.spec):
@@ -163,7 +154,8 @@ class Neighbors:
         return found
 
     @cached_property
-    def _claims(self) -> dict[tuple[str, str], list[Pod]]:
+    def by_claim(self) -> defaultdict[tuple[str, str], list[Pod]]:
+        """By namespace and claim."""
         found = defaultdict(list)
         for pod in self._placed:
             for claim in pod.spec.claim_names:
@@ -171,7 +163,8 @@ class Neighbors:
         return found
 
     @cached_property
-    def _requests(self) -> dict[tuple[str, str], list[tuple[Pod, int]]]:
+    def by_request(self) -> defaultdict[tuple[str, str], list[tuple[Pod, int]]]:
+        """By node and a resource such as a GPU, with the amount."""
         found = defaultdict(list)
         for pod in self._placed:
             for name, amount in Footprint.of(pod).requests.items():

@@ -28,7 +28,7 @@ class NodeIndex:
     """Nodes by label and by taint."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self.nodes = list({node.metadata.name: node for node in nodes}.values())
+        self.nodes = nodes
         self.names = [node.metadata.name for node in self.nodes]
         self.positions = {name: position for position, name in enumerate(self.names)}
         self.all: NodeSet = (1 << len(self.nodes)) - 1
@@ -64,19 +64,17 @@ class NodeIndex:
     def tolerated_by(self, tolerations: Sequence[Taint], lenient: bool) -> NodeSet:
         """`lenient` also tolerates what Kubernetes itself taints a node for."""
         tolerated = set(self._of_state) if lenient else set()
-        for key, value, effect in {
-            (each.key, None if each.operator == "Exists" else each.value, each.effect)
-            for each in tolerations
-        }:
-            taints = self._taints.get((key, value, effect), ())
-            tolerated.update(taints)
+        for each in tolerations:
+            value = None if each.operator == "Exists" else each.value
+            tolerated.update(self._taints.get((each.key, value, each.effect), ()))
         return self._with_only(frozenset(tolerated))
 
     def _index_taints(self) -> None:
         groups: dict[frozenset[_Taint], list[int]] = defaultdict(list)
         for position, node in enumerate(self.nodes):
             own = [(each.key, each.value, each.effect) for each in node.spec.taints]
-            own += [_CORDON] * node.spec.unschedulable
+            if node.spec.unschedulable:
+                own.append(_CORDON)
             groups[frozenset(t for t in own if t[2] != "PreferNoSchedule")].append(position)
         self._untainted = self._at(groups.pop(frozenset(), []))
         uses = Counter(taint for group in groups for taint in group)

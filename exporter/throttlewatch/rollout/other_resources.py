@@ -11,7 +11,6 @@ from throttlewatch.kube.model.quantities import RESOURCES
 from throttlewatch.manifests.objects import LimitRange, LimitRangeSpec
 from throttlewatch.manifests.parts import Container, PodSpec, Quantities, ResourceRequirements
 from throttlewatch.rollout.admission import Admission, AnyEffect, LimitDiffers
-from throttlewatch.rollout.workload import pod_of
 
 _BOUNDS = ("default", "default_request", "max", "min", "max_limit_request_ratio")
 
@@ -32,7 +31,7 @@ def review_others(spec: PodSpec, limit_ranges: Sequence[LimitRange]) -> Iterator
             }
         )
         admission = Admission([_limit_range(each, name) for each in limit_ranges], ())
-        pod = pod_of(alone)
+        pod = alone.pod_resources
         effects = admission.review(pod)
         if name.startswith("hugepages-") or ("/" in name and "kubernetes.io/" not in name):
             effects += _overcommitted(pod)

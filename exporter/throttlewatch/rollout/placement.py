@@ -27,8 +27,8 @@ class Domains:
         # For each domain, the number of nodes that take the pod now.
         self.open_nodes = dict.fromkeys(compress(self._values, self._counted), 0) | in_use
         self.open_count = len(in_use)
-        closed = index.names_of(counted & index.cordoned)
         # The nodes whose domain has no open one.
+        closed = index.names_of(counted & index.cordoned)
         self.cordoned = [name for name in closed if self.of_node(name) not in in_use]
 
     def of_node(self, name: str) -> str | None:
@@ -77,7 +77,7 @@ class Placement:
         self._domains = kept(Domains)
         self._names = kept(NodeIndex.names_of)
         self._by_node = kept(self._count_by_node)
-        self._by_domain = kept(self._count_by_domain)
+        self.counts = kept(self._count_by_domain)
 
     @cached_property
     def index(self) -> NodeIndex:
@@ -117,9 +117,6 @@ class Placement:
             if each.strict == spread.strict:
                 counted &= index.with_key(each.topology_key)
         return self._domains(index, spread.topology_key, counted, self.eligible(workload))
-
-    def counts(self, namespace: str, selector: Selector, domains: Domains) -> Counter[str]:
-        return self._by_domain(namespace, selector, domains)
 
     def nodes_without_room(self, workload: WorkloadSpec, request: Amounts) -> list[str]:
         nodes, room_on = self.open_nodes(workload).names, self.room_without(workload, workload.pods)
@@ -182,8 +179,7 @@ class Placement:
         self, namespace: str, selector: Selector, domains: Domains
     ) -> Counter[str]:
         found: Counter[str] = Counter()
-        by_node = self._by_node(namespace, selector)
-        for node, count in by_node.items():
+        for node, count in self._by_node(namespace, selector).items():
             if (domain := domains.of_node(node)) is not None:
                 found[domain] += count
         return found

@@ -58,13 +58,14 @@ class Simulation(NamedTuple):
     def outcome(self, old: Sequence[Placed], replicas: int, bounds: Bounds, in_order: bool) -> Run:
         """A run that finishes if any does, with the stall of any that does not."""
         first = self.play(old, replicas, bounds, in_order, None)
-        count = min(_MOST_RUNS, _PODS_IN_ALL_RUNS // max(1, replicas)) * first.tight
-        for seed in range(count):
+        if not first.tight:
+            return first
+        for seed in range(min(_MOST_RUNS, _PODS_IN_ALL_RUNS // max(1, replicas))):
             other = self.play(old, replicas, bounds, in_order, random.Random(seed), not first.stall)
-            if bool(other.stall) != bool(first.stall):
-                stall = first.stall or other.stall
-                finished = other if first.stall else first
-                return finished._replace(stall=stall and stall._replace(certain=False))
+            if first.stall and not other.stall:
+                return other._replace(stall=first.stall._replace(certain=False))
+            if other.stall and not first.stall:
+                return first._replace(stall=other.stall._replace(certain=False))
         return first
 
     def play(
@@ -73,7 +74,7 @@ class Simulation(NamedTuple):
         replicas: int,
         bounds: Bounds,
         in_order: bool,
-        chance: random.Random | None,
+        chance: random.Random | None = None,
         with_obstacles: bool = True,
     ) -> Run:
         """`in_order` removes the last old pod first, as a StatefulSet does."""
@@ -105,16 +106,18 @@ class Simulation(NamedTuple):
         for each in old:
             state.add(*each, 1)
         for node, pod in old:
-            state.add(node, pod, -(not surge))
+            if not surge:
+                state.add(node, pod, -1)
             obstacle = state.obstacle(node)
-            state.add(node, pod, -surge)
+            if surge:
+                state.add(node, pod, -1)
             if obstacle:
                 obstacles[obstacle] += 1
             else:
                 state.add(node, self.new, 1)
                 nodes.append(node)
-        stall = Stall(len(nodes), obstacles.total() * surge, obstacles) if obstacles else None
-        return Run(nodes, stall, False)
+        stall = Stall(len(nodes), obstacles.total() if surge else 0, obstacles)
+        return Run(nodes, stall if obstacles else None, False)
 
 
 class _State:

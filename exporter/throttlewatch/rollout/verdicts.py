@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.parts import HOSTNAME
-from throttlewatch.rollout.effects import remedy, resource_name
+from throttlewatch.rollout.effects import resource_name, sentence_and_fix
 from throttlewatch.rollout.effects import sentence as sentence
 from throttlewatch.rollout.filters import Obstacle
 from throttlewatch.rollout.footprint import quantity
@@ -36,6 +37,11 @@ _MAKE_ROOM = {
 _ADDED_ON_DEMAND = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
 
 
+class _Fix(NamedTuple):
+    advice: str
+    command: str | None
+
+
 def warnings(subject: Subject, forecast: Forecast) -> list[str]:
     """All that stands against a change. A command is on a second line."""
     defaults = (
@@ -56,12 +62,13 @@ def refusals(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
     severity: Severity = "error" if forecast.workload.replicas else "warning"
     short = forecast.shortfalls()
     if refusing := [each for each in forecast.effects if each.refuses]:
-        said = [sentence(each) for each in refusing]
-        more = f" There are {len(said) - 3} more such faults." * (len(said) > 3)
-        steps = "; ".join(dict.fromkeys(map(remedy, refusing[:3])))
-        policy = " Or ask for the policy to be changed." * any(each.policy for each in refusing)
-        advice = f"{upper_first(steps)}.{policy}"
-        yield Problem(severity, " ".join(said[:3]) + more, advice)
+        sentences, fixes = zip(*map(sentence_and_fix, refusing[:3]), strict=True)
+        message, advice = " ".join(sentences), upper_first("; ".join(dict.fromkeys(fixes))) + "."
+        if len(refusing) > 3:
+            message += f" There are {len(refusing) - 3} more such faults."
+        if any(each.policy for each in refusing):
+            advice += " Or ask for the policy to be changed."
+        yield Problem(severity, message, advice)
     elif first := next((each for each in short if each.for_good), None):
         usage, count = first.usage, forecast.total if forecast.rolls else 1
         size = "" if _counts_pods(usage) else f" of {quantity(usage.key, usage.new)}"
@@ -95,15 +102,14 @@ def _short_of_quota(subject: Subject, forecast: Forecast, short: Sequence[Shortf
         f"need {quantity(usage.key, short[0].during)}. {_bounds(forecast)}"
     )
     if fewer := _fewer_available(subject, forecast):
-        return Problem("error", message, f"{fewer[0]}, or {_raise(short)}.", fewer[1])
-    advice = _raise(short)
-    return Problem("error", message, f"{upper_first(advice)}.", *_quota_fix(subject, short))
+        return Problem("error", message, f"{fewer.advice}, or {_raise(short)}.", fewer.command)
+    return Problem("error", message, f"{upper_first(_raise(short))}.", *_quota_fix(subject, short))
 
 
 def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Problem:
     workload, ranked = forecast.workload, stall.obstacles.most_common()
     why = "; ".join(f"{counted(count, 'node')}: {_obstacle(each)}" for each, count in ranked[:3])
-    beside = f" beside {counted(stall.old, 'old pod')}" * bool(stall.old)
+    beside = f" beside {counted(stall.old, 'old pod')}" if stall.old else ""
     where = "its node does not take" if workload.kind == "DaemonSet" else "no node takes"
     message = (
         f"A rollout {'stalls' if stall.certain else 'can stall'} with {stall.ready} of "
@@ -122,10 +128,10 @@ def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Probl
         needed = counted(forecast.replicas + (not forecast.bounds.unavailable), "pod")
         make_room = make_room.replace("a node", f"enough nodes for {needed}")
     if fewer := _fewer_available(subject, forecast):
-        return Problem(severity, message, f"{fewer[0]}, or {make_room}.", fewer[1])
+        return Problem(severity, message, f"{fewer.advice}, or {make_room}.", fewer.command)
     if (recreate := _recreate(subject, forecast)) and cause != "room":
-        return Problem(severity, message, f"{recreate[0]} Or {make_room}.", recreate[1])
-    otherwise = f" {recreate[0]}" if recreate else ""
+        return Problem(severity, message, f"{recreate.advice} Or {make_room}.", recreate.command)
+    otherwise = f" {recreate.advice}" if recreate else ""
     return Problem(severity, message, f"{upper_first(make_room)}.{otherwise}")
 
 
@@ -152,13 +158,12 @@ def _claim_held(
     return Problem("error" if certain else "warning", message, advice, command)
 
 
-def _fewer_available(subject: Subject, forecast: Forecast) -> tuple[str, str | None] | None:
+def _fewer_available(subject: Subject, forecast: Forecast) -> _Fix | None:
     """The least maxUnavailable that works and leaves a pod running."""
     workload, (surge, unavailable) = forecast.workload, forecast.bounds
     if workload.kind == "DaemonSet":
-        bounds: Json = {"maxSurge": 0, "maxUnavailable": 1}
         works = surge and forecast.finishes(Bounds(0, 1))
-        return _with_bounds(subject, bounds, "maxSurge: 0 and maxUnavailable: 1") if works else None
+        return _with_bounds(subject, maxSurge=0, maxUnavailable=1) if works else None
     if not workload.strategy or not forecast.finishes(Bounds(surge, forecast.replicas)):
         return None
 
@@ -170,18 +175,17 @@ def _fewer_available(subject: Subject, forecast: Forecast) -> tuple[str, str | N
     index = 0 if not counts or finishes(counts[0]) else bisect_left(counts, True, 1, key=finishes)
     if index == len(counts):
         return None
-    count = counts[index]
-    return _with_bounds(subject, {"maxUnavailable": count}, f"maxUnavailable: {count}")
+    return _with_bounds(subject, maxUnavailable=counts[index])
 
 
-def _with_bounds(subject: Subject, bounds: Json, text: str) -> tuple[str, str | None] | None:
-    change = subject.workload.change_of_bounds(bounds)
-    return (
-        (f"Let an old pod go first with {text}", subject.patch_object(change)) if change else None
-    )
+def _with_bounds(subject: Subject, **bounds: int) -> _Fix | None:
+    if not (change := subject.workload.change_of_bounds(bounds)):
+        return None
+    text = " and ".join(f"{key}: {value}" for key, value in bounds.items())
+    return _Fix(f"Let an old pod go first with {text}", subject.patch_object(change))
 
 
-def _recreate(subject: Subject, forecast: Forecast) -> tuple[str, str | None] | None:
+def _recreate(subject: Subject, forecast: Forecast) -> _Fix | None:
     workload = forecast.workload
     change, how = workload.change_to_recreate, "the Recreate strategy"
     if workload.kind == "Rollout":  # which has no such strategy
@@ -190,7 +194,7 @@ def _recreate(subject: Subject, forecast: Forecast) -> tuple[str, str | None] | 
     if not change or not forecast.finishes(Bounds(0, forecast.replicas)):
         return None
     advice = f"With {how} it finishes, and is down until a new pod is ready."
-    return advice, subject.patch_object(change)
+    return _Fix(advice, subject.patch_object(change))
 
 
 def _counts_pods(usage: QuotaUsage) -> bool:

@@ -1,18 +1,14 @@
-"""What a finding is about: a controller with its template, or a pod that has none."""
+"""A workload: a controller with its template, or a pod that has none."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
-from throttlewatch.kube.model import pods
 from throttlewatch.kube.model.owners import Owner, WorkloadKey
-from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.manifests import objects, parts
-from throttlewatch.manifests.parts import amounts, scaled
+from throttlewatch.manifests.parts import scaled
 from throttlewatch.manifests.strategies import Strategy, UpdateStrategy
 from throttlewatch.patch.change import Path, Value
-from throttlewatch.resources.totals import effective
 
 Values = dict[Path, Value]
 
@@ -23,7 +19,13 @@ _BOUNDS_KEYS = {
     "DeploymentConfig": "rollingParams",
 }
 _DEPLOYER_LABEL = "openshift.io/deployer-pod-for.name"
-_REVISION_LABELS = {"Rollout": "rollouts-pod-template-hash", "DeploymentConfig": "deployment"}
+_REVISION_LABELS = {
+    "Deployment": "pod-template-hash",
+    "Rollout": "rollouts-pod-template-hash",
+    "DeploymentConfig": "deployment",
+    "StatefulSet": "controller-revision-hash",
+    "DaemonSet": "controller-revision-hash",
+}
 
 
 class Bounds(NamedTuple):
@@ -74,18 +76,16 @@ class WorkloadSpec:
 
     @property
     def revision_label(self) -> str:
-        """The label that tells the pods of one rollout from those of the next."""
-        return _REVISION_LABELS.get(self.kind, "pod-template-hash")
+        """The label that tells the pods of one rollout from those of the next, or an empty one."""
+        return _REVISION_LABELS.get(self.kind, "")
+
+    def revision_of(self, pod: objects.Pod) -> str:
+        return pod.metadata.labels.get(self.revision_label, "")
 
     @property
     def current_pods(self) -> list[objects.Pod]:
         """Those that show what webhooks make of the template. One from a file may be newer."""
         return self.pods if self.source.metadata.creation_timestamp else []
-
-    @cached_property
-    def lasting_containers(self) -> list[parts.Container]:
-        sidecars = (each for each in self.spec.init_containers if each.restart_policy == "Always")
-        return [*self.spec.containers, *sidecars]
 
     @property
     def is_batch(self) -> bool:
@@ -132,10 +132,9 @@ class WorkloadSpec:
     @property
     def update_strategy(self) -> UpdateStrategy | None:
         """A StatefulSet's or a DaemonSet's."""
-        if self.kind in ("StatefulSet", "DaemonSet") and isinstance(
-            self.source, objects.Controller
-        ):
-            return self.source.spec.update_strategy
+        source = self.source
+        if self.kind in ("StatefulSet", "DaemonSet") and isinstance(source, objects.Controller):
+            return source.spec.update_strategy
         return None
 
     def change_of_bounds(self, bounds: Mapping[str, Value]) -> Values:
@@ -178,27 +177,3 @@ class WorkloadSpec:
         surge = scaled(update.max_surge, self.replicas, round_up=True)
         unavailable = scaled(update.max_unavailable, self.replicas, round_up=False)
         return Bounds(surge, unavailable if surge else max(1, unavailable))
-
-
-def pod_of(spec: parts.PodSpec) -> pods.PodResources:
-    def container(each: parts.Container, role: pods.Role) -> pods.Container:
-        return pods.Container(each.name, role, each.resources.parsed)
-
-    first = (
-        container(each, "sidecar" if each.restart_policy == "Always" else "init")
-        for each in spec.init_containers
-    )
-    return pods.PodResources(
-        containers=(*first, *(container(each, "app") for each in spec.containers)),
-        resources=spec.resources.parsed,
-        priority_class=spec.priority_class_name or None,
-        overhead=amounts(spec.overhead),
-        has_deadline=spec.active_deadline_seconds is not None,
-    )
-
-
-def request_with(pod: pods.PodResources, advice: Mapping[str | None, int]) -> Amounts:
-    """`advice` has CPU requests by container, and for spec.resources under None."""
-    for name, millicores in advice.items():
-        pod = pod.with_cpu(name, millicores, None)  # the limit has no part in the result
-    return effective(pod).requests

@@ -147,14 +147,12 @@ def drain_deadlock(subject: Subject) -> Iterator[Problem]:
                 change: Values = {path_of(workload, spread, "nodeTaintsPolicy"): "Honor"}
                 if spread.min_domains > 1:
                     change[path_of(workload, spread, "minDomains")] = 1
+                when = "Node {} is cordoned, but" if cordoned else "Once node {} is cordoned,"
                 yield Problem(
                     "error" if cordoned else "warning",
-                    f"{'Node' if cordoned else 'Once node'} {node} is cordoned, "
-                    f"{'but ' * cordoned}its "
-                    f"{spread.topology_key} still counts in the spread, so "
-                    f"{counted(unplaceable, 'evicted pod')} "
-                    f"cannot be placed. PodDisruptionBudget {pdb.metadata.name} then blocks "
-                    "every further eviction.",
+                    f"{when.format(node)} its {spread.topology_key} still counts in the spread, so "
+                    f"{counted(unplaceable, 'evicted pod')} cannot be placed. "
+                    f"PodDisruptionBudget {pdb.metadata.name} then blocks every further eviction.",
                     "Let the spread leave out cordoned nodes.",
                     subject.patch(change),
                 )

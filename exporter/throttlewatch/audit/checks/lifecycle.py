@@ -136,7 +136,7 @@ def prestop_needs_shell(subject: Subject) -> Iterator[Problem]:
 
 def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
     workload = subject.workload
-    for container in () if workload.runs_once else workload.lasting_containers:
+    for container in () if workload.runs_once else workload.spec.lasting_containers:
         script = parse_script([*container.command, *container.args])
         if script.shell and script.commands and not script.passes_sigterm:
             yield Problem(
@@ -150,7 +150,9 @@ def shell_swallows_sigterm(subject: Subject) -> Iterator[Problem]:
 
 def _hooks(workload: WorkloadSpec) -> list[tuple[Container, Hook]]:
     return [
-        (each, hook) for each in workload.lasting_containers if (hook := each.lifecycle.pre_stop)
+        (each, hook)
+        for each in workload.spec.lasting_containers
+        if (hook := each.lifecycle.pre_stop)
     ]
 
 

@@ -1,5 +1,6 @@
 """Priority classes that are missing, or that no ResourceQuota caps."""
 
+import difflib
 from collections.abc import Iterator
 
 from throttlewatch.rollout.subject import Problem, Subject
@@ -9,9 +10,9 @@ def class_missing(subject: Subject) -> Iterator[Problem]:
     inventory, name = subject.inventory, subject.workload.spec.priority_class_name
     if not name or name in inventory.classes:
         return
-    if similar := inventory.similar_class(name):
-        advice = f"Did you mean {similar}?"
-        command = subject.patch({("priorityClassName",): similar})
+    if matches := difflib.get_close_matches(name, inventory.classes, n=1, cutoff=0.8):
+        advice = f"Did you mean {matches[0]}?"
+        command = subject.patch({("priorityClassName",): matches[0]})
     else:
         advice = "Remove the name, or create the class; this value is the default's."
         value = f"--value={inventory.default_class.value}"
@@ -39,8 +40,7 @@ def unfenced(subject: Subject) -> Iterator[Problem]:
         or own.value <= inventory.default_class.value
     ):
         return
-    admission = inventory.admission(workload.namespace)
-    if admission.caps_priority_class(name):
+    if inventory.admission(workload.namespace).caps_priority_class(name):
         return
     pods = inventory.most_pods_by_class[workload.namespace, name]
     scope = {"scopeName": "PriorityClass", "operator": "In", "values": [name]}

@@ -80,7 +80,8 @@ def _needs_a_spare_node(subject: Subject, forecast: Forecast) -> Iterator[Proble
         change = workload.change_of_bounds({"maxUnavailable": 1})
         needed = workload.replicas + (1 if change else forecast.bounds.surge)
         advice = "With fewer, let an old pod go first with maxUnavailable: 1."
-        advice += " With one replica, that means downtime." * (workload.replicas == 1)
+        if workload.replicas == 1:
+            advice += " With one replica, that means downtime."
         yield Problem(
             "warning" if workload.replicas > 2 else "info",
             f"Because of {why}, a rollout stalls unless there are {needed} "
@@ -97,7 +98,7 @@ def _advised(subject: Subject) -> Forecast | None:
     limits = {each.name: each.desired.limits.millicores for each in pod.containers}
     for name, request in subject.advised.items():
         limit = pod.resources.limits.millicores if name is None else limits.get(name)
-        pod = pod.with_cpu(name, request, limit and max(limit, request))
+        pod = pod.with_cpu(name, request, max(limit, request) if limit else None)
     return subject.model.forecast(subject.workload, pod)
 
 

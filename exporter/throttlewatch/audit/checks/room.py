@@ -7,8 +7,9 @@ from dataclasses import replace
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.kube.model.quantities import RESOURCES, Amounts, Resource
 from throttlewatch.patch.change import Named
+from throttlewatch.resources.totals import effective
 from throttlewatch.rollout.subject import Problem, Subject
-from throttlewatch.rollout.workload import Values, request_with
+from throttlewatch.rollout.workload import Values
 from throttlewatch.text import counted, cpu_quantity, memory_quantity, some
 
 _STEPS = 100  # in which a request is lowered until it fits
@@ -31,18 +32,19 @@ def fits_no_node(subject: Subject) -> Iterator[Problem]:
             )
         return
     pod = subject.inventory.admitted(workload)
-    present = _misfit(subject, pod, request_with(pod, {}), "Its")
-    if present:
-        yield present
-    elif subject.advised and (
-        later := _misfit(subject, pod, request_with(pod, subject.advised), "The advised")
-    ):
-        yield later
+    problem = _misfit(subject, pod, advised=False)
+    if not problem and subject.advised:
+        for name, millicores in subject.advised.items():
+            pod = pod.with_cpu(name, millicores, None)  # the limit has no part in the result
+        problem = _misfit(subject, pod, advised=True)
+    if problem:
+        yield problem
 
 
-def _misfit(subject: Subject, pod: PodResources, request: Amounts, whose: str) -> Problem | None:
+def _misfit(subject: Subject, pod: PodResources, advised: bool) -> Problem | None:
     workload, placement = subject.workload, subject.placement
-    wanted = f"{whose} request of {_text(request)}"
+    request = effective(pod).requests
+    wanted = f"{'The advised' if advised else 'Its'} request of {_text(request)}"
     replicas, unavailable = workload.replicas, workload.bounds.unavailable
     # Jobs wait for room as a matter of course, and a DaemonSet has a pod for each node.
     needs_room = not workload.is_batch and workload.kind != "DaemonSet"
@@ -56,7 +58,7 @@ def _misfit(subject: Subject, pod: PodResources, request: Amounts, whose: str) -
 
     def lowered() -> str | None:
         # A StatefulSet does not replace a pod that is stuck in Pending.
-        if whose != "Its" or workload.kind == "StatefulSet":
+        if advised or workload.kind == "StatefulSet":
             return None
         return _lowered(
             subject, pod, request, lambda less: fits_empty(less) and slots(less) >= needed
@@ -93,12 +95,8 @@ def _lowered(
     """Scale every container's request alike, in as few resources as will do."""
 
     def scaled(amounts: Amounts, kinds: tuple[Resource, ...], step: int) -> Amounts:
-        return Amounts(
-            *(
-                v and v * step // _STEPS if k in kinds else v
-                for k, v in zip(RESOURCES, amounts, strict=True)
-            )
-        )
+        pairs = zip(RESOURCES, amounts, strict=True)
+        return Amounts(*(v * step // _STEPS if v and kind in kinds else v for kind, v in pairs))
 
     if any(pod.resources.requests) or any(pod.resources.limits) or any(pod.overhead):
         return None
@@ -128,6 +126,7 @@ def _lowered(
 
 
 def _text(amounts: Amounts) -> str:
-    cpu = amounts.cores and f"{cpu_quantity(amounts.cores)} CPU"
-    memory = amounts.memory_bytes and memory_quantity(amounts.memory_bytes)
-    return " and ".join(str(each) for each in (cpu, memory) if each) or "nothing"
+    parts = [f"{cpu_quantity(amounts.cores)} CPU"] if amounts.cores else []
+    if amounts.memory_bytes:
+        parts.append(memory_quantity(amounts.memory_bytes))
+    return " and ".join(parts) or "nothing"

@@ -35,7 +35,7 @@ class ServedPort(NamedTuple):
 def served_ports(subject: Subject) -> list[ServedPort]:
     """Those first at which a lost request matters most."""
     workload, found = subject.workload, []
-    lasting = [] if workload.runs_once else workload.lasting_containers
+    lasting = [] if workload.runs_once else workload.spec.lasting_containers
     for service in subject.inventory.services.get(workload, ()) if lasting else ():
         for port in service.spec.ports:
             target = port.target_port or port.port

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from throttlewatch.kube.model.selectors import Selector, equal_to
 from throttlewatch.manifests.parts import Spread
 from throttlewatch.patch.change import Path
+from throttlewatch.rollout.neighbors import narrowed
 from throttlewatch.rollout.placement import Domains
 from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.rollout.workload import Values, WorkloadSpec
@@ -21,7 +21,7 @@ def label_missing(subject: Subject) -> Iterator[Problem]:
             nodes = f"{counted(len(lacking), 'eligible node')} ({some(lacking)})"
             effect = "its pods stay Pending" if everywhere else "its pods never go there"
             change: Values = {path_of(workload, spread, "whenUnsatisfiable"): "ScheduleAnyway"}
-            if spread.model_fields_set & {"min_domains"}:  # the API allows it only if strict
+            if "min_domains" in spread.model_fields_set:  # the API allows it only if strict
                 change[path_of(workload, spread, "minDomains")] = None
             yield Problem(
                 "error" if everywhere else "warning",
@@ -37,8 +37,7 @@ def counts_old_pods(subject: Subject) -> Iterator[Problem]:
         yield Problem(
             "warning" if any(each.strict for each in blind) else "info",
             f"Its spread over {some([each.topology_key for each in blind])} counts the old pods "
-            f"during "
-            "a rollout, so the new ones can end up uneven.",
+            "during a rollout, so the new ones can end up uneven.",
             "Count each revision by itself.",
             subject.patch(_by_revision(subject.workload)),
         )
@@ -46,7 +45,7 @@ def counts_old_pods(subject: Subject) -> Iterator[Problem]:
 
 def skewed(subject: Subject) -> Iterator[Problem]:
     workload = subject.workload
-    revisions = {pod.metadata.labels.get(workload.revision_label) for pod in workload.pods}
+    revisions = {workload.revision_of(pod) for pod in workload.pods}
     if len(revisions) != 1 or workload.is_batch or workload.kind == "DaemonSet":
         return  # no pods, or a rollout is moving them
     for spread in workload.spec.topology_spread_constraints:
@@ -56,9 +55,8 @@ def skewed(subject: Subject) -> Iterator[Problem]:
         if not counts:
             continue
         if len(counts) < domains.open_count:
-            counts[
-                next(n for n, nodes in domains.open_nodes.items() if nodes and n not in counts)
-            ] = 0
+            empty = next(n for n, nodes in domains.open_nodes.items() if nodes and n not in counts)
+            counts[empty] = 0
         most, least = (pick(sorted(counts), key=counts.__getitem__) for pick in (max, min))
         if counts[most] - counts[least] <= spread.max_skew:
             continue
@@ -70,8 +68,8 @@ def skewed(subject: Subject) -> Iterator[Problem]:
         yield Problem(
             "warning" if spread.strict else "info",
             f"It has {counted(counts[most], 'pod')} in {spread.topology_key}={most} and "
-            f"{counts[least]} in "
-            f"{least}, against a maxSkew of {spread.max_skew}. Nothing moves running pods back.",
+            f"{counts[least]} in {least}, against a maxSkew of {spread.max_skew}. "
+            "Nothing moves running pods back.",
             "Roll it out again, with each revision counted by itself."
             if change
             else "Replace its pods.",
@@ -82,11 +80,10 @@ def skewed(subject: Subject) -> Iterator[Problem]:
 
 def counts_by_domain(subject: Subject, spread: Spread, domains: Domains) -> Counter[str]:
     workload = subject.workload
-    if spread.label_selector is None:
-        return Counter()
     labels = workload.pods[-1].metadata.labels if workload.pods else workload.labels
-    same = equal_to({key: labels[key] for key in spread.match_label_keys if key in labels})
-    selector = Selector(spread.label_selector.selector.requirements + same.requirements)
+    selector = narrowed(spread.label_selector, labels, spread.match_label_keys, [])
+    if selector is None:
+        return Counter()
     return subject.placement.counts(workload.namespace, selector, domains)
 
 
