@@ -1,13 +1,13 @@
-"""What the checks cannot tell: objects that apply to no workload, and rollouts not played."""
+"""What the checks cannot tell, such as of kinds not read, or objects that apply to nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.finding import NotChecked
+from throttlewatch.audit.finding import Check, NotChecked
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import equal_to
-from throttlewatch.manifests.objects import Object
+from throttlewatch.manifests.objects import KINDS, Controller, Object
 from throttlewatch.rollout.bounds import bounds_of
 from throttlewatch.rollout.controllers import SCALER_KINDS, target_of
 from throttlewatch.rollout.inventory import Inventory
@@ -31,6 +31,25 @@ class _Gap(NamedTuple):
     key: WorkloadKey
     why: str
     checks: tuple[str, ...]
+
+
+def unread(inventory: Inventory, checks: Sequence[Check]) -> Iterator[NotChecked]:
+    """For the kinds that could not be read, and the objects that a namesake replaced."""
+    lacking = inventory.lacking
+    for kind, described in KINDS.items():
+        if described.model is Controller and kind in lacking:
+            yield NotChecked("all", f"for each {kind} without pods: {lacking[kind]}")
+    for old, new in inventory.replaced:
+        reason = (
+            f"{old.kind} {old.metadata.name} of {old.file} is replaced by that of {new.file}; "
+            "audit one environment at a time"
+        )
+        yield NotChecked("all", reason)
+    for check in checks:
+        if reasons := [lacking[kind] for kind in check.needs if kind in lacking]:
+            yield NotChecked(check.id, reasons[0])
+        elif reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
+            yield NotChecked(check.id, f"in part: {reasons[0]}")
 
 
 def gaps_of(inventory: Inventory, only: WorkloadKey | None = None) -> Iterator[NotChecked]:
@@ -69,10 +88,10 @@ def _of_rollout(inventory: Inventory, workload: WorkloadSpec) -> Iterator[_Gap]:
     if inventory.nodes and workload.why_not_played:
         yield _Gap(workload.key, workload.why_not_played, ("surge-blocked",))
     read = {each.metadata.name for each in inventory.claims_of(workload)}
-    unread = [name for name in workload.spec.claim_names if name not in read]
+    missing = [name for name in workload.spec.claim_names if name not in read]
     alone = workload.replicas == 1 and bounds_of(workload, 1).unavailable
-    if unread and not (alone or inventory.live):
-        why = f"its PersistentVolumeClaim {unread[0]} was not read"
+    if missing and not (alone or inventory.live):
+        why = f"its PersistentVolumeClaim {missing[0]} was not read"
         yield _Gap(workload.key, why, ("surge-blocked",))
 
 

@@ -14,9 +14,8 @@ from throttlewatch.audit.finding import (
     Peaks,
     adjusted,
 )
-from throttlewatch.audit.gaps import gaps_of
+from throttlewatch.audit.gaps import gaps_of, unread
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.manifests.objects import KINDS, Controller
 from throttlewatch.manifests.source import Skipped
 from throttlewatch.patch.kubectl import Kubectl
 from throttlewatch.rollout.forecast import Model
@@ -46,24 +45,12 @@ def run_checks(
     peaks: Peaks | None = None,
 ) -> Result:
     """Workloads that are not `among` those given are context, and are not counted either."""
-    lacking, checks, not_checked = inventory.lacking, [], []
-    for kind, described in KINDS.items():
-        if described.model is Controller and kind in lacking:
-            not_checked.append(NotChecked("all", f"for each {kind} without pods: {lacking[kind]}"))
-    for old, new in inventory.replaced:
-        reason = (
-            f"{old.kind} {old.metadata.name} of {old.file} is replaced by that of {new.file}; "
-            "audit one environment at a time"
-        )
-        not_checked.append(NotChecked("all", reason))
-    for check in (check for check in CHECKS if check.id not in ignored):
-        if reasons := [lacking[kind] for kind in check.needs if kind in lacking]:
-            not_checked.append(NotChecked(check.id, reasons[0]))
-            continue
-        checks.append(check)
-        if reasons := [lacking[kind] for kind in check.uses if kind in lacking]:
-            not_checked.append(NotChecked(check.id, f"in part: {reasons[0]}"))
-    not_checked += (each for each in gaps_of(inventory, only) if each.id not in ignored)
+    wanted = [check for check in CHECKS if check.id not in ignored]
+    checks = [check for check in wanted if not inventory.lacking.keys() & check.needs]
+    not_checked = [
+        *unread(inventory, wanted),
+        *(each for each in gaps_of(inventory, only) if each.id not in ignored),
+    ]
     model = Model(inventory)
     findings: list[Finding] = []
     workloads = [each for each in inventory.workloads if among is None or each.key in among]
@@ -83,8 +70,8 @@ def run_checks(
 
 def _finding(check: Check, subject: Subject, problem: Problem, line: int | None) -> Finding:
     problem = adjusted(subject, problem)
-    key, fix = subject.workload.key, [each for each in (problem.advice, problem.command) if each]
-    text = "\n".join(map(printable, fix))
+    key = subject.workload.key
+    fix = "\n".join(printable(each) for each in (problem.advice, problem.command) if each)
     return Finding(
         check.id,
         problem.severity,
@@ -92,7 +79,7 @@ def _finding(check: Check, subject: Subject, problem: Problem, line: int | None)
         key.kind,
         key.name,
         problem.message,
-        text,
+        fix,
         subject.workload.source.file,
         line,
     )

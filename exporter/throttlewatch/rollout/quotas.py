@@ -1,10 +1,11 @@
 """The room that ResourceQuotas leave for a workload's old and new pods."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
+from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.objects import ResourceQuota
 from throttlewatch.rollout.admission import in_scope
 from throttlewatch.rollout.bounds import old_pods_kept, turning_points
@@ -54,25 +55,24 @@ class Quotas:
     def __init__(self, inventory: Inventory, pods_of: Callable[[WorkloadSpec], Pods]) -> None:
         """`pods_of` gives those that a workload has, or would have as written."""
         self._inventory, self._pods_of = inventory, pods_of
-        self._written: dict[int, Counter[str]] = {}
-        self._leaving: dict[int, Counter[str]] = {}
-        self._by_namespace: dict[str, list[WorkloadSpec]] = {}
-        self._ending: dict[str, list[Footprint]] = {}
-        for workload in inventory.workloads:
-            self._by_namespace.setdefault(workload.namespace, []).append(workload)
+        self._used: dict[WorkloadKey, Counter[str]] = {}  # as written, by ResourceQuota
+        self._freed: dict[WorkloadKey, Counter[str]] = defaultdict(Counter)  # by pods that end
         for pod in (pod for pod in inventory.pods if pod.metadata.deletion_timestamp):
-            self._ending.setdefault(pod.metadata.namespace, []).append(Footprint.of(pod))
+            for each in inventory.of_kind("ResourceQuota", pod.metadata.namespace):
+                self._freed[each.key].update(_charges(each, Footprint.of(pod)))
+        self._by_namespace: dict[str, list[WorkloadSpec]] = defaultdict(list)
+        for workload in (each for each in inventory.workloads if not each.runs_once):
+            self._by_namespace[workload.namespace].append(workload)
 
     def usages(
         self, workload: WorkloadSpec, old: Pods, pending: Pods, new: Footprint
     ) -> Iterator[QuotaUsage]:
         """`old` are the pods that it runs, or would run as written. Pending ones go at once."""
-        namespace = workload.namespace
-        for each in self._inventory.admission(namespace).resource_quotas:
-            charges = self._charges(each, new)
+        for each in self._inventory.of_kind("ResourceQuota", workload.namespace):
+            charges = _charges(each, new)
             if not charges:
                 continue
-            by_pod = {pod: self._charges(each, pod) for pod in (*old, *pending)}
+            by_pod = {pod: _charges(each, pod) for pod in (*old, *pending)}
             for key, charge in charges.items():
                 before: Counter[int] = Counter()
                 for pod, count in old.items():
@@ -83,34 +83,25 @@ class Quotas:
                 if written := key not in each.status.used:
                     used, counted = self._used_as_written(each)[key], not workload.runs_once
                 else:
-                    used = units(key, each.status.used[key]) - self._used_by_ending(each)[key]
+                    used = units(key, each.status.used[key]) - self._freed[each.key][key]
                     # Where the pods are known and it has none, it is new to the count.
                     counted = bool(workload.pods) or "Pod" in self._inventory.lacking
                 others = max(0, used - own if counted else used)
                 hard = units(key, each.spec.hard[key])
                 yield QuotaUsage(each.metadata.name, key, hard, others, before, charge, written)
 
-    def _charges(self, resource_quota: ResourceQuota, pod: Footprint) -> dict[str, int]:
-        hard = resource_quota.spec.hard
-        if not in_scope(resource_quota, pod.pod, pod.across_namespaces):
-            return {}
-        return {key: amount for key, amount in pod.charges.items() if key in hard}
-
-    def _used_by_ending(self, resource_quota: ResourceQuota) -> Counter[str]:
-        if id(resource_quota) not in self._leaving:
-            used = self._leaving[id(resource_quota)] = Counter()
-            for pod in self._ending.get(resource_quota.metadata.namespace, ()):
-                used.update(self._charges(resource_quota, pod))
-        return self._leaving[id(resource_quota)]
-
     def _used_as_written(self, resource_quota: ResourceQuota) -> Counter[str]:
         """For one from a file, which has no status. Jobs come and go, and do not count."""
-        if id(resource_quota) not in self._written:
-            used = self._written[id(resource_quota)] = Counter()
+        if resource_quota.key not in self._used:
+            used = self._used[resource_quota.key] = Counter()
             for workload in self._by_namespace[resource_quota.metadata.namespace]:
-                if workload.runs_once:
-                    continue
                 for pod, count in self._pods_of(workload).items():
-                    charges = self._charges(resource_quota, pod)
+                    charges = _charges(resource_quota, pod)
                     used.update({key: count * amount for key, amount in charges.items()})
-        return self._written[id(resource_quota)]
+        return self._used[resource_quota.key]
+
+
+def _charges(resource_quota: ResourceQuota, pod: Footprint) -> dict[str, int]:
+    if not in_scope(resource_quota, pod.pod, pod.across_namespaces):
+        return {}
+    return {key: amount for key, amount in pod.charges.items() if key in resource_quota.spec.hard}

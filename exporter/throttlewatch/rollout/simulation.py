@@ -57,7 +57,7 @@ class Simulation(NamedTuple):
 
     def outcome(self, old: Sequence[Placed], replicas: int, bounds: Bounds, in_order: bool) -> Run:
         """A run that finishes if any does, with the stall of any that does not."""
-        first = self.play(old, replicas, bounds, in_order, None)
+        first = self.play(old, replicas, bounds, in_order)
         if not first.tight:
             return first
         for seed in range(min(_MOST_RUNS, _PODS_IN_ALL_RUNS // max(1, replicas))):
