@@ -284,6 +284,18 @@ def test_a_near_miss_is_checked_and_raises_nothing(tmp_path, check, objects):
     assert [r for each, r in result.not_checked if each == check and "in part" not in r] == []
 
 
+@pytest.mark.parametrize(("revisions", "skewed"), [("11", True), ("12", False)])
+def test_a_stateful_set_is_not_called_skewed_during_its_rollout(tmp_path, revisions, skewed):
+    pods = [running(f"web-{number}", "a") for number in range(2)]
+    for pod, revision in zip(pods, revisions, strict=True):
+        pod["metadata"]["labels"] = {"app": "web", "controller-revision-hash": revision}
+        pod["metadata"]["ownerReferences"][0] |= {"kind": "StatefulSet", "name": "web"}
+
+    result = audit(tmp_path, [with_spread(2) | {"kind": "StatefulSet"}, *ZONES, *pods])
+
+    assert ("spread-skewed" in [each.id for each in result.findings]) == skewed
+
+
 def test_the_advised_request_has_to_fit_too(tmp_path):
     def messages(millicores):
         advised = {WorkloadKey("", "shop", "Deployment", "web"): {"app": millicores}}

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.audit.setups import custom, instance, keda, owned, role_budget
+from tests.audit.setups import custom, instance, inventory, keda, owned, role_budget
 from tests.support import manifests as make
 from tests.support.daemon import clean_environment
 from tests.support.manifests import budget, container, service, spread
@@ -106,6 +106,21 @@ def test_the_fixes_change_a_custom_kind_and_nothing_else_in_it(cluster, kind):
     assert app.items() >= containers[1].items()
 
 
+def test_a_spread_that_becomes_a_preference_loses_its_min_domains(cluster, tmp_path):
+    namespace = "custom-min-domains"
+    made = make.deployment(topologySpreadConstraints=[spread(topologyKey="rack", minDomains=2)])
+    create(cluster, namespace, made)
+    found = run_checks(inventory(tmp_path, made, make.node("a"), namespace=namespace)).findings
+    [fix] = (each.fix for each in found if each.id == "topology-label-missing")
+
+    paste(cluster, fix.splitlines()[1])
+
+    stored = json.loads(cluster.kubectl("-n", namespace, "get", "deployment", "web", "-ojson"))
+    [constraint] = stored["spec"]["template"]["spec"]["topologySpreadConstraints"]
+    assert constraint["whenUnsatisfiable"] == "ScheduleAnyway"
+    assert "minDomains" not in constraint
+
+
 def test_a_kind_that_is_not_installed_is_no_gap_but_a_forbidden_one_is(cluster):
     namespace = "custom-forbidden"
     scaled = [make.deployment(replicas=1), keda(minReplicaCount=3), budget(minAvailable=2)]
@@ -124,9 +139,9 @@ def test_a_kind_that_is_not_installed_is_no_gap_but_a_forbidden_one_is(cluster):
     assert "pdb-blocks-eviction" not in [each.id for each in run_checks(everything).findings]
 
     eventually(lambda: read(limited, namespace).workloads)
-    inventory = read(limited, namespace)
-    assert inventory.lacking.keys() & {*INSTALLED, "VerticalPodAutoscaler"} == {*INSTALLED}
-    reasons = " ".join(each.reason for each in run_checks(inventory).not_checked)
+    partly = read(limited, namespace)
+    assert partly.lacking.keys() & {*INSTALLED, "VerticalPodAutoscaler"} == {*INSTALLED}
+    reasons = " ".join(each.reason for each in run_checks(partly).not_checked)
     assert "you may not list rollouts" in reasons
     assert "you may not list scaledobjects" in reasons
 
