@@ -153,7 +153,9 @@ def test_a_missing_memory_figure_and_eviction_rank_say_why(page, visit, tree, se
     url = serve("--path.cgroup", tree.root, "--path.pods", pods).url
     eventually(lambda: get(f"{url}/api/v1/pods/shop/web")[0] == 200)
 
-    visit("shop/web", url=url)
+    visit(url=url)
+    expect(page.locator(".note")).to_contain_text("no memory cgroup")
+    turn_to(page, "shop/web")
 
     printed = " ".join(run("explain", "shop/web", "--url", url).stdout.split())
     for reason in (NO_MEMORY, "rank is unknown, because the memory usage"):

@@ -120,7 +120,8 @@ export function listView(node, query, change, hold) {
     pods.length ? table(node, pods, query.get("sort") ?? DEFAULT_SORT, change, hold) : empty("No pod matches the filter."),
     h("p", { class: "faint note" },
       "Throttled is the share of CFS periods in which a CPU limit was hit. Delay is what that adds to work, at the 99th percentile; ",
-      "backlog means that the work never catches up. Advised is the CPU limit that the pod's first fix sets."),
+      "backlog means that the work never catches up. Advised is the CPU limit that the pod's first fix sets.",
+      pods.some((pod) => memoryOf(pod) == null) && ` Where Memory is ${NONE}, the daemon reads no memory cgroup of that pod.`),
   ];
 }
 
