@@ -16,6 +16,7 @@ from typing import Any
 
 import yaml
 
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.files import Files
@@ -67,22 +68,24 @@ def _trial(chart: Path, values: Path) -> tuple[str, str]:
         }
     known = [WorkloadKey("", "shop", *each) for each in workloads]
     (release,) = releases(
-        [], HelmOptions(str(chart), [str(values)]), BuildOptions(), known, Files()
+        {}, HelmOptions(str(chart), [str(values)]), BuildOptions(), known, Files()
     )
     if not isinstance(release, Release) or not changes:
         return "left alone", str(release) if changes else "it renders no workload"
-    edits = release.edit(changes)
-    for each in edits.left_alone:
+    draft = Draft(Files())
+    left_alone = release.edit(changes, draft)
+    edits = draft.edits()
+    for each in left_alone:
         del planned[each.change.objects[0].kind, each.change.objects[0].name]
     written = values.with_name("after.yaml")
-    written.write_bytes(edits.files[0].after if edits.files else values.read_bytes())
+    written.write_bytes(edits[0].after if edits else values.read_bytes())
     after = _template(chart, written)
     expected = before | {path: v for each in planned.values() for path, v in each.items()}
     if wrong := _differing(expected, after) - _differing(before, _template(chart, values)):
         return "wrong", "\n".join(sorted(map(str, wrong)))
     counts = f"{len(planned)} of {len(workloads)} workloads changed"
-    details = [counts, *(each.reason for each in edits.left_alone), written.read_text()]
-    return "left alone" if edits.left_alone else "right keys", "\n".join(details)
+    details = [counts, *(each.reason for each in left_alone), written.read_text()]
+    return "left alone" if left_alone else "right keys", "\n".join(details)
 
 
 def main(folder: Path) -> None:

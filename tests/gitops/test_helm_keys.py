@@ -19,6 +19,7 @@ from tests.support.charts import (
     write,
 )
 from tests.support.programs import ROOT
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm import HelmOptions, releases
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions
@@ -59,7 +60,7 @@ def release(values="", path="web"):
     if values is not None:
         write({"mine.yaml": values})
     asked = HelmOptions(str(path), ["mine.yaml"], "shop")
-    (only,) = releases([], asked, BuildOptions("prod"), [], Files())
+    (only,) = releases({}, asked, BuildOptions("prod"), [], Files())
     return only
 
 
@@ -76,7 +77,8 @@ def test_only_the_value_changes_and_a_second_run_changes_nothing():
 
     assert Path("mine.yaml").read_bytes().decode() == text.replace("300m", "1500m")
     assert Path("web/values.yaml").read_text() == SIZED
-    assert release(None).edit([change]) == ([], [])
+    draft = Draft(Files())
+    assert (release(None).edit([change], draft), draft.edits()) == ([], [])
 
 
 def test_our_own_chart():

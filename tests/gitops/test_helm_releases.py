@@ -7,6 +7,8 @@ import yaml
 
 from tests.support.charts import SIZED, apply, chart, cpu, deployment, found, work_in, write
 from throttlewatch.errors import UserError
+from throttlewatch.gitops.draft import Draft
+from throttlewatch.manifests.files import Files
 
 MINE = "resources:\n  limits:\n    cpu: 300m  # ours\n"
 FULLNAME = '{{ contains "web" .Release.Name | ternary .Release.Name (print .Release.Name "-web") }}'
@@ -243,12 +245,13 @@ def test_two_applications_in_one_file_are_edited_one_after_the_other():
     write({"apps.yaml": one + "---\n" + one.replace("shop", "blog")})
     shop, blog = found()
 
-    (first,) = shop.edit([cpu(limits="400m")]).files
-    so_far = {str(Path("apps.yaml").resolve()): first.after}
-    (second,) = blog.edit([cpu("blog-web", limits="500m")], so_far).files
+    draft = Draft(Files())
+    assert shop.edit([cpu(limits="400m")], draft) == []
+    assert blog.edit([cpu("blog-web", limits="500m")], draft) == []
 
+    (edit,) = draft.edits()
     assert [
-        each["spec"]["source"]["helm"]["valuesObject"] for each in yaml.safe_load_all(second.after)
+        each["spec"]["source"]["helm"]["valuesObject"] for each in yaml.safe_load_all(edit.after)
     ] == [{"replicas": 2, "resources": {"limits": {"cpu": limit}}} for limit in ("400m", "500m")]
 
 

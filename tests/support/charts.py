@@ -7,8 +7,10 @@ from pathlib import Path
 import yaml
 
 from tests.support.programs import need
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm import HelmOptions, releases
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.build import read_each
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import find_sources
 from throttlewatch.manifests.source import BuildOptions
@@ -68,16 +70,20 @@ def found(*known, path=".", **options):
     """Known workloads are Deployments, given as namespace/name."""
     keys = [WorkloadKey("", n.split("/")[0], "Deployment", n.split("/")[1]) for n in known]
     files = Files()
-    sources = find_sources([path], files).sources
+    sources = {each: [] for each in find_sources([path], files).sources}
+    others = [each for each in sources if each.kind != "chart"]
+    for source, parsed in read_each(others, BuildOptions(), files):
+        sources[source] = [each for each in parsed if not isinstance(each, Exception)]
     return releases(sources, HelmOptions(**options), BuildOptions(), keys, files)
 
 
 def apply(release, *changes):
     """Writes the files, and returns the reasons for what was left alone."""
-    edits = release.edit(changes)
-    for each in edits.files:
+    draft = Draft(Files())
+    left_alone = release.edit(changes, draft)
+    for each in draft.edits():
         Path(each.path).write_bytes(each.after)
-    return [each.reason for each in edits.left_alone]
+    return [each.reason for each in left_alone]
 
 
 def resources_by_helm(*arguments):

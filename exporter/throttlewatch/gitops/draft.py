@@ -1,9 +1,12 @@
-"""Files with edits that are not yet written, and the objects in them."""
+"""The user's files with edits that are not yet written."""
 
+import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.change import FileEdit, ObjectChange, Path
@@ -12,68 +15,54 @@ from throttlewatch.patch.yamlfile import YamlFile
 
 
 class Draft:
-    """Edited files by their real paths. A failed attempt is made on a copy, and dropped."""
+    """All editors work on one, so that several of them can change the same file."""
 
     def __init__(self, files: Files) -> None:
         self._files = files
-        self._read: dict[str, tuple[FileEdit, YamlFile]] = {}  # shared by all copies
-        self._open: dict[str, tuple[FileEdit, YamlFile]] = {}
+        # By real path: the path as given, the bytes on disk, and the file so far.
+        self._open: dict[str, tuple[str, bytes | None, YamlFile]] = {}
 
-    def copy(self) -> "Draft":
-        other = Draft(self._files)
-        other._read = self._read
-        other._open = {real: (edit, file.copy()) for real, (edit, file) in self._open.items()}
-        return other
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Its edits are dropped if it raises."""
+        saved = dict(self._open)
+        try:
+            yield
+        except Exception:
+            self._open = saved
+            raise
 
     def open(self, path: str) -> YamlFile:
+        """Edits of the result count until the file is opened again. Raises EditError."""
         real = os.path.realpath(path)
         if real not in self._open:
-            if real not in self._read:
-                if not os.path.isfile(path):
-                    raise EditError("it is no regular file")
-                try:
-                    data = self._files.read(path)
-                except SourceError as error:
-                    raise EditError(error.cause) from None
-                self._read[real] = FileEdit(path, data, data), YamlFile(data)
-            edit, file = self._read[real]
-            self._open[real] = edit, file.copy()
-        return self._open[real][1]
+            if not os.path.isfile(path):
+                raise EditError("it is no regular file")
+            try:
+                data = self._files.read(path)
+            except SourceError as error:
+                raise EditError(error.cause) from None
+            self._open[real] = path, data, YamlFile(data)
+        path, before, file = self._open[real]
+        self._open[real] = path, before, file.copy()  # an attempt may have to go back
+        return self._open[real][2]
 
     def create(self, path: str, data: bytes) -> YamlFile:
-        self._open[os.path.realpath(path)] = FileEdit(path, None, data), YamlFile(data)
+        self._open[os.path.realpath(path)] = path, None, YamlFile(data)
         return self.open(path)
 
     def has(self, path: str) -> bool:
         return os.path.realpath(path) in self._open or os.path.lexists(path)
 
+    def set_values(self, changes: Sequence[tuple[Manifest, ObjectChange]]) -> None:
+        """Objects of one document are set together, since they may share an anchor."""
+        by_document: dict[tuple[str, int], dict[Path, Any]] = defaultdict(dict)
+        for written, change in changes:
+            for path, value in change.values.items():
+                by_document[written.file, written.document][written.path + path] = value
+        for (file, document), values in by_document.items():
+            self.open(file).set_all(document, values)
+
     def edits(self) -> list[FileEdit]:
-        edits = (edit._replace(after=file.to_bytes()) for edit, file in self._open.values())
-        return [each for each in edits if each.after != each.before]
-
-
-def objects_in(file: YamlFile) -> Iterator[tuple[int, Path, str, dict[str, Any]]]:
-    """Each object's document, its path in any List, its kind, and itself."""
-
-    def below(index: int, raw: Any, path: Path, kind: str) -> Iterator[Any]:
-        if isinstance(raw, list):
-            for place, item in enumerate(raw):
-                yield from below(index, item, (*path, place), kind)
-        elif isinstance(raw, dict) and isinstance(own := raw.get("kind") or kind, str):
-            if own.endswith("List") and "items" in raw:
-                yield from below(index, raw["items"], (*path, "items"), own.removesuffix("List"))
-            else:
-                yield index, path, own, raw
-
-    for index, document in enumerate(file.documents):
-        yield from below(index, document, (), "")
-
-
-def set_values(file: YamlFile, places: Sequence[tuple[int, Path, ObjectChange]]) -> None:
-    """Objects of one document are set together, since they may share an anchor."""
-    by_document: dict[int, dict[Path, Any]] = {}
-    for index, start, change in places:
-        values = by_document.setdefault(index, {})
-        values |= {start + path: value for path, value in change.values.items()}
-    for index, values in by_document.items():
-        file.set_all(index, values)
+        edits = (FileEdit(path, old, file.to_bytes()) for path, old, file in self._open.values())
+        return sorted(each for each in edits if each.after != (each.before or b""))

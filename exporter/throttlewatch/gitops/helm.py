@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm_chart import Chart, read_chart
 from throttlewatch.gitops.helm_declared import Declared, declared_in
 from throttlewatch.gitops.helm_edit import Editor
@@ -14,9 +15,10 @@ from throttlewatch.gitops.helm_names import RELEASE_NAME, name_and_namespace
 from throttlewatch.gitops.helm_render import Renderer, Setup
 from throttlewatch.gitops.helm_values import Layer, mapping_at, values_file
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
-from throttlewatch.patch.change import Edits, Patch
+from throttlewatch.patch.change import LeftAlone, Patch
 
 
 class HelmOptions(NamedTuple):
@@ -30,13 +32,9 @@ class HelmOptions(NamedTuple):
 class Release:
     """A chart with the user's values, rendered under the name that it has in the cluster."""
 
-    def __init__(
-        self, setup: Setup, options: BuildOptions, known: Collection[WorkloadKey], files: Files
-    ) -> None:
+    def __init__(self, setup: Setup, options: BuildOptions, known: Collection[WorkloadKey]) -> None:
         self._setup = setup
-        self._before = None
-        if setup.target and os.path.exists(setup.target.file):
-            self._before = files.read(setup.target.file)
+        self._target_is_new = setup.target and not os.path.exists(setup.target.file)
         self.name, self.namespace = name_and_namespace(setup, options, known)
         self._renderer = Renderer(setup, options, self.name, self.namespace)
         self._present = self._renderer.render()
@@ -44,17 +42,14 @@ class Release:
         used = [*setup.layers, *filter(None, [setup.target])]
         self.files = list(dict.fromkeys(layer.file for layer in used if not layer.inside))
 
-    def edit(self, changes: Sequence[Patch], edited: Mapping[str, bytes] | None = None) -> Edits:
-        """`edited` has the content so far, by real path, of files that hold other objects too."""
-        editor, target = Editor(self._setup, self._renderer, self._present), self._setup.target
-        if target is None:
-            return editor.refuse(editor.pending(changes), self._setup.refusal)
-        before = (edited or {}).get(os.path.realpath(target.file), self._before)
-        return editor.edit(changes, target, before)
+    def edit(self, changes: Sequence[Patch], draft: Draft) -> list[LeftAlone]:
+        if self._setup.target and self._target_is_new:
+            draft.create(self._setup.target.file, b"")
+        return Editor(self._setup, self._renderer, self._present, draft).edit(changes)
 
 
 def releases(
-    sources: Sequence[Source],
+    sources: Mapping[Source, Sequence[Manifest]],
     helm_options: HelmOptions,
     options: BuildOptions,
     known: Collection[WorkloadKey],
@@ -64,10 +59,10 @@ def releases(
     if helm_options.release is not None and not RELEASE_NAME.fullmatch(helm_options.release):
         raise UserError("--release takes up to 53 lowercase letters, digits, dots and hyphens")
     found: list[Release | SourceError] = []
-    for setup in _unshared(list(_setups(sources, helm_options, options, files))):
+    for setup in _unshared(list(_setups(sources, helm_options, files))):
         try:
             found.append(
-                setup if isinstance(setup, SourceError) else Release(setup, options, known, files)
+                setup if isinstance(setup, SourceError) else Release(setup, options, known)
             )
         except SourceError as error:
             found.append(error)
@@ -75,14 +70,14 @@ def releases(
 
 
 def _setups(
-    sources: Sequence[Source], asked: HelmOptions, options: BuildOptions, files: Files
+    sources: Mapping[Source, Sequence[Manifest]], asked: HelmOptions, files: Files
 ) -> Iterator[Setup | SourceError]:
     given = [values_file(file, files) for file in asked.values]
     read = list(_charts(sources, asked, files))
     yield from (each for each in read if isinstance(each, SourceError))
     charts = [each for each in read if isinstance(each, Chart)]
     ours = {os.path.realpath(source.path) for source in sources if source.kind == "chart"}
-    pairs = _paired(declared_in(sources, options, files), charts, asked)
+    pairs = _paired(declared_in(sources, files), charts, asked)
     uses = Counter(chart.source for _, own in pairs for chart in own)
     plain = [] if asked.release and uses else [c for c in charts if c.source not in uses]
     count = uses.total() + len(plain)
@@ -117,7 +112,7 @@ def _setups(
 
 
 def _charts(
-    sources: Sequence[Source], asked: HelmOptions, files: Files
+    sources: Iterable[Source], asked: HelmOptions, files: Files
 ) -> Iterator[Chart | SourceError]:
     """That of --chart comes first. It is the only one if other options describe it."""
     if asked.chart:

@@ -1,9 +1,8 @@
 """Releases that a Flux HelmRelease or an Argo CD Application declares."""
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,26 +18,14 @@ from throttlewatch.gitops.helm_values import (
     parse_values,
     values_file,
 )
-from throttlewatch.manifests.build import build
-from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.references import references
-from throttlewatch.manifests.source import BuildOptions, Source, SourceError
-from throttlewatch.patch.paths import EditError, at
-from throttlewatch.patch.yamlfile import YamlFile
+from throttlewatch.manifests.source import Source, SourceError
+from throttlewatch.patch.paths import at
 
 _GROUPS = {"HelmRelease": "helm.toolkit.fluxcd.io/", "Application": "argoproj.io/"}
-_KIND = re.compile(r"kind\"?: *['\"]?(HelmRelease|Application)\b")
 _EXACT_VERSION = re.compile(r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?")
-
-
-class _Written(NamedTuple):
-    file: str
-    document: int
-    raw: Values
-
-    def layer(self, key: Key, keeps_null: bool) -> Layer:
-        return Layer(self.file, mapping_at(self.raw, *key), key, self.document, keeps_null)
 
 
 class Declared(NamedTuple):
@@ -46,7 +33,7 @@ class Declared(NamedTuple):
 
     files: Files
     raw: Values
-    written: Sequence[_Written]  # the object, and then its patches
+    written: Sequence[Manifest]  # the object, and then its patches
     source: Key = ()  # of an Application
     overlay: str | None = None
 
@@ -115,7 +102,7 @@ class Declared(NamedTuple):
             raise self.error("patches resources in its postRenderers; change them there")
         names = map(str, list_at(spec, "chart", "spec", "valuesFiles"))
         files = [values_file(self._locate(name, chart), self.files) for name in names]
-        inline = [each.layer(("spec", "values"), len(self.written) == 1) for each in self.written]
+        inline = [_layer(each, ("spec", "values"), len(self.written) == 1) for each in self.written]
         layers = [*files, *given, *inline]
         namespace = _text(spec, "targetNamespace") or _text(self.raw, "metadata", "namespace")
         setup = Setup(chart, layers, inline[-1], self.name, namespace or None)
@@ -133,7 +120,7 @@ class Declared(NamedTuple):
         own = Path(chart.own_values or os.devnull).resolve()
         files = [*(each for each in files if Path(each.file).resolve() != own), *given]
         key = (*self.source, "helm", "valuesObject")
-        inline = [each.layer(key, False) for each in self.written]  # often applied client-side
+        inline = [_layer(each, key, False) for each in self.written]  # often applied client-side
         arguments = [
             f"--set{'-string' if at(each, ('forceString',)) else ''}={_text(each, 'name')}="
             + re.sub(r"(?<!\\),", r"\\,", _text(each, "value"))
@@ -174,38 +161,27 @@ class Declared(NamedTuple):
         raise self.error(f"uses {shown}, which is not among the files; give it as --values")
 
 
-def declared_in(
-    sources: Sequence[Source], options: BuildOptions, files: Files
-) -> Iterator[Declared]:
-    """A fault in a source is reported where its manifests are read."""
-    for source in sources:
-        with contextlib.suppress(SourceError):
-            if source.kind == "file" and source.path != "-":
-                for each in _written(source.path, files):
-                    yield from _releases(Declared(files, each.raw, [each]))
-            elif source.kind == "kustomization":
-                yield from _kustomized(source, options, files)
+def declared_in(sources: Mapping[Source, Sequence[Manifest]], files: Files) -> Iterator[Declared]:
+    for source, manifests in sources.items():
+        declaring = [each for each in manifests if _declares(each)]
+        if source.kind == "file" and source.path != "-":
+            for each in declaring:
+                yield from _releases(Declared(files, each.raw, [each]))
+        elif source.kind == "kustomization" and declaring:
+            yield from _kustomized(source, declaring, files)
 
 
-def _kustomized(source: Source, options: BuildOptions, files: Files) -> Iterator[Declared]:
+def _kustomized(source: Source, declaring: Sequence[Manifest], files: Files) -> Iterator[Declared]:
     overlay = os.path.realpath(source.path)
     used = sorted(filter(os.path.isfile, references(source.path, files).local))
-    shown = str if os.path.isabs(source.path) else os.path.relpath
-    written = [each for file in used for each in _written(shown(file), files)]
-    for built in objects_of(build(source, options, files), files) if written else ():
-        if isinstance(built, Manifest) and _declares(built.raw):
-            parts = [
-                each
-                for each in written
-                if (each.raw["kind"], _text(each.raw, "metadata", "name"))
-                == (built.kind, built.name)
-            ]
-            # The object itself, then the patches of bases, then those of the overlay.
-            parts.sort(key=lambda each: Path(each.file).resolve().is_relative_to(overlay))
-            parts.sort(key=lambda each: os.path.realpath(each.file) != os.path.realpath(built.file))
-            yield from (
-                _releases(Declared(files, built.raw, parts, overlay=overlay)) if parts else ()
-            )
+    written = [m for file in used for m in files.manifests(source.spelled(file)) if _declares(m)]
+    for built in declaring:
+        parts = [each for each in written if (each.kind, each.name) == (built.kind, built.name)]
+        # The object itself, then the patches of bases, then those of the overlay.
+        parts.sort(key=lambda each: Path(each.file).resolve().is_relative_to(overlay))
+        parts.sort(key=lambda each: os.path.realpath(each.file) != os.path.realpath(built.file))
+        if parts:
+            yield from _releases(Declared(files, built.raw, parts, overlay=overlay))
 
 
 def _releases(declared: Declared) -> Iterator[Declared]:
@@ -218,17 +194,14 @@ def _releases(declared: Declared) -> Iterator[Declared]:
     return (each for each in found if each.chart)
 
 
-def _written(file: str, files: Files) -> list[_Written]:
-    with contextlib.suppress(SourceError, EditError):
-        if _KIND.search(files.text(file)):
-            documents = enumerate(YamlFile(files.read(file)).documents)
-            return [_Written(file, index, raw) for index, raw in documents if _declares(raw)]
-    return []
+def _layer(written: Manifest, key: Key, keeps_null: bool) -> Layer:
+    values = mapping_at(written.raw, *key)
+    return Layer(written.file, values, written.path + key, written.document, keeps_null)
 
 
-def _declares(raw: Any) -> bool:
-    group = _GROUPS.get(_text(raw, "kind"))
-    return bool(group and _text(raw, "apiVersion").startswith(group))
+def _declares(manifest: Manifest) -> bool:
+    group = _GROUPS.get(manifest.kind)
+    return bool(group and _text(manifest.raw, "apiVersion").startswith(group))
 
 
 def _text(tree: Any, *key: str | int) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm_keys import Found, KeyFinder, is_amount
 from throttlewatch.gitops.helm_render import (
     ABSENT,
@@ -18,7 +19,7 @@ from throttlewatch.gitops.helm_render import (
 from throttlewatch.gitops.helm_values import Key, Layer, first_list, mapping_at, merged
 from throttlewatch.kube.model.quantities import parse_amounts
 from throttlewatch.manifests.source import SourceError
-from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, Patch, Path
+from throttlewatch.patch.change import LeftAlone, Patch, Path
 from throttlewatch.patch.paths import NULL, EditError, at, dotted
 from throttlewatch.patch.yamlfile import YamlFile
 
@@ -32,55 +33,36 @@ class _RefusedError(Exception):
     pass
 
 
-class _State(NamedTuple):
-    """The file so far, and what it is proven to change."""
-
-    file: YamlFile
-    wanted: _Wanted
-
-
 class Editor:
     """Makes one set of changes in one release."""
 
-    def __init__(self, setup: Setup, renderer: Renderer, present: Sequence[Rendered]) -> None:
+    def __init__(
+        self, setup: Setup, renderer: Renderer, present: Sequence[Rendered], draft: Draft
+    ) -> None:
         self._setup, self._renderer, self._present = setup, renderer, present
-        self._values = setup.values
+        self._values, self._draft = setup.values, draft
         self._finder = KeyFinder(setup, renderer, present)
         self._found: dict[Place, Found] = {}
+        self._proven: _Wanted = {}  # what the edits so far change
         self._random: set[Place] = set()
-        self._left_alone: list[LeftAlone] = []
 
-    def edit(self, changes: Sequence[Patch], target: Layer, before: bytes | None) -> Edits:
-        pending = self.pending(changes)
-        try:
-            state = _State(YamlFile(before or b""), {})
-        except EditError as error:
-            return self.refuse(pending, f"{target.file}: {error}")
-        everything = {place: new for _, wanted in pending for place, new in wanted.items()}
-        self._found = self._finder.find(everything)
-        for change, wanted in list(pending):
-            if lost := [place for place in wanted if place not in self._found]:
-                pending.remove((change, wanted))
-                reason = f"no key of the chart's values was found that sets {self._named(lost[0])}"
-                self._left_alone.append(LeftAlone(change, reason))
-        state = self._settle(state, target, self._sharing_keys(pending))
-        after = state.file.to_bytes()
-        files = [FileEdit(target.file, before, after)] if after != (before or b"") else []
-        return Edits(files, self._left_alone)
-
-    def refuse(self, pending: Sequence[_Pending], reason: str) -> Edits:
-        return Edits([], [*self._left_alone, *(LeftAlone(change, reason) for change, _ in pending)])
-
-    def pending(self, changes: Sequence[Patch]) -> list[_Pending]:
-        """The changes that are still to be made, with the values that differ."""
-        pending = []
+    def edit(self, changes: Sequence[Patch]) -> list[LeftAlone]:
+        pending, left_alone = [], []
         for change in changes:
             try:
                 if wanted := dict(self._wanted(change)):
                     pending.append((change, wanted))
             except _RefusedError as error:
-                self._left_alone.append(LeftAlone(change, str(error)))
-        return pending
+                left_alone.append(LeftAlone(change, str(error)))
+        if not (target := self._setup.target):
+            return left_alone + [LeftAlone(change, self._setup.refusal) for change, _ in pending]
+        self._found = self._finder.find(_joined(pending))
+        for change, wanted in list(pending):
+            if lost := [place for place in wanted if place not in self._found]:
+                pending.remove((change, wanted))
+                reason = f"no key of the chart's values was found that sets {self._named(lost[0])}"
+                left_alone.append(LeftAlone(change, reason))
+        return left_alone + self._settle(target, self._sharing_keys(pending))
 
     def _wanted(self, change: Patch) -> Iterator[tuple[Place, Any]]:
         for each in change.objects:
@@ -108,25 +90,24 @@ class Editor:
             groups.append((keys, members))
         return [members for _, members in groups]
 
-    def _settle(self, state: _State, target: Layer, groups: Sequence[list[_Pending]]) -> _State:
+    def _settle(self, target: Layer, groups: Sequence[list[_Pending]]) -> list[LeftAlone]:
         """All at once if that holds, which takes one render, and otherwise by halves."""
         members = [member for group in groups for member in group]
-        if not members:
-            return state
         try:
-            wanted = {place: new for _, each in members for place, new in each.items()}
-            return self._proven(state, target, wanted)
-        except (_RefusedError, EditError, SourceError) as error:
-            if half := len(groups) // 2:
-                state = self._settle(state, target, groups[:half])
-                return self._settle(state, target, groups[half:])
-            reason = f"{target.file}: {error}" if isinstance(error, EditError) else str(error)
-            if isinstance(error, SourceError):
-                reason = f"the chart does not take the new values: {error.cause}"
-            self._left_alone += [LeftAlone(change, reason) for change, _ in members]
-            return state
+            if members:
+                self._make(target, _joined(members))
+            return []
+        except _RefusedError as error:
+            reason = str(error)
+        except EditError as error:
+            reason = f"{target.file}: {error}"
+        except SourceError as error:
+            reason = f"the chart does not take the new values: {error.cause}"
+        if half := len(groups) // 2:
+            return self._settle(target, groups[:half]) + self._settle(target, groups[half:])
+        return [LeftAlone(change, reason) for change, _ in members]
 
-    def _proven(self, state: _State, target: Layer, wanted: _Wanted) -> _State:
+    def _make(self, target: Layer, wanted: _Wanted) -> None:
         for place, new in wanted.items():
             key, places = self._found[place]
             if others := [each for each in places if not _same(place.path, wanted.get(each), new)]:
@@ -135,19 +116,20 @@ class Editor:
                     f"{dotted(key)} also sets {other}, which is not to change alike"
                 )
         keys = {self._found[place].key: new for place, new in wanted.items()}
-        expected = state.wanted | wanted
-        file = self._written(state.file, target, keys)
-        wrong = self._wrong(file, target, expected)
+        expected = self._proven | wanted
+        trial = self._written(self._draft.open(target.file).copy(), target, keys)
+        wrong = self._wrong(trial, target, expected)
         if kept := self._whole_blocks(wanted, wrong) | self._pinned(wanted, wrong):
-            file = self._written(state.file, target, kept | keys)
-            wrong = self._wrong(file, target, expected)
+            trial = self._written(self._draft.open(target.file).copy(), target, kept | keys)
+            wrong = self._wrong(trial, target, expected)
         if wrong:
             place, names = wrong[0], ", ".join(map(dotted, keys))
             effect = "not give the new" if place in expected else "also change"
             if place in expected and expected[place] is ABSENT:
                 effect = "not remove"
             raise _RefusedError(f"changing {names} would {effect} {self._named(place)}")
-        return _State(file, expected)
+        self._written(self._draft.open(target.file), target, kept | keys)
+        self._proven = expected
 
     def _whole_blocks(self, wanted: _Wanted, wrong: Sequence[Place]) -> dict[Key, Any]:
         """A `resources` key that is set may replace a preset, whose other values must stay."""
@@ -178,7 +160,6 @@ class Editor:
         return {found.key: old[place] for place, found in own.items()}
 
     def _written(self, file: YamlFile, target: Layer, keys: Mapping[Key, Any]) -> YamlFile:
-        file = file.copy()
         document = target.document
         if not target.inside:  # later documents of a values file win
             document = max((i for i, each in enumerate(file.documents) if each), default=0)
@@ -250,6 +231,10 @@ class Editor:
             return "which objects the chart renders"
         _, kind, name = self._present[place.number].identity
         return f"{spelled(place.path)} of {kind} {name}"
+
+
+def _joined(pending: Sequence[_Pending]) -> _Wanted:
+    return {place: new for _, wanted in pending for place, new in wanted.items()}
 
 
 def _same(path: Path, one: Any, other: Any) -> bool:

@@ -11,10 +11,11 @@ from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
 from throttlewatch.gitops.helm_chart import Chart
-from throttlewatch.gitops.helm_values import Layer, Values, mapping_at, merged, with_value
-from throttlewatch.manifests.build import Built, helm_template
-from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.gitops.helm_values import Layer, Values, merged, with_value
+from throttlewatch.manifests.build import helm_template
+from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
+from throttlewatch.manifests.origins import from_helm
 from throttlewatch.manifests.source import BuildOptions, SourceError
 from throttlewatch.patch.change import Named, Path
 from throttlewatch.patch.paths import at, dotted
@@ -113,10 +114,10 @@ class Renderer:
         """Most documents are the same in each rendering, and CRDs are slow to parse."""
         if text not in self._parsed:
             found = []
-            for each in objects_of(Built(self._setup.chart.source, text), Files()):
+            for each in from_helm(text, self._setup.chart.source, Files()):
                 if isinstance(each, SourceError):
                     raise each
-                if not mapping_at(each.raw, "metadata").get("namespace"):
+                if not each.metadata.get("namespace"):
                     raw = with_value(each.raw, ("metadata", "namespace"), self._options.namespace)
                     each = each._replace(raw=raw)
                 found.append(Rendered(each, dict(_leaves(each.raw, ()))))

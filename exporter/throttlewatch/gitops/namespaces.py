@@ -11,10 +11,6 @@ from throttlewatch.manifests.source import Source
 from throttlewatch.patch.paths import at
 
 
-def written_namespace(manifest: Manifest) -> str:
-    return name if isinstance(name := at(manifest.raw, ("metadata", "namespace")), str) else ""
-
-
 class Namespaces:
     """Tells it from the workloads that run. More than one answer means that it cannot."""
 
@@ -33,15 +29,15 @@ class Namespaces:
         for source, manifests in sources:
             for each in manifests:
                 running = self._running.get((each.kind, each.name))
-                if running and not written_namespace(each):
+                if running and not each.namespace:
                     for group in _groups(source):
                         self._beside[group].append(running)
 
     def of(self, manifest: Manifest, source: Source) -> set[str]:
         if manifest.kind in CLUSTER_WIDE:
             return {""}
-        if written := written_namespace(manifest):
-            return {written}
+        if manifest.namespace:
+            return {manifest.namespace}
         if self._given != "default":
             return {self._given}
         own = self._running.get(_subject(manifest))

@@ -31,21 +31,13 @@ class Target(NamedTuple):
         return {self.name, self.written_name or self.name, self.built["metadata"]["name"]}
 
 
-class PatchFile(NamedTuple):
-    """One document of a patch file."""
-
-    file: str
-    document: int
-
-
-def patches_of(draft: Draft, kustomization: str, target: Target) -> Iterator[PatchFile]:
-    """Those that seem to be for this object, the last to be applied first. A build tells."""
+def patches_of(draft: Draft, kustomization: str, target: Target) -> Iterator[tuple[str, int, Any]]:
+    """The file, number and content of each that seems to be for it, the last applied first."""
     content = draft.open(kustomization).documents[0]
     for field in ("patchesJson6902", "patches", "patchesStrategicMerge"):
         for entry in reversed(at(content, (field,)) or []):
-            if not isinstance(
-                name := entry if isinstance(entry, str) else at(entry, ("path",)), str
-            ):
+            name = entry if isinstance(entry, str) else at(entry, ("path",))
+            if not isinstance(name, str):
                 continue
             file = os.path.normpath(os.path.join(os.path.dirname(kustomization), name))
             try:
@@ -55,7 +47,7 @@ def patches_of(draft: Draft, kustomization: str, target: Target) -> Iterator[Pat
             for index, document in reversed(list(enumerate(documents))):
                 own = {"kind": at(document, ("kind",)), "name": at(document, ("metadata", "name"))}
                 if document and _selects(at(entry, ("target",)) or own, target):
-                    yield PatchFile(file, index)
+                    yield file, index, document
 
 
 def _selects(selector: Any, target: Target) -> bool:
@@ -75,7 +67,8 @@ def sets_any(patch: Any, values: Mapping[Path, Any], built: Any) -> bool:
     return any(at(patch, each) is not None for each in blocks)
 
 
-def update(file: YamlFile, index: int, values: Mapping[Path, Any], built: Any) -> None:
+def update(draft: Draft, patch: str, index: int, values: Mapping[Path, Any], built: Any) -> None:
+    file = draft.open(patch)
     if isinstance(file.documents[index], list):
         _update_steps(file, index, values, built)
     else:
@@ -139,11 +132,10 @@ def add(
     text = _HEADER + yaml.safe_dump(
         head if merge else json_patch(values, target.built), sort_keys=False
     )
-    if b"\r\n" in owner.to_bytes():
-        text = text.replace("\n", "\r\n")
-    file = draft.create(os.path.normpath(os.path.join(folder, name)), text.encode())
+    path = os.path.normpath(os.path.join(folder, name))
+    file = draft.create(path, text.replace("\n", owner.newline).encode())
     if merge:
-        update(file, 0, values, target.built)
+        _update_merge(file, 0, values, target.built)
     selector = {"kind": kind, "name": target.name.replace(".", r"\.")}  # a regular expression
     if field == "patchesJson6902":  # it runs after the renaming, and old versions want all fields
         group, _, version = version.rpartition("/")

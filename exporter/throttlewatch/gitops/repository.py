@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from throttlewatch.errors import UserError
+from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.gitops.namespaces import Namespaces
 from throttlewatch.gitops.overlay import Overlay
@@ -16,16 +15,16 @@ from throttlewatch.gitops.plain import PlainFile, key_of
 from throttlewatch.gitops.unread import file_may_scale, may_scale, scales_by_variable
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.manifests.build import build
-from throttlewatch.manifests.documents import Manifest, objects_of
+from throttlewatch.manifests.build import read_each
+from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import find_sources
-from throttlewatch.manifests.objects import KINDS, Object
-from throttlewatch.manifests.parts import complaint
+from throttlewatch.manifests.objects import Object
+from throttlewatch.manifests.read import UNUSED, model_of
 from throttlewatch.manifests.references import references
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.manifests.unknown import is_known
-from throttlewatch.patch.change import Edits, FileEdit, LeftAlone, ObjectChange, Patch
+from throttlewatch.patch.change import Edits, LeftAlone, ObjectChange, Patch
 from throttlewatch.patch.paths import EditError, at, dotted, indexed, is_variable
 from throttlewatch.patch.yamlfile import ENCRYPTED, is_encrypted
 
@@ -52,27 +51,36 @@ class Repository:
         known: Collection[WorkloadKey],
         helm: HelmOptions = _NO_HELM_OPTIONS,
     ) -> None:
-        self._files = files = Files()
-        sources, faults = find_sources(paths, files)
-        self.not_checked = [str(each) for each in faults]
+        self.not_checked: list[str] = []
         # The files and builds that were not fully read, and may hold or patch an autoscaler.
-        self.unread = [each.file for each in faults]
+        self.unread: list[str] = []
+        self._files, self._options = Files(), options
         self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
-        self._unplaced: dict[
-            WorkloadKey, str
-        ] = {}  # why an object that may be this one is not used
+        self._unplaced: dict[WorkloadKey, str] = {}  # why what may be this object is not used
         self._objects: list[Object] = []
-        self._uses = {
-            s: references(s.path, files).local for s in sources if s.kind == "kustomization"
-        }
-        values_files = self._add_releases(sources, helm, options, known)
-        others = (
-            s for s in sources if s.kind != "chart" and os.path.realpath(s.path) not in values_files
-        )
-        read = [(source, self._read(source, options)) for source in others]
-        namespaces = Namespaces(read, known, options.namespace)
-        for source, manifests in read:
-            self._add_source(source, manifests, namespaces, options)
+        sources, faults = find_sources(paths, self._files)
+        for fault in faults:
+            self._failed(fault, may_hold_scaler=True)
+        overlays = (each for each in sources if each.kind == "kustomization")
+        self._uses = {each: references(each.path, self._files).local for each in overlays}
+        # A chart is rendered for each of its releases, and other files may declare those.
+        manifests: dict[Source, list[Manifest]] = {each: [] for each in sources}
+        broken: dict[Source, list[SourceError]] = defaultdict(list)
+        others = [each for each in sources if each.kind != "chart"]
+        for source, parsed in read_each(others, options, self._files):
+            for each in [parsed] if isinstance(parsed, SourceError) else parsed:
+                if isinstance(each, SourceError):
+                    broken[source].append(each)
+                else:
+                    manifests[source].append(each)
+        values_files = self._add_releases(releases(manifests, helm, options, known, self._files))
+        others = [each for each in others if os.path.realpath(each.path) not in values_files]
+        applied = [(each, manifests[each]) for each in others if each.kind != "leftover"]
+        namespaces = Namespaces(applied, known, options.namespace)
+        for source in others:
+            self._note_unread(source, manifests[source], broken[source])
+        for source, own in applied:
+            self._add_source(source, own, namespaces)
         self.unread = sorted(set(self.unread))
         if not (self._places or self.not_checked):
             raise UserError(f"found no workload in {', '.join(paths)}; check -f")
@@ -93,10 +101,9 @@ class Repository:
             for editor in dict.fromkeys(editors):
                 own = [o for o, e in zip(change.objects, editors, strict=True) if e is editor]
                 parts[editor][number] = change if len(own) == len(editors) else Patch(own)
-        files = _edit_all(parts, reasons)
-        return Edits(
-            files, [LeftAlone(changes[n], reasons[n]) for n in sorted(reasons)], self._files.on_disk
-        )
+        files = _edit_all(parts, reasons, self._files).edits()
+        left_alone = [LeftAlone(changes[number], reasons[number]) for number in sorted(reasons)]
+        return Edits(files, left_alone, self._files.on_disk)
 
     def _editor_of(self, change: ObjectChange) -> Editor:
         key, subject = key_of(change), f"{change.kind} {change.namespace}/{change.name}"
@@ -116,19 +123,27 @@ class Repository:
             raise EditError(f"{subject} in {label}: {error}") from None
         return editor
 
-    def _add_releases(
-        self,
-        sources: Sequence[Source],
-        helm: HelmOptions,
-        options: BuildOptions,
-        known: Collection[WorkloadKey],
-    ) -> set[str]:
+    def _failed(self, error: SourceError, may_hold_scaler: bool) -> None:
+        self.not_checked.append(str(error))
+        if may_hold_scaler:
+            self.unread.append(error.file)
+
+    def _note_unread(
+        self, source: Source, manifests: Sequence[Manifest], errors: Sequence[SourceError]
+    ) -> None:
+        for error in errors:
+            built = source.kind == "kustomization"
+            self._failed(error, built or file_may_scale(source.path, self._files))
+        if source.kind == "leftover" and any(is_known(m) or may_scale(m) for m in manifests):
+            error = SourceError(source.file, f"{UNUSED}; name it with -f to edit it")
+            self._failed(error, any(map(may_scale, manifests)))
+
+    def _add_releases(self, found: Sequence[Release | SourceError]) -> set[str]:
         """Returns their values files."""
         files: set[str] = set()
-        for release in releases(sources, helm, options, known, self._files):
+        for release in found:
             if isinstance(release, SourceError):
-                self.not_checked.append(str(release))
-                self.unread.append(release.file)
+                self._failed(release, may_hold_scaler=True)
                 continue
             files.update(map(os.path.realpath, release.files))
             source = Source("chart", release.name, release.name)
@@ -137,40 +152,15 @@ class Repository:
                 self._add(key, _Place(release, manifest, f"the Helm release {release.name}"))
         return files
 
-    def _read(self, source: Source, options: BuildOptions) -> list[Manifest]:
-        if source.kind == "component":
-            return []
-        try:
-            found = list(objects_of(build(source, options, self._files), self._files))
-        except SourceError as error:
-            found = [error]
-        self.not_checked += (str(each) for each in found if isinstance(each, SourceError))
-        manifests = [each for each in found if isinstance(each, Manifest)]
-        broken = len(manifests) < len(found)
-        if broken and (source.kind == "kustomization" or file_may_scale(source.path, self._files)):
-            self.unread.append(source.file)
-        if source.kind != "leftover":
-            return manifests
-        if any(map(is_known, manifests)):
-            cause = "no kustomization uses it, so it may be a patch; name it with -f to edit it"
-            self.not_checked.append(f"{source.file}: {cause}")
-        self.unread += (each.file for each in manifests if may_scale(each))
-        return []
-
-    def _add_source(
-        self, source: Source, built: list[Manifest], namespaces: Namespaces, options: BuildOptions
-    ) -> None:
+    def _add_source(self, source: Source, built: list[Manifest], namespaces: Namespaces) -> None:
         keyed = list(self._keyed(source, built, namespaces))
-        editor: Editor = PlainFile(source, self._files, dict(keyed))
+        editor: Editor = PlainFile(source, dict(keyed))
         if source.kind == "kustomization":
-            editor = Overlay(
-                source, options, self._files, built, dict(keyed), partial(self._other_user, source)
-            )
+            other_user = partial(self._other_user, source)
+            editor = Overlay(source, self._options, self._files, built, dict(keyed), other_user)
         for key, manifest in keyed:
-            line = manifest.line_of(()) if source.kind == "file" else None
-            self._add(
-                key, _Place(editor, manifest, f"{source.file}:{line}" if line else source.file)
-            )
+            line = f":{manifest.line_of(())}" if source.kind == "file" else ""
+            self._add(key, _Place(editor, manifest, source.file + line))
 
     def _keyed(
         self, source: Source, manifests: Iterable[Manifest], namespaces: Namespaces
@@ -180,37 +170,28 @@ class Repository:
                 if may_scale(each):
                     self.unread.append(each.file)
                 continue
-            keys = [
-                WorkloadKey("", n, each.kind, each.name)
-                for n in sorted(namespaces.of(each, source))
-            ]
+            choice = sorted(namespaces.of(each, source))
+            keys = [WorkloadKey("", namespace, each.kind, each.name) for namespace in choice]
             if not keys[1:]:
                 yield keys[0], each
                 continue
-            choice = " or ".join(key.namespace for key in keys)
-            reason = f"{each.kind} {each.name} names no namespace, and may be in {choice}; give -n"
-            self.not_checked.append(f"{source.file}: {reason}")
-            if may_scale(each):
-                self.unread.append(each.file)
-            self._unplaced |= dict.fromkeys(keys, f"{source.file}: {reason}")
+            cause = f"names no namespace, and may be in {' or '.join(choice)}; give -n"
+            error = SourceError(source.file, f"{each.kind} {each.name} {cause}")
+            self._failed(error, may_scale(each))
+            self._unplaced |= dict.fromkeys(keys, str(error))
 
     def _add(self, key: WorkloadKey, place: _Place) -> None:
         self._places[key].append(place)
-        raw, file, line_of = place.manifest
-        raw = _with_default_target(raw)
+        manifest = place.manifest._replace(raw=_with_default_target(place.manifest.raw))
         try:
-            found = KINDS[key.kind].model.model_validate(raw | {"throttlewatch/file": file})
-        except ValidationError as error:
-            fault = SourceError(file, complaint(error), line_of(error.errors()[0]["loc"]))
-            self.not_checked.append(str(fault))
-            if may_scale(place.manifest):
-                self.unread.append(file)
-        else:
-            found.metadata.namespace = key.namespace
-            if len(self._places[key]) == 1:
-                self._objects.append(found)
-            if scales_by_variable(found):
-                self.unread.append(file)
+            found = model_of(manifest, key.namespace)
+        except SourceError as error:
+            self._failed(error, may_scale(manifest))
+            return
+        if len(self._places[key]) == 1:
+            self._objects.append(found)
+        if scales_by_variable(found):
+            self.unread.append(manifest.file)
 
     def _other_user(self, own: Source | None, path: str) -> str | None:
         real = os.path.realpath(path)
@@ -240,30 +221,17 @@ def _check(change: ObjectChange, manifest: Manifest) -> None:
 
 
 def _edit_all(
-    parts: Mapping[Editor, Mapping[int, Patch]], reasons: dict[int, str]
-) -> list[FileEdit]:
+    parts: Mapping[Editor, Mapping[int, Patch]], reasons: dict[int, str], files: Files
+) -> Draft:
     """Where one editor leaves its part of a change alone, all start again without that change."""
-    files: dict[str, FileEdit] = {}
+    draft = Draft(files)
     made: set[int] = set()
-    # A release comes last, since its values may be in a file with other objects.
+    # A release comes last: an overlay's trial build must show no edit but its own.
     for editor in sorted(parts, key=lambda each: isinstance(each, Release)):
         own = {number: each for number, each in parts[editor].items() if number not in reasons}
-        if not own:
-            continue
-        if isinstance(editor, Release):
-            edits = editor.edit(list(own.values()), {real: f.after for real, f in files.items()})
-        else:
-            edits = editor.edit(list(own.values()))
-        for refused in edits.left_alone:
+        for refused in editor.edit(list(own.values()), draft):
             reasons |= {n: refused.reason for n, change in own.items() if change == refused.change}
-        for file in edits.files:
-            earlier = files.get(real := os.path.realpath(file.path))
-            if earlier and earlier.after != file.before:
-                reason = f"{file.path} serves more than one source; name one of them with -f"
-                reasons |= dict.fromkeys(own, reason)
-                return _edit_all(parts, reasons)
-            files[real] = (earlier or file)._replace(after=file.after)
         if made & reasons.keys():
-            return _edit_all(parts, reasons)
+            return _edit_all(parts, reasons, files)
         made |= own.keys() - reasons.keys()
-    return sorted(files.values(), key=lambda each: each.path)
+    return draft

@@ -1,4 +1,4 @@
-"""The text of a source: read, built with kustomize, or rendered with helm."""
+"""The objects of a source: read, built with kustomize, or rendered with helm."""
 
 import contextlib
 import json
@@ -7,16 +7,19 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
+from throttlewatch.manifests.documents import Parsed, manifests_in
 from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.references import References, kustomization_in, references
+from throttlewatch.manifests.origins import from_helm, from_kustomize
+from throttlewatch.manifests.references import inputs_of, references
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.text import decode
 
 TIMEOUT_SECONDS = 120
+_BUILDS_AT_ONCE = 4
 _LONGEST_MESSAGE = 600
 # kustomize quotes whole patches and literals in its errors, and they may be a Secret's.
 _SECRETS = (
@@ -27,36 +30,40 @@ _SECRETS = (
 )
 
 
-class Built(NamedTuple):
-    """A source's manifests as text."""
-
-    source: Source
-    text: str
-    origin_folder: str | None = None  # that the paths in kustomize's origin annotations start from
-
-
 class _ExitError(SourceError):
     pass
 
 
-def build(source: Source, options: BuildOptions, files: Files) -> Built:
-    """Raises SourceError. It writes nothing to the source, and may be called from threads."""
-    if source.kind == "chart":
-        return Built(source, helm_template(source, options))
-    if source.kind in ("kustomization", "component"):
-        return _kustomize(source, options, files)
-    return Built(source, files.text(source.path))
+def read_each(
+    sources: Sequence[Source], options: BuildOptions, files: Files
+) -> Iterator[tuple[Source, Parsed | SourceError]]:
+    """Programs run side by side, while files are parsed one at a time. It writes nothing."""
+
+    def read(source: Source) -> Parsed | SourceError:
+        try:
+            if source.kind == "chart":
+                return from_helm(helm_template(source, options), source, files)
+            if source.kind == "kustomization":
+                return kustomize(source, options, files)
+            if source.kind == "component":  # it cannot be built alone
+                return []
+            return manifests_in(files.text(source.path), source.file)
+        except SourceError as error:
+            return error
+
+    pool = ThreadPoolExecutor(_BUILDS_AT_ONCE)
+    try:
+        slow = {s: pool.submit(read, s) for s in sources if s.kind in ("kustomization", "chart")}
+        for source in sources:
+            yield source, slow.pop(source).result() if source in slow else read(source)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _kustomize(source: Source, options: BuildOptions, files: Files) -> Built:
-    found = references(source.path, files)
-    _refuse_what_was_not_asked_for(source, options, found)
-    # Read before kustomize does, so that what is saved later shows as a change.
-    for path in found.local:
-        if os.path.isfile(path):
-            files.read(path)
-        elif not kustomization_in(path):
-            files.tree(path)
+def kustomize(source: Source, options: BuildOptions, files: Files) -> Parsed:
+    """Raises SourceError."""
+    _refuse_what_was_not_asked_for(source, options, files)
+    inputs_of(source.path, files)  # before kustomize does, so that a later save shows as a change
     if shutil.which("kustomize"):
         command = ["kustomize", "build", *options.kustomize_arguments]
     elif shutil.which("kubectl"):
@@ -73,14 +80,14 @@ def _kustomize(source: Source, options: BuildOptions, files: Files) -> Built:
             "buildMetadata": ["originAnnotations"],
         }
         Path(around, "kustomization.yaml").write_text(json.dumps(content))
-        return Built(source, _run([*command, around], source, options), around)
+        return from_kustomize(_run([*command, around], source, options), source, around, files)
     # Alone, an old version can build it too, and an error does not name the temporary folder.
-    return Built(source, _run([*command, folder], source, options), folder)
+    return from_kustomize(_run([*command, folder], source, options), source, folder, files)
 
 
-def _refuse_what_was_not_asked_for(
-    source: Source, options: BuildOptions, found: References
-) -> None:
+def _refuse_what_was_not_asked_for(source: Source, options: BuildOptions, files: Files) -> None:
+    found = references(source.path, files)
+
     def which(file: str) -> str:
         return "it" if os.path.samefile(file, source.file) else file
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from throttlewatch.manifests.documents import Manifest, manifests_in
 from throttlewatch.manifests.source import STANDARD_INPUT, SourceError, values_in
 from throttlewatch.text import decode
 
@@ -17,6 +18,7 @@ class Files:
 
     def __init__(self) -> None:
         self._contents: dict[str, bytes] = {}  # by real path
+        self._manifests: dict[str, list[Manifest]] = {}
         self.on_disk: list[tuple[str, bytes]] = []  # all but pipes, which cannot be read again
 
     def read(self, path: str) -> bytes:
@@ -29,10 +31,20 @@ class Files:
         return self._contents[real]
 
     def text(self, path: str) -> str:
-        return decode(self.read(path))
+        data = self.read(path)
+        if data.startswith(b"\0GITCRYPT"):  # it would pass for UTF-16 that holds no object
+            raise SourceError(path, "git-crypt has locked it; run 'git-crypt unlock'")
+        return decode(data)
 
     def values(self, path: str) -> list[Any]:
         return values_in(self.text(path), path)
+
+    def manifests(self, path: str) -> list[Manifest]:
+        """Of a file that a build has used, which may also be no YAML at all."""
+        if path not in self._manifests:
+            found = manifests_in(decode(self.read(path)), path)
+            self._manifests[path] = [each for each in found if isinstance(each, Manifest)]
+        return self._manifests[path]
 
     def tree(self, top: str) -> dict[str, bytes]:
         """The files of a chart, by their paths in it. helm reports those that cannot be read."""
@@ -40,8 +52,10 @@ class Files:
         for folder, folders, names in os.walk(top, followlinks=True):
             in_a_loop = folder != top and _links_to_a_parent(Path(folder))
             folders[:] = [] if in_a_loop else [name for name in folders if not name.startswith(".")]
-            for path in (os.path.join(folder, name) for name in names if not name.startswith(".")):
-                if os.path.isfile(path):
+            for name in names:
+                path = os.path.join(folder, name)
+                # An editor's swap file changes all the time.
+                if (name == ".helmignore" or not name.startswith(".")) and os.path.isfile(path):
                     with contextlib.suppress(SourceError):
                         found[os.path.relpath(path, top)] = self.read(path)
         return found
@@ -60,6 +74,4 @@ def _read(path: str) -> bytes:
         raise SourceError(name, f"cannot read it: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise SourceError(name, f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-    if data.startswith(b"\0GITCRYPT"):  # it would pass for UTF-16 that holds no object
-        raise SourceError(name, "git-crypt has locked it; run 'git-crypt unlock'")
     return data

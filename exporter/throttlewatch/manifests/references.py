@@ -62,6 +62,17 @@ def references(folder: str, files: Files) -> References:
     return found
 
 
+def inputs_of(folder: str, files: Files) -> dict[str, bytes]:
+    """The files that building it reads, by their real paths."""
+    found = {}
+    for path in {os.path.realpath(folder), *references(folder, files).local}:
+        if file := path if os.path.isfile(path) else kustomization_in(path):
+            found[os.path.realpath(file)] = files.read(file)
+        else:  # a chart
+            found |= {os.path.join(path, name): data for name, data in files.tree(path).items()}
+    return found
+
+
 def _scan(
     file: str, configures: str | None, found: References, files: Files
 ) -> list[tuple[str, str | None]]:

@@ -1,5 +1,6 @@
 """What a source is, how it may be built, and how it fails."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +17,10 @@ class Source(NamedTuple):
     kind: Literal["file", "kustomization", "component", "chart", "leftover"]
     path: str  # a file or "-"; the folder of a kustomization; a chart's folder or archive
     file: str  # what to point at: the file itself, the kustomization's file, or Chart.yaml
+
+    def spelled(self, absolute: str) -> str:
+        """A file that it uses, as a relative path if the user gave one."""
+        return absolute if os.path.isabs(self.path) else os.path.relpath(absolute)
 
 
 class BuildOptions(NamedTuple):
