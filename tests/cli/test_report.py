@@ -45,6 +45,7 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "most_pods": pytest.approx(2.5, abs=0.5),  # the rollout may fall within one step
         "peak_ratio": 0.4,
         "present_ratio": 0.2,
+        "present_below_min_rate": False,
         "cause": "bursty",
         "request_cores": 0.1,
         "limit_cores": 0.3,

@@ -52,6 +52,9 @@ _COLUMNS = (
 )
 _WITHOUT_DAEMON = ("CAUSE", "DELAY")
 _CADVISOR_COLUMNS = (*(c for c in _COLUMNS if c.title not in _WITHOUT_DAEMON), Column("WOULD FIRE"))
+# CSV is read by position, so the fields that rows gained after 0.2.0 follow those of the change.
+_NEWER = Row._fields.index("present_below_min_rate")
+_CSV_FIELDS = (*Row._fields[:_NEWER], *CHANGE_FIELDS, *Row._fields[_NEWER:])
 _SOURCES = {"auto": None, DAEMON.name: DAEMON, CADVISOR.name: CADVISOR}
 
 _Table = tuple[Sequence[Column], list[list[str]]]
@@ -128,13 +131,21 @@ def report(
             "--cluster NAME reports on one from cAdvisor."
         )
     remarks = comparison_notes(comparison, threshold) if comparison else change_notes(found.changes)
+    if output in ("table", "markdown") and any(
+        r.present_below_min_rate and not r.fixed for r in rows
+    ):
+        remarks.insert(
+            0, "* Too few throttled periods to alert: it is nearly idle, or just started."
+        )
     if output == "json":
         settings = {"since_seconds": since, "step_seconds": seconds, "threshold": threshold}
         print_json(settings | _document(found) | {"warnings": warnings})
     elif output == "csv":
-        lines = ([*row, *change_values(found.changes.get(row.key))] for row in rows)
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([Row._fields + CHANGE_FIELDS, *(map(_csv_cell, line) for line in lines)])
+        writer = csv.DictWriter(sys.stdout, _CSV_FIELDS, lineterminator="\n")
+        writer.writeheader()
+        for row in rows:
+            change = zip(CHANGE_FIELDS, change_values(found.changes.get(row.key)), strict=True)
+            writer.writerow({k: _csv_cell(v) for k, v in (*row._asdict().items(), *change)})
     elif not rows and (gaps or warnings or (comparison and not comparison.has_pod_cgroups)):
         covered = f"{rounded(found.data.overall.seconds)} of the last {format_duration(since)}"
         click.echo(f"No throttling was found in the data for {covered}, but it is incomplete.")
@@ -188,7 +199,10 @@ def _cells(row: Row) -> list[str]:
         higher = advised and present and advised > present
         return f"{cores(present)} -> {'<=' * bound}{cores(advised)}" if higher else cores(present)
 
-    absent = "?" if row.running is None else "gone"
+    if row.present_ratio is None:
+        now = "?" if row.running is None else "gone"
+    else:
+        now = percent(row.present_ratio) + ("*" if row.present_below_min_rate else "")
     return [
         row.key.path,
         row.workload_kind or "-",
@@ -196,7 +210,7 @@ def _cells(row: Row) -> list[str]:
         format_duration(row.throttled_seconds) if row.throttled_seconds else "new",
         str(row.most_pods),
         percent(row.peak_ratio),
-        absent if row.present_ratio is None else percent(row.present_ratio),
+        now,
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
         change(row.limit_cores, row.advised_limit_cores, row.advised_limit_is_upper_bound)

@@ -16,7 +16,7 @@ from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
 from throttlewatch.history.latest import read_latest
-from throttlewatch.history.present import RATIO
+from throttlewatch.history.present import SIGNIFICANT_RATIO
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Labels, Prometheus
@@ -197,7 +197,7 @@ class Demand:
             for labels, points in await part.ask(self._prometheus, query)
         }
         lowest = min([self._threshold, *(min(each.values()) for each in thresholds.values())])
-        highest = f"max_over_time({scope.series(RATIO)}{part.each_step}) > {lowest}"
+        highest = f"max_over_time({scope.series(SIGNIFICANT_RATIO)}{part.each_step}) > {lowest}"
         found = {}
         for labels, points in await part.ask(
             self._prometheus, f"max by ({scope.pod_labels}) ({highest})"

@@ -7,7 +7,9 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 
-RATIO = "pod_cpu_significant_throttle_ratio"
+RATIO = "pod_cpu_throttle_ratio"
+# The same, but 0 under the minimum throttling rate. It tells what counts, and is never shown as 0.
+SIGNIFICANT_RATIO = "pod_cpu_significant_throttle_ratio"
 SETTINGS = {
     "container_cpu_request_cores": "request",
     "container_cpu_limit_cores": "limit",
@@ -23,9 +25,21 @@ class Present:
     """The running workloads, and those whose daemon is down or cannot read them."""
 
     ratios: dict[WorkloadKey, float]
+    significant_ratios: dict[WorkloadKey, float]
     settings: dict[WorkloadKey, Settings]
     unwatched: set[WorkloadKey]
     clusters: set[str]  # those that send data
+
+    def ratio(self, workload: WorkloadKey, threshold: float) -> float | None:
+        """That of the limit which throttles it, where one does. An idle sidecar's can be higher."""
+        significant = self.significant_ratios.get(workload, 0)
+        if significant > threshold:
+            return significant
+        return max(significant, self.ratios[workload]) if workload in self.ratios else None
+
+    def is_below_min_rate(self, workload: WorkloadKey, threshold: float) -> bool:
+        """Its ratio is above the threshold, but from too few periods to alert."""
+        return self.significant_ratios.get(workload, 0) <= threshold < self.ratios.get(workload, 0)
 
     def is_running(self, workload: WorkloadKey) -> bool | None:
         if workload in self.ratios:
@@ -59,6 +73,9 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
     pods = f"max by ({pod}) ({current(RATIO)}) or 0 * max by ({pod}) ({readable})"
     rows = await prometheus.query(by_workload(pods, named), now)
     ratios = {scope.workload(labels): value for labels, value in rows}
+    pods = f"max by ({pod}) ({current(SIGNIFICANT_RATIO)}) > 0"
+    rows = await prometheus.query(by_workload(pods, named), now)
+    significant = {scope.workload(labels): value for labels, value in rows}
 
     settings: dict[WorkloadKey, Settings] = defaultdict(dict)
     for name, setting in SETTINGS.items():
@@ -76,7 +93,8 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
     }
     recent = f"last_over_time({everywhere.series('pod_info')}[{_STILL_CURRENT_SECONDS}s])"
     rows = await prometheus.query(f"group by ({scope.cluster_label}) ({recent})", now)
-    return Present(ratios, settings, unwatched, {scope.pod(labels).cluster for labels, _ in rows})
+    clusters = {scope.pod(labels).cluster for labels, _ in rows}
+    return Present(ratios, significant, settings, unwatched, clusters)
 
 
 def container_of(metric: str, labels: dict[str, str]) -> str:

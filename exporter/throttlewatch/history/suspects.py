@@ -7,7 +7,7 @@ scanned. Either way the result only narrows later queries, so the answers are th
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from throttlewatch.history.present import RATIO
+from throttlewatch.history.present import SIGNIFICANT_RATIO
 from throttlewatch.prometheus.client import Prometheus, Rows
 from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
 from throttlewatch.prometheus.slices import Slice, for_each
@@ -52,14 +52,14 @@ class Suspects:
                 rows.extend(await self._prometheus.query(query, end - back))
 
         def ratios(operator: str, clusters: Iterable[str]) -> str:
-            return scope.series(RATIO, f"{label}{operator}{quoted(any_of(clusters))}")
+            return scope.series(SIGNIFICANT_RATIO, f"{label}{operator}{quoted(any_of(clusters))}")
 
         # The rule sees a sample at its next evaluation, or later if the sample came late.
         end = min(self._now, part.last + RULE_WINDOW)
         settled = min(part.last, self._now - RULE_WINDOW - 2 * RULE_INTERVAL)
         recorded = await self._recorded_clusters(part.start, end) if part.start < settled else []
         if not recorded:
-            await scan(scope.series(RATIO), part.start, part.last)
+            await scan(scope.series(SIGNIFICANT_RATIO), part.start, part.last)
         else:
             await scan(scope.selector(RECORDED, 'pod!=""'), part.start, end)
             await scan(ratios("!~", recorded), part.start, part.last)

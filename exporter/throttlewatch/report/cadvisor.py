@@ -88,22 +88,27 @@ class CadvisorThrottling:
         # A pod without a limit has no CFS counters.
         alive = (scope.selector(m, *CADVISOR.pod_matchers) for m in (CADVISOR.pod_metric, _USAGE))
         by = f"max by ({scope.pod_labels})"
-        significant = Rules(scope, self._threshold).significant_ratio
-        query = f"{by} ({significant}) or 0 * {by} ({' or '.join(alive)})"
+        ratio = Rules(scope, self._threshold).ratio
+        query = f"{by} ({ratio}) or 0 * {by} ({' or '.join(alive)})"
         pods = {scope.pod(labels): v for labels, v in await self._prometheus.query(query, now)}
         owners = await self._owners(pods, _LATELY, now)
         listed = [pod for pod in pods if owners[pod] in self.tallies]
+        query = f"{by} ({Rules(scope.around(listed), self._threshold).significant_ratio})"
+        counting = {scope.pod(labels): v for labels, v in await self._prometheus.query(query, now)}
         ratios: dict[WorkloadKey, float] = {}
+        significant: dict[WorkloadKey, float] = {}
         settings: dict[WorkloadKey, Settings] = defaultdict(dict)
         values = await self._settings(listed, _LATELY, now)
         for pod in listed:
             key = owners[pod]
             ratios[key] = max(round(pods[pod], 4), ratios.get(key, 0))
+            significant[key] = max(round(counting.get(pod, 0), 4), significant.get(key, 0))
             for name, value in values[pod].items():
                 settings[key][name] = max(value, settings[key].get(name, 0))
         everywhere = scope.within(()).selector(CADVISOR.pod_metric)
         rows = await self._prometheus.query(f"group by ({scope.cluster_label}) ({everywhere})", now)
-        return Present(ratios, settings, set(), {scope.pod(labels).cluster for labels, _ in rows})
+        clusters = {scope.pod(labels).cluster for labels, _ in rows}
+        return Present(ratios, significant, settings, set(), clusters)
 
     async def comparison(self, newest: float) -> Comparison:
         """`newest` is the end of the data. Relabeling may have dropped series that we need."""

@@ -39,7 +39,11 @@ class Rules:
     def significant_ratio(self) -> str:
         """For each CPU limit at the minimum throttling rate. The pod's own has no `container`."""
         throttled = f"({self._increase(THROTTLED)} >= {_LEAST_THROTTLED_PERIODS})"
-        return f"clamp_max({throttled} / ({self._increase(CADVISOR.pod_metric)} > 0), 1)"
+        return self._share_of_periods(throttled)
+
+    @property
+    def ratio(self) -> str:
+        return self._share_of_periods(self._increase(THROTTLED))
 
     @property
     def throttled(self) -> str:
@@ -60,6 +64,9 @@ class Rules:
         pending = _subquery(condition, evaluations * EVALUATION_SECONDS - 1)
         firing = f"count_over_time({pending}) >= {evaluations}"
         return f"max by ({by}) ({highest(firing, max(seconds, EVALUATION_SECONDS))})"
+
+    def _share_of_periods(self, throttled: str) -> str:
+        return f"clamp_max({throttled} / ({self._increase(CADVISOR.pod_metric)} > 0), 1)"
 
     def _increase(self, metric: str, *matchers: str) -> str:
         """A container's restarts are added up, but two scrapes of one kubelet are not."""

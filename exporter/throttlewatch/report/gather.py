@@ -50,6 +50,7 @@ class Row(NamedTuple):
     would_alert: bool | None = None
     cpu_throttling_high_would_alert: bool | None = None
     advised_limit_is_next_step: bool = False
+    present_below_min_rate: bool = False  # above the threshold, but from too few periods to alert
 
     @property
     def key(self) -> WorkloadKey:
@@ -130,7 +131,10 @@ async def gather_report(
     def row(key: WorkloadKey, tally: Tally) -> Row:
         # The unfinished step overlaps the one before it.
         pods = [count for end, count in tally.pods_by_step.items() if end != now]
-        ratio = present.ratios.get(key)
+        ratio = present.ratio(key, threshold)
+        peaks = [tally.peak_ratio]
+        if key.kind in ("CronJob", "Job"):  # a short run has no significant ratio
+            peaks += [ratio or 0, changes[key].after.ratio if key in changes else 0]
         settings = tally.last_settings if ratio is None else present.settings.get(key, {})
         container, figures = tally.commonest("container"), tally.figures
         limit = settings.get(("limit", container))
@@ -144,8 +148,9 @@ async def gather_report(
             container=container or None,
             throttled_seconds=float(min(since, len(pods) * step)),
             most_pods=max(tally.pods_by_step.values()),
-            peak_ratio=tally.peak_ratio,
+            peak_ratio=max(peaks),
             present_ratio=ratio,
+            present_below_min_rate=present.is_below_min_rate(key, threshold),
             cause=tally.commonest("cause") or None,
             request_cores=settings.get(("request", container)),
             limit_cores=limit,

@@ -23,6 +23,7 @@ class Outcome(StrEnum):
 
     FIXED = "fixed"
     STILL_THROTTLED = "still_throttled"
+    RARELY_THROTTLED = "rarely_throttled"  # above the threshold, but under the minimum rate
     LOAD_FELL = "load_fell"
     LOAD_UNKNOWN = "load_unknown"
     TOO_EARLY = "too_early"
@@ -84,7 +85,13 @@ def judge_change(
     last_old = max((step for step in steps if step <= unchanged - lag), default=steps[0])
     was = _figures(before, last_old, container, ratio, delay)
     worst = [_since_settling(readings, batch, policy) for readings in after.values()]
-    ratio, delay = max(r for r, _ in worst), max((d for _, d in worst if d), default=None)
+    significant, delay = max(r for r, _ in worst), max((d for _, d in worst if d), default=None)
+    if batch:
+        ratio = max(significant, *map(_ratio_of_run, after.values()))
+    elif significant > policy.threshold:
+        ratio = significant
+    else:
+        ratio = max(significant, _overall_ratio(after, container, policy))
     now = _figures(after, latest, container, ratio, delay)
 
     newest = max(step for readings in timeline.values() for step in readings)
@@ -98,7 +105,12 @@ def judge_change(
         # Without the counters, as in the lean set, only the ratio tells, and it remembers.
         counted = any(each.periods for readings in after.values() for each in readings.values())
         sure = batch or counted or latest - changed_at >= 2 * policy.window
-        outcome = Outcome.STILL_THROTTLED if sure else Outcome.TOO_EARLY
+        if not sure:
+            outcome = Outcome.TOO_EARLY
+        elif batch or significant > policy.threshold:
+            outcome = Outcome.STILL_THROTTLED
+        else:
+            outcome = Outcome.RARELY_THROTTLED
     elif batch:
         outcome = _by_work_of_runs(before, after, container, policy)
     else:
@@ -114,11 +126,15 @@ def _limit(reading: Reading, container: str) -> float | None:
 
 def _throttled_steps(pods: Timeline, policy: Policy) -> set[float]:
     steps = (each for readings in pods.values() for each in readings.items())
-    return {step for step, reading in steps if reading.ratio.get("", 0) > policy.threshold}
+    return {
+        step for step, reading in steps if reading.significant_ratio.get("", 0) > policy.threshold
+    }
 
 
 def _worst(readings: Iterable[Reading]) -> tuple[float, float | None]:
-    found = [(each.ratio.get("", 0), each.delay_seconds.get("", 0)) for each in readings]
+    found = [
+        (each.significant_ratio.get("", 0), each.delay_seconds.get("", 0)) for each in readings
+    ]
     return max((r for r, _ in found), default=0), max((d for _, d in found), default=0) or None
 
 
@@ -137,20 +153,51 @@ def _figures(
     )
 
 
+def _ratio_of_run(readings: Readings) -> float:
+    """A short run never reaches the minimum rate, however much it is throttled."""
+    last = readings[max(readings)]
+    counted = [last.throttled_periods.get(name, 0) / n for name, n in last.periods.items() if n]
+    return min(1, max(counted, default=last.ratio.get("", 0)))
+
+
+def _overall_ratio(pods: Timeline, container: str, policy: Policy) -> float:
+    """Of the changed limit since the start-ups. In one idle window, any ratio is chance."""
+    periods = throttled = 0.0
+    ratios = []
+    for readings in pods.values():
+        start = _settled_at(readings, policy)
+        counted = [r for s, r in readings.items() if s >= start and container in r.periods]
+        for a, b in pairwise(counted):
+            if b.periods[container] >= a.periods[container]:  # or it has restarted
+                periods += b.periods[container] - a.periods[container]
+                throttled += b.throttled_periods.get(container, 0)
+                throttled -= a.throttled_periods.get(container, 0)
+        # The daemon's ratio remembers a whole window.
+        steps = [step for step in readings if step >= start + policy.window] or [max(readings)]
+        ratios += [readings[step].ratio.get("", 0) for step in steps]
+    return min(1, throttled / periods) if periods else statistics.fmean(ratios)
+
+
+def _settled_at(readings: Readings, policy: Policy) -> float:
+    first, last = min(readings), max(readings)
+    return first + min(policy.window, (last - first) / 2)
+
+
 def _since_settling(readings: Readings, batch: bool, policy: Policy) -> tuple[float, float | None]:
-    """One pod's highest ratio and delay under its new values, without its start-up.
+    """One pod's highest significant ratio and delay under its new values, without its start-up.
 
     The daemon's ratio remembers a whole window, so until that has passed the counters decide.
     """
-    first, last = min(readings), max(readings)
-    start = first if batch else first + min(policy.window, (last - first) / 2)
+    start, last = min(readings) if batch else _settled_at(readings, policy), max(readings)
     counted = list(_counted_ratios({s: r for s, r in readings.items() if s >= start}, policy))
     # The ratio of a step is the highest since the step before.
     steps = [b for a, b in pairwise(readings) if a >= start + policy.window]
     if batch:
         steps = list(readings)
     elif not counted:
-        steps.append(max((step for step in readings if readings[step].ratio), default=last))
+        steps.append(
+            max((step for step in readings if readings[step].significant_ratio), default=last)
+        )
     ratio, delay = _worst(readings[step] for step in steps)
     ratio = max([ratio, *counted])
     if ratio > policy.threshold:

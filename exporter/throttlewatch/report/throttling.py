@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from throttlewatch.history.present import RATIO, SETTINGS, Settings, container_of
+from throttlewatch.history.present import SETTINGS, SIGNIFICANT_RATIO, Settings, container_of
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
@@ -135,7 +135,7 @@ class Throttling:
                         tally.last_settings[key] = max(value, tally.last_settings.get(key, 0))
 
     def _throttled(self, scope: Scope, window: str) -> str:
-        highest = f"max_over_time({scope.series(RATIO)}{window})"
+        highest = f"max_over_time({scope.series(SIGNIFICANT_RATIO)}{window})"
         return f"max by ({scope.pod_labels}) ({highest} > {self._threshold})"
 
     async def _owners(self, scope: Scope, part: Slice) -> dict[PodKey, WorkloadKey]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from throttlewatch.history.present import RATIO, container_of
+from throttlewatch.history.present import RATIO, SIGNIFICANT_RATIO, container_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -23,6 +23,7 @@ class Reading:
     periods: ByContainer = field(default_factory=dict)
     throttled_periods: ByContainer = field(default_factory=dict)
     ratio: ByContainer = field(default_factory=dict)
+    significant_ratio: ByContainer = field(default_factory=dict)
     delay_seconds: ByContainer = field(default_factory=dict)
 
 
@@ -39,7 +40,8 @@ _SERIES = (
     ("periods", "last", "pod_cpu_periods_total"),
     ("throttled_periods", "last", "container_cpu_throttled_periods_total"),
     ("throttled_periods", "last", "pod_cpu_throttled_periods_total"),
-    ("ratio", "max", RATIO),
+    ("ratio", "last", RATIO),
+    ("significant_ratio", "max", SIGNIFICANT_RATIO),
     ("delay_seconds", "max", "pod_cpu_throttle_delay_seconds"),
 )
 

@@ -28,7 +28,8 @@ CHANGE_FIELDS = (
     *(f"{side}_{name}" for side in ("before", "after") for name in Figures._fields),
 )
 _WHY_NOT_FIXED = {
-    Outcome.STILL_THROTTLED: "it has been throttled since",
+    Outcome.STILL_THROTTLED: "it has been throttled since, with a ratio of up to {ratio}",
+    Outcome.RARELY_THROTTLED: "its ratio is still {ratio}, from too few periods to alert",
     Outcome.LOAD_FELL: "the load that throttled it has not come back",
     Outcome.LOAD_UNKNOWN: "its CPU usage is unknown, so its load may have gone",
     Outcome.TOO_EARLY: "it is too early to tell, or some pods still have the old one",
@@ -60,7 +61,8 @@ def fixed_cells(key: WorkloadKey, change: Change) -> list[str]:
 
 def change_notes(changes: Mapping[WorkloadKey, Change]) -> list[str]:
     return [
-        f"The limit of {key.path} changed at {timestamp(change.changed_at)}, but {why}."
+        f"The limit of {key.path} changed at {timestamp(change.changed_at)}, but "
+        f"{why.format(ratio=percent(change.after.ratio))}."
         for key, change in sorted(changes.items())
         if (why := _WHY_NOT_FIXED.get(change.outcome))
     ]
