@@ -5,9 +5,17 @@ import pytest
 
 from tests.released.cases import CASES
 from tests.released.inputs import Inputs
-from tests.released.names import RELEASED, gone, json_fields, metrics
+from tests.released.names import RELEASED, gone, json_fields, metrics, recorded
 from tests.released.node import PODS, busy_node
 from tests.support.programs import eventually, get
+
+_FROM_OTHER_NODES = (
+    "_cpu_shares",
+    "_cpu_unreadable",
+    "_cpu_noisy_neighbor_cores",
+    "_cpu_required_limit_cores",
+    ".problems[]",
+)
 
 
 @pytest.fixture(scope="package")
@@ -23,8 +31,8 @@ def node(tmp_path_factory):
             node.pods = {name: json.loads(get(f"{routes}/shop/{name}")[2]) for name in names}
             fields = RELEASED["json"]["/api/v1/pods/{namespace}/{pod}"]
             lacking = gone(RELEASED["metrics"], metrics(node.scrape.text))
-            on_v2 = [name for name in lacking if not name.endswith("_cpu_shares")]
-            return not (on_v2 or gone(fields, json_fields(*node.pods.values())))
+            lacking += gone(fields, json_fields(*node.pods.values(), *recorded("routes/pod-*")))
+            return all(name.endswith(_FROM_OTHER_NODES) for name in lacking)
 
         # What never comes is for the tests to name.
         with contextlib.suppress(AssertionError):

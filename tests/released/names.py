@@ -1,11 +1,14 @@
 """The released names, and how to find names in what the program prints."""
 
+import json
 from collections import defaultdict
 from pathlib import Path
 
 import click
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
+
+from tests.released.cases import OUTPUTS
 
 RELEASED = yaml.safe_load(Path(__file__).with_name("names.yaml").read_text())
 
@@ -46,6 +49,11 @@ def json_fields(*documents):
     for document in documents:
         walk(document, "")
     return {path: sorted(keys) for path, keys in found.items()}
+
+
+def recorded(pattern):
+    """test_outputs.py shows that today's code gives these documents."""
+    return [json.loads(path.read_text()) for path in OUTPUTS.glob(f"{pattern}.json")]
 
 
 def metrics(*scrapes):
