@@ -61,9 +61,9 @@ def releases(
     found: list[Release | SourceError] = []
     for setup in _unshared(list(_setups(sources, helm_options, files))):
         try:
-            found.append(
-                setup if isinstance(setup, SourceError) else Release(setup, options, known)
-            )
+            if isinstance(setup, SourceError):
+                raise setup
+            found.append(Release(setup, options, known))
         except SourceError as error:
             found.append(error)
     return found
@@ -101,28 +101,26 @@ def _setups(
         yield setup
     for chart in plain:
         try:
-            near = layout and layout.values_of(chart, bool(asked.chart) and chart is charts[0])
+            asked_for = bool(asked.chart) and chart is charts[0]
+            near = layout.values_of(chart, asked_for) if layout else None
         except SourceError as error:
             yield error
             continue
-        setup = _plain_setup(
-            chart, [near] if near else given, os.path.realpath(chart.source.path) in ours
-        )
-        yield setup._replace(name=asked.release)
+        is_ours = os.path.realpath(chart.source.path) in ours
+        yield _plain_setup(chart, [near] if near else given, is_ours)._replace(name=asked.release)
 
 
 def _charts(
     sources: Iterable[Source], asked: HelmOptions, files: Files
 ) -> Iterator[Chart | SourceError]:
     """That of --chart comes first. It is the only one if other options describe it."""
-    if asked.chart:
-        yield read_chart(_chart_source(asked.chart), files)
+    named = _chart_source(asked.chart) if asked.chart else None
+    if named:
+        yield read_chart(named, files)
         if asked.values or asked.release:
             return
     for source in sources:
-        if source.kind == "chart" and not (
-            asked.chart and _same_file(source.path, _chart_source(asked.chart).path)
-        ):
+        if source.kind == "chart" and not (named and _same_file(source.path, named.path)):
             try:
                 yield read_chart(source, files)
             except SourceError as error:

@@ -43,11 +43,8 @@ class Chart(NamedTuple):
 
     @property
     def own_values(self) -> str | None:
-        return os.path.join(self.source.path, "values.yaml") if self.is_folder else None
-
-    @property
-    def is_folder(self) -> bool:
-        return os.path.isdir(self.source.path)
+        folder = self.source.path
+        return os.path.join(folder, "values.yaml") if os.path.isdir(folder) else None
 
     @property
     def top_keys(self) -> set[str | int]:
@@ -71,10 +68,8 @@ def _chart(source: Source, files: _Contents, depth: int) -> Chart:
 
     if "Chart.yaml" not in files or depth > _DEEPEST_SUBCHART:
         raise SourceError(source.path, "it is no chart; give the folder that has Chart.yaml")
-    head, defaults = (
-        merged(parsed("requirements.yaml"), parsed("Chart.yaml")),
-        parsed("values.yaml"),
-    )
+    head = merged(parsed("requirements.yaml"), parsed("Chart.yaml"))
+    defaults = parsed("values.yaml")
     templates = "\n".join(text(name) for name in files if name.startswith("templates/"))
     references: set[Key] = {
         tuple(each.replace(")", "").split(".")[1:]) for each in _REFERENCE.findall(templates)

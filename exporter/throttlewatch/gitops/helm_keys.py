@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from throttlewatch.gitops.helm_render import Place, Rendered, Renderer, Setup, differences
-from throttlewatch.gitops.helm_values import Key, Values, first_list, nodes, with_value
+from throttlewatch.gitops.helm_values import Key, Values, first_list, nodes
 from throttlewatch.manifests.source import SourceError
-from throttlewatch.patch.paths import at
+from throttlewatch.patch.paths import at, with_value
 
 # Helm prints numbers from a million on with an exponent.
 _FIRST_MARKER = 731_000

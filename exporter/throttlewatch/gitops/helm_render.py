@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,17 +10,17 @@ from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
 from throttlewatch.gitops.helm_chart import Chart
-from throttlewatch.gitops.helm_values import Layer, Values, merged, with_value
+from throttlewatch.gitops.helm_values import Layer, Values, merged
 from throttlewatch.manifests.build import helm_template
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.origins import from_helm
 from throttlewatch.manifests.source import BuildOptions, SourceError
+from throttlewatch.manifests.yamltext import split
 from throttlewatch.patch.change import Named, Path
-from throttlewatch.patch.paths import at, dotted
+from throttlewatch.patch.paths import at, dotted, with_value
 
 _SAME_AS_ABSENT_IF_EMPTY = ("resources", "requests", "limits")
-_DOCUMENT_START = re.compile(r"^(?=---\s)", re.MULTILINE)
 
 
 class Setup(NamedTuple):
@@ -48,8 +47,7 @@ class Rendered(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        namespace = str(at(self.manifest.raw, ("metadata", "namespace")))
-        return namespace, self.manifest.kind, self.manifest.name
+        return self.manifest.namespace, self.manifest.kind, self.manifest.name
 
 
 class Place(NamedTuple):
@@ -95,10 +93,12 @@ class Renderer:
     ) -> list[Rendered]:
         files = []
         for number, tree in enumerate(trees):
-            files.append(tree if isinstance(tree, str) else os.path.join(folder, f"{number}.yaml"))
-            if not isinstance(tree, str):
-                data = tree if isinstance(tree, bytes) else json.dumps(tree, ensure_ascii=False)
-                FilePath(files[-1]).write_bytes(data if isinstance(data, bytes) else data.encode())
+            if isinstance(tree, dict):
+                tree = json.dumps(tree, ensure_ascii=False).encode()
+            if isinstance(tree, bytes):
+                FilePath(folder, f"{number}.yaml").write_bytes(tree)
+                tree = os.path.join(folder, f"{number}.yaml")
+            files.append(tree)
         arguments = (
             *self._options.helm_arguments,
             *self._setup.arguments,
@@ -108,7 +108,7 @@ class Renderer:
         )
         source = self._setup.chart.source._replace(path=chart)
         text = helm_template(source, self._options._replace(values=files, helm_arguments=arguments))
-        return [each for part in _DOCUMENT_START.split(text) for each in self._objects(part)]
+        return [each for part, _ in split(text) for each in self._objects(part)]
 
     def _objects(self, text: str) -> list[Rendered]:
         """Most documents are the same in each rendering, and CRDs are slow to parse."""
@@ -117,7 +117,7 @@ class Renderer:
             for each in from_helm(text, self._setup.chart.source, Files()):
                 if isinstance(each, SourceError):
                     raise each
-                if not each.metadata.get("namespace"):
+                if not each.namespace:
                     raw = with_value(each.raw, ("metadata", "namespace"), self._options.namespace)
                     each = each._replace(raw=raw)
                 found.append(Rendered(each, dict(_leaves(each.raw, ()))))

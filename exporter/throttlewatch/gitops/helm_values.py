@@ -52,16 +52,6 @@ def list_at(tree: Any, *key: str | int) -> list[Any]:
     return found if isinstance(found := at(tree, key), list) else []
 
 
-def with_value(tree: Any, key: Key, value: Any) -> Any:
-    """A copy with the value set. A list on the way must have the item already."""
-    if not key:
-        return value
-    step, inner = key[0], with_value(at(tree, key[:1]), key[1:], value)
-    if isinstance(step, int):
-        return [*tree[:step], inner, *tree[step + 1 :]]
-    return {**(tree if isinstance(tree, dict) else {}), step: inner}
-
-
 def first_list(key: Key) -> Key:
     """The outermost list on the way, or ()."""
     return next((key[:index] for index, step in enumerate(key) if isinstance(step, int)), ())

@@ -62,5 +62,4 @@ class Skipped(NamedTuple):
 
     @property
     def reason(self) -> str:
-        where = f"{self.file}, line {self.line}" if self.line else self.file
-        return f"{where}: {self.cause}"
+        return str(SourceError(self.file, self.cause, self.line))

@@ -72,10 +72,10 @@ def changed(root: Any, values: Mapping[Path, Any]) -> Any:
     for path, value in sorted(values.items(), key=lambda each: each[1] is None):
         steps = indexed(root, path)
         if value is not None:
-            root = _with(root, steps, None if value is NULL else value)
+            root = with_value(root, steps, None if value is NULL else value)
         elif gone := removed_with(root, steps):
             rest = {key: each for key, each in at(root, gone[:-1]).items() if key != gone[-1]}
-            root = _with(root, gone[:-1], rest)
+            root = with_value(root, gone[:-1], rest)
     return root
 
 
@@ -89,12 +89,13 @@ def removed_with(root: Any, path: tuple[str | int, ...]) -> tuple[str | int, ...
     return path
 
 
-def _with(root: Any, path: tuple[str | int, ...], value: Any) -> Any:
+def with_value(root: Any, path: tuple[str | int, ...], value: Any) -> Any:
+    """A copy with the value set."""
     if not path:
         return value
-    step, inner = path[0], _with(at(root, path[:1]), path[1:], value)
+    step, inner = path[0], with_value(at(root, path[:1]), path[1:], value)
     if isinstance(step, str):
-        return {**(root or {}), step: inner}
+        return {**(root if isinstance(root, dict) else {}), step: inner}
     return [*(root or [])[:step], inner, *(root or [])[step + 1 :]]
 
 

@@ -31,7 +31,7 @@ class Splicer:
         self._text, self._newline = text, newline
         self._step, self._list_step = 2, 2
         for node in reversed(list(root.walk())) if root else ():  # the first in the text wins
-            for key, value in node.entries if node.kind == "mapping" and not node.style else ():
+            for key, value in node.entries if _is_block_mapping(node) else ():
                 if value.children and not value.style:
                     step = self._column(self._first(value)) - self._column(key.start)
                     if value.kind == "list":
@@ -43,10 +43,8 @@ class Splicer:
         """For a document that holds nothing yet."""
         if root and root.end > root.start:
             return [Splice(root.start, root.end, self._newline.join(self._block(value, 0)))]
-        end, lines = (
-            len(self._text),
-            "".join(each + self._newline for each in self._block(value, 0)),
-        )
+        end = len(self._text)
+        lines = "".join(each + self._newline for each in self._block(value, 0))
         if self._line_start(end) < end:
             lines = self._newline + lines.removesuffix(self._newline)
         return [Splice(end, end, lines)]
@@ -54,12 +52,7 @@ class Splicer:
     def replace(self, trail: Sequence[Node], value: Any) -> list[Splice]:
         holder, old = trail[-2:]
         start, end = self._past_properties(old), self._end(old)
-        if (
-            isinstance(value, dict | list)
-            and value
-            and holder.kind == "mapping"
-            and not holder.style
-        ):
+        if _has_members(value) and _is_block_mapping(holder):
             key = holder.children[holder.children.index(old) - 1]
             step = self._step if isinstance(value, dict) else self._list_step
             lines = self._block(value, self._column(key.start) + step)
@@ -76,7 +69,7 @@ class Splicer:
         """`more` has one entry or item, which goes after the others."""
         holder = trail[-1]
         if not holder.children:
-            in_block = len(trail) > 1 and trail[-2].kind == "mapping" and not trail[-2].style
+            in_block = len(trail) > 1 and _is_block_mapping(trail[-2])
             if in_block and "#" not in self._text[holder.start : holder.end]:
                 return self.replace(trail, more)
             return [Splice(holder.end - 1, holder.end - 1, self._flow(more, trail)[1:-1])]
@@ -159,17 +152,17 @@ class Splicer:
         return [" " * column + line for line in self._block_lines(value, quote)]
 
     def _block_lines(self, value: Any, quote: str) -> Iterator[str]:
-        if not value or not isinstance(value, dict | list):
-            yield (
-                _quoted(value, quote) if quote and isinstance(value, str) else self._flow(value, ())
-            )
+        if quote and isinstance(value, str):
+            yield _quoted(value, quote)
+        elif not _has_members(value):
+            yield self._flow(value, ())
         elif isinstance(value, list):
             for item in value:
                 first, *rest = self._block(item, 2)
                 yield from (f"- {first[2:]}", *rest)
         else:
             for key, inner in value.items():
-                if inner and isinstance(inner, dict | list):
+                if _has_members(inner):
                     yield f"{_scalar(key)}:"
                     step = self._step if isinstance(inner, dict) else self._list_step
                     yield from self._block(inner, step, quote)
@@ -195,14 +188,10 @@ class Splicer:
         return bool(nearest.style) and nearest.children[0].style == '"'
 
     def _colon(self, trail: Sequence[Node]) -> str:
-        nearest = _nearest_entries(trail)
-        return (
-            ":"
-            if nearest
-            and nearest.children[1].start - nearest.children[0].end == 1
-            and nearest.children[0].style
-            else ": "
-        )
+        if not (nearest := _nearest_entries(trail)):
+            return ": "
+        key, value = nearest.children[:2]
+        return ":" if key.style and value.start - key.end == 1 else ": "
 
     def _first(self, block: Node) -> int:
         """Where its first key or dash is."""
@@ -241,10 +230,18 @@ class Splicer:
 
     def _line_break(self, position: int) -> str:
         found = _LINE_END.search(self._text, position)
-        return (found and found[0]) or self._newline
+        return found[0] if found and found[0] else self._newline
 
     def _column(self, position: int) -> int:
         return position - self._line_start(position)
+
+
+def _has_members(value: Any) -> bool:
+    return isinstance(value, dict | list) and bool(value)
+
+
+def _is_block_mapping(node: Node) -> bool:
+    return node.kind == "mapping" and not node.style
 
 
 def _nearest_entries(trail: Sequence[Node]) -> Node | None:

@@ -65,9 +65,9 @@ class _Part:
 
     def __init__(self, text: str, newline: str, line: int) -> None:
         self.text, self._newline, self._line = text, newline, line
-        self._readable = _STRAY_BYTE.sub("\ufffd", text.replace(_BOM, ""))
+        self._unmarked = text.replace(_BOM, "")  # the nodes' positions are in this
         try:
-            self.root = Composer().compose(self._readable, line)
+            self.root = Composer().compose(_STRAY_BYTE.sub("\ufffd", self._unmarked), line)
         except TextError as error:
             raise EditError(f"line {error.line}: {error}") from None
         self.value = self.root.value if self.root else None
@@ -92,13 +92,8 @@ class _Part:
     def _typed(self, path: Path, new: Any) -> Any:
         """Where a quantity is a bare number, it stays one."""
         old = at(self.value, path)
-        if (
-            type(old) in (int, float)
-            and isinstance(new, str)
-            and re.fullmatch("0|[1-9][0-9]*", new)
-        ):
-            return int(new)
-        return new
+        is_whole = isinstance(new, str) and re.fullmatch("0|[1-9][0-9]*", new)
+        return int(new) if is_whole and type(old) in (int, float) else new
 
     def _with_value(self, path: tuple[str | int, ...], value: Any) -> "_Part":
         if value is None:
@@ -107,7 +102,7 @@ class _Part:
                 return self
         elif _comparable(at(self.value, path)) == _comparable(value):
             return self
-        splicer = Splicer(self._readable, self.root, self._newline)
+        splicer = Splicer(self._unmarked, self.root, self._newline)
         trail = [each.target or each for each in self._trail(path)]
         if value is None:
             entry = self._trail(path)[-1]
@@ -159,10 +154,6 @@ class _Part:
 
         text = self.text
         for start, end, new in sorted(splices, key=lambda each: each.start)[::-1]:
-            # A comment that is kept may hold bytes that are not UTF-8.
-            old = text[written(start) : written(end)]
-            for comment in re.findall("#[^\r\n]*[\udc80-\udcff][^\r\n]*", old):
-                new = new.replace(_STRAY_BYTE.sub("\ufffd", comment), comment, 1)
             text = text[: written(start)] + new + text[written(end) :]
         return _Part(text, self._newline, self._line)
 
