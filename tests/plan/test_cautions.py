@@ -10,14 +10,13 @@ from throttlewatch.remedy.decision import Need
 
 
 def test_a_tighter_limit_says_what_the_evidence_left_out():
-    before, after = (Resources(limits=Amounts(*each)) for each in [(4000, 2**30), (500, 2**28)])
+    before, after = (Resources(limits=Amounts(*each)) for each in [(4000, 2**30), (500, 2**30)])
     seen = Evidence(7 * 86400, 1, 0, None, None, None, 0.4, odd_limit_cores=3, new_version_at=1)
     change = ContainerChange("app", before, after, seen, False, "")
     java = parts.Container.model_validate({"name": "app", "image": "tomcat"})
 
-    heap, odd, rollout = cautions.of_container(change, Need(), java)
+    odd, rollout = cautions.of_container(change, Need(), java)
 
-    assert "its heap" in heap
     assert "that needed 3." in odd
     assert "before a rollout" in rollout
 

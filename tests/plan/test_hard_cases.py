@@ -86,6 +86,19 @@ def test_a_lower_limit_leaves_the_hpas_target_within_reach(plan, files):
     assert "may lack its daily peak" in warnings([row], "fat")
 
 
+def test_a_memory_limit_is_never_lowered_and_so_a_guaranteed_pods_memory_stays(plan, files):
+    def memory(row):
+        return row["memory_request_bytes"] >> 20, row["memory_limit_bytes"] >> 20
+
+    [burstable] = plan("fat", "--downsize", *files(FAT))["changes"]
+    guaranteed = files(workload("fat", "4", "4", ("2Gi", "2Gi")))
+    [row] = plan("fat", "--downsize", *guaranteed)["changes"]
+
+    assert memory(burstable) == (128, 2048)
+    assert (memory(row), row["limit_cores"], row["qos"]) == ((2048, 2048), 0.5, "Guaranteed")
+    assert "Its memory stays" in warnings([row], "fat")
+
+
 def test_downsizing_under_a_limit_ranges_ratio_ends(plan, files):
     given = "--downsize", "--write", *files(FAT, make.limit_range(maxLimitRequestRatio={"cpu": 2}))
 

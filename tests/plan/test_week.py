@@ -181,7 +181,7 @@ def test_require_and_downsize_never_go_into_throttling(ask, files):
         for row in plan["changes"]
         if row["memory_limit_bytes"]
     }
-    assert memory == {"fat": (128, 160), "killed": (128, 192)}
+    assert memory == {"fat": (128, 2048), "killed": (128, 192)}
     assert plan["totals"]["cores_freed"] > 3.9
 
 

@@ -65,5 +65,5 @@ def test_a_decision_is_valid_final_and_throttles_nothing(case):
         need, (requests, limits) = needs[new.name], new.desired
         assert limits.millicores or not (goal.require or old.desired.limits.millicores)
         assert (limits.millicores or need.limit) >= need.limit
-        assert limits.memory_bytes >= need.memory_bytes
+        assert limits.memory_bytes == old.desired.limits.memory_bytes
         assert goal.downsize or requests.millicores >= old.desired.requests.millicores

@@ -46,22 +46,19 @@ def of_container(
         yield f"{name} was OOM-killed, so its memory limit rises by half."
     if old.millicores and not new.millicores and (warning := removal.runtime_warning(spec)):
         yield warning
-    less_memory = (new.memory_bytes or 0) < (old.memory_bytes or 0)
-    if less_memory and spec and removal.has_managed_runtime(spec):
-        yield f"{name} seems to run a JVM or .NET. Check that its heap fits the lower memory limit."
     tighter = new.millicores and new.millicores < (old.millicores or float("inf"))
-    if (seen := change.evidence) and (less_memory or (tighter and not need.ends_throttling)):
+    if (seen := change.evidence) and tighter and not need.ends_throttling:
         if seen.observed_seconds < _NEARLY_A_DAY:
             yield (
                 f"{name} gets a tighter limit from only {format_duration(seen.observed_seconds)} "
                 "of data, which may lack its daily peak."
             )
-        if tighter and (seen.odd_limit_cores or 0) > (new.cores or 0):
+        if (seen.odd_limit_cores or 0) > (new.cores or 0):
             yield (
                 f"{name} will be throttled in odd minutes like those that needed "
                 f"{cpu_quantity(seen.odd_limit_cores or 0)}. Check that these are not its starts."
             )
-        if tighter and seen.new_version_at:
+        if seen.new_version_at:
             yield f"{name} needed more before a rollout. Check that it was not just a quiet time."
 
 

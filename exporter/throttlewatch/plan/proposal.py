@@ -15,14 +15,18 @@ from throttlewatch.patch.managers import Manager
 from throttlewatch.plan import cautions, removal, scalers, values
 from throttlewatch.plan.cautions import whose
 from throttlewatch.plan.result import ContainerChange, Unchanged, WorkloadPlan
-from throttlewatch.remedy.decision import Goal, Need, decide
-from throttlewatch.resources.qos import qos_class
+from throttlewatch.remedy.decision import Goal, Need, decide, lower_memory_request
+from throttlewatch.resources.qos import GUARANTEED, qos_class
 from throttlewatch.resources.totals import effective
 from throttlewatch.rollout import admission
 from throttlewatch.rollout.subject import Subject
 from throttlewatch.text import cpu_quantity, upper_first
 
 Limits = Literal["keep", "remove", "require"]
+_MEMORY_STAYS = (
+    "Its memory stays. A Guaranteed pod's request equals its limit, and a memory limit is never "
+    "lowered, since a runtime such as a JVM may take its heap from it."
+)
 
 
 class Wishes(NamedTuple):
@@ -143,9 +147,14 @@ class Proposal:
         if assessment.too_little_to_lower:
             need = need._replace(required_limit=None, usage=None, memory_bytes=None)
             if adding or self.wishes.downsize:
-                self._reasons.setdefault(name, f"It is left, as {assessment.too_little_to_lower}.")
+                self._reasons.setdefault(
+                    name, f"Nothing is lowered or added, as {assessment.too_little_to_lower}."
+                )
         elif adding and not (need.required_limit or self._before.resources.limits.millicores):
             self._reasons.setdefault(name, "It has no profile from which to size a limit.")
+        spare = lower_memory_request(self._before.values_by_name[name], need)
+        if self.wishes.downsize and spare and qos_class(self._before) == GUARANTEED:
+            self._reasons.setdefault(name, _MEMORY_STAYS)
         return need
 
     def _note_injected(self, name: str, need: Need) -> None:
@@ -215,7 +224,9 @@ class Proposal:
         qos = qos_class(before), qos_class(after)
         warnings = [*remarks, *cautions.of_pod(kind, before, after)]
         for each in containers:
-            if each.name in self._reasons and self.wishes.limits == "remove":
+            if each.name in self._reasons and (
+                self.wishes.limits == "remove" or self.wishes.downsize
+            ):
                 warnings.append(self._reasons[each.name])
             need = self._needs.get(each.name, Need())
             warnings += cautions.of_container(each, need, self._specs.get(each.name))

@@ -75,12 +75,12 @@ def with_thresholds(
     need: Need, workload: WorkloadSpec, pod: PodResources, name: str | None
 ) -> Need:
     """Of a target for the whole pod, the largest container may have to reach all by itself."""
-    found: dict[Resource, int] = {}
-    for target in workload.scaler.spec.resource_targets if workload.scaler else ():
-        resource = next((each for each in RESOURCES if each == target.resource), None)
-        if resource and name == (target.container or _largest(pod, resource)):
-            found[resource] = max(found.get(resource, 0), _threshold(pod, target, resource))
-    return need._replace(scales_at=found.get("cpu"), scales_at_bytes=found.get("memory"))
+    thresholds = [
+        _threshold(pod, target, "cpu")
+        for target in (workload.scaler.spec.resource_targets if workload.scaler else ())
+        if target.resource == "cpu" and name == (target.container or _largest(pod, "cpu"))
+    ]
+    return need._replace(scales_at=max(thresholds, default=None))
 
 
 def overridden(workload: WorkloadSpec, before: PodResources, after: PodResources) -> Iterator[str]:

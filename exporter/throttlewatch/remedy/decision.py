@@ -41,7 +41,6 @@ class Need(NamedTuple):
     oom_killed_at: int | None = None  # the highest memory limit
     # The usage at which its autoscaler adds replicas. Under a limit below that, it never would.
     scales_at: int | None = None
-    scales_at_bytes: int | None = None
 
     def joined(self, other: "Need") -> "Need":
         """For two replicas."""
@@ -143,21 +142,24 @@ def _for_usage(need: Need) -> int | None:
     return None if need.usage is None else max(_LEAST_REQUEST, _rounded(_HEADROOM * need.usage))
 
 
+def lower_memory_request(now: Resources, need: Need) -> int | None:
+    """Where the present one is far above the peak working set."""
+    if not (now.requests.memory_bytes and need.memory_bytes) or need.oom_killed_at:
+        return None
+    lower = _in_steps(_HEADROOM * need.memory_bytes)
+    return lower if _is_far_above(now.requests.memory_bytes, lower, _LEAST_MEMORY_GAIN) else None
+
+
 def _memory(now: Resources, need: Need, guaranteed: bool) -> Resources:
+    """A limit is never lowered: a JVM takes its heap from it, and no manifest need show that."""
     request, limit = now.requests.memory_bytes, now.limits.memory_bytes
     follows = guaranteed and request == limit
     if need.oom_killed_at:  # the working set never shows what it was killed for
         if limit and limit <= need.oom_killed_at:
             limit = _in_steps(_MEMORY_LIMIT_FACTOR * need.oom_killed_at)
             request = limit if follows else max(request or 0, need.oom_killed_at)
-    elif peak := need.memory_bytes:
-        lower = _in_steps(_HEADROOM * peak)
-        lower_limit = _in_steps(_MEMORY_LIMIT_FACTOR * max(peak, need.scales_at_bytes or 0))
-        if request and not follows and _is_far_above(request, lower, _LEAST_MEMORY_GAIN):
-            request = lower
-        if limit and _is_far_above(limit, lower_limit, _LEAST_MEMORY_GAIN):
-            limit = lower_limit if follows else max(lower_limit, request or 0)
-        request = limit if follows else request
+    elif not follows:
+        request = lower_memory_request(now, need) or request
     return Resources(
         now.requests._replace(memory_bytes=request), now.limits._replace(memory_bytes=limit)
     )
