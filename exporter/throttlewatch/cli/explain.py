@@ -144,7 +144,7 @@ async def _live(
             progress.add_task("Looking at the workload", total=None)
             result = await inquiry.explain(targets)
     if inquiry.coverage:
-        gaps = coverage_notes(inquiry.coverage)
+        gaps = [*coverage_notes(inquiry.coverage), *inquiry.warnings]
         result.not_checked += gaps
         result.is_partial |= bool(gaps)
     return result

@@ -58,6 +58,11 @@ class Inquiry:
         self._holdings: dict[str | None, Holding] = {}
         self._notices: list[str] = []
 
+    @property
+    def warnings(self) -> list[str]:
+        said = self._server.warnings if self._server else []
+        return [f"Prometheus warns: {each}" for each in said]
+
     async def explain(self, targets: Sequence[Target]) -> Explanation:
         if cluster := self._cluster:
             targets = [t._replace(namespace=t.namespace or cluster.namespace) for t in targets]

@@ -99,6 +99,11 @@ class Demand:
         """Pods that are all replaced within this time have been rolled out."""
         return max(2, round(min(3600, self.grid.since / 12) / self.grid.step)) * (self.grid.step)
 
+    @property
+    def is_partial(self) -> bool:
+        """The part that Prometheus left out may hold the peaks."""
+        return bool(self._prometheus.warnings)
+
     async def read(
         self,
         data: Survey,

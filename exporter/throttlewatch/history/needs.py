@@ -21,6 +21,7 @@ _ONGOING_STEPS = 3
 _NEARLY = 1.25
 _NEW_VERSION_BELOW = 0.75  # of the lowest daily peak before it
 _LEAST_SECONDS = 100  # two minutes, less the scrapes at either end
+_PARTIAL = "Prometheus answered only in part, which may hide its peaks"
 _CAUSES = ("bursty", "saturated", "startup", "pod_quota")
 
 
@@ -50,10 +51,13 @@ class Assessment(NamedTuple):
 
 def assess(demand: Demand, history: WorkloadHistory) -> dict[str | None, Assessment]:
     rollouts = _rollouts(history, demand.replacement_seconds // demand.grid.step)
-    return {
+    found = {
         name: _Container(each, history, demand.grid, rollouts).assessment()
         for name, each in history.containers.items()
     }
+    if demand.is_partial:
+        return {name: each._replace(too_little_to_lower=_PARTIAL) for name, each in found.items()}
+    return found
 
 
 def peak(values: Sequence[float], odd_steps: int) -> float:
