@@ -122,7 +122,6 @@ groups:
             {{ $cluster := printf "cluster=%q," $labels.cluster -}}
             {{ $near := printf "%snamespace=%q" $cluster $labels.namespace -}}
             {{ $pod := printf "%s,pod=%q" $near $labels.pod -}}
-            {{ $podLimit := printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}
@@ -134,26 +133,26 @@ groups:
             {{- else }} last 5m{{ end }}.
             {{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}
-              {{- $bound := first . | label "advice" }}
-              {{- $quota := first . | value }}
               {{- $limit := printf "%s,container=%q" $pod (first . | label "name") }}
               {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s}" $level $limit | query }} Cause: {{ first . | label "cause" }}.{{ end }}
               {{- with printf "throttlewatch_%s_cpu_throttle_delay_seconds{%s} * 1000 > 0" $level $limit | query }} It delays work by {{ first . | value | printf "%.0f" }}ms at the 99th percentile.{{ end }}
               {{- $name := first . | label "name" }}
-              {{- with printf "throttlewatch_%s_cpu_recommended_limit_cores{%s} * 1000" $level $limit | query }}
-                {{- $enough := first . | value }}
-                {{- if and $name $labels.workload (not $bound) }}
-                  {{- with printf "max(throttlewatch_container_cpu_recommended_limit_cores{%s,container=%q} * 1000 and on (pod) throttlewatch_pod_info{%s,workload=%q,workload_kind=%q} unless on (pod) throttlewatch_pod_cpu_worst_quota_cores{%s,advice='upper_bound'})" $near $name $near $labels.workload $labels.workload_kind $near | query }}{{ $enough = first . | value }}{{ end }}
-                {{- else if not (or $name $bound) }}
-                  {{- with query $podLimit }}{{ $enough = first . | value }}{{ end }}
-                {{- end }} Raise the limit: {{ printf "%.0f" $enough }}m should suffice.
-                {{- if $bound }} That is an upper bound: less may do.
-                  {{- with printf "vector(3 * 1000 * %g) < %g - 0.5" $quota (first . | value) | query }} Try {{ first . | value | printf "%.0f" }}m first.{{ end }}
-                {{- end }}
+              {{- $replicas := printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod }}
+              {{- if $labels.workload }}{{ $replicas = printf "throttlewatch_pod_info{%s,workload=%q,workload_kind=%q}" $near $labels.workload $labels.workload_kind }}{{ end }}
+              {{- $advised := printf "(throttlewatch_%s_cpu_recommended_limit_cores{%s,container=%q} and on (pod) %s)" $level $near $name $replicas }}
+              {{- $hidden := printf "max by (pod) (throttlewatch_pod_cpu_worst_quota_cores{%s,name=%q,advice='upper_bound'})" $near $name }}
+              {{- $step := printf "max(3 * %s < on (pod) max by (pod) %s or on (pod) %s and on (pod) %s)" $hidden $advised $advised $hidden }}
+              {{- $exact := printf "max(%s unless on (pod) %s or throttlewatch_container_cpu_required_limit_cores{%s,container=%q} and on (pod) %s)" $advised $hidden $near $name $replicas }}
+              {{- if query $advised }}
+                {{- $isStep := printf "1000 * (%s unless %s < %s + 0.0005)" $step $step $exact | query }} Raise the limit:
+                {{- with $isStep }} try {{ first . | value | printf "%.0f" }}m as a next step, since its demand is hidden.
+                {{- else }} {{ printf "1000 * %s" $exact | query | first | value | printf "%.0f" }}m should suffice.{{ end }}
                 {{- if eq $level "container" }}
-                  {{- with query $podLimit }} The pod's own limit has to rise to {{ first . | value | printf "%.0f" }}m.{{ end }}
+                  {{- with printf "1000 * max(throttlewatch_pod_cpu_recommended_limit_cores{%s} and on (pod) %s)" $near $replicas | query }} The pod's own limit has to rise
+                    {{- if $isStep }} too.{{ else }} to {{ first . | value | printf "%.0f" }}m.{{ end }}
+                  {{- end }}
                 {{- end }}
-                {{- if $labels.workload }} throttlewatch plan gives one change for all replicas and their peaks.{{ end }}
+                {{- if $labels.workload }} throttlewatch plan checks that against the cluster, for all replicas and their peaks.{{ end }}
               {{- else }}
                 {{- with printf "throttlewatch_%s_cpu_throttle_cause{%s,cause=~'bursty|saturated|pod_quota'}" $level $limit | query }} No limit can be advised with confidence yet; the command says why.{{ end }}
               {{- end }}

@@ -59,7 +59,7 @@ def with_a_busier_replica(scene):
     return {5: give_profiles}
 
 
-@case(ALWAYS, "4400m should suffice. That is an upper bound: less may do. Try 750m first.")
+@case(ALWAYS, "try 750m as a next step, since its demand is hidden.")
 def with_hidden_demand(scene):
     return profiled(scene, (10, 10), demand_hidden=True)
 

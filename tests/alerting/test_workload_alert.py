@@ -184,7 +184,8 @@ def test_it_counts_the_replicas_and_gives_the_one_limit_for_all(rules, tmp_path)
     measured = (
         "Throttled replicas: 2 of 3. The worst is db-0. The 250m CPU limit of container app was "
         "hit in 60% of its periods over the last 5m. Cause: bursty. Raise the limit: 900m should "
-        "suffice. throttlewatch plan gives one change for all replicas and their peaks."
+        "suffice. throttlewatch plan checks that against the cluster, "
+        "for all replicas and their peaks."
     )
     replaced = (
         "It was throttled when last measured. Its pods are being replaced, or throttlewatch "

@@ -110,13 +110,13 @@ def test_explain_counts_the_surge_in_a_quota(plane, hard):
         async with Cluster(Kubeconfig(str(plane.kubeconfig), None)) as cluster:
             return explanation(pod, [pod], await surroundings(cluster, pod, [pod], True))
 
-    blocked = asyncio.run(explained()).fixes[-1]
+    blocked = asyncio.run(explained()).fixes[0]
     [(words, command)] = [each.splitlines() for each in blocked.warnings]
     assert "requests.cpu to 740m" in words
     assert blocked.workload_command is None
 
     world.paste(command)
-    world.paste(eventually(lambda: asyncio.run(explained()).fixes[-1].workload_command))
+    world.paste(eventually(lambda: asyncio.run(explained()).fixes[0].workload_command))
 
     world.rolled_out()
     assert eventually(lambda: world.quota_used() == {"requests.cpu": "640m"})

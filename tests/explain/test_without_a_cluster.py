@@ -19,7 +19,7 @@ def replica(name="web-a", kind="Deployment", needs=0.3, role="app", **fix):
         limit_cores=0.2,
         cause="bursty",
         advice=Advice(limit_cores=needs, request_cores=0.1),
-        ways_out=[Fix(action="remove_limit", request_cores=0.1), rise],
+        ways_out=[rise, Fix(action="remove_limit", request_cores=0.1)],
     )
     owner = {"workload": "web", "workload_kind": kind}
     return Pod(
@@ -36,13 +36,13 @@ def test_a_replica_that_was_resized_in_place_is_not_throttled_again():
     resized.containers = [Cgroup(name="app", limit_cores=0.9, required_limit_cores=0.8)]
 
     for pod in (throttled, resized):
-        _, rise = explanation(pod, [resized, throttled]).fixes
+        rise, _ = explanation(pod, [resized, throttled]).fixes
 
         assert patched(rise)["containers"][0]["resources"]["limits"] == {"cpu": "800m"}
 
 
 def test_an_init_container_is_patched_as_one():
-    _, rise = explanation(replica(role="init")).fixes
+    rise, _ = explanation(replica(role="init")).fixes
 
     assert list(patched(rise)) == ["initContainers"]
 
@@ -51,18 +51,19 @@ def test_the_pods_own_limit_rises_along():
     pod = replica(needs=0.6, pod_limit_cores=0.7)
     pod.pod_cgroup = Cgroup(request_cores=0.1, limit_cores=0.3)
 
-    _, rise = explanation(pod).fixes
+    rise, _ = explanation(pod).fixes
 
-    assert rise.fix.pod_limit_cores == 0.7
+    assert rise.pod_limit_cores == 0.7
     assert patched(rise)["resources"]["limits"] == {"cpu": "700m"}
 
 
 def test_a_replica_without_a_number_is_listed_as_not_checked():
     known, young = replica(), replica("web-b")
-    young.containers[0].advice, _ = Advice(), young.containers[0].ways_out.pop()
+    young.containers[0].advice, young.containers[0].ways_out = Advice(), []
 
     assert (
-        "replica web-b: it has no number yet" in explanation(known, [known, young]).not_checked[-1]
+        "replica web-b: it has no confident number yet"
+        in explanation(known, [known, young]).not_checked[-1]
     )
 
 
@@ -71,7 +72,7 @@ def test_a_replica_without_a_number_is_listed_as_not_checked():
     [("VirtualCluster", "in a virtual cluster"), ("DeploymentConfig", "in DeploymentConfig web")],
 )
 def test_what_takes_no_patch_is_named(kind, note):
-    _, rise = explanation(replica(kind=kind)).fixes
+    rise, _ = explanation(replica(kind=kind)).fixes
 
     assert rise.workload_command is None
     assert note in rise.notes[0]
@@ -82,7 +83,7 @@ def test_a_saturated_workload_in_a_recording_keeps_its_limit():
     words = "explain", "deploy", "saturated", "--recording", RECORDING, "--cluster=eu", "-ojson"
     told = json.loads(run(*words).stdout)
 
-    removal, rise = told["ways_out"]
+    rise, removal = told["ways_out"]
     assert (removal["advised"], removal["workload_command"]) == (False, None)
     assert "may take a whole node" in removal["warnings"][0]
     assert rise["limit_is_next_step"]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.alerting.scenarios import with_a_busier_replica
+from tests.support.fixes import documents
 from tests.support.pods import id_of, raw_pod, resources
 from tests.support.scene import EPOCH, Scene
 from throttlewatch.cgroup.readings import CpuSettings, CpuWaits
@@ -125,7 +126,7 @@ def test_the_replicas_on_a_node_get_one_change():
     scene.step(300)
     happenings[5]()
 
-    replicas = [pod.containers[0] for pod in scene.step(1).pods if pod.spec]
+    replicas = [p.containers[0] for p in documents(scene.step(1)).values() if p.workload]
 
-    assert [each.diagnosis.advice.limit_cores for each in replicas] == [0.6, 0.9]
-    assert [each.fixes[-1].limit_millicores for each in replicas] == [900, 900]
+    assert sorted(each.advice.limit_cores for each in replicas) == [0.6, 0.9]
+    assert [each.ways_out[0].limit_cores for each in replicas] == [0.9, 0.9]

@@ -1,5 +1,6 @@
 """A bound or a next step is never reserved, and a doubtful number is in no metric."""
 
+from tests.support.fixes import advised, documents
 from tests.support.pods import raw_pod, resources
 from tests.support.scene import Scene
 from throttlewatch.demand.profile import Profile, Subject
@@ -24,10 +25,8 @@ def test_a_guaranteed_pod_gets_a_step_and_keeps_its_request():
     view = with_profile(scene, 1, demand_hidden=True).bottleneck
 
     assert view.diagnosis.advice.limit_cores == 14.5
-    assert [fix[:3] for fix in view.fixes] == [
-        ("remove_limit", 1000, None),
-        ("raise_limit", 1000, 3000),
-    ]
+    fixes = documents(scene.monitor.snapshot())["web"].bottleneck.ways_out
+    assert advised(fixes) == [("raise_limit", 1, 3)]
 
 
 def test_a_containers_bound_does_not_become_the_pods_request():
@@ -40,11 +39,13 @@ def test_a_containers_bound_does_not_become_the_pods_request():
 
     pod = with_profile(scene, 0.5, demand_hidden=True)
 
-    fixes = [fix for view in pod.cgroups() for fix in view.fixes]
+    fixes = [
+        f for each in documents(scene.monitor.snapshot())["web"].cgroups for f in each.ways_out
+    ]
     assert pod.own_advice == pod.own.diagnosis.advice
     assert pod.own_advice.limit_is_upper_bound
-    assert max(fix.pod_limit_millicores or fix.limit_millicores or 0 for fix in fixes) == 2000
-    assert max(fix.pod_request_millicores or fix.request_millicores for fix in fixes) <= 1000
+    assert max(fix.pod_limit_cores or fix.limit_cores or 0 for fix in fixes) == 2
+    assert max(fix.pod_request_cores or fix.request_cores or 0 for fix in fixes) <= 1
 
 
 def test_numbers_of_low_confidence_are_in_no_metric():

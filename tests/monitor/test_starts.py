@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from tests.support.fixes import advised, documents
 from tests.support.pods import id_of, raw_pod, resources
 from tests.support.scene import EPOCH, Scene
 
@@ -53,7 +54,8 @@ def test_a_start_that_ends_is_timed_at_other_limits():
         view = scene.step(5).pods[0].bottleneck
 
     assert "takes 1m at 200m. It would take 20s at 600m and 12s at 1" in view.diagnosis.evidence[2]
-    assert [fix.limit_millicores for fix in view.fixes if fix.action == "raise_limit"] == [600]
+    fixes = documents(scene.monitor.snapshot())["web"].bottleneck.ways_out
+    assert [limit for _, _, limit in advised(fixes)] == [0.6]
 
 
 def test_a_container_that_is_being_created_gets_no_advice():
@@ -66,7 +68,7 @@ def test_a_container_that_is_being_created_gets_no_advice():
         views = list(scene.step(5).pods[0].cgroups())
 
     assert {view.cause for view in views} - {None} == {"startup"}
-    assert not any(view.fixes for view in views)
+    assert not any(each.ways_out for each in documents(scene.monitor.snapshot())["web"].cgroups)
     assert not scene.scrape().find("pod_cpu_recommended_limit_cores")
 
 

@@ -56,5 +56,6 @@ def test_too_little_history_is_said_and_so_is_none(ask):
     unknown = ask("explain", "shop/nobody", output="text", status=1)
 
     assert (told["ways_out_from"], rise(told)["limit_cores"]) == ("replicas", 0.9)
+    assert (rise(told)["advised"], rise(told)["workload_command"]) == (False, None)
     assert "too short" in told["notices"][-1]
     assert "Prometheus has nothing of it in the last" in unknown.stderr

@@ -142,6 +142,35 @@ def test_a_chart_whose_hpa_has_no_target_is_left_whole(plan, tmp_path):
     assert "spec.metrics" in row_of(found["changes"], "web")["not_in_files_because"]
 
 
+@pytest.mark.parametrize("fault", ["${MAX}", "5\n<<<<<<< HEAD"])
+def test_no_request_changes_while_an_autoscalers_file_cannot_be_read(fault, plan, files, tmp_path):
+    text = yaml.safe_dump(hpa("web")).replace("maxReplicas: 5", f"maxReplicas: {fault}")
+    (tmp_path / "hpa.yaml").write_text(text)
+    queue = workload("queue", "200m", "200m", ("1Gi", "1Gi"))
+
+    found = plan("plan-live", *files(WEB, queue), "-fhpa.yaml", "--write")
+    lowered = plan("fat", "--downsize", *files(FAT), "-fhpa.yaml")
+
+    assert values(found["changes"])["web"] == (0.1, 0.6)
+    assert "hpa.yaml" in warnings(found["changes"], "web")
+    assert values(found["blocked"]) == {"queue": (0.6, 0.6)}  # its request would have to follow
+    assert lowered["changes"] == []
+
+
+def test_the_gate_and_the_plan_agree_on_a_limit_that_has_not_rolled_out(plan, ask, files):
+    def gate(given, status):
+        found = ask("audit", "-nfat", "--since=6h", *given, status=status)["findings"]
+        return [each["message"] for each in found if each["id"] == "limit-below-demand"]
+
+    assert gate(files(FAT), 0) == []
+    lowered = files(workload("fat", "100m", "200m"))
+
+    found = plan("fat", *lowered, "--write")
+
+    assert "needs a CPU limit of 400m" in gate(lowered, 3)[0]
+    assert (values(found["blocked"]), found["files"]) == ({"fat": (0.1, 0.4)}, [])
+
+
 def test_a_command_says_which_cluster_it_is_for(plan):
     rows = plan("two")["changes"]
 

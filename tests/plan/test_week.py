@@ -215,5 +215,15 @@ def test_audit_stops_a_limit_below_demand(ask, files):
     assert "no profile of default/new" in str(result["not_checked"])
 
 
+def test_neither_report_nor_the_gate_asks_for_what_plan_refuses(ask, files):
+    given = "-nshop", *files(*(workload(n, "100m", "200m") for n in ("young", "blip", "muted")))
+
+    findings = ask("audit", *given)["findings"]
+    rows = ask("report", "-nshop")["workloads"]
+
+    assert [each for each in findings if each["id"] == "limit-below-demand"] == []
+    assert row_of(rows, "young")["advised_limit_cores"] is None
+
+
 def test_what_needs_files_says_so(ask):
     assert "--write needs -f" in ask("plan", "--write", status=2).stderr

@@ -4,6 +4,7 @@ import functools
 
 import pytest
 
+from tests.support.fixes import advised, documents
 from tests.support.trees import FIXTURES
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.prediction import Peak
@@ -16,9 +17,13 @@ NOT_THROTTLED = {"calm-timer": 440, "calm-spikes": 428, "pool-unlimited": 3086}
 
 
 @functools.cache
-def containers(folder, name):
+def snapshot(folder, name):
     recording = Recording(str(FIXTURES / "recordings" / folder / f"{name}.jsonl.gz"))
-    pods = analyse(recording, Policy()).snapshot().pods
+    return analyse(recording, Policy()).snapshot()
+
+
+def containers(folder, name):
+    pods = snapshot(folder, name).pods
     return {pod.name: pod.containers[0] for pod in pods if pod.containers}
 
 
@@ -58,10 +63,8 @@ def test_an_overloaded_pool_gets_a_step_that_is_near_its_need():
     view = workload("pool-overload")  # it needs 4438m
 
     assert view.diagnosis.advice.limit_cores > 10
-    assert [fix[:3] for fix in view.fixes] == [
-        ("remove_limit", 1500, None),
-        ("raise_limit", 1500, 4500),
-    ]
+    pod = documents(snapshot("workloads", "pool-overload"))["pool-overload"]
+    assert advised(pod.bottleneck.ways_out) == [("raise_limit", 1.5, 4.5)]
 
 
 def test_the_delay_is_near_the_measured_rise_in_latency():

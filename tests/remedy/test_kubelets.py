@@ -2,17 +2,15 @@
 
 import pytest
 
+from tests.remedy.test_fixes import fixes_of, need
 from tests.support.pods import id_of, raw_node, raw_pod, resources, uid_of
-from throttlewatch.demand.cause import Advice, Cause
 from throttlewatch.demand.policy import Policy
-from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.names import Names
 from throttlewatch.kube.node import parse_node
+from throttlewatch.monitor.node import pins_cpus
 from throttlewatch.recording.codec import LineDecoder, LineEncoder, parse_line
-from throttlewatch.remedy.fixes import fixes_for, need_of
 from throttlewatch.resources.kubelet import Kubelet
 
-NEED = need_of(Cause.BURSTY, Advice(limit_cores=0.67, request_cores=0.15), 0.2)
 POD_LEVEL = raw_pod("web", spec={"resources": resources("100m", "200m")})
 
 
@@ -28,10 +26,8 @@ def guaranteed(name, cpu):
 
 
 def obstacle(raw, kubelet):
-    pod = parse_pod(raw)
-    name = None if raw is POD_LEVEL else pod.containers[0].name
-    _, raised = fixes_for(pod, name, {name: NEED}, kubelet=kubelet)
-    return raised.no_resize_because
+    name = None if raw is POD_LEVEL else "app"
+    return fixes_of(raw, name, {name: need()}, kubelet=kubelet)[0].not_in_place_because
 
 
 @pytest.mark.parametrize(
@@ -76,8 +72,7 @@ def test_pinning_shows_in_the_cgroups(tree, pipeline, cpuset, neighbours_quota, 
 
     node.step(10)
 
-    [fix, *_] = node.monitor.snapshot().pods[1].bottleneck.fixes
-    assert ("pins CPUs" in fix.no_resize_because) is pins
+    assert pins_cpus(node.monitor.snapshot().pods) is pins
 
 
 @pytest.mark.parametrize(("version", "millicores"), [("v1.35.2", 0), ("v1.36.0", 100)])

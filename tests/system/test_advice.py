@@ -49,7 +49,7 @@ def test_advice_reaches_metrics_json_and_alerts_and_works(real_node, serve, stac
     eventually(lambda: document("hog")["advice"]["limit_is_upper_bound"])
     assert (document("hog")["cause"], document("hog")["profile"]["curve"]) == ("saturated", [])
     web = document("web")
-    assert [way["action"] for way in web["ways_out"]] == ["remove_limit", "raise_limit"]
+    assert [way["action"] for way in web["ways_out"]] == ["raise_limit", "remove_limit"]
     assert any(period["throttled"] for period in web["profile"]["periods"])
     advised = round(1000 * web["advice"]["limit_cores"])
     assert 150 <= advised <= 600

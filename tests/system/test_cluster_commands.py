@@ -149,7 +149,7 @@ def test_the_api_server_takes_each_command(cluster):
     def after(command):
         return json.loads(cluster.kubectl(*shlex.split(command)[1:], "--dry-run=server", "-o=json"))
 
-    removal, rise = explain(cluster)["ways_out"]
+    rise, removal = explain(cluster)["ways_out"]
 
     [removed] = after(removal["workload_command"])["spec"]["template"]["spec"]["containers"]
     [raised] = after(rise["workload_command"])["spec"]["template"]["spec"]["containers"]
@@ -183,7 +183,7 @@ def test_a_limit_range_of_the_namespace_is_heeded(cluster, stack):
     cluster.request("POST", path, {"metadata": {"name": "small"}, "spec": {"limits": [rule]}})
     stack.callback(cluster.request, "DELETE", f"{path}/small")
 
-    removal, rise = explain(cluster)["ways_out"]
+    rise, removal = explain(cluster)["ways_out"]
 
     assert "LimitRange small gives container app a CPU limit of 210m." in removal["warnings"][0]
     assert "above the maximum of 210m" in rise["warnings"][0]

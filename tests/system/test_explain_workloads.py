@@ -148,7 +148,7 @@ def test_a_mild_replica_prints_the_change_that_the_worst_needs(cluster):
     assert {each["pod"] for each in mild["replicas"]} >= {BUSY, MILD}
     own, busy = (each["pod"]["containers"][0]["advice"]["limit_cores"] for each in (mild, whole))
     assert own < 0.8 * busy
-    assert mild["ways_out"][1]["limit_cores"] == pytest.approx(busy, rel=0.2)
+    assert mild["ways_out"][0]["limit_cores"] == pytest.approx(busy, rel=0.2)
 
 
 def test_the_block_and_the_warning_precede_a_command_that_moves_the_hpa(cluster, tmp_path):
@@ -221,7 +221,7 @@ def test_the_alerts_command_works_while_the_pod_runs_and_after_it(cluster):
     assert (running["pod_from"], gone["pod_from"]) == ("daemon", "prometheus")
     assert (gone["pod"]["pod"], gone["pod"]["cause"]) == (GONE, running["pod"]["cause"])
     assert gone["notices"][0].startswith("This pod is gone.")
-    assert "patch deployment web" in gone["ways_out"][-1]["workload_command"]
+    assert "patch deployment web" in gone["ways_out"][0]["workload_command"]
 
 
 def test_a_namespace_named_like_a_kind_and_a_deleted_workload(cluster):
@@ -233,7 +233,7 @@ def test_a_namespace_named_like_a_kind_and_a_deleted_workload(cluster):
 
     for words in (command, ["explain", "deployment/once", "-n", "job", "--cluster", "eu"]):
         found = told(cluster, *words)
-        rise = found["ways_out"][-1]
+        rise = found["ways_out"][0]
         assert (found["pod"]["pod"], rise["workload_command"]) == (JOB, None)
         assert "has been deleted" in rise["notes"][0]
 

@@ -14,8 +14,12 @@ from tests.support.pods import container_path, raw_node, raw_pod, resources
 from tests.support.programs import eventually, free_port
 from tests.support.trees import FakeTree
 from tests.web.browser import chromium, copied, new_page
-from throttlewatch.api import schema
-from throttlewatch.daemon.web.pod_words import with_words
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.pods import parse_pod
+from throttlewatch.patch.commands import patch_yaml
+from throttlewatch.remedy.evidence import ContainerEvidence, Need
+from throttlewatch.remedy.fixes import offers_now
+from throttlewatch.remedy.workload import Workload
 
 POD = "web-5d8f-abcde"
 LIMITED = {"app": resources(("100m", "64Mi"), ("200m", "128Mi"))}
@@ -121,29 +125,17 @@ def test_the_yaml_of_a_removal_a_sidecar_and_a_pods_own_limit_is_taken(cluster):
     spec["initContainers"] = [sidecar | {"resources": resources("50m", "100m")}]
     job = workload("CronJob", "1e3", spec)
     cluster.request("POST", "/apis/batch/v1/namespaces/shop/cronjobs", job)
-    fixes = [
-        schema.Fix(action="remove_limit", request_cores=0.06),
-        schema.Fix(action="raise_limit", request_cores=0.06, limit_cores=1, pod_limit_cores=2),
-    ]
-    pod = schema.Pod(
-        namespace="shop",
-        pod="1e3-x",
-        workload="1e3",
-        workload_kind="CronJob",
-        window_seconds=300,
-        threshold=0.05,
-        containers=[
-            schema.Cgroup(
-                name="no", role="sidecar", advice=schema.Advice(limit_cores=1), ways_out=fixes
-            )
-        ],
-    )
+    pod = parse_pod(raw_pod("any", spec=spec))
+    workload_of = Workload(WorkloadKey("", "shop", "CronJob", "1e3"), pod, pod)
+    need = Need(limit=1000, request=60, throttled_at=100, ends_throttling=1000)
 
-    removed, raised = (
-        patched(cluster, "cronjob", "1e3", fix.yaml)["spec"]["jobTemplate"]["spec"]["template"]
-        for fix in with_words(pod, in_cluster=True).words.fixes
+    raised, removed = (
+        patched(cluster, "cronjob", "1e3", patch_yaml(each.change))["spec"]["jobTemplate"]["spec"][
+            "template"
+        ]
+        for each, _ in offers_now(workload_of, {"no": ContainerEvidence(need)})
     )
 
     assert removed["spec"]["initContainers"][0]["resources"] == {"requests": {"cpu": "60m"}}
     assert raised["spec"]["initContainers"][0]["resources"] == resources("60m", "1")
-    assert raised["spec"]["resources"] == resources("200m", "2")
+    assert raised["spec"]["resources"] == resources("200m", "1400m")

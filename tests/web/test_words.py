@@ -2,16 +2,11 @@
 
 import shlex
 
-import pytest
-
 from throttlewatch.api import words
-from throttlewatch.api.schema import Cgroup, Fix, Pod
+from throttlewatch.api.schema import Cgroup, Pod
 from throttlewatch.daemon.web.pod_words import with_words
 from throttlewatch.demand.cause import Cause
 from throttlewatch.text import memory_quantity, percent
-
-REMOVE = Fix(action="remove_limit", request_cores=0.5)
-RAISE = Fix(action="raise_limit", request_cores=0.5, limit_cores=1.5)
 
 
 def pod(**more):
@@ -22,14 +17,6 @@ def test_a_pod_that_is_not_throttled_is_told_only_that():
     calm = pod(status="within_threshold", throttle_ratio=0.0, measured_seconds=300)
 
     assert words.verdict(calm) == "It was not throttled over the last 5m."
-
-
-@pytest.mark.parametrize("cause", ["saturated", "pod_quota", "startup"])
-@pytest.mark.parametrize(("fixes", "first"), [([REMOVE, RAISE], "Raise"), ([REMOVE], "Wait")])
-def test_removal_is_never_the_first_advice_for_a_limit_that_is_used_up(cause, fixes, first):
-    cgroup = Cgroup(cause=cause, usage_cores=0.5, limit_cores=0.5, ways_out=fixes)
-
-    assert words.fix(pod(), cgroup, words.best_first(cgroup)[0]).startswith(first)
 
 
 def test_each_cause_is_explained_and_a_negligible_one_is_no_why():
@@ -54,7 +41,9 @@ def test_small_numbers_stay_readable():
 
 
 def test_the_commands_name_the_cluster():
-    said = with_words(pod(cluster="it's $prod", workload_kind="Deployment"), in_cluster=True).words
+    said = with_words(
+        pod(cluster="it's $prod", workload_kind="Deployment"), [], in_cluster=True
+    ).words
 
     for command in (said.explain_command, said.plan_command):
         assert shlex.split(command)[-4:] == ["-n", "shop", "--cluster", "it's $prod"]

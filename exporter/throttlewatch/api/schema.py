@@ -41,6 +41,7 @@ class Advice(Document):
     limit_above_cores: Amount | None = None
     request_cores: Amount | None = None
     next_limit_cores: Limit | None = None
+    is_first_estimate: bool = False
     confidence: str | None = None
     caveats: list[str] = field(default_factory=list)
 
@@ -59,6 +60,12 @@ class Fix(Document):
     not_in_place_because: str | None = None
     in_place_restarts: bool = False
     fits_on_node: bool | None = None
+    removes_pod_limit: bool = False
+    limit_is_next_step: bool = False
+    advised: bool = True
+    refused_because: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -265,6 +272,7 @@ class FixWords(Document):
     action: str
     text: str
     warning: str | None = None
+    not_checked: str | None = None
     yaml: str | None = None
     workload_command: str | None = None
     instead_of_a_command: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from throttlewatch.api.schema import Advice, Cgroup, Fix, Pod
-from throttlewatch.demand.cause import CONTENDED_FROM, SATURATED_FROM, Cause
+from throttlewatch.demand.cause import CONTENDED_FROM, Cause
 from throttlewatch.demand.neighbors import Neighbor, neighbor_evidence
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import Status
@@ -21,7 +21,6 @@ NO_MEMORY = (
     "Its memory usage is unknown: it has no memory cgroup that the daemon can read, "
     "or --metrics.disable has turned memory off."
 )
-HIDDEN_DEMAND = "The limit hides its demand, so it is unknown how much it would take without one."
 
 
 def subject(container: str | None) -> str:
@@ -103,8 +102,8 @@ def no_number_yet(advice: Advice) -> str | None:
     if advice.limit_cores or not advice.limit_above_cores:
         return None
     return (
-        f"It needs more than {_cores(advice.limit_above_cores)}. A number takes up to a "
-        "minute of fast sampling, or longer while other pods have their turn."
+        f"There is no advice yet. It needs more than {_cores(advice.limit_above_cores)}, and a "
+        "number takes a minute of fast sampling, or longer while other pods have their turn."
     )
 
 
@@ -133,25 +132,22 @@ def neighbors(cgroup: Cgroup) -> list[str]:
     )
 
 
-def best_first(cgroup: Cgroup) -> list[Fix]:
-    """Without a limit, a saturated container takes whatever the node has."""
-    saturated = _saturated(cgroup)
-    return sorted(cgroup.ways_out, key=lambda each: saturated and each.action == "remove_limit")
-
-
-def fix(pod: Pod, cgroup: Cgroup, change: Fix) -> str:
-    """What to do, with its qualifications."""
-    who, request = subject(cgroup.name), _cores(change.request_cores)
+def fix(pod: Pod, name: str | None, change: Fix) -> str:
+    """What to do with the container of that name, with its qualifications."""
+    who, request = subject(name), _cores(change.request_cores)
     if change.action == "remove_limit":
-        text = _removal(cgroup, request)
+        text = f"Remove the CPU limit of {who} and request {request}."
+        text += " It can then use any CPU that is idle on its node."
     elif change.action == "raise_limit":
-        limit = _cores(change.limit_cores)
-        text = f"Raise the CPU limit of {who} to {limit} and request {request}."
-        text += _qualified(change.limit_cores, cgroup.advice or Advice())
-    elif change.action == "raise_request":
-        text = f"Raise the CPU request of {who} to {request}."
+        text = (
+            f"Raise the CPU limit of {who} to {_cores(change.limit_cores)} and request {request}."
+        )
+        advice = next((each.advice for each in pod.cgroups if each.name == name), None)
+        text += _qualified(change, advice or Advice())
     else:
-        text = change.action
+        text = f"Raise the CPU request of {who} to {request}."
+    if change.removes_pod_limit:
+        text += " The pod's own limit goes with it."
     if change.pod_limit_cores:
         text += f" The pod's own limit rises to {_cores(change.pod_limit_cores)} with it."
     if change.pod_request_cores:
@@ -162,9 +158,8 @@ def fix(pod: Pod, cgroup: Cgroup, change: Fix) -> str:
     return text
 
 
-def hides_its_demand(cgroup: Cgroup) -> bool:
-    advice = cgroup.advice or Advice()
-    return cgroup.cause == "saturated" or advice.limit_is_upper_bound or not advice.limit_cores
+def not_checked(change: Fix) -> str | None:
+    return f"Not checked: {'; '.join(change.not_checked)}." if change.not_checked else None
 
 
 def keep_the_limit(container: str | None) -> str:
@@ -246,31 +241,19 @@ def _cores(value: float | None) -> str:
     return "-" if value is None else cpu_quantity(value)
 
 
-def _saturated(cgroup: Cgroup) -> bool:
-    if cgroup.cause in (Cause.POD_QUOTA, Cause.STARTUP) and cgroup.limit_cores:
-        return (cgroup.usage_cores or 0) >= SATURATED_FROM * cgroup.limit_cores
-    return cgroup.cause == Cause.SATURATED
-
-
-def _removal(cgroup: Cgroup, request: str) -> str:
-    action = f"the CPU limit of {subject(cgroup.name)} and request {request}."
-    if not _saturated(cgroup):
-        return f"Remove {action} It can then use any CPU that is idle on its node."
-    risk = "Its demand is not known, so it may then take every idle CPU of its node."
-    if any(each.action == "raise_limit" for each in cgroup.ways_out):
-        return f"Or remove {action} {risk}"
-    return f"Wait until a higher limit can be advised. If you cannot, remove {action} {risk}"
-
-
-def _qualified(limit: float | None, advice: Advice) -> str:
-    text = ""
-    if limit == advice.next_limit_cores != advice.limit_cores:
-        text = " That is a next step, since its demand is not known: look again afterwards."
-        if advice.limit_cores:
-            text += f" Its threads cannot use more than {_cores(advice.limit_cores)}."
-    elif advice.limit_is_upper_bound:
+def _qualified(change: Fix, advice: Advice) -> str:
+    text, is_its_own = "", change.limit_cores in (advice.limit_cores, advice.next_limit_cores)
+    if advice.limit_is_upper_bound and change.limit_cores == advice.limit_cores:
         text = " That is an upper bound: less may do."
-    return text + " The confidence in that number is low." * bool(advice.caveats)
+    elif change.limit_is_next_step:
+        text = " That is a next step, since its demand is not known: look again afterwards."
+        if is_its_own and advice.limit_cores:
+            text += f" Its threads cannot use more than {_cores(advice.limit_cores)}."
+    if is_its_own and advice.caveats:
+        text += " The confidence in that number is low."
+    elif is_its_own and advice.is_first_estimate:
+        text += " That is a first estimate: look again in a minute."
+    return text
 
 
 def _waiting(pod: Pod) -> str:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked, Peaks
+from throttlewatch.audit.checks.demand import Histories
+from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked
 from throttlewatch.audit.run import Result, run_checks
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector, equal_to
@@ -24,7 +25,7 @@ class _Environment(NamedTuple):
 
 
 def audit_manifests(
-    manifests: Manifests, ignored: Collection[str] = (), peaks: Peaks | None = None
+    manifests: Manifests, ignored: Collection[str] = (), histories: Histories | None = None
 ) -> Result:
     """What several environments have in common is reported once."""
     findings: dict[Finding, list[str]] = defaultdict(list)
@@ -37,7 +38,7 @@ def audit_manifests(
             ignored,
             among=own,
             lines=lines,
-            peaks=peaks,
+            histories=histories,
         )
         workloads += result.workloads
         for finding in dict.fromkeys(result.findings):

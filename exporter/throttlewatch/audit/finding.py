@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from throttlewatch.demand.prediction import Peak
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.rollout.subject import Problem, Severity, Subject
 
@@ -56,4 +55,3 @@ class NotChecked(NamedTuple):
 
 
 Advised = Mapping[WorkloadKey, Mapping[str | None, int]]
-Peaks = Mapping[WorkloadKey, Mapping[str, Peak]]

@@ -1,24 +1,23 @@
-"""The peaks that `audit` holds limits against."""
+"""The histories that `audit` holds limits against."""
 
 from collections import defaultdict
 from collections.abc import Collection
 
-from throttlewatch.audit.finding import NotChecked, Peaks
+from throttlewatch.audit.checks.demand import ID, Histories
+from throttlewatch.audit.finding import NotChecked
 from throttlewatch.demand.policy import Policy
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import read_demand
-from throttlewatch.history.needs import assess, peak_of
+from throttlewatch.history.needs import case_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope, require_one_cluster
 from throttlewatch.text import some
 
-CHECK = "limit-below-demand"
 
-
-async def read_peaks(
+async def read_histories(
     prometheus: Prometheus, scope: Scope, since: float, keys: Collection[WorkloadKey], guess: bool
-) -> tuple[Peaks, list[NotChecked], Survey]:
+) -> tuple[Histories, list[NotChecked], Survey]:
     """With `guess`, a workload in `default` may be one that names no namespace."""
     names = {each.name for each in keys}
     demand, data = await read_demand(
@@ -27,18 +26,16 @@ async def read_peaks(
     alike: dict[tuple[str, str], list[WorkloadKey]] = defaultdict(list)
     for each in demand.workloads:
         alike[each.kind, each.name].append(each)
-    peaks, unknown = {}, []
+    histories, unknown = {}, []
     for key in sorted(keys):
         namesakes = alike[key.kind, key.name]
         found = [each for each in namesakes if each.namespace == key.namespace]
         if not found and guess and key.namespace == "default":
             found = namesakes if len({each.namespace for each in namesakes}) == 1 else []
         require_one_cluster({each.cluster for each in found})
-        assessments = assess(demand, demand.workloads[found[0]]) if found else {}
-        peaks[key] = {
-            name: peak for name, each in assessments.items() if name and (peak := peak_of(each))
-        }
-        if not peaks[key]:
+        if found:
+            histories[key] = case_of(demand, found[0])
+        if not (found and any(each.need.limit for each in histories[key].evidence.values())):
             unknown.append(f"{key.namespace}/{key.name}")
     reason = f"in part: Prometheus has no profile of {some(unknown)}"
-    return peaks, [NotChecked(CHECK, reason)] if unknown else [], data
+    return histories, [NotChecked(ID, reason)] if unknown else [], data

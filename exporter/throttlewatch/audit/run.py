@@ -1,19 +1,12 @@
 """Runs the checks on an inventory."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from throttlewatch.api import schema
-from throttlewatch.audit.checks import CHECKS
-from throttlewatch.audit.finding import (
-    SEVERITIES,
-    Advised,
-    Check,
-    Finding,
-    NotChecked,
-    Peaks,
-    adjusted,
-)
+from throttlewatch.audit.checks import CHECKS, demand
+from throttlewatch.audit.finding import SEVERITIES, Advised, Check, Finding, NotChecked, adjusted
 from throttlewatch.audit.gaps import gaps_of, unread
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.source import Skipped
@@ -42,10 +35,11 @@ def run_checks(
     only: WorkloadKey | None = None,
     among: Collection[WorkloadKey] | None = None,
     lines: Mapping[WorkloadKey, int | None] | None = None,
-    peaks: Peaks | None = None,
+    histories: demand.Histories | None = None,
 ) -> Result:
     """Workloads that are not `among` those given are context, and are not counted either."""
-    wanted = [check for check in CHECKS if check.id not in ignored]
+    gate = Check(demand.ID, partial(demand.limit_below_demand, histories=histories))
+    wanted = [gate if each.id == gate.id else each for each in CHECKS if each.id not in ignored]
     checks = [check for check in wanted if not inventory.lacking.keys() & check.needs]
     not_checked = [
         *unread(inventory, wanted),
@@ -59,8 +53,9 @@ def run_checks(
         if only not in (None, key):
             continue
         kubectl, muted = Kubectl(workload.namespace, kubectl_options), workload.ignored
-        own_advice, own_peaks = (advised or {}).get(key, {}), (peaks or {}).get(key, {})
-        subject = Subject(workload, model, kubectl, own_advice, {*muted, *ignored}, own_peaks)
+        subject = Subject(
+            workload, model, kubectl, (advised or {}).get(key, {}), {*muted, *ignored}
+        )
         line = (lines or {}).get(workload.source.key)
         for check in (check for check in checks if check.id not in muted):
             findings += (_finding(check, subject, problem, line) for problem in check.run(subject))

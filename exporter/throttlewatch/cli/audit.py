@@ -6,9 +6,9 @@ from itertools import chain
 import click
 
 from throttlewatch.audit import gate
-from throttlewatch.audit.checks import CHECKS
+from throttlewatch.audit.checks import CHECKS, demand
 from throttlewatch.audit.environments import audit_manifests
-from throttlewatch.audit.finding import SEVERITIES, NotChecked, Peaks
+from throttlewatch.audit.finding import SEVERITIES, NotChecked
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
 from throttlewatch.cli.options.common import Parsed, duration
@@ -121,17 +121,17 @@ def audit(
 
     gaps: list[NotChecked] = []  # in what Prometheus and the daemons gave
 
-    async def peaks_of(keys: set[WorkloadKey]) -> Peaks:
-        if not prometheus.given or not keys or gate.CHECK in ignored:
+    async def histories_of(keys: set[WorkloadKey]) -> demand.Histories:
+        if not prometheus.given or not keys or demand.ID in ignored:
             return {}
         async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:
             within = prometheus.scope([scope] if scope and not files else ())
             guess = bool(files) and not namespace
-            peaks, unknown, data = await gate.read_peaks(server, within, since, keys, guess)
+            found, unknown, data = await gate.read_histories(server, within, since, keys, guess)
         notes = [*coverage_notes(data), *(f"Prometheus warns: {each}" for each in server.warnings)]
         gaps.extend(unknown)
-        gaps.extend(NotChecked(gate.CHECK, f"in part: {each}") for each in notes)
-        return peaks
+        gaps.extend(NotChecked(demand.ID, f"in part: {each}") for each in notes)
+        return found
 
     async def live() -> Result:
         async with Cluster(Kubeconfig(kubeconfig, context)) as cluster:
@@ -155,7 +155,7 @@ def audit(
                 ignored,
                 cluster.kubeconfig.kubectl_options,
                 advised_requests(listing.pods),
-                peaks=await peaks_of({each.key for each in inventory.workloads}),
+                histories=await histories_of({each.key for each in inventory.workloads}),
             )
             if silent := {*listing.silent, *(node for node, _ in listing.problems)}:
                 reason = f"in part: no advice from {counted(len(silent), 'node')}"
@@ -170,7 +170,7 @@ def audit(
             manifests = read_sources(files, options, exclude)
             written = chain(manifests.plain, *(own for _, own in manifests.builds))
             keys = {each.object.key for each in written if isinstance(each.object, Controller)}
-            result = audit_manifests(manifests, ignored, asyncio.run(peaks_of(keys)))
+            result = audit_manifests(manifests, ignored, asyncio.run(histories_of(keys)))
     else:
         result = asyncio.run(live())
     result = result._replace(not_checked=[*result.not_checked, *gaps], partial_data=bool(gaps))

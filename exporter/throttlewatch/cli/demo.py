@@ -19,10 +19,12 @@ from throttlewatch.daemon.web.server import Address
 from throttlewatch.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.monitor.inputs import Inputs
-from throttlewatch.plan.live import proposal_of
-from throttlewatch.plan.planner import Setting, plan_of
-from throttlewatch.plan.proposal import Wishes
+from throttlewatch.plan.result import Plan
 from throttlewatch.recording.files import Recording
+from throttlewatch.remedy.fleet import Case, recommend_together
+from throttlewatch.remedy.live import evidence_now, needs_in, workload_in
+from throttlewatch.remedy.specs import Specs
+from throttlewatch.remedy.values import Options
 from throttlewatch.runtime.logs import configure_logs
 from throttlewatch.runtime.loops import Supervisor
 
@@ -107,8 +109,11 @@ async def _show(
         last = (await source.pods(None, Selector())).pods
     console.print("\nTHROTTLED is the share of 100 ms periods in which the CPU limit was hit.")
     console.print("DELAY is the time that this adds to work, at the 99th percentile.")
-    console.print("ADVISED is a limit that ends it. <= marks an upper bound, and ? low confidence.")
+    console.print(
+        "ADVISED is a limit that ends it. A step is one to try, and ? marks low confidence."
+    )
     console.print("In brackets, it is the limit that a pod without throttling needs.")
     text = PlanText(console)
     text.heading("In a cluster, 'throttlewatch plan' makes this from a week of all replicas:")
-    text.show(plan_of((proposal_of([pod], Wishes()) for pod in last), Setting()))
+    cases = [Case(workload_in([pod]), evidence_now([needs_in(pod)])) for pod in last]
+    text.show(Plan.of(recommend_together(cases, Specs(), Options()), Specs()))

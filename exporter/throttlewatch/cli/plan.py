@@ -1,5 +1,6 @@
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import click
 
@@ -10,6 +11,7 @@ from throttlewatch.cli.options.source import cluster_options
 from throttlewatch.cli.render.coverage import coverage_json, coverage_notes
 from throttlewatch.cli.render.plan import PlanText, markdown
 from throttlewatch.cli.render.terminal import console, print_json, progress_bar
+from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.helm import HelmOptions
@@ -18,11 +20,19 @@ from throttlewatch.gitops.repository import Repository
 from throttlewatch.gitops.transformers import kustomize_patches
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.patch.values import patch_of
 from throttlewatch.plan import wording
-from throttlewatch.plan.gather import History, planned, read_history, runs_other_pods
-from throttlewatch.plan.proposal import Limits, Wishes
+from throttlewatch.plan.gather import (
+    History,
+    planned,
+    read_history,
+    runs_other_pods,
+    with_tighter_limits,
+)
 from throttlewatch.plan.result import Plan
 from throttlewatch.prometheus.scope import require_one_cluster
+from throttlewatch.remedy.specs import Specs
+from throttlewatch.remedy.values import Limits, Options
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.live import read_cluster
 from throttlewatch.runtime.logs import configure_logs
@@ -39,7 +49,9 @@ from throttlewatch.runtime.logs import configure_logs
     help="Raise the CPU limits that throttle; also remove all that can go; or add one everywhere.",
 )
 @click.option(
-    "--downsize", is_flag=True, help="Also lower what is far above need, and size memory."
+    "--downsize",
+    is_flag=True,
+    help="Also lower what is far above need. A memory limit never falls.",
 )
 @threshold_option
 @file_options
@@ -89,18 +101,24 @@ def plan(
     if writes and "-" in files:
         raise click.UsageError("--write cannot change standard input.")
     configure_logs("warning")
-    wishes, config = Wishes(limits, downsize), Kubeconfig(kubeconfig, context)
-    sources = _Sources(prometheus, config, namespace, bool(files))
-    history, live = asyncio.run(sources.read(since, threshold, wishes))
+    options, config = Options(limits, downsize), Kubeconfig(kubeconfig, context)
+    sources = _Sources(prometheus, config, namespace, bool(files), since, threshold, options)
+    history = asyncio.run(sources.history())
+    live = asyncio.run(sources.cluster(history))
     if output == "kustomize":  # its patches name no cluster
         require_one_cluster(history.clusters)
-    repository = None
     if files:
         only = namespace[0] if len(namespace) == 1 else "default"
-        options = BuildOptions(only, values, allow_remote, kustomize_arg, helm_arg)
-        repository = Repository(files, options, history.keys, HelmOptions(chart, values, release))
-    result = planned(history, wishes, live, repository, config.kubectl_options)
-    result.not_checked += [*sources.not_checked, *coverage_notes(history.data)]
+        build = BuildOptions(only, values, allow_remote, kustomize_arg, helm_arg)
+        with time_limit():
+            repository = Repository(files, build, history.keys, HelmOptions(chart, values, release))
+            specs = Specs(live, repository.objects(), config.kubectl_options, repository.unread)
+            if options == Options() and (tighter := with_tighter_limits(history, specs)):
+                history = asyncio.run(sources.history(also=tighter))
+            result = planned(history, options, specs, repository)
+    else:
+        result = planned(history, options, Specs(live, None, config.kubectl_options), None)
+    result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
     if writes and result.edits:
         write(result.edits)
     if output == "json":
@@ -116,41 +134,44 @@ class _Sources:
     config: Kubeconfig
     namespaces: tuple[str, ...]
     has_files: bool
+    since: float
+    threshold: float
+    options: Options
+    not_checked: list[str] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.not_checked: list[str] = []
-
-    async def read(
-        self, since: float, threshold: float, wishes: Wishes
-    ) -> tuple[History, Inventory | None]:
-        async with self.prometheus.open(self.config, since) as server:
+    async def history(self, also: Collection[str] = ()) -> History:
+        async with self.prometheus.open(self.config, self.since) as server:
             with progress_bar() as bar:
-                task = bar.add_task(f"Querying {format_duration(since)}", total=None)
+                task = bar.add_task(f"Querying {format_duration(self.since)}", total=None)
                 history = await read_history(
                     server,
                     self.prometheus.scope(self.namespaces),
-                    since,
-                    threshold,
-                    wishes,
+                    self.since,
+                    self.threshold,
+                    self.options,
                     lambda done, total: bar.update(task, completed=done, total=total),
+                    also if self.has_files else None,
                 )
             self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
+        return history
+
+    async def cluster(self, history: History) -> Inventory | None:
         # The kubeconfig's present context may be any cluster, so with files it must be asked for.
         asked = any(self.config) or not self.prometheus.url
         if asked or self.has_files:
             require_one_cluster(history.clusters)
         at_hand = self.config.configured and not self.has_files and len(history.clusters) == 1
         if not (history.demand.workloads and (asked or at_hand)):
-            return history, None
+            return None
         try:
-            return history, await self._cluster(history, asked)
+            return await self._inventory(history, asked)
         except UserError as error:
             if asked:
                 raise
             self.not_checked.append(f"the cluster: {error}")
-            return history, None
+            return None
 
-    async def _cluster(self, history: History, asked: bool) -> Inventory:
+    async def _inventory(self, history: History, asked: bool) -> Inventory:
         only = self.namespaces[0] if len(self.namespaces) == 1 else None
         async with Cluster(self.config) as cluster:
             inventory = await read_cluster(cluster, only)
@@ -182,14 +203,16 @@ def _print(result: Plan, output: str, since: str, written: bool) -> None:
             )
     else:
         patches = (
-            diff if output == "diff" else kustomize_patches([p.change for p in result.changes])
+            diff
+            if output == "diff"
+            else kustomize_patches([patch_of(each.change) for each in result.changes])
         )
         click.echo(patches, nl=False)
         for each in (*result.changes, *result.blocked):
-            reasons = [each.not_in_files] if output == "diff" and each.not_in_files else []
-            blocked = "blocked: " * (each in result.blocked)
-            for said in (*reasons, *each.warnings):
-                note(f"{each.title}: {blocked}{said.partition(chr(10))[0]}")
+            key, blocked = each.workload.key, "blocked: " if each.blocked else ""
+            left_out = result.not_in_files.get(key) if output == "diff" else None
+            for said in filter(None, [left_out, *each.warnings]):
+                note(f"{key.title}: {blocked}{said.splitlines()[0]}")
         for line in map(wording.unchanged, result.unchanged):
             note(line)
         for line in result.not_checked:

@@ -14,7 +14,15 @@ from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Pod
 from throttlewatch.cli.options.common import Parsed, duration
 from throttlewatch.cli.options.source import SourceOptions, source_options
-from throttlewatch.cli.render.rows import ORDERS, UNDECIDED, Replicas, Row, by_workload, row_of
+from throttlewatch.cli.render.rows import (
+    ORDERS,
+    UNDECIDED,
+    Replicas,
+    Row,
+    by_workload,
+    row_of,
+    with_recommendations,
+)
 from throttlewatch.cli.render.table import (
     confidence_notes,
     measuring_note,
@@ -109,7 +117,7 @@ def top(
 
         gaps = await source.scan(wanted, take)
         found.sort(key=lambda each: ORDERS[sort](each[0]))
-        rows = [row for row, _ in found]
+        rows = with_recommendations([row for row, _ in found])
         workloads = by_workload(rows, sort) if by == "workload" else None
         return _Ranking(rows, workloads, [document for _, document in found], gaps)
 

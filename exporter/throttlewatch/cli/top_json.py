@@ -45,4 +45,6 @@ def _workload(replicas: Replicas) -> dict[str, Any]:
         "throttle_ratio": worst.shown_ratio,
         "cause": worst.cause,
         "advice": worst.advice,
+        "advised_limit_cores": worst.recommended.limit_cores if worst.recommended else None,
+        "advised_limit_is_next_step": bool(worst.recommended and worst.recommended.is_next_step),
     }

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from throttlewatch import __version__
 from throttlewatch.api import schema, words
+from throttlewatch.daemon.advice import NodeAdvice, is_in_trouble
+from throttlewatch.daemon.web.pod_words import with_words
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.policy import NEVER, Policy
 from throttlewatch.demand.profile import Profile
@@ -14,7 +16,7 @@ from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
-from throttlewatch.remedy.fixes import Fix
+from throttlewatch.remedy.fixes import Offer, ways_out
 from throttlewatch.resources.allocation import Allocation
 from throttlewatch.resources.expected import (
     cpu_max,
@@ -45,7 +47,7 @@ class Builder(NamedTuple):
     cluster: str | None = None
 
     def node(self, namespace: str | None = None) -> schema.Node:
-        snapshot = self.snapshot
+        snapshot, advice = self.snapshot, NodeAdvice(self.snapshot)
         worst_first = sorted(
             (pod for pod in snapshot.pods if namespace in (None, pod.namespace)),
             key=lambda p: (-(p.significant_ratio or 0), -(p.ratio or 0)),
@@ -63,21 +65,22 @@ class Builder(NamedTuple):
             memory=_fullness(snapshot.allocation, "bytes", lambda amounts: amounts.memory_bytes),
             memory_high_livelock_risk=snapshot.livelock_risk,
             problems=self.problems(),
-            pods=[self._pod(pod, detail=False) for pod in worst_first],
+            pods=[self._pod(pod, advice.offers(pod), detail=False) for pod in worst_first],
         )
 
-    def pod(self, namespace: str, name: str) -> schema.Pod | None:
+    def pod(self, namespace: str, name: str, worded: bool = False) -> schema.Pod | None:
         for pod in self.snapshot.pods:
             if (pod.namespace, pod.name) == (namespace, name):
-                document = self._pod(pod, detail=True)
+                offers = NodeAdvice(self.snapshot).offers(pod)
+                document = self._pod(pod, offers, detail=True)
                 ranks = [each.eviction_rank for each in self.snapshot.pods if each.eviction_rank]
                 document.eviction_ranked_pods = max(ranks, default=None)
                 document.age_seconds = self._age()
-                return document
+                return with_words(document, offers, self._watches_a_cluster) if worded else document
         return None
 
     @property
-    def watches_a_cluster(self) -> bool:
+    def _watches_a_cluster(self) -> bool:
         return any(loop.name == "pods" for loop in self.loops)
 
     def _age(self) -> float | None:
@@ -98,7 +101,7 @@ class Builder(NamedTuple):
             found.append(("loop", f"the daemon's {loop.name} loop {state}{effect}; see its log"))
         return [schema.Problem(reason=reason, message=message) for reason, message in found]
 
-    def _pod(self, pod: PodView, detail: bool) -> schema.Pod:
+    def _pod(self, pod: PodView, offers: Sequence[Offer], detail: bool) -> schema.Pod:
         spec, bottleneck = pod.spec, pod.bottleneck
         measured = [bottleneck] if bottleneck else pod.cgroups()
         return schema.Pod(
@@ -129,12 +132,16 @@ class Builder(NamedTuple):
             cause=bottleneck.cause if bottleneck else None,
             worst_container=bottleneck.container if bottleneck else None,
             oom_kills=pod.oom_kills,
-            pod_cgroup=self._cgroup(pod, pod.own, detail) if pod.own else None,
-            containers=[self._cgroup(pod, v, detail) for v in (*pod.containers, *pod.restarting)],
+            pod_cgroup=self._cgroup(pod, pod.own, offers, detail) if pod.own else None,
+            containers=[
+                self._cgroup(pod, v, offers, detail) for v in (*pod.containers, *pod.restarting)
+            ],
             problems=self.problems() if detail else [],
         )
 
-    def _cgroup(self, pod: PodView, view: CgroupView, detail: bool) -> schema.Cgroup:
+    def _cgroup(
+        self, pod: PodView, view: CgroupView, offers: Sequence[Offer], detail: bool
+    ) -> schema.Cgroup:
         spec, diagnosis = view.spec, view.diagnosis
         resources = spec.resources if spec else None
         if view is pod.own and pod.spec:
@@ -165,10 +172,9 @@ class Builder(NamedTuple):
             cause=view.cause,
             evidence=list(diagnosis.evidence) if diagnosis else [],
             advice=_advice(diagnosis.advice) if diagnosis else None,
-            ways_out=[_fix(fix, view) for fix in view.fixes],
+            ways_out=ways_out(offers, view.container) if offers and is_in_trouble(view) else [],
             **{name: value(view.readings) for name, value in _READINGS.items()},
         )
-        document.ways_out = words.best_first(document)
         if detail and view.profile:
             document.profile = _profile(view.profile, self.snapshot.time)
         if detail and pod.spec and (spec or view is pod.own):
@@ -201,26 +207,7 @@ def _expected(pod: Pod, view: CgroupView, node: Allocation) -> schema.Expected:
 def _advice(advice: Advice) -> schema.Advice:
     fields = advice._asdict()
     fields["caveats"] = list(advice.caveats)
-    del fields["is_first_estimate"]
     return schema.Advice(**fields, confidence=advice.confidence)
-
-
-def _fix(fix: Fix, view: CgroupView) -> schema.Fix:
-    def cores(millicores: int | None) -> float | None:
-        return millicores / 1000 if millicores else None
-
-    return schema.Fix(
-        action=fix.action,
-        request_cores=cores(fix.request_millicores),
-        limit_cores=cores(fix.limit_millicores),
-        pod_request_cores=cores(fix.pod_request_millicores),
-        pod_limit_cores=cores(fix.pod_limit_millicores),
-        qos_after=fix.qos_after,
-        in_place=fix.no_resize_because is None if fix.qos_after else None,
-        not_in_place_because=fix.no_resize_because,
-        in_place_restarts=bool(view.spec and view.spec.resize_restarts),
-        fits_on_node=fix.fits_on_node,
-    )
 
 
 def _profile(profile: Profile, now: float) -> schema.Profile:

@@ -7,10 +7,11 @@ from throttlewatch.api.schema import Pod
 from throttlewatch.audit.finding import Finding
 from throttlewatch.explain.coincidences import coincidences
 from throttlewatch.explain.fixes import ExplainedFix, explained_fixes
-from throttlewatch.explain.proposals import Decision, decided
+from throttlewatch.explain.recommended import Recommended, recommended
 from throttlewatch.explain.surroundings import Surroundings
 from throttlewatch.history.demand import Demand
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.remedy.live import needs_in
 from throttlewatch.text import some
 
 _OF_A_REPLICA = (
@@ -25,7 +26,7 @@ class Explanation:
 
     pod: Pod
     replicas: Sequence[Pod]
-    decision: Decision
+    recommended: Recommended
     fixes: list[ExplainedFix]
     coincidences: list[str]
     findings: list[Finding]
@@ -36,19 +37,14 @@ class Explanation:
     is_partial: bool = False  # some replicas or their history could not be seen
 
     def document(self) -> Json:
-        ways_out = []
-        for fix in self.fixes:
-            row = fix._asdict()
-            row["autoscaler_targets"] = [each._asdict() for each in fix.autoscaler_targets]
-            ways_out.append(vars(row.pop("fix")) | row)
         return {
             "pod": self.pod,
             "pod_from": "prometheus" if self.past else "daemon",
             "replicas": [{key: getattr(p, key) for key in _OF_A_REPLICA} for p in self.replicas],
-            "ways_out": ways_out,
-            "ways_out_from": "history" if self.decision.from_history else "replicas",
+            "ways_out": self.fixes,
+            "ways_out_from": "history" if self.recommended.from_history else "replicas",
             "cluster": self.cluster,
-            "notices": [*self.notices, *self.decision.remarks],
+            "notices": [*self.notices, *self.recommended.remarks],
             "coincidences": self.coincidences,
             "findings": [finding._asdict() for finding in self.findings],
             "not_checked": self.not_checked,
@@ -68,14 +64,14 @@ def explanation(
     measured = [*successors, *replicas]
     # The first gives the present values, which are wrong in a replica that was resized in place.
     measured.sort(key=lambda each: not (each in successors or _has_fixes(each)))
-    decision = decided(measured, known, demand, past and not successors)
+    found = recommended(measured, known, demand, past and not successors)
     not_checked = list(known.not_checked)
     waiting = [each.pod for each in replicas if _lacks_a_number(each)]
-    if waiting and len(replicas) > 1 and not (past or decision.from_history):
-        not_checked.append(f"the need of replica {some(waiting)}: it has no number yet")
-    fixes = explained_fixes(pod, measured, decision, known)
+    if waiting and len(replicas) > 1 and not (past or found.from_history):
+        not_checked.append(f"the need of replica {some(waiting)}: it has no confident number yet")
+    fixes = explained_fixes(pod, measured, found, known)
     told = coincidences(pod, known.events)
-    return Explanation(pod, replicas, decision, fixes, told, known.findings, not_checked, past)
+    return Explanation(pod, replicas, found, fixes, told, known.findings, not_checked, past)
 
 
 def _has_fixes(pod: Pod) -> bool:
@@ -83,4 +79,4 @@ def _has_fixes(pod: Pod) -> bool:
 
 
 def _lacks_a_number(pod: Pod) -> bool:
-    return any([fix.action for fix in each.ways_out] == ["remove_limit"] for each in pod.cgroups)
+    return any(each.throttled_at and each.is_doubtful for each in needs_in(pod).values())

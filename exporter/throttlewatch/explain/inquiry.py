@@ -160,7 +160,7 @@ class Inquiry:
         elif past and demand and not successors and not _runs(demand, found):
             known.deleted = True
         result = explanation(pod, found.all, known, demand, past, successors)
-        if not result.decision.from_history:
+        if not result.recommended.from_history:
             result.not_checked[:0] = [*found.not_checked, *(present.not_checked if present else ())]
             result.is_partial = bool(found.not_checked)
         return result

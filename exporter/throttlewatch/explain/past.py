@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from throttlewatch.api.schema import Advice, Cgroup, Fix, Pod
+from throttlewatch.api.schema import Advice, Cgroup, Pod
 from throttlewatch.demand import advice
 from throttlewatch.demand.cause import Cause
 from throttlewatch.demand.policy import Policy
@@ -17,7 +17,8 @@ from throttlewatch.monitor.snapshot import Status
 from throttlewatch.prometheus.client import Labels, Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope, at_least, quoted
 from throttlewatch.prometheus.slices import FEWEST_STEPS, cut
-from throttlewatch.remedy.fixes import fixes_for, need_of
+from throttlewatch.remedy.fixes import offers_now, ways_out
+from throttlewatch.remedy.live import evidence_now, needs_in, workload_in
 from throttlewatch.text import cpu_quantity, milliseconds
 
 LOOKBACK_SECONDS = 300  # as Prometheus's own
@@ -180,6 +181,9 @@ def _pod(info: Labels, moment: float, scrape: Scrape) -> Pod:
     if worst.get("level") == "pod":
         pod.pod_cgroup = _cgroup(None, scrape, worst)
     pod.status = Status.UNKNOWN if value("pod_cpu_unreadable") else _status(pod)
+    offers = offers_now(workload_in([pod]), evidence_now([needs_in(pod)]))
+    for cgroup in pod.cgroups:
+        cgroup.ways_out = ways_out(offers, cgroup.name)
     return pod
 
 
@@ -227,13 +231,4 @@ def _cgroup(name: str | None, scrape: Scrape, worst: Labels) -> Cgroup:
     if advised:
         most = "at most " * is_bound
         cgroup.evidence.append(f"It needed a limit of {most}{cpu_quantity(advised)}.")
-    told = advice.Advice(advised, is_bound, request_cores=request, next_limit_cores=step)
-    cgroup.ways_out = [
-        Fix(
-            action=fix.action,
-            request_cores=max(fix.request_millicores / 1000, cgroup.request_cores or 0),
-            limit_cores=fix.limit_millicores and fix.limit_millicores / 1000,
-        )
-        for fix in fixes_for(None, name, {name: need_of(known, told, limit)})
-    ]
     return cgroup

@@ -10,17 +10,16 @@ from throttlewatch.audit.run import advised_requests, run_checks
 from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, resource_path
 from throttlewatch.kube.model.kinds import PATCHABLE
-from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.plan.planner import Setting
-from throttlewatch.plan.specs import setting_of
+from throttlewatch.remedy.cluster import MODEL
+from throttlewatch.remedy.live import key_of
+from throttlewatch.remedy.specs import Specs
 from throttlewatch.rollout.live import read_cluster
 
 T = TypeVar("T")
 
 _MOST_NODES = 100  # beyond that, reading every pod would keep the user waiting
 _FOR_EACH_FIX = ("admission-refused", "surge-blocked")
-_MODEL = "admission, the rollout and autoscalers"
 
 
 @dataclass
@@ -30,24 +29,20 @@ class Surroundings:
     workload: Json | None = None
     deleted: bool = False  # its workload
     events: list[Json] = field(default_factory=list)
-    setting: Setting = field(default_factory=Setting)
+    specs: Specs = field(default_factory=Specs)
     not_checked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
     @classmethod
     def unknown(cls) -> "Surroundings":
-        return cls(not_checked=[f"Events, {_MODEL}: they need the cluster"])
-
-
-def key_of(pod: Pod) -> WorkloadKey:
-    return WorkloadKey("", pod.namespace, pod.workload_kind or "", pod.workload or pod.pod)
+        return cls(not_checked=[f"Events, {MODEL}: they need the cluster"])
 
 
 async def surroundings(
     cluster: Cluster, pod: Pod, replicas: Sequence[Pod], for_a_change: bool
 ) -> Surroundings:
     options, key = cluster.kubeconfig.kubectl_options, key_of(pod)
-    known = Surroundings(setting=Setting(kubectl_options=options))
+    known = Surroundings(specs=Specs(kubectl_options=options))
 
     async def allowed(what: str, request: Awaitable[T]) -> T | None:
         try:
@@ -68,13 +63,13 @@ async def surroundings(
         path = resource_path(PATCHABLE[key.kind].resource, key.namespace, key.name)
         known.workload = await allowed(f"its {key.kind}", cluster.get(path))
     reading = for_a_change and read_cluster(cluster, key.namespace, most_nodes=_MOST_NODES)
-    if not (reading and (inventory := await allowed(_MODEL, reading))):
+    if not (reading and (inventory := await allowed(MODEL, reading))):
         return known
-    known.setting = setting_of(inventory, None, options)
+    known.specs = Specs(inventory, None, options)
     result = run_checks(inventory, (), options, advised_requests(replicas), only=key)
     known.findings = [each for each in result.findings if each.id not in _FOR_EACH_FIX]
     if not known.deleted and all(each.key != key for each in inventory.workloads):
-        known.not_checked.append(f"{_MODEL}: its workload could not be read")
+        known.not_checked.append(f"{MODEL}: its workload could not be read")
     known.not_checked += _by_reason(result.not_checked)
     return known
 

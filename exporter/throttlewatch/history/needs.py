@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from throttlewatch.demand.advice import next_step
-from throttlewatch.demand.curve import Point
-from throttlewatch.demand.prediction import Peak
 from throttlewatch.history.demand import ContainerHistory, Demand, WorkloadHistory
 from throttlewatch.history.grid import Grid
-from throttlewatch.kube.model.pods import Container, PodResources, Resources
-from throttlewatch.kube.model.quantities import Amounts
-from throttlewatch.remedy.decision import Need, decide, millicores
-from throttlewatch.resources.qos import BURSTABLE, GUARANTEED
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.pods import PodResources
+from throttlewatch.remedy.evidence import ContainerEvidence, Evidence, Need, Seen, millicores
+from throttlewatch.remedy.fleet import Case
+from throttlewatch.remedy.specs import Specs
+from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
 
 _DAY = 86400
 # A profile is kept for 5 minutes and the ratio has a window of as many, so one minute shows longer.
@@ -25,34 +24,29 @@ _PARTIAL = "Prometheus answered only in part, which may hide its peaks"
 _CAUSES = ("bursty", "saturated", "startup", "pod_quota")
 
 
-class Evidence(NamedTuple):
-    """What a container's need rests on. Times are Unix times."""
-
-    observed_seconds: float
-    most_replicas: int
-    throttled_seconds: float
-    peak_ratio: float | None
-    delay_seconds: float | None  # the highest, at the 99th percentile
-    cause: str | None
-    required_limit_cores: float | None  # at its peaks
-    odd_limit_cores: float | None  # a higher need that lasted too short a time to count
-    new_version_at: float | None  # the time before it needed more, and is left out
+def cases_in(demand: Demand, specs: Specs) -> list[Case]:
+    """Of the workloads that have a name, and still run or have a spec."""
+    found = []
+    for key, history in demand.workloads.items():
+        runs = any(history.pods[-2:]) or key.kind == "CronJob"
+        if not key.namespace.startswith("_") and (runs or specs.subject(key)):
+            case = case_of(demand, key)
+            found.append(case._replace(workload=specs.completed(case.workload)))
+    return found
 
 
-class Assessment(NamedTuple):
-    """One container's need, with the evidence and the reasons not to act on it."""
-
-    need: Need
-    evidence: Evidence
-    harm: float  # seconds throttled, each weighted by its delay
-    too_little_to_raise: str | None
-    too_little_to_lower: str | None
+def case_of(demand: Demand, key: WorkloadKey) -> Case:
+    history = demand.workloads[key]
+    running = _latest_values(history)
+    replicas = round(next(filter(None, reversed(steady(history.pods))), 1))
+    load = peak(history.node_load, odd_steps(demand.grid, sum(map(bool, history.pods))))
+    return Case(Workload(key, running, running, replicas), _evidence(demand, history), load or None)
 
 
-def assess(demand: Demand, history: WorkloadHistory) -> dict[str | None, Assessment]:
+def _evidence(demand: Demand, history: WorkloadHistory) -> Evidence:
     rollouts = _rollouts(history, demand.replacement_seconds // demand.grid.step)
     found = {
-        name: _Container(each, history, demand.grid, rollouts).assessment()
+        name: _Container(each, history, demand.grid, rollouts).evidence()
         for name, each in history.containers.items()
     }
     if demand.is_partial:
@@ -108,12 +102,12 @@ class _Container:
         self._pods = [*map(max, workload.pods[self._start :], map(bool, self._level("ratio")))]
         self._odd = odd_steps(grid, sum(map(bool, self._pods)))
 
-    def assessment(self) -> Assessment:
+    def evidence(self) -> ContainerEvidence:
         ratios, delays = self._level("ratio"), self._level("delay")
         throttled = [index for index, ratio in enumerate(ratios) if ratio]
         need, required, highest = self._need(), self._peak(self._needed), max(self._needed)
         step, counts = self._grid.step, {c: sum(self._level(c)) for c in _CAUSES}
-        evidence = Evidence(
+        seen = Seen(
             observed_seconds=self._seconds(sum(map(bool, self._pods))),
             most_replicas=round(max(steady(self._pods))),
             throttled_seconds=self._seconds(len(throttled)),
@@ -126,7 +120,7 @@ class _Container:
         )
         # An endless backlog has no delay figure, and is worse than any.
         harm = step * sum(delays[index] or ratios[index] for index in throttled)
-        return Assessment(need, evidence, harm, self._thin(need, evidence), self._short())
+        return ContainerEvidence(need, seen, harm, self._thin(need, seen), self._short())
 
     def _need(self) -> Need:
         at, bounds = self._level("throttled_at"), self._level("bound")
@@ -165,9 +159,9 @@ class _Container:
             oom_killed_at=round(self._own.peaks.get("oom_killed_at", 0)) or None,
         )
 
-    def _thin(self, need: Need, evidence: Evidence) -> str | None:
+    def _thin(self, need: Need, seen: Seen) -> str | None:
         ratios, since = self._level("ratio"), self._grid.since
-        if evidence.observed_seconds < min(0.8 * since, max(_LEAST_SECONDS, since / 200)):
+        if seen.observed_seconds < min(0.8 * since, max(_LEAST_SECONDS, since / 200)):
             return "its history is too short for this --since; give a shorter one"
         if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
             return "too briefly to count; give a shorter --since to plan for that time"
@@ -220,66 +214,14 @@ def _millicores(cores: float) -> int | None:
     return millicores(round(cores, 4))
 
 
-def peak_of(assessment: Assessment) -> Peak | None:
-    need, evidence = assessment.need, assessment.evidence
-    if not need.limit:
-        return None
-    seen = None
-    if need.throttled_at and evidence.peak_ratio:
-        seen = Point(need.throttled_at / 1000, evidence.peak_ratio, evidence.delay_seconds or 0)
-    return Peak(need.limit / 1000, need.usage / 1000 if need.usage else None, seen)
-
-
-def pod_in(history: WorkloadHistory) -> PodResources:
-    """Its latest CPU values, for want of its spec. Of its memory only the QoS class is known."""
-
-    def values(own: ContainerHistory, limit: float | None) -> Resources:
-        qos, cores = history.qos[1], _millicores(limit or 0)
-        request = _millicores(own.setting("request") or 0)
-        if qos == GUARANTEED:
-            return Resources(Amounts(request or cores, 1), Amounts(cores, 1))
-        return Resources(Amounts(request or 0, 1 if qos == BURSTABLE else None), Amounts(cores))
-
+def _latest_values(history: WorkloadHistory) -> PodResources:
     latest = max((each.last_seen for each in history.containers.values()), default=0)
-    containers = tuple(
-        Container(name, desired=values(own, own.setting("limit") or _last_hit(own) * (not latest)))
-        for name, own in sorted(history.containers.items(), key=lambda each: each[0] or "")
-        if name and own.last_seen == latest
-    )
-    own = history.containers.get(None)
-    shared = Resources()
-    if own and (not own.settings or own.last_seen >= latest):
-        shared = values(own, own.setting("limit") or _last_hit(own))
-    return PodResources(containers=containers, resources=shared)
-
-
-def _last_hit(own: ContainerHistory) -> float:
-    return next(filter(None, reversed(own.levels.get("throttled_at", ()))), 0)
-
-
-class Advised(NamedTuple):
-    """The values that the decision gives to a container whose limit throttles."""
-
-    request_cores: float | None = None
-    limit_cores: float | None = None
-    is_upper_bound: bool = False
-    is_next_step: bool = False
-
-
-def advised(demand: Demand, history: WorkloadHistory) -> dict[str | None, Advised]:
-    before = pod_in(history)
-    present = before.values_by_name
-    needs = {
-        name: each.need
-        for name, each in assess(demand, history).items()
-        if name in present and present[name].limits.millicores
-    }
-    new = decide(before, needs).values_by_name
-    found = {}
-    for name, need in needs.items():
-        if new[name] != present[name]:
-            bound = _millicores(max(history.containers[name].levels.get("bound", [0])))
-            at_bound = need.is_step and need.limit == bound
-            request, limit = (each.cores or None for each in new[name])
-            found[name] = Advised(request, limit, at_bound, need.is_step and not at_bound)
-    return found
+    values = []
+    for name, own in sorted(history.containers.items(), key=lambda each: each[0] or ""):
+        if own.last_seen < latest and (name or own.settings):
+            continue  # the container, or the pod's own limit, has been removed
+        limit = own.setting("limit")
+        if not limit and not (name and latest):  # only the limit that throttled it is known
+            limit = next(filter(None, reversed(own.levels.get("throttled_at", ()))), 0)
+        values.append(CpuValues(name, round(own.setting("request") or 0, 4), round(limit or 0, 4)))
+    return from_cpu_values(history.qos[1], values)

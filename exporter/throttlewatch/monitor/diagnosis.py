@@ -1,5 +1,6 @@
 """Gathers the facts for each view's diagnosis from the series behind it. Nothing here writes."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import Frame
@@ -14,13 +15,11 @@ from throttlewatch.demand.cause import (
 )
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.window import Totals
+from throttlewatch.kube.model.pods import Pod
 from throttlewatch.monitor.contention import Contention, Victim
 from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 from throttlewatch.monitor.starts import only_at_starts
-from throttlewatch.remedy.decision import Need, Needs
-from throttlewatch.remedy.fixes import fixes_for, need_of, pod_advice, to_apply
-from throttlewatch.resources.kubelet import Kubelet
 
 LATELY_SECONDS = 30.0
 _SLICES = 10
@@ -134,10 +133,10 @@ def _facts(
 
 def _with_diagnoses(pod: PodView, found: _Diagnoses) -> PodView:
     advice = {name: each.advice for name, each in found.items()}
-    whole = pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
+    whole = _pod_advice(pod.spec, advice) if pod.spec else advice.get(None, Advice())
     whole = whole._replace(is_first_estimate=any(a.is_first_estimate for a in advice.values()))
-    steps = {name: to_apply(each) for name, each in advice.items()}
-    whole_step = pod_advice(pod.spec, steps) if pod.spec else None
+    steps = {name: _as_a_step(each) for name, each in advice.items()}
+    whole_step = _pod_advice(pod.spec, steps) if pod.spec else None
     if own := found.get(None):
         # The pod's trace shows only the demand that its containers' own limits let through.
         step = whole_step.limit_cores if whole_step else own.advice.next_limit_cores
@@ -165,41 +164,29 @@ def _with_diagnoses(pod: PodView, found: _Diagnoses) -> PodView:
     )
 
 
-def needs_of(pod: PodView) -> dict[str | None, Need]:
-    """Of the cgroups whose values can be changed, after `diagnosed`."""
-    return {
-        view.container: need_of(view.cause, view.diagnosis.advice, view.limit_cores)
-        for view in pod.cgroups()
-        if view.diagnosis and _can_be_changed(view, pod)
-    }
+def _as_a_step(advice: Advice) -> Advice:
+    if advice.next_limit_cores in (None, advice.limit_cores):
+        return advice
+    return advice._replace(limit_cores=advice.next_limit_cores, limit_is_upper_bound=True)
 
 
-def with_fixes(
-    pod: PodView, needs: Needs, room_millicores: int | None, kubelet: Kubelet
-) -> PodView:
-    """`needs` are those of all its workload's replicas, so that each gets the same change."""
-    own = needs_of(pod)
-
-    def completed(view: CgroupView) -> CgroupView:
-        if view.container not in own or view.cause is Cause.NEGLIGIBLE:
-            return view
-        spec = pod.spec if view.spec or not view.container else None
-        fixes = fixes_for(spec, view.container, needs, room_millicores, kubelet)
-        return view._replace(fixes=tuple(fixes))
-
-    return pod._replace(
-        own=pod.own and completed(pod.own),
-        containers=tuple(map(completed, pod.containers)),
-        restarting=tuple(map(completed, pod.restarting)),
+def _pod_advice(pod: Pod, advice: Mapping[str | None, Advice]) -> Advice:
+    """For spec.resources: room for every container's advice at once. None names the pod's own."""
+    own, more, requests = advice.get(None, Advice()), 0, 0
+    for container in pod.containers:
+        its, (request, limit) = advice.get(container.name, Advice()), container.desired
+        if limit.millicores and its.limit_cores:
+            more += max(0, round(its.limit_cores * 1000) - limit.millicores)
+        if container.role != "init":
+            requests += max(request.millicores or 0, round((its.request_cores or 0) * 1000))
+    present = pod.resources.limits.millicores
+    numbered = [each for each in advice.values() if each.limit_cores]
+    return Advice(
+        max(own.limit_cores or 0, (present + more) / 1000 if present and more else 0) or None,
+        request_cores=max(own.request_cores or 0, requests / 1000 if more else 0) or None,
+        limit_is_upper_bound=any(each.limit_is_upper_bound for each in numbered),
+        caveats=tuple(dict.fromkeys(caveat for each in numbered for caveat in each.caveats)),
     )
-
-
-def _can_be_changed(view: CgroupView, pod: PodView) -> bool:
-    if _being_created(view, pod):
-        return False
-    if view.container:
-        return view.cause is not Cause.POD_QUOTA
-    return pod.spec is None or pod.sets_own_limit  # else it has no spec.resources
 
 
 def _contention(view: CgroupView, victim: Victim) -> Diagnosis:

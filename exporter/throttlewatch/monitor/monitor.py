@@ -1,7 +1,6 @@
 """Folds frames into the node's state, and builds a snapshot of it when one is asked for."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from throttlewatch.monitor.candidates import (
     throttled_pods,
 )
 from throttlewatch.monitor.contention import Contention
-from throttlewatch.monitor.diagnosis import diagnosed, is_troubled, needs_of, with_fixes
+from throttlewatch.monitor.diagnosis import diagnosed, is_troubled
 from throttlewatch.monitor.drift import note_differences
 from throttlewatch.monitor.fitting import Fitter
 from throttlewatch.monitor.naming import NamedPod
@@ -26,7 +25,6 @@ from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView, Snapshot
 from throttlewatch.monitor.table import SeriesTable
 from throttlewatch.monitor.views import view_pod
-from throttlewatch.remedy.decision import Need, join_needs
 
 _PLAN_EVERY_SECONDS = 5.0
 
@@ -47,8 +45,7 @@ class Monitor:
         self._specs = NodeSpecs(self._names, ())
         self._began_at = self._plan_at = float("-inf")
         self._plan_failures: list[Exception] = []
-        # A cache, by whether it has fixes: one frame always gives the same.
-        self._snapshots: dict[bool, Snapshot] = {}
+        self._snapshot: Snapshot | None = None  # a cache: one frame always gives the same
 
     @property
     def ready(self) -> bool:
@@ -60,7 +57,7 @@ class Monitor:
         With the `last` frame it advises from what fast sampling has seen so far.
         """
         with self._lock:
-            self._snapshots.clear()
+            self._snapshot = None
             self._fold(frame, names)
             self.profiler.add_ticks(frame)
             if frame.time >= self._plan_at:
@@ -70,27 +67,25 @@ class Monitor:
             self._fitter.submit(job)
         for job, profile in self._fitter.take_fitted():
             with self._lock:
-                self._snapshots.clear()
+                self._snapshot = None
                 self.profiler.accept(job, profile)
         return self.profiler.requests
 
-    def snapshot(self, fixes: bool = True) -> Snapshot | None:
-        """Views are built on demand: most samples are never looked at. No metric needs `fixes`."""
+    def snapshot(self) -> Snapshot | None:
+        """Views are built on demand: most samples are never looked at."""
         with self._lock:
-            built = self._snapshots
-            if self._frame and False not in built:
-                built[False] = self._build(self._frame)
-            if self._frame and fixes not in built:
-                built[True] = self._with_fixes(built[False])
-            return built.get(fixes)
+            if self._frame and self._snapshot is None:
+                self._snapshot = self._build(self._frame)
+            return self._snapshot
 
     def throttled_only(self) -> Snapshot | None:
-        """Only the pods with throttling in their window, and nothing that takes the whole node."""
+        """Only the workloads with throttling in their window, and nothing of the whole node."""
         with self._lock:
             if (frame := self._frame) is None:
                 return None
             start, failures = frame.time - self.policy.window, list(self._plan_failures)
-            states = [pod for pod in self._table.pods if pod.throttled_at >= start]
+            throttled = {_workload(pod) for pod in self._table.pods if pod.throttled_at >= start}
+            states = [pod for pod in self._table.pods if _workload(pod) in throttled]
             views = self._views(states, frame.time, failures)
             return self._snapshot_of(frame, self._diagnosed(views, frame, failures), failures)
 
@@ -158,18 +153,6 @@ class Monitor:
             blindness=tuple(blindness(frame, self._names, specs.pods, pods, unseen)),
         )
 
-    def _with_fixes(self, snapshot: Snapshot) -> Snapshot:
-        pods, failures = list(snapshot.pods), list(snapshot.failures)
-        kubelet, room = self._specs.kubelet(pods), snapshot.allocation.unrequested.millicores
-        troubled = [(n, needs_of(pod)) for n, pod in enumerate(pods) if pod.is_diagnosed]
-        needs: dict[object, dict[str | None, Need]] = defaultdict(dict)
-        for index, own in troubled:
-            join_needs(needs[pods[index].workload_key], own)
-        for index in (index for index, own in troubled if own):
-            with _Isolated(pod := pods[index], failures):
-                pods[index] = with_fixes(pod, needs[pod.workload_key], room, kubelet)
-        return snapshot._replace(pods=tuple(pods), failures=tuple(failures))
-
     def _snapshot_of(
         self, frame: Frame, pods: Sequence[PodView], failures: Sequence[Exception]
     ) -> Snapshot:
@@ -179,16 +162,22 @@ class Monitor:
             measured_seconds=min(self.policy.window, frame.time - self._began_at),
             pods=tuple(pods),
             allocation=self._specs.allocation,
+            kubelet=self._specs.kubelet,
             livelock_risk=None,
             blindness=(),
             failures=tuple(failures),
         )
 
 
+def _workload(pod: PodSeries) -> tuple[str, object]:
+    named = pod.named
+    return named.namespace, named.spec.workload if named.spec else named.name
+
+
 class _Isolated(NamedTuple):
     """A fault with one pod must not cost the others their results."""
 
-    pod: NamedPod | PodView
+    pod: NamedPod
     failures: list[Exception]
 
     def __enter__(self) -> None:

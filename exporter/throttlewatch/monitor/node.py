@@ -24,7 +24,7 @@ class NodeSpecs:
 
     def __init__(self, names: Names, measured: Collection[PodSeries]) -> None:
         self._node = names.node
-        self._kubelet = Kubelet(names.node.kubelet_version if names.node else None)
+        self.kubelet = Kubelet(names.node.kubelet_version if names.node else None)
         # A file of pods may hold the whole cluster's.
         here = next((pod.named.spec.node_name for pod in measured if pod.named.spec), None)
         here = names.node.name if names.node else here
@@ -35,7 +35,7 @@ class NodeSpecs:
         allocatable = self._node.allocatable if self._node else Amounts()
         # No pod at all means that none has arrived: the daemon's own would be among them.
         return (
-            allocation(self.pods, allocatable, self._kubelet)
+            allocation(self.pods, allocatable, self.kubelet)
             if self.pods
             else Allocation(allocatable)
         )
@@ -55,14 +55,15 @@ class NodeSpecs:
         }
         return {uid: rank for rank, uid in enumerate(sorted(keys, key=keys.__getitem__), 1)}
 
-    def kubelet(self, pods: Sequence[PodView]) -> Kubelet:
-        quotas_on = any(view.readings.limited for pod in pods for view in pod.containers)
-        return self._kubelet._replace(pins_cpus=any(_shows_pinning(p, quotas_on) for p in pods))
-
     def livelock_risk(self, pods: Sequence[PodView]) -> bool | None:
         if not any(view.readings.memory.high_bytes for pod in pods for view in pod.containers):
             return None
         return can_livelock_at_memory_high((self._node and self._node.kernel) or platform.release())
+
+
+def pins_cpus(pods: Sequence[PodView]) -> bool:
+    quotas_on = any(view.readings.limited for pod in pods for view in pod.containers)
+    return any(_shows_pinning(pod, quotas_on) for pod in pods)
 
 
 def _shows_pinning(pod: PodView, quotas_on: bool) -> bool:

@@ -11,10 +11,11 @@ from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.neighbors import Neighbor
 from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.window import Totals
+from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Container, Pod
-from throttlewatch.remedy.fixes import Fix
 from throttlewatch.resources.allocation import Allocation
 from throttlewatch.resources.drift import Difference
+from throttlewatch.resources.kubelet import Kubelet
 
 
 class Status(StrEnum):
@@ -46,7 +47,6 @@ class CgroupView(NamedTuple):
     profile: Profile | None = None  # the latest, throttled or not
     diagnosis: Diagnosis | None = None
     neighbors: tuple[Neighbor, ...] = ()
-    fixes: tuple[Fix, ...] = ()
 
     @property
     def limit_cores(self) -> float | None:
@@ -85,9 +85,10 @@ class PodView(NamedTuple):
     is_diagnosed: bool = False  # any of its cgroups is
 
     @property
-    def workload_key(self) -> tuple[str, ...]:
-        """The same for the replicas of a workload."""
-        return (self.namespace, *self.spec.workload) if self.spec else (self.namespace, self.name)
+    def workload_key(self) -> WorkloadKey:
+        return WorkloadKey(
+            "", self.namespace, *(self.spec.workload if self.spec else ("", self.name))
+        )
 
     def cgroups(self) -> Iterator[CgroupView]:
         return filter(None, (*self.containers, *self.restarting, self.own))
@@ -187,6 +188,7 @@ class Snapshot(NamedTuple):
     measured_seconds: float  # how much of the window this daemon has observed
     pods: tuple[PodView, ...]
     allocation: Allocation
+    kubelet: Kubelet
     livelock_risk: bool | None  # None where no cgroup has a memory.high
     blindness: tuple[Blindness, ...]
     failures: tuple[Exception, ...]  # each cost one pod its cause, its advice or its series

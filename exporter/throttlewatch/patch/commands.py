@@ -1,11 +1,17 @@
-"""kubectl commands for a fix. They are printed, never run."""
+"""What to paste for one pod, or to do where no command would work. Nothing here is run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from throttlewatch.api.schema import Cgroup, Fix, Pod
+import yaml
+
+from throttlewatch.api.schema import Fix, Pod
+from throttlewatch.kube.model.kinds import PATCHABLE
 from throttlewatch.kube.model.owners import VIRTUAL
-from throttlewatch.kube.model.pods import Json
 from throttlewatch.patch.kubectl import Kubectl
+from throttlewatch.patch.patches import merge_patch
+from throttlewatch.patch.values import patch_of, resources_path
+from throttlewatch.resources.change import Change
 from throttlewatch.text import cpu_quantity
 
 _BY_HAND = {
@@ -19,32 +25,34 @@ _BY_HAND = {
 }
 
 
-def spec_patch(cgroup: Cgroup, fix: Fix) -> Json:
-    own: Json = {"requests": {"cpu": _quantity(fix.request_cores)}}
-    if fix.limit_cores or fix.action == "remove_limit":
-        own["limits"] = {"cpu": _quantity(fix.limit_cores)}
-    if cgroup.name is None:
-        return {"resources": own}
-    key = "initContainers" if cgroup.role in ("init", "sidecar") else "containers"
-    patch: Json = {key: [{"name": cgroup.name, "resources": own}]}
-    for kind, cores in (("requests", fix.pod_request_cores), ("limits", fix.pod_limit_cores)):
-        if cores:
-            patch.setdefault("resources", {})[kind] = {"cpu": _quantity(cores)}
-    return patch
-
-
-def workload_command(pod: Pod, cgroup: Cgroup, fix: Fix) -> str | None:
-    if cgroup.role == "ephemeral":
-        return None
-    owner = pod.workload_kind or "", pod.workload or ""
-    return Kubectl(pod.namespace).patch_template(*owner, spec_patch(cgroup, fix))
-
-
-def resize_command(pod: Pod, cgroup: Cgroup, fix: Fix, options: Sequence[str]) -> str | None:
+def resize_command(pod: Pod, name: str | None, fix: Fix, options: Sequence[str]) -> str | None:
     if not fix.in_place:
         return None
-    patch = {"spec": spec_patch(cgroup, fix)}
+    role = next((each.role for each in pod.containers if each.name == name), None)
+    own, shared = resources_path("Pod", name, role), resources_path("Pod", None, None)
+    cores = {
+        (*own, "requests", "cpu"): fix.request_cores,
+        (*own, "limits", "cpu"): fix.limit_cores,
+        (*shared, "requests", "cpu"): fix.pod_request_cores,
+        (*shared, "limits", "cpu"): fix.pod_limit_cores,
+    }
+    patch = merge_patch({path: cpu_quantity(each) for path, each in cores.items() if each})
     return Kubectl(pod.namespace, options).patch("pod", pod.pod, patch, "--subresource=resize")
+
+
+def patch_yaml(change: Change) -> str:
+    """A strategic merge patch of the workload, or of the pod where no template takes one."""
+    _, namespace, kind, name = change.holder
+    if kind in PATCHABLE:
+        version = PATCHABLE[kind].resource.rpartition("/")[0] or "v1"
+        head = {
+            "apiVersion": version,
+            "kind": kind,
+            "metadata": {"name": name, "namespace": namespace},
+        }
+    else:
+        head, change = {}, replace(change, holder=change.holder._replace(kind="Pod"))
+    return yaml.safe_dump(head | merge_patch(patch_of(change).objects[0].values), sort_keys=False)
 
 
 def instead_of_a_command(pod: Pod) -> str:
@@ -54,7 +62,3 @@ def instead_of_a_command(pod: Pod) -> str:
         return "Its owner is unknown, since the daemon has no pod spec: set this in its manifest."
     custom = f"Set this in {pod.workload_kind} {pod.workload}, which makes the pod."
     return _BY_HAND.get(pod.workload_kind, custom)
-
-
-def _quantity(cores: float | None) -> str | None:
-    return cpu_quantity(cores) if cores else None

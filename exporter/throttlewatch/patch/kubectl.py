@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from throttlewatch.kube.model.kinds import CUSTOM, PATCHABLE
+from throttlewatch.kube.model.kinds import CUSTOM
 from throttlewatch.kube.model.pods import Json
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.:-]*", re.ASCII)
@@ -29,13 +29,6 @@ class Kubectl(NamedTuple):
     def patch(self, kind: str, name: str, patch: Any, *more: str) -> str | None:
         resource = CUSTOM.get(kind, kind.lower())
         return self.line("patch", resource, name, more=[*more, "-p", _compact(patch)])
-
-    def patch_template(self, kind: str, name: str, spec: Json) -> str | None:
-        if kind not in PATCHABLE:
-            return None
-        for key in reversed(PATCHABLE[kind].pod_spec_path):
-            spec = {key: spec}
-        return self.patch(kind, name, spec)
 
     def apply(self, manifest: Json) -> str | None:
         line = self.line("apply", more=["-f", "-"])

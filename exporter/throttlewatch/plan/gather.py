@@ -1,19 +1,23 @@
 """Reads what a plan needs from Prometheus, the cluster and the user's files."""
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, Detail, known_workloads, read_demand
+from throttlewatch.history.needs import cases_in
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.plan.planner import make_plan
-from throttlewatch.plan.proposal import Wishes
+from throttlewatch.patch.values import patch_of
 from throttlewatch.plan.result import Plan
-from throttlewatch.plan.specs import setting_of
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
+from throttlewatch.remedy.fleet import Case, recommend_together
+from throttlewatch.remedy.specs import Specs
+from throttlewatch.remedy.values import Options
 from throttlewatch.rollout.inventory import Inventory
+from throttlewatch.text import counted, some
 
 _SOME_PODS = 200
 
@@ -24,7 +28,8 @@ class History(NamedTuple):
     demand: Demand
     data: Survey
     workloads: set[WorkloadKey]  # calm ones too
-    some_pods: Collection[tuple[str, str]] = ()  # of Deployments, by namespace and name
+    some_pods: Collection[tuple[str, str]]  # of Deployments, by namespace and name
+    limits: Mapping[tuple[WorkloadKey, str], float]  # of the containers that run, in cores
 
     @property
     def keys(self) -> set[WorkloadKey]:
@@ -40,21 +45,44 @@ async def read_history(
     scope: Scope,
     since: float,
     threshold: float,
-    wishes: Wishes,
+    options: Options,
     progress: Callable[[int, int], None],
+    also: Collection[str] | None = None,
 ) -> History:
-    everything = wishes != Wishes()
-    details: list[Detail] = ["usage"] if everything else []
-    details += ["memory"] if wishes.downsize else []
-    details += ["node_load"] if wishes.limits == "remove" else []
+    """With files, `also` names the calm workloads to read as well. It is None without them."""
+    everything = options != Options()
+    details: list[Detail] = ["usage"] if everything or also else []
+    details += ["memory"] if options.downsize else []
+    details += ["node_load"] if options.limits == "remove" else []
     demand, data = await read_demand(
-        prometheus, scope, since, threshold, progress, everything=everything, details=details
+        prometheus,
+        scope,
+        since,
+        threshold,
+        progress,
+        everything=everything,
+        also=also or (),
+        details=details,
     )
     known = await known_workloads(prometheus, scope, demand.grid.now)
     of_deployments = scope.series("pod_info", 'workload_kind="Deployment"')
     query = f"topk({_SOME_PODS}, group by (namespace, pod) ({of_deployments}))"
     pods = {scope.pod(labels)[1:] for labels, _ in await prometheus.query(query, demand.grid.now)}
-    return History(demand, data, {*known, *demand.workloads}, pods)
+    limits = {} if also is None else await _running_limits(prometheus, scope, demand.grid.now)
+    return History(demand, data, {*known, *demand.workloads}, pods, limits)
+
+
+async def _running_limits(
+    prometheus: Prometheus, scope: Scope, now: float
+) -> dict[tuple[WorkloadKey, str], float]:
+    pod, workload = scope.pod_labels, scope.workload_labels
+    limits, info = scope.series("container_cpu_limit_cores"), scope.series("pod_info")
+    owners = f"topk by ({pod}) (1, group by ({workload}, pod) (last_over_time({info}[15m])))"
+    joined = (
+        f"last_over_time({limits}[15m]) * on ({pod}) group_left (workload_kind, workload) {owners}"
+    )
+    rows = await prometheus.query(f"max by ({workload}, container) ({joined})", now)
+    return {(scope.workload(labels), labels.get("container", "")): limit for labels, limit in rows}
 
 
 def runs_other_pods(history: History, live: Inventory) -> bool:
@@ -70,35 +98,59 @@ def runs_other_pods(history: History, live: Inventory) -> bool:
     return bool(seen) and not seen & running
 
 
-def _without_memory(demand: Demand) -> int:
-    return sum(
-        not any("memory" in container.peaks for container in each.containers.values())
-        for each in demand.workloads.values()
-    )
+def with_tighter_limits(history: History, specs: Specs) -> set[str]:
+    """The names of the workloads whose specs have a lower limit than their pods, or a new one."""
+    found = set()
+    for key in history.workloads:
+        if subject := specs.subject(key):
+            pod = subject.inventory.admitted(subject.workload)
+            for each in pod.containers:
+                limit = each.desired.limits.cores or pod.resources.limits.cores
+                if limit and limit < history.limits.get((key, each.name), math.inf) - 0.01:
+                    found.add(key.name)
+    return found
 
 
-def planned(
-    history: History,
-    wishes: Wishes,
-    live: Inventory | None,
-    repository: Repository | None,
-    kubectl_options: list[str],
-) -> Plan:
-    written = repository.objects() if repository else None
-    plan = make_plan(history.demand, setting_of(live, written, kubectl_options), wishes)
-    if wishes.limits == "remove" and not any(
-        any(each.node_load) for each in history.demand.workloads.values()
-    ):
-        plan.not_checked.append("the nodes' headroom: Prometheus has no allocatable CPU of nodes")
-    if wishes.downsize and (unsized := _without_memory(history.demand)):
-        plan.not_checked.append(
-            f"the memory of {unsized} of {len(history.demand.workloads)} workloads: Prometheus has "
-            "no working sets of theirs, as with --metrics.lean or --metrics.disable=memory"
-        )
-    if repository:
-        plan.edits = repository.edit([each.change for each in plan.changes])
-        reasons = {id(change): reason for change, reason in plan.edits.left_alone}
-        for each in plan.changes:
-            each.not_in_files = reasons.get(id(each.change))
-        plan.not_checked += repository.not_checked
+def planned(history: History, options: Options, specs: Specs, files: Repository | None) -> Plan:
+    cases = cases_in(history.demand, specs)
+    plan = Plan.of(recommend_together(cases, specs, options), specs)
+    plan.not_checked += _left_out(history.demand, {each.workload.key for each in cases})
+    if options.downsize:
+        plan.not_checked += _memory_not_checked(cases)
+    if files:
+        patches = {each.workload.key: patch_of(each.change) for each in plan.changes}
+        plan.edits = files.edit(list(patches.values()))
+        reasons = {id(patch): reason for patch, reason in plan.edits.left_alone}
+        plan.not_in_files = {key: reasons[id(p)] for key, p in patches.items() if id(p) in reasons}
+        plan.not_checked += files.not_checked
     return plan
+
+
+def _left_out(demand: Demand, planned: Collection[WorkloadKey]) -> Iterator[str]:
+    throttled = sorted(
+        key
+        for key, history in demand.workloads.items()
+        if key not in planned
+        and key.namespace != "_host"
+        and any(any(each.levels.get("ratio", ())) for each in history.containers.values())
+    )
+    if gone := [each.title for each in throttled if not each.namespace.startswith("_")]:
+        yield f"what was throttled but no longer runs: {some(gone)}"
+    if nameless := sum(each.namespace.startswith("_") for each in throttled):
+        yield f"{counted(nameless, 'throttled pod')} whose name the daemon did not know"
+
+
+def _memory_not_checked(cases: Sequence[Case]) -> Iterator[str]:
+    unknown, unmeasured = [], []
+    for workload, evidence, _ in cases:
+        if not any(each.need.memory_bytes for each in evidence.values()):
+            unmeasured.append(workload.key.title)
+        elif not workload.spec:
+            unknown.append(workload.key.title)
+    if unknown:
+        yield f"the memory of {some(sorted(unknown))}: it needs the spec, from the cluster or -f"
+    if unmeasured:
+        yield (
+            f"the memory of {some(sorted(unmeasured))}: Prometheus has no working set, as with "
+            "--metrics.lean or --metrics.disable=memory"
+        )

@@ -1,59 +1,18 @@
-"""A plan. docs/plan.md describes it as JSON."""
+"""A plan: one recommendation for each workload. docs/commands.md describes it as JSON."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from throttlewatch.history.needs import Evidence
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.kube.model.pods import Json, Resources
-from throttlewatch.kube.model.quantities import Amounts
-from throttlewatch.patch.change import Edits, Patch
-from throttlewatch.patch.managers import Manager
-
-
-class ContainerChange(NamedTuple):
-    """New values for one container, or for spec.resources if `name` is None."""
-
-    name: str | None
-    before: Resources
-    after: Resources
-    evidence: Evidence | None
-    is_step: bool  # its demand is hidden, so the limit is one to try
-    block: str  # its `resources`, as YAML
-
-
-class TargetChange(NamedTuple):
-    """An autoscaler's target, in percent of the request, which moves with the request."""
-
-    kind: str
-    name: str
-    resource: str
-    container: str | None
-    present_percent: int
-    percent: int
-
-
-@dataclass
-class WorkloadPlan:
-    """Everything that changes for one workload."""
-
-    workload: WorkloadKey
-    containers: Sequence[ContainerChange]
-    change: Patch
-    replicas: int
-    harm: float
-    more_requested: Amounts  # by each pod; negative where it is freed
-    qos: tuple[str, str]  # before and after
-    manager: Manager | None = None
-    targets: Sequence[TargetChange] = ()
-    warnings: list[str] = field(default_factory=list)  # a command may follow on a second line
-    commands: Sequence[str] = ()
-    not_in_files: str | None = None  # why
-
-    @property
-    def title(self) -> str:
-        return title_of(self.workload)
+from throttlewatch.kube.model.pods import Json
+from throttlewatch.patch.change import Edits
+from throttlewatch.remedy import paste
+from throttlewatch.remedy.cluster import NotChecked
+from throttlewatch.remedy.recommend import Recommendation
+from throttlewatch.remedy.specs import NO_SPEC, Specs
+from throttlewatch.text import some
 
 
 class Unchanged(NamedTuple):
@@ -66,18 +25,45 @@ class Unchanged(NamedTuple):
 
 @dataclass
 class Plan:
-    """The changes, the most harmful throttling first."""
+    """The most harmful throttling comes first."""
 
-    changes: list[WorkloadPlan] = field(default_factory=list)
-    blocked: list[WorkloadPlan] = field(default_factory=list)  # they would not roll out
-    unchanged: list[Unchanged] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
+    changes: list[Recommendation]
+    blocked: list[Recommendation]
+    unchanged: list[Unchanged]
+    not_checked: list[str]
+    kubectl_options: Sequence[str]
     edits: Edits | None = None
+    not_in_files: dict[WorkloadKey, str] = field(default_factory=dict)  # with the reason
+
+    @classmethod
+    def of(cls, found: Sequence[Recommendation], specs: Specs) -> "Plan":
+        changes = [each for each in found if each.change and not each.blocked]
+        unchanged = [
+            Unchanged(each.workload.key, name, reason)
+            for each in found
+            for name, reason in each.reasons.items()
+            if name not in each.change.names
+        ]
+        for each in changes:
+            if (
+                (cluster := each.workload.key.cluster)
+                and not specs.inventory
+                and paste.commands(each)
+            ):
+                each.warnings.append(
+                    f"These values are for cluster {cluster}. Add its --context to the command."
+                )
+        blocked = [each for each in found if each.blocked]
+        return cls(changes, blocked, unchanged, [*_not_checked(changes)], specs.kubectl_options)
+
+    def commands(self, recommendation: Recommendation) -> list[str]:
+        return paste.commands(recommendation, self.kubectl_options)
 
     def totals(self) -> dict[str, float]:
         """Of requests, over all replicas."""
-        cores = [p.replicas * (p.more_requested.cores or 0) for p in self.changes]
-        memory = [p.replicas * (p.more_requested.memory_bytes or 0) for p in self.changes]
+        more = [(each.workload.replicas, each.change.more_requested) for each in self.changes]
+        cores = [replicas * (amounts.cores or 0) for replicas, amounts in more]
+        memory = [replicas * (amounts.memory_bytes or 0) for replicas, amounts in more]
         return {
             "cores_added": round(sum(max(0, each) for each in cores), 3),
             "cores_freed": round(sum(max(0, -each) for each in cores), 3),
@@ -87,10 +73,10 @@ class Plan:
 
     def document(self) -> Json:
         return {
-            "changes": [row for each in self.changes for row in _rows(each)],
-            "blocked": [row for each in self.blocked for row in _rows(each)],
+            "changes": [row for each in self.changes for row in self._rows(each)],
+            "blocked": [row for each in self.blocked for row in self._rows(each)],
             "unchanged": [
-                {**_identity(each.workload, each.container), "reason": each.reason}
+                {**each.workload.document(), "container": each.container, "reason": each.reason}
                 for each in self.unchanged
             ],
             "totals": self.totals(),
@@ -98,39 +84,40 @@ class Plan:
             "not_checked": self.not_checked,
         }
 
+    def _rows(self, recommendation: Recommendation) -> Iterator[Json]:
+        workload, change = recommendation.workload, recommendation.change
+        for name in change.names:
+            row: Json = {**workload.key.document(), "container": name}
+            for prefix, (requests, limits) in zip(("present_", ""), change.of(name), strict=True):
+                row[f"{prefix}request_cores"] = requests.cores or None
+                row[f"{prefix}limit_cores"] = limits.cores
+                row[f"{prefix}memory_request_bytes"] = (
+                    requests.memory_bytes if workload.spec else None
+                )
+                row[f"{prefix}memory_limit_bytes"] = limits.memory_bytes if workload.spec else None
+            seen = recommendation.seen(name)
+            yield row | {
+                "limit_is_next_step": recommendation.is_step(name),
+                "present_qos": change.qos[0],
+                "qos": change.qos[1],
+                "replicas": workload.replicas,
+                "autoscaler_targets": [each.document() for each in change.targets],
+                "manager": workload.manager and workload.manager._asdict(),
+                "evidence": seen and seen._asdict(),
+                "warnings": recommendation.warnings,
+                "commands": self.commands(recommendation),
+                "not_in_files_because": self.not_in_files.get(workload.key),
+            }
 
-def title_of(workload: WorkloadKey) -> str:
-    path = "/".join(filter(None, [workload.cluster, workload.namespace, workload.name]))
-    return f"{workload.kind or 'Pod'} {path}"
 
-
-def _identity(workload: WorkloadKey, container: str | None) -> Json:
-    return {
-        "cluster": workload.cluster or None,
-        "namespace": workload.namespace,
-        "workload_kind": workload.kind or None,
-        "workload": workload.name,
-        "container": container,
-    }
-
-
-def _rows(plan: WorkloadPlan) -> Iterator[Json]:
-    for each in plan.containers:
-        row = _identity(plan.workload, each.name)
-        for prefix, (requests, limits) in (("present_", each.before), ("", each.after)):
-            row[f"{prefix}request_cores"] = requests.cores or None
-            row[f"{prefix}limit_cores"] = limits.cores
-            row[f"{prefix}memory_request_bytes"] = requests.memory_bytes
-            row[f"{prefix}memory_limit_bytes"] = limits.memory_bytes
-        yield row | {
-            "limit_is_next_step": each.is_step,
-            "present_qos": plan.qos[0],
-            "qos": plan.qos[1],
-            "replicas": plan.replicas,
-            "autoscaler_targets": [target._asdict() for target in plan.targets],
-            "manager": plan.manager and plan.manager._asdict(),
-            "evidence": each.evidence and each.evidence._asdict(),
-            "warnings": plan.warnings,
-            "commands": plan.commands,
-            "not_in_files_because": plan.not_in_files,
-        }
+def _not_checked(changes: Sequence[Recommendation]) -> Iterator[str]:
+    """Each gap once, with its workloads unless it is the same for all."""
+    titles: dict[NotChecked, list[str]] = defaultdict(list)
+    for each in changes:
+        for gap in each.not_checked:
+            titles[gap].append(each.workload.key.title)
+    for gap in sorted(titles, key=lambda gap: gap != NO_SPEC):
+        if len(titles[gap]) == len(changes) and gap != NO_SPEC:
+            yield f"{gap.what}: {gap.why}"
+        else:
+            yield f"{gap.what} of {some(titles[gap])}: {gap.why}"

@@ -4,56 +4,57 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from throttlewatch.durations import format_duration
-from throttlewatch.kube.model.quantities import Resource
-from throttlewatch.plan.result import ContainerChange, Plan, Unchanged, WorkloadPlan, title_of
-from throttlewatch.rollout.footprint import quantity
+from throttlewatch.kube.model.quantities import Resource, format_amount
+from throttlewatch.plan.result import Plan, Unchanged
+from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.text import counted, cpu_quantity, memory_quantity, milliseconds, percent
 
 TITLES = "Workload", "Container", "Throttled", "Delay", "CPU request", "CPU limit"
 MEMORY_TITLES = "Memory request", "Memory limit"
 
 
-def groups(plans: Sequence[WorkloadPlan]) -> dict[str, list[WorkloadPlan]]:
+def groups(changes: Sequence[Recommendation]) -> dict[str, list[Recommendation]]:
     """By what manages them. The group with the most harmful throttling comes first."""
-    found: dict[str, list[WorkloadPlan]] = {}
-    for each in plans:
-        found.setdefault(str(each.manager or ""), []).append(each)
+    found: dict[str, list[Recommendation]] = {}
+    for each in changes:
+        found.setdefault(str(each.workload.manager or "Changes"), []).append(each)
     return found
 
 
-def changes_memory(plans: Sequence[WorkloadPlan]) -> bool:
+def changes_memory(changes: Sequence[Recommendation]) -> bool:
     return any(
         old.memory_bytes != new.memory_bytes
-        for plan in plans
-        for each in plan.containers
-        for old, new in zip(each.before, each.after, strict=True)
+        for each in changes
+        for name in each.change.names
+        for old, new in zip(*each.change.of(name), strict=True)
     )
 
 
-def rows(plans: Sequence[WorkloadPlan], memory: bool) -> Iterator[list[str]]:
+def rows(changes: Sequence[Recommendation], memory: bool) -> Iterator[list[str]]:
     resources: tuple[Resource, ...] = ("cpu", "memory") if memory else ("cpu",)
-    for plan in plans:
-        for each in plan.containers:
-            seconds, delay = 0.0, None
-            if each.evidence:
-                seconds, delay = each.evidence.throttled_seconds, each.evidence.delay_seconds
+    for each in changes:
+        for name in each.change.names:
+            seen = each.seen(name)
             yield [
-                plan.title,
-                each.name or "(pod)",
-                format_duration(seconds) if seconds else "-",
-                milliseconds(delay) if delay else "-",
+                each.workload.key.title,
+                name or "(pod)",
+                format_duration(seen.throttled_seconds) if seen and seen.throttled_seconds else "-",
+                milliseconds(seen.delay_seconds) if seen and seen.delay_seconds else "-",
                 *(
                     _from_to(resource, old.of(resource), new.of(resource))
+                    if resource == "cpu" or each.workload.spec
+                    else "-"
                     for resource in resources
-                    for old, new in zip(each.before, each.after, strict=True)
+                    for old, new in zip(*each.change.of(name), strict=True)
                 ),
             ]
 
 
-def evidence(change: ContainerChange) -> str:
-    whose = f"Container {change.name}" if change.name else "The pod's own limit"
-    if not (seen := change.evidence):
-        return f"{whose} follows its containers."
+def evidence(recommendation: Recommendation, name: str | None) -> str:
+    whose = f"Container {name}" if name else "The pod's own limit"
+    if not (seen := recommendation.seen(name)):
+        measured = name in recommendation.evidence
+        return f"{whose} {'was seen only as it is now' if measured else 'follows its containers'}."
     said = (
         f"{whose} was seen for {format_duration(seen.observed_seconds)}, with up to "
         f"{counted(seen.most_replicas, 'replica')}."
@@ -75,7 +76,7 @@ def evidence(change: ContainerChange) -> str:
 
 def unchanged(each: Unchanged) -> str:
     container = f", container {each.container}" if each.container else ""
-    return f"{title_of(each.workload)}{container}: {each.reason}"
+    return f"{each.workload.title}{container}: {each.reason}"
 
 
 def summary(plan: Plan) -> str:
@@ -94,5 +95,5 @@ def summary(plan: Plan) -> str:
 
 
 def _from_to(resource: Resource, old: int | None, new: int | None) -> str:
-    before, after = (quantity(resource, each) if each else "none" for each in (old, new))
+    before, after = (format_amount(resource, each) if each else "none" for each in (old, new))
     return before if before == after else f"{before} -> {after}"

@@ -1,1 +1,1 @@
-"""From a diagnosis and the pod's spec to the changes that fix it. No I/O."""
+"""What to change in a workload. Start at recommend.py, which is the one decision. No I/O."""

@@ -9,7 +9,6 @@ from throttlewatch.errors import UserError
 from throttlewatch.history.coverage import NoDataError, Span, Survey, survey
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import Grid
-from throttlewatch.history.needs import Advised, advised
 from throttlewatch.history.present import read_present
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -18,6 +17,7 @@ from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.sizes import sized
 from throttlewatch.prometheus.slices import FEWEST_STEPS, UNSETTLED_SECONDS, cut, for_each
 from throttlewatch.prometheus.sources import CADVISOR, DAEMON, Source
+from throttlewatch.report.advice import Advised, advised
 from throttlewatch.report.cadvisor import CadvisorThrottling, Comparison
 from throttlewatch.report.cadvisor_rules import MIXINS, OURS
 from throttlewatch.report.changes import read_changes
@@ -126,7 +126,7 @@ async def gather_report(
         grid = Grid.of(now, since, data.scrape_interval)
         demand = Demand(prometheus, scope, grid, threshold)
         await demand.read(data, suspects=suspects)
-        advice = {key: advised(demand, each) for key, each in demand.workloads.items()}
+        advice = {key: advised(demand, key) for key in demand.workloads}
 
     def row(key: WorkloadKey, tally: Tally) -> Row:
         # The unfinished step overlaps the one before it.

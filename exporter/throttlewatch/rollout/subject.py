@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
-from throttlewatch.demand.prediction import Peak
 from throttlewatch.kube.model.kinds import PATCHABLE
 from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.pods import Json
@@ -38,7 +37,6 @@ class Subject(NamedTuple):
     kubectl: Kubectl
     advised: Mapping[str | None, int]  # CPU requests, by container
     muted: Collection[str] = ()  # ids of checks
-    peaks: Mapping[str, Peak] = {}  # by container, where Prometheus was asked
 
     @property
     def inventory(self) -> Inventory:

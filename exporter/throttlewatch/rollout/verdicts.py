@@ -42,21 +42,6 @@ class _Fix(NamedTuple):
     command: str | None
 
 
-def warnings(subject: Subject, forecast: Forecast) -> list[str]:
-    """All that stands against a change. A command is on a second line."""
-    defaults = (
-        sentence(each) for each in forecast.effects if not each.refuses and each.resource == "cpu"
-    )
-    problems = (*refusals(subject, forecast), *stalls(subject, forecast))
-    return [
-        *defaults,
-        *(
-            "\n".join(filter(None, (f"{each.message} {each.advice}", each.command)))
-            for each in problems
-        ),
-    ]
-
-
 def refusals(subject: Subject, forecast: Forecast) -> Iterator[Problem]:
     """What keeps new pods from being created, whatever the strategy."""
     severity: Severity = "error" if forecast.workload.replicas else "warning"

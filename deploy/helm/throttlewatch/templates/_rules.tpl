@@ -74,7 +74,6 @@ groups:
           description: |-
             {{- include "throttlewatch.near" $parts | nindent 12 }}
             {{ `{{ $pod := printf "%s,pod=%q" $near $labels.pod -}}
-            {{ $podLimit := printf "throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000" $pod -}}
             {{ if eq $value 0.0 -}}
               It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
             {{- else -}}` }}

@@ -61,8 +61,7 @@
       {{- include "throttlewatch.near" . | nindent 6 }}
       {{ `{{ $own := printf "%s,workload=%q,workload_kind=%q" $near $labels.workload $labels.workload_kind -}}` }}
       {{ printf `{{ $replicas := printf "%s{%%s}" $own -}}` .replicas }}
-      {{ `{{ $podLimit := printf "max(throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000 and on (pod) throttlewatch_pod_info{%s} unless on (pod) throttlewatch_pod_cpu_worst_quota_cores{%s,advice='upper_bound'}) or max(throttlewatch_pod_cpu_recommended_limit_cores{%s} * 1000 and on (pod) %s)" $near $own $near $near $replicas -}}
-      {{ with printf "sort_desc(max by (pod) (%s > 0))" $replicas | query -}}
+      {{ `{{ with printf "sort_desc(max by (pod) (%s > 0))" $replicas | query -}}
       {{ $worst := first . | label "pod" -}}
       {{ $pod := printf "%s,pod=%q" $near $worst -}}
       Throttled replicas: {{ len . }}

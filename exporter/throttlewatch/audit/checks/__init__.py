@@ -23,7 +23,7 @@ CHECKS = (
         rollout.surge_blocked,
         uses=["Node", "Pod", "room", "ResourceQuota", "PersistentVolumeClaim"],
     ),
-    Check("limit-below-demand", demand.limit_below_demand),
+    Check(demand.ID, demand.limit_below_demand),
     Check("no-readiness-probe", lifecycle.no_readiness_probe, ["Service"]),
     Check("no-prestop", lifecycle.no_prestop, ["Service"]),
     Check("prestop-exceeds-grace", lifecycle.prestop_exceeds_grace),

@@ -1,27 +1,42 @@
 """Limits that the history in Prometheus says will throttle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.remedy.cluster import Cluster
+from throttlewatch.remedy.fleet import Case
+from throttlewatch.remedy.recommend import recommend
+from throttlewatch.remedy.removal import whose
+from throttlewatch.remedy.specs import with_spec
+from throttlewatch.remedy.values import Options
 from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.text import cpu_quantity, milliseconds, percent
 
-_THRESHOLD = 0.05
+ID = "limit-below-demand"
+
+Histories = Mapping[WorkloadKey, Case]
 
 
-def limit_below_demand(subject: Subject) -> Iterator[Problem]:
-    if not subject.peaks:
+def limit_below_demand(subject: Subject, histories: Histories | None = None) -> Iterator[Problem]:
+    """Of the limits that `plan` raises, those that would be throttled above the threshold."""
+    if not (history := (histories or {}).get(subject.workload.key)):
         return
-    pod = subject.inventory.admitted(subject.workload)
-    for container in pod.containers:
-        peak = subject.peaks.get(container.name)
-        limit = container.desired.limits.cores or pod.resources.limits.cores
-        if not peak or not limit or (predicted := peak.at(limit)).ratio <= _THRESHOLD:
+    workload = with_spec(history.workload, subject)
+    found = recommend(workload, history.evidence, Cluster(), Options())
+    raised = set(found.change.names)
+    for name in (name for name in workload.values.values_by_name if name in history.evidence):
+        level = name if workload.limit(name) else None  # the kernel gives it the pod's limit
+        limit, needed = found.change.limits_of(level)
+        if level not in raised or not (limit and needed):
             continue
-        yield Problem(
-            "error",
-            f"Container {container.name} needs a CPU limit of {cpu_quantity(peak.required_cores)} "
-            f"at its peaks. With {cpu_quantity(limit)} it would be throttled in about "
-            f"{percent(predicted.ratio)} of its periods, which delays work by about "
-            f"{milliseconds(predicted.delay_seconds)}.",
-            "Raise or remove the limit. 'throttlewatch plan' gives the whole change.",
-        )
+        if predicted := history.evidence[name].throttling_under(limit):
+            raised.remove(level)
+            when = "as a next step" if found.is_step(level) else "at its peaks"
+            yield Problem(
+                "error",
+                f"{whose(level)} needs a CPU limit of {cpu_quantity(needed / 1000)} {when}. "
+                f"With {cpu_quantity(limit / 1000)} it would be throttled in about "
+                f"{percent(predicted.ratio)} of its periods, which delays work by about "
+                f"{milliseconds(predicted.delay_seconds)}.",
+                "Raise or remove the limit. 'throttlewatch plan' gives the whole change.",
+            )

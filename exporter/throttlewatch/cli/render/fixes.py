@@ -7,7 +7,8 @@ from throttlewatch.cli.render.prose import Prose
 from throttlewatch.explain.explanation import Explanation
 from throttlewatch.explain.fixes import ExplainedFix
 from throttlewatch.plan import wording
-from throttlewatch.plan.result import WorkloadPlan
+from throttlewatch.remedy import paste
+from throttlewatch.remedy.recommend import Recommendation
 
 _INDENT = 5
 
@@ -16,33 +17,33 @@ class FixesText(Prose):
     """Prints the change that keeps the limits, and then the one that removes them."""
 
     def fixes(self, result: Explanation) -> None:
-        decision = result.decision
+        recommended = result.recommended
         if not result.fixes:
-            self.section("In its history", decision.remarks)
+            self.section("In its history", recommended.remarks)
             return
         self.heading(f"Fixes, {_basis(result)}")
-        for remark in decision.remarks:
+        for remark in recommended.remarks:
             self.say(remark, style="yellow")
-        kept = [each for each in result.fixes if each.fix.action != "remove_limit"]
-        removed = [each for each in result.fixes if each.fix.action == "remove_limit"]
-        groups = [(kept, decision.keep.plan), (removed, decision.remove.plan)]
-        for number, (fixes, plan) in enumerate((each for each in groups if each[0]), 1):
+        kept = [each for each in result.fixes if each.action != "remove_limit"]
+        removed = [each for each in result.fixes if each.action == "remove_limit"]
+        groups = [(kept, recommended.keep), (removed, recommended.remove)]
+        for number, (fixes, recommendation) in enumerate((each for each in groups if each[0]), 1):
             if number > 1:
                 self.gap()
             for index, fix in enumerate(fixes):
                 self.say(f"{'  ' if index else f'{number}.'} {fix.summary}", hang=3)
-            if plan and any(each.resources for each in fixes):
-                self._blocks(plan, result)
+            if any(each.resources for each in fixes):
+                self._blocks(recommendation, result)
             self._commands(fixes)
 
-    def _blocks(self, plan: WorkloadPlan, result: Explanation) -> None:
-        for each in plan.containers:
-            if result.decision.from_history and plan is result.decision.keep.plan:
-                self.say(wording.evidence(each), _INDENT)
-            place = f"container {each.name}" if each.name else "the pod's own spec"
-            rest = "" if result.decision.has_spec else ", beside its memory values"
+    def _blocks(self, recommendation: Recommendation, result: Explanation) -> None:
+        for name in recommendation.change.names:
+            if result.recommended.from_history and recommendation is result.recommended.keep:
+                self.say(wording.evidence(recommendation, name), _INDENT)
+            place = f"container {name}" if name else "the pod's own spec"
+            rest = "" if recommendation.workload.spec else ", beside its memory values"
             self.say(f"In the manifest, for {place}{rest}:", _INDENT)
-            for line in each.block.splitlines():
+            for line in paste.block(recommendation, name).splitlines():
                 self.command(line, _INDENT + 2)
 
     def _commands(self, fixes: Sequence[ExplainedFix]) -> None:
@@ -51,21 +52,23 @@ class FixesText(Prose):
             self.say(f"Warning: {said}", _INDENT, "yellow")
             if command:
                 self.command(command, _INDENT + 2)
+        for gaps in _once(words.not_checked(each) for each in fixes if each.advised):
+            self.say(gaps, _INDENT, "dim")
         for command in _once(each.workload_command for each in fixes):
             self.command(command, _INDENT)
         for note in _once(note for each in fixes for note in each.notes):
             self.say(note, _INDENT)
         resizes = [each for each in fixes if each.resize_command]
         for each in resizes:
-            self.say(words.in_place(each.fix) or "", _INDENT)
+            self.say(words.in_place(each) or "", _INDENT)
             self.command(each.resize_command or "", _INDENT)
-        others = (each for each in fixes if each.advised and not each.fix.in_place)
-        for why in _once(words.in_place(each.fix) for each in others):
+        others = (each for each in fixes if each.advised and not each.in_place)
+        for why in _once(words.in_place(each) for each in others):
             self.say(why, _INDENT, "dim")
 
 
 def _basis(result: Explanation) -> str:
-    if result.decision.from_history:
+    if result.recommended.from_history:
         return "from the history of all replicas, as 'throttlewatch plan' gives them"
     whose = f"all {len(result.replicas)} replicas" if len(result.replicas) > 1 else "this pod"
     if result.past:

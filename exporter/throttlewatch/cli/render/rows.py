@@ -3,14 +3,28 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from throttlewatch.api.schema import Advice, Pod
+from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.monitor.snapshot import Status
+from throttlewatch.remedy.cluster import Cluster
+from throttlewatch.remedy.live import evidence_now, need_now
+from throttlewatch.remedy.recommend import recommend
+from throttlewatch.remedy.values import Options
+from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
 
 UNDECIDED = (Status.UNKNOWN, Status.TOO_EARLY)
 _WITHOUT_REPLICAS = (None, "Pod", "StaticPod")
+
+
+class Recommended(NamedTuple):
+    """The limit for all the listed replicas."""
+
+    limit_cores: float
+    is_next_step: bool
+    is_doubtful: bool
 
 
 class Row(NamedTuple):
@@ -35,10 +49,15 @@ class Row(NamedTuple):
     cause: str | None
     advice: Advice | None
     delay_seconds: float | None
+    recommended: Recommended | None = None
 
     @property
     def name(self) -> str:
         return f"{self.namespace}/{self.pod}"
+
+    @property
+    def key(self) -> WorkloadKey:
+        return WorkloadKey("", self.namespace, self.workload_kind, self.workload)
 
     @property
     def shown_ratio(self) -> float | None:
@@ -87,6 +106,38 @@ def row_of(pod: Pod) -> Row:
     )
 
 
+def with_recommendations(rows: Sequence[Row]) -> list[Row]:
+    replicas: dict[tuple[WorkloadKey, str | None], list[Row]] = defaultdict(list)
+    for row in rows:
+        replicas[row.key, row.container].append(row)
+    found = {
+        group: _recommended(*group, own)
+        for group, own in replicas.items()
+        if any(row.cause for row in own)
+    }
+    return [
+        row._replace(recommended=found[row.key, row.container]) if row.cause else row
+        for row in rows
+    ]
+
+
+def _recommended(key: WorkloadKey, name: str | None, rows: Sequence[Row]) -> Recommended | None:
+    evidence = evidence_now(
+        {name: need_now(name, r.cause, r.advice, r.limit_cores, None, r.required_limit_cores)}
+        for r in rows
+    )
+    lowest = min((row.limit_cores for row in rows if row.limit_cores), default=None)
+    values = from_cpu_values(None, [CpuValues(name, None, lowest)])
+    found = recommend(Workload(key, values, values), evidence, Cluster(), Options())
+    advised = any(row.advice and row.advice.limit_cores for row in rows)  # not so for a start
+    limit = found.change.limits_of(name)[1]
+    if not (limit and found.change and evidence[name].need.limit):
+        return None
+    return Recommended(
+        limit / 1000, found.is_step(name), evidence[name].need.is_doubtful and advised
+    )
+
+
 def by_ratio(pod: Pod | Row) -> tuple[float, bool, float, str]:
     ratio = -1 if pod.throttle_ratio is None else pod.throttle_ratio
     needs_a_look = pod.cause == "contention" or pod.status == Status.UNKNOWN
@@ -105,10 +156,13 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 
 
 def by_workload(rows: Iterable[Row], order: str) -> list[Replicas]:
-    groups: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
+    groups: dict[WorkloadKey, list[Row]] = defaultdict(list)
     for row in rows:
-        groups[row.namespace, row.workload, row.workload_kind].append(row)
-    workloads = [_replicas(groups[key]) for key in sorted(groups)]
+        groups[row.key].append(row)
+    workloads = [
+        _replicas(groups[key])
+        for key in sorted(groups, key=lambda k: (k.namespace, k.name, k.kind))
+    ]
     if order != "name":
         workloads.sort(key=lambda each: ORDERS[order](each.worst))
     return workloads
@@ -118,9 +172,10 @@ def _replicas(rows: list[Row]) -> Replicas:
     # A replica below its own threshold can have a higher ratio than one above it.
     worst = min(rows, key=lambda row: (not row.throttled, by_ratio(row)))
     alike = [row for row in rows if row.container == worst.container]
-    if (advice := worst.advice) and _is_exact(advice):
-        others = (row.advice for row in alike if row.advice and _is_exact(row.advice))
-        advice = max(others, key=lambda each: each.limit_cores or 0)
+    advice = worst.advice
+    if recommended := worst.recommended:  # the advice of the replica that sets the limit
+        own = (row.advice for row in alike if row.advice)
+        advice = next((each for each in own if each.limit_cores == recommended.limit_cores), advice)
     statuses = [row.status for row in rows]
     return Replicas(
         worst._replace(
@@ -132,8 +187,3 @@ def _replicas(rows: list[Row]) -> Replicas:
         throttled=sum(row.throttled for row in rows),
         undecided=sum(status in UNDECIDED for status in statuses),
     )
-
-
-def _is_exact(advice: Advice) -> bool:
-    """As in the alert: a bound or a doubtful value says nothing of what the replicas need."""
-    return bool(advice.limit_cores) and not advice.limit_is_upper_bound and not advice.caveats

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from throttlewatch.api.schema import Advice, Pod
-from throttlewatch.cli.render.rows import Replicas, Row, by_ratio, row_of
+from throttlewatch.cli.render.rows import Replicas, Row, by_ratio, row_of, with_recommendations
 from throttlewatch.cli.render.terminal import Column, bars, cores, stacked, table_lines
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import Status
@@ -24,6 +24,7 @@ _FIGURES = (
     Column("DELAY", numeric=True, spare=7),
 )
 _OF_A_WORKLOAD = Column("WORKLOAD"), Column("NAMESPACE"), Column("PODS", numeric=True)
+_FIRST_ESTIMATE = "It is a first estimate."
 _UNDECIDED: dict[str, str] = {Status.TOO_EARLY: "(measuring)", Status.UNKNOWN: "(unreadable)"}
 
 
@@ -32,7 +33,7 @@ def worst_first(pods: Iterable[Pod]) -> list[Pod]:
 
 
 def pod_table(out: Console, pods: Sequence[Pod]) -> Text:
-    return stacked(pod_lines(out, [row_of(pod) for pod in pods]))
+    return stacked(pod_lines(out, with_recommendations([row_of(pod) for pod in pods])))
 
 
 def pod_lines(out: Console, rows: Sequence[Row]) -> Iterator[Text]:
@@ -52,11 +53,12 @@ def workload_lines(out: Console, workloads: Sequence[Replicas]) -> Iterator[Text
 
 
 def confidence_notes(rows: Iterable[Row]) -> list[str]:
-    """Why the advice that the table marks with ? may be too low."""
+    """Why the advice that the table marks with ? may be wrong."""
     return [
-        f"? Low confidence for {row.name}: {' '.join(advice.caveats)}"
+        f"? Low confidence for {row.name}: {' '.join(advice.caveats) or _FIRST_ESTIMATE}"
         for row in rows
-        if (advice := row.advice) and advice.limit_cores and advice.caveats
+        if (advice := row.advice) and row.recommended and row.recommended.is_doubtful
+        if advice.caveats or advice.is_first_estimate
     ]
 
 
@@ -106,9 +108,10 @@ def _delay(row: Row) -> str:
 
 def _advised(row: Row) -> str:
     advice = row.advice or Advice()
-    if advice.limit_cores:
-        limit = "<=" * advice.limit_is_upper_bound + cores(advice.limit_cores)
-        return limit + "?" * bool(advice.caveats)
+    if recommended := row.recommended:
+        doubt = "?" if recommended.is_doubtful else ""
+        step = " (step)" if recommended.is_next_step else ""
+        return f"{cores(recommended.limit_cores)}{doubt}{step}"
     if advice.limit_above_cores:
         return f">{cores(advice.limit_above_cores)}"
     return f"({cores(row.required_limit_cores)})" if row.required_limit_cores else "-"

@@ -3,15 +3,17 @@
 The chart's _rules.tpl says the same in PromQL, and a test holds the two equal.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from throttlewatch.demand.advice import Advice, next_step
+from throttlewatch.daemon.advice import NodeAdvice
 from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import BlindReason, CgroupView, PodView, Snapshot, Status
+from throttlewatch.remedy.fixes import ways_out
+from throttlewatch.remedy.recommend import CONFIDENCE
 
 ALERT_NAME = "PodCPUThrottled"
 OWN_LABELS = ("alertname", "namespace", "pod", "workload", "workload_kind", "node", "severity")
@@ -24,7 +26,7 @@ _UNMEASURED = (
 )
 
 _WITH_A_LIMIT = (Cause.BURSTY, Cause.SATURATED, Cause.POD_QUOTA)
-_PLAN = " throttlewatch plan gives one change for all replicas and their peaks."
+_PLAN = " throttlewatch plan checks that against the cluster, for all replicas and their peaks."
 _NOT_CONFIDENT = " No limit can be advised with confidence yet; the command says why."
 
 Labels = tuple[tuple[str, str], ...]
@@ -134,26 +136,18 @@ def _quoted(text: str) -> str:
 
 
 def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, snapshot: Snapshot) -> str:
-    enough = diagnosis.advice.confident_limit_cores
-    if not enough:
-        return "" if diagnosis.cause not in _WITH_A_LIMIT else _NOT_CONFIDENT
-    if view.container and not diagnosis.advice.limit_is_upper_bound:
-        enough = max([enough, *_advice_for_replicas(view.container, pod, snapshot)])
-    text = f" Raise the limit: {enough * 1000:.0f}m should suffice."
-    if diagnosis.advice.limit_is_upper_bound:
-        text += " That is an upper bound: less may do."
-        if (step := next_step(view.limit_cores or 0)) < enough:
-            text += f" Try {step * 1000:.0f}m first."
-    if view.container and (whole := pod.own_advice.confident_limit_cores):
-        text += f" The pod's own limit has to rise to {whole * 1000:.0f}m."
-    return text + _PLAN * bool(pod.spec)
-
-
-def _advice_for_replicas(container: str, pod: PodView, snapshot: Snapshot) -> Iterator[float]:
-    """One limit serves them all. A bound says nothing of what they need."""
-    for replica in snapshot.pods:
-        if replica.workload_key == pod.workload_key:
-            for view in replica.containers:
-                advice = view.diagnosis.advice if view.diagnosis else Advice()
-                if view.container == container and not advice.limit_is_upper_bound:
-                    yield advice.confident_limit_cores or 0
+    """Only a limit from a profile with confidence, since the rules find no other in the metrics."""
+    offers = NodeAdvice(snapshot).offers(pod)
+    fix = next(iter(ways_out(offers, view.container)), None)
+    if not (fix and fix.action == "raise_limit") or CONFIDENCE.what in fix.not_checked:
+        return _NOT_CONFIDENT if diagnosis.cause in _WITH_A_LIMIT else ""
+    limit = f"{(fix.limit_cores or 0) * 1000:.0f}m"
+    if fix.limit_is_next_step:
+        text = f" Raise the limit: try {limit} as a next step, since its demand is hidden."
+    else:
+        text = f" Raise the limit: {limit} should suffice."
+    if fix.pod_limit_cores and fix.limit_is_next_step:
+        text += " The pod's own limit has to rise too."
+    elif fix.pod_limit_cores:
+        text += f" The pod's own limit has to rise to {fix.pod_limit_cores * 1000:.0f}m."
+    return text + _PLAN if pod.spec else text

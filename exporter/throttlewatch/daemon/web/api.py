@@ -14,7 +14,6 @@ from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Document, Failure, to_json
 from throttlewatch.daemon.builder import Builder
 from throttlewatch.daemon.web.connections import send
-from throttlewatch.daemon.web.pod_words import with_words
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.worker import Worker
@@ -73,10 +72,10 @@ def add_api(
         worded = request.query.get("words") == "true"
 
         def build(builder: Builder) -> Document:
-            if (pod := builder.pod(namespace, name)) is None:
+            if (pod := builder.pod(namespace, name, worded)) is None:
                 error = words.no_such_pod(f"{namespace}/{name}", node)
                 return Failure(error=error, problems=builder.problems())
-            return with_words(pod, builder.watches_a_cluster) if worded else pod
+            return pod
 
         return await answer(request, build)
 

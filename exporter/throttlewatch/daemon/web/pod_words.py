@@ -1,29 +1,22 @@
 """What the page says of one pod: the sentences of `explain`, and each fix as text to paste."""
 
 import shlex
+from collections.abc import Iterator, Sequence
 
 from throttlewatch.api import words
-from throttlewatch.api.schema import (
-    Advice,
-    Cgroup,
-    CgroupWords,
-    Fix,
-    FixWords,
-    Pod,
-    PodWithWords,
-    Words,
-)
-from throttlewatch.daemon.web.patch_yaml import patch_yaml
+from throttlewatch.api.schema import Advice, Cgroup, CgroupWords, FixWords, Pod, PodWithWords, Words
 from throttlewatch.patch import commands
+from throttlewatch.remedy import paste
+from throttlewatch.remedy.fixes import Offer
 
 
-def with_words(pod: Pod, in_cluster: bool) -> PodWithWords:
+def with_words(pod: Pod, offers: Sequence[Offer], in_cluster: bool) -> PodWithWords:
     cgroups = words.worst_first(pod)
     said = Words(
         verdict=words.verdict(pod),
         warnings=[*filter(None, map(words.limit_changed, _named(pod))), *words.drift(pod)],
         cgroups=[_cgroup(pod, each) for each in cgroups],
-        fixes=[_fix(pod, each, fix) for each in cgroups for fix in each.ways_out if _helps(fix)],
+        fixes=[said for each in offers for said in _fixes(pod, each)],
         on_its_node=words.on_its_node(pod),
         in_cluster=in_cluster,
         explain_command=_ours(pod, "explain", f"pod/{pod.pod}"),
@@ -53,33 +46,37 @@ def _cgroup(pod: Pod, cgroup: Cgroup) -> CgroupWords:
     return said
 
 
-def _helps(fix: Fix) -> bool:
-    """Without its own limit, a container would still be held to the pod's."""
-    return not (fix.action == "remove_limit" and fix.pod_limit_cores)
-
-
-def _fix(pod: Pod, cgroup: Cgroup, fix: Fix) -> FixWords:
-    if fix.action == "remove_limit" and words.hides_its_demand(cgroup):
-        return FixWords(
-            container=cgroup.name,
+def _fixes(pod: Pod, offer: Offer) -> Iterator[FixWords]:
+    """One change for all the containers that get it, and then each that does not."""
+    if advised := {name: fix for name, fix in offer.fixes.items() if fix.advised}:
+        name, fix = next(iter(advised.items()))
+        command = " && ".join(paste.commands(offer.recommendation)) or None
+        resizes = [commands.resize_command(pod, *each, ()) for each in advised.items()]
+        resize = " && ".join(filter(None, resizes)) if all(resizes) else None
+        # Of several, one that cannot be resized speaks for all.
+        in_place = min(advised.values(), key=lambda each: bool(each.in_place))
+        yield FixWords(
+            container=name,
             action=fix.action,
-            text=words.keep_the_limit(cgroup.name),
-            instead_of_a_command=words.HIDDEN_DEMAND,
+            text=" ".join(words.fix(pod, *each) for each in advised.items()),
+            warning=" ".join(filter(None, [words.does_not_fit(fix), *fix.warnings])) or None,
+            not_checked=words.not_checked(fix),
+            yaml=None
+            if pod.namespace == "_host"
+            else commands.patch_yaml(offer.recommendation.change),
+            workload_command=command,
+            instead_of_a_command=None if command else commands.instead_of_a_command(pod),
+            in_place=words.in_place(in_place) if resize or not in_place.in_place else None,
+            resize_command=resize,
         )
-    command = commands.workload_command(pod, cgroup, fix)
-    resize = commands.resize_command(pod, cgroup, fix, ())
-    declared = pod.namespace != "_host" and cgroup.role != "ephemeral"
-    return FixWords(
-        container=cgroup.name,
-        action=fix.action,
-        text=words.fix(pod, cgroup, fix),
-        warning=words.does_not_fit(fix),
-        yaml=patch_yaml(pod, commands.spec_patch(cgroup, fix)) if declared else None,
-        workload_command=command,
-        instead_of_a_command=None if command else commands.instead_of_a_command(pod),
-        in_place=words.in_place(fix) if resize or not fix.in_place else None,
-        resize_command=resize,
-    )
+    for name, fix in offer.fixes.items():
+        if not fix.advised:
+            yield FixWords(
+                container=name,
+                action=fix.action,
+                text=words.keep_the_limit(name),
+                instead_of_a_command=fix.refused_because,
+            )
 
 
 def _ours(pod: Pod, *arguments: str) -> str | None:

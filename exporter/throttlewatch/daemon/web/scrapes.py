@@ -33,7 +33,7 @@ class Metrics:
         wanted = content_type, compress
 
         def render() -> bytes:
-            snapshot, own = self._monitor.snapshot(fixes=False), encode(self._own)
+            snapshot, own = self._monitor.snapshot(), encode(self._own)
             openmetrics, body = "openmetrics" in content_type, io.BytesIO()
             pieces = self._encoder.encode(snapshot, openmetrics) if snapshot else ()
             # Piece by piece, so that the text is never in memory twice.

@@ -93,7 +93,7 @@ class SamplerCollector:
 
     def collect(self) -> Iterator[Family]:
         source, profiler = self._source, self._monitor.profiler
-        health, snapshot = source.health(), self._monitor.snapshot(fixes=False)
+        health, snapshot = source.health(), self._monitor.snapshot()
         blind = {each.reason for each in snapshot.blindness} if snapshot else None
         yield family(
             "exporter_build_info",

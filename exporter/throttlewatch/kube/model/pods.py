@@ -64,15 +64,18 @@ class PodResources:
     priority_class: str | None = None
     has_deadline: bool = False
 
-    def with_cpu(self, container: str | None, request: int | None, limit: int | None) -> Self:
-        """Changes a container's CPU values, or for None those of spec.resources."""
+    def with_values(self, container: str | None, values: Resources) -> Self:
+        """Changes a container's values, or for None those of spec.resources."""
         if container is None:
-            return replace(self, resources=self.resources.with_cpu(request, limit))
-        containers = tuple(
-            replace(c, desired=c.desired.with_cpu(request, limit)) if c.name == container else c
-            for c in self.containers
+            return replace(self, resources=values)
+        containers = (
+            replace(c, desired=values) if c.name == container else c for c in self.containers
         )
-        return replace(self, containers=containers)
+        return replace(self, containers=tuple(containers))
+
+    def with_cpu(self, container: str | None, request: int | None, limit: int | None) -> Self:
+        present = self.values_by_name.get(container, Resources())
+        return self.with_values(container, present.with_cpu(request, limit))
 
     @property
     def values_by_name(self) -> dict[str | None, Resources]:

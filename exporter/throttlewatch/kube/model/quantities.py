@@ -38,6 +38,16 @@ def parse_amounts(raw: Mapping[str, object] | None) -> Amounts:
     )
 
 
+def format_amount(resource: Resource, amount: int) -> str:
+    """Exact, so that it can be pasted."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    for unit, power in (("Gi", 30), ("Mi", 20), ("Ki", 10)):
+        if amount and not amount % 2**power:
+            return f"{amount >> power}{unit}"
+    return str(amount)
+
+
 @functools.lru_cache(maxsize=1024)
 def _scaled(text: str, scale: int) -> int:
     from kubernetes.utils import parse_quantity  # slow to import, and --help does not need it

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from throttlewatch.kube.model.pods import Container, PodResources, Resources
 from throttlewatch.kube.model.quantities import Amounts
-from throttlewatch.remedy.decision import Goal, Need, decide
+from throttlewatch.remedy.evidence import Need
+from throttlewatch.remedy.values import Options, new_values
 from throttlewatch.resources.qos import qos_class
 from throttlewatch.rollout.admission import Admission
 
@@ -48,22 +49,24 @@ def cases(draw):
         totals = ([c.desired[side].millicores for c in containers] for side in (0, 1))
         shared = shared.with_cpu(*map(sum, totals))
     pod = PodResources(containers=containers, resources=shared)
-    return pod, needs, Goal((), draw(st.booleans()), draw(st.booleans()))
+    return pod, needs, Options(draw(st.sampled_from(["keep", "require"])), draw(st.booleans()))
 
 
 @settings(max_examples=80)
 @given(cases())
 def test_a_decision_is_valid_final_and_throttles_nothing(case):
-    pod, needs, goal = case
+    pod, needs, options = case
 
-    after = decide(pod, needs, goal)
+    after = new_values(pod, needs, options)
 
     assert Admission([], []).review(after) == []
-    assert decide(after, needs, goal) == after
+    assert new_values(after, needs, options) == after
     assert qos_class(after) == qos_class(pod) or qos_class(pod) != "Guaranteed"
     for old, new in zip(pod.containers, after.containers, strict=True):
         need, (requests, limits) = needs[new.name], new.desired
-        assert limits.millicores or not (goal.require or old.desired.limits.millicores)
+        assert limits.millicores or not (
+            options.limits == "require" or old.desired.limits.millicores
+        )
         assert (limits.millicores or need.limit) >= need.limit
         assert limits.memory_bytes == old.desired.limits.memory_bytes
-        assert goal.downsize or requests.millicores >= old.desired.requests.millicores
+        assert options.downsize or requests.millicores >= old.desired.requests.millicores

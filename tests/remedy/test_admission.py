@@ -9,15 +9,14 @@ from tests.support.pods import raw_pod, resources
 from tests.support.programs import eventually
 from throttlewatch.manifests.objects import KINDS
 from throttlewatch.patch.kubectl import Kubectl
-from throttlewatch.resources.change import CpuChange
 from throttlewatch.rollout import verdicts
 from throttlewatch.rollout.forecast import Model
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.subject import Subject
 
 CHANGES = {
-    "remove": (CpuChange("app", 300, None), resources("300m")),
-    "raise": (CpuChange("app", 300, 900), resources("300m", "900m")),
+    "remove": ((300, None), resources("300m")),
+    "raise": ((300, 900), resources("300m", "900m")),
 }
 HIGH = {"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}
 # The policy, and what it does to a removal and to a rise.
@@ -80,8 +79,9 @@ def test_warnings_are_what_admission_does(cluster, case):
         return None if limits == amounts["limits"] else "back"
 
     for (change, amounts), outcome in zip(CHANGES.values(), outcomes, strict=True):
-        forecast = model.forecast(workload, change.applied_to(model.as_written(workload)))
-        said = " ".join(verdicts.warnings(subject, forecast))
+        forecast = model.forecast(workload, model.as_written(workload).with_cpu("app", *change))
+        said = [*verdicts.refusals(subject, forecast), *verdicts.stalls(subject, forecast)]
+        said += (each for each in forecast.effects if each.resource == "cpu")
 
         eventually(lambda amounts=amounts, outcome=outcome: admitted(amounts) == outcome)
         assert ("back" if said and forecast.finishes() else "refused" if said else None) == outcome

@@ -1,0 +1,72 @@
+"""What is known of each container's demand. Amounts are millicores and bytes."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from throttlewatch.demand.curve import Point
+from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.prediction import Peak
+
+
+class Need(NamedTuple):
+    """What one container of a workload asks for, over the replicas and the time that were seen."""
+
+    limit: int | None = None  # that covers its peaks
+    request: int | None = None
+    throttled_at: int | None = None  # the highest limit that throttled it
+    ends_throttling: int | None = None  # the limit that would have; at most `limit`
+    is_step: bool = False  # its demand was hidden, so the limit is one to try
+    is_doubtful: bool = False  # no profile gives the limit with confidence
+    saturated: bool = False
+    waits: bool = False  # for a CPU, which a higher request ends
+    required_limit: int | None = None  # at its peaks, throttled or not; a basis for lowering
+    usage: int | None = None  # of the busiest replica, at its peak
+    memory_bytes: int | None = None
+    oom_killed_at: int | None = None  # the highest memory limit
+    # The usage at which its autoscaler adds replicas. Under a limit below that, it never would.
+    scales_at: int | None = None
+
+
+class Seen(NamedTuple):
+    """The figures of a container's history. Times are Unix times."""
+
+    observed_seconds: float
+    most_replicas: int
+    throttled_seconds: float
+    peak_ratio: float | None
+    delay_seconds: float | None  # the highest, at the 99th percentile
+    cause: str | None
+    required_limit_cores: float | None  # at its peaks
+    odd_limit_cores: float | None  # a higher need that lasted too short a time to count
+    new_version_at: float | None  # the time before it needed more, and is left out
+
+
+class ContainerEvidence(NamedTuple):
+    """One container's need, with what it rests on and the reasons not to act on it."""
+
+    need: Need
+    seen: Seen | None = None  # None where only the present is known
+    harm: float = 0  # seconds throttled, each weighted by its delay
+    too_little_to_raise: str | None = None
+    too_little_to_lower: str | None = None
+
+    def throttling_under(self, limit: int) -> Point | None:
+        """The ratio and the delay at its peaks, unless the ratio would be within the threshold."""
+        need, seen, measured = self.need, self.seen, None
+        if not (need.limit and seen):
+            return None
+        if need.throttled_at and seen.peak_ratio:
+            measured = Point(need.throttled_at / 1000, seen.peak_ratio, seen.delay_seconds or 0)
+        usage = need.usage / 1000 if need.usage else None
+        predicted = Peak(need.limit / 1000, usage, measured).at(limit / 1000)
+        return predicted if predicted.ratio > Policy().threshold else None
+
+
+# By container, and under None for spec.resources.
+Evidence = Mapping[str | None, ContainerEvidence]
+Needs = Mapping[str | None, Need]
+
+
+def millicores(cores: float | None) -> int | None:
+    return math.ceil(round(cores * 1000, 3)) if cores else None

@@ -1,0 +1,124 @@
+"""The one decision. Every output gives `recommend` what it knows, and presents the result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from throttlewatch.remedy import autoscalers, removal, support, warnings
+from throttlewatch.remedy.cluster import Cluster, NotChecked, Obstacle
+from throttlewatch.remedy.evidence import Evidence, Needs, Seen
+from throttlewatch.remedy.values import Options, new_values, without_higher_requests
+from throttlewatch.remedy.workload import Workload
+from throttlewatch.resources.change import Change
+from throttlewatch.text import some
+
+PEAKS = NotChecked("the peaks at other times", "they need the history in Prometheus")
+CONFIDENCE = NotChecked("the new limit's margin", "no profile gives that limit with confidence")
+RUNTIME = NotChecked("the runtime's settings", "they need the cluster or -f")
+NODE_LOAD = NotChecked("the nodes' headroom", "it needs their allocatable CPU in Prometheus")
+
+
+@dataclass
+class Recommendation:
+    """A change, or the reasons for none. A change that is `blocked` must not be made as it is."""
+
+    workload: Workload
+    evidence: Evidence
+    change: Change  # false where nothing changes
+    reasons: dict[str | None, str]  # by container, why a value stays although it might change
+    blocked: bool = False
+    warnings: list[str] = field(default_factory=list)  # what blocks it comes first
+    not_checked: list[NotChecked] = field(default_factory=list)
+
+    def seen(self, name: str | None) -> Seen | None:
+        return self.evidence[name].seen if name in self.evidence else None
+
+    def is_step(self, name: str | None) -> bool:
+        """The container's demand is hidden, so its new limit is one to try."""
+        own = self.evidence.get(name)
+        return bool(own and own.need.is_step and own.need.limit == self.change.limits_of(name)[1])
+
+
+def recommend(
+    workload: Workload, evidence: Evidence, cluster: Cluster, options: Options
+) -> Recommendation:
+    # 1. Keep only the needs that the evidence supports. Lowering takes more of it than raising.
+    if unread := _unread_autoscaler(workload, cluster):
+        evidence = {n: each._replace(too_little_to_lower=unread) for n, each in evidence.items()}
+    needs, reasons = support.supported_needs(workload, evidence, options)
+
+    # 2. Choose the limits that can go.
+    removable: list[str | None] = []
+    if options.limits == "remove":
+        removable, kept = removal.choose(workload, evidence, needs, cluster)
+        reasons |= kept
+
+    # 3. Work out the values.
+    wanted = new_values(workload.values, needs, options, removable)
+    change = workload.changed_to(wanted)
+    if change:
+        change = workload.changed_to(cluster.within_ratio(wanted))
+    if not change:
+        return Recommendation(workload, evidence, change, reasons)
+    remarks = []
+    if change.after != wanted:
+        remarks = ["Its request is the lowest that the LimitRange's ratio allows."]
+
+    # 4. If that is blocked, try the new limits with the present requests.
+    obstacles = _obstacles(workload, evidence, change, cluster)
+    if blocking := [each for each in obstacles if each.blocks]:
+        lesser = workload.changed_to(without_higher_requests(change.before, change.after))
+        if lesser and lesser.qos == change.qos:
+            remaining = _obstacles(workload, evidence, lesser, cluster)
+            if not any(each.blocks for each in remaining):
+                remarks = [
+                    f"Its request stays, since a higher one is blocked. {blocking[0].message}"
+                ]
+                change, obstacles, blocking = lesser, remaining, []
+
+    # 5. An autoscaler's target is a share of the request, so it moves with the request.
+    targets, about_scaling = autoscalers.rescaled(workload, change)
+    change = replace(change, targets=targets)
+
+    # 6. Say what to know before it is merged, and what could not be checked.
+    said = [
+        *map(str, blocking),
+        *remarks,
+        *warnings.of_change(workload, evidence, needs, change, reasons),
+        *about_scaling,
+        *autoscalers.overridden(workload, change),
+    ]
+    if not blocking:
+        said += [*map(str, obstacles), *warnings.of_applying(workload, change)]
+    not_checked = [*_not_checked(workload, evidence, needs, change, cluster)]
+    return Recommendation(workload, evidence, change, reasons, bool(blocking), said, not_checked)
+
+
+def _unread_autoscaler(workload: Workload, cluster: Cluster) -> str | None:
+    if cluster.unread and workload.is_scalable:
+        return f"{some(cluster.unread)} could not be read, and may hold its autoscaler"
+    return None
+
+
+def _obstacles(
+    workload: Workload, evidence: Evidence, change: Change, cluster: Cluster
+) -> list[Obstacle]:
+    found = [*support.limits_that_do_not_run(workload, evidence)]
+    if change.changes_a_request and (unread := _unread_autoscaler(workload, cluster)):
+        message = f"An autoscaler's target has to move with the request, but {unread}."
+        found.append(Obstacle(message, "Mend that file, or give -f the rendered manifests."))
+    return [*found, *cluster.obstacles(change)]
+
+
+def _not_checked(
+    workload: Workload, evidence: Evidence, needs: Needs, change: Change, cluster: Cluster
+) -> Iterator[NotChecked]:
+    yield from cluster.not_checked
+    if not all(each.seen for each in evidence.values()):
+        yield PEAKS
+    if any(needs[name].is_doubtful for name in change.names if name in needs):
+        yield CONFIDENCE
+    if any(map(change.removes_limit, change.names)):
+        if workload.spec is None:
+            yield RUNTIME
+        if cluster.node_load is None:
+            yield NODE_LOAD

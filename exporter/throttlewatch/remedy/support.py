@@ -1,0 +1,117 @@
+"""Which needs the evidence supports, and the reason where it does not."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from throttlewatch.kube.model.pods import Resources
+from throttlewatch.remedy import autoscalers
+from throttlewatch.remedy.cluster import Obstacle
+from throttlewatch.remedy.evidence import ContainerEvidence, Evidence, Need
+from throttlewatch.remedy.values import Options, lower_memory_request, new_values
+from throttlewatch.remedy.workload import Workload
+from throttlewatch.resources.qos import GUARANTEED, qos_class
+from throttlewatch.text import cpu_quantity
+
+_ROUNDING = 10  # millicores: the systemd driver rounds a limit up by less than this
+_MEMORY_STAYS = (
+    "Its memory stays. A Guaranteed pod's request equals its limit, and a memory limit is never "
+    "lowered, since a runtime such as a JVM may take its heap from it."
+)
+
+
+def supported_needs(
+    workload: Workload, evidence: Evidence, options: Options
+) -> tuple[dict[str | None, Need], dict[str | None, str]]:
+    """With the reason for each container that gets less than one might expect."""
+    needs: dict[str | None, Need] = {}
+    reasons: dict[str | None, str] = {}
+    for name in workload.values.values_by_name:
+        if name not in evidence or (name is None and not workload.limit(None)):
+            continue
+        need, not_raised = _for_raising(workload, name, evidence[name], options)
+        need, not_lowered = _for_lowering(workload, name, evidence[name], need, options)
+        if reason := not_raised or not_lowered:
+            reasons[name] = reason
+        if not workload.is_injected(name):
+            needs[name] = need._replace(scales_at=autoscalers.scales_at(workload, name))
+        elif reason := _for_its_injector(workload, name, need):
+            reasons[name] = reason
+    for name, limit in _below_demand(workload, evidence).items():
+        needs[name] = needs.get(name, Need())._replace(limit=limit, ends_throttling=limit)
+        reasons.pop(name, None)
+    return needs, reasons
+
+
+def limits_that_do_not_run(workload: Workload, evidence: Evidence) -> Iterator[Obstacle]:
+    """Such a limit is a change that has not rolled out, or a layer above overrides it."""
+    for name, need in _below_demand(workload, evidence).items():
+        whose = f"container {name}" if name else "the pod"
+        limit, needed = cpu_quantity((workload.limit(name) or 0) / 1000), cpu_quantity(need / 1000)
+        yield Obstacle(
+            f"The {limit} limit of {whose} is tighter than what its pods run with, and its peaks "
+            f"need {needed}.",
+            "If it is meant to roll out, set that or more. If not, something overrides it.",
+        )
+
+
+def _for_raising(
+    workload: Workload, name: str | None, own: ContainerEvidence, options: Options
+) -> tuple[Need, str | None]:
+    """Raising needs evidence of throttling."""
+    need, limit = own.need, workload.limit(name)
+    still_as_low = limit and need.throttled_at and limit <= need.throttled_at + _ROUNDING
+    not_raised = need._replace(ends_throttling=None)
+    if need.throttled_at and own.too_little_to_raise:
+        reason = f"It was throttled, but {own.too_little_to_raise}." if still_as_low else None
+        return not_raised._replace(request=None), reason
+    if not limit and not workload.running_limit(name):  # the one that throttled has been removed
+        return not_raised, None
+    if not limit and options.limits == "remove" and need.throttled_at:
+        return not_raised, "It has no limit to remove, but its pods still run with one."
+    if still_as_low and (need.ends_throttling or 0) <= (limit or 0):
+        return need, "It was throttled, but no profile asks for a higher limit."
+    return need, None
+
+
+def _for_lowering(
+    workload: Workload, name: str | None, own: ContainerEvidence, need: Need, options: Options
+) -> tuple[Need, str | None]:
+    """Lowering a value or adding a limit needs evidence of all its peaks."""
+    if workload.spec is None:  # its memory values are unknown
+        need = need._replace(memory_bytes=None, oom_killed_at=None)
+    adding = options.limits == "require" and not workload.limit(name)
+    if own.too_little_to_lower:
+        need = need._replace(required_limit=None, usage=None, memory_bytes=None)
+        if adding or options.downsize:
+            return need, f"Nothing is lowered or added, as {own.too_little_to_lower}."
+    elif adding and not (need.required_limit or workload.limit(None)):
+        return need, "It has no profile from which to size a limit."
+    elif options.downsize and qos_class(workload.values) == GUARANTEED:
+        spare = lower_memory_request(workload.values.values_by_name[name], need)
+        return need, _MEMORY_STAYS if spare else None
+    return need, None
+
+
+def _for_its_injector(workload: Workload, name: str | None, need: Need) -> str | None:
+    alone = replace(workload.values, resources=Resources())
+    after = new_values(alone, {name: need}, Options())
+    if after == alone:
+        return None
+    limit = cpu_quantity(after.values_by_name[name].limits.cores or 0)
+    return f"It is not in the template: give it {limit} in what injects it."
+
+
+def _below_demand(workload: Workload, evidence: Evidence) -> dict[str | None, int]:
+    """The limits that have never throttled, but would once they roll out, with what they need."""
+    found: dict[str | None, int] = {}
+    for name in (each.name for each in workload.values.containers if each.name in evidence):
+        own = evidence[name]
+        level = name if workload.limit(name) else None  # the kernel gives it the pod's limit
+        limit, running = workload.limit(level), workload.running_limit(name) or math.inf
+        if not (limit and own.need.limit) or limit > running - _ROUNDING:
+            continue
+        raised_anyway = (own.need.ends_throttling or 0) > limit and not own.too_little_to_raise
+        if not raised_anyway and not workload.is_injected(name) and own.throttling_under(limit):
+            found[level] = max(found.get(level, 0), own.need.limit)
+    return found

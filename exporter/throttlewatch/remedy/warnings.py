@@ -1,0 +1,109 @@
+"""What to know about a change before it is merged."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+
+from throttlewatch.durations import format_duration
+from throttlewatch.remedy.evidence import Evidence, Need, Needs, Seen
+from throttlewatch.remedy.removal import pinnable, whose
+from throttlewatch.remedy.workload import Workload
+from throttlewatch.resources.change import Change
+from throttlewatch.text import cpu_quantity
+
+_NEARLY_A_DAY = 0.95 * 86400
+_SIZED_BY_LIMIT = re.compile(r"jdk|jre|java|temurin|corretto|tomcat|spring|dotnet|aspnet", re.I)
+
+
+def of_change(
+    workload: Workload,
+    evidence: Evidence,
+    needs: Needs,
+    change: Change,
+    reasons: Mapping[str | None, str],
+) -> Iterator[str]:
+    yield from _of_pod(change)
+    for name in change.names:
+        if name in reasons:
+            yield reasons[name]
+        seen = evidence[name].seen if name in evidence else None
+        yield from _of_container(workload, name, change, needs.get(name, Need()), seen)
+
+
+def of_applying(workload: Workload, change: Change) -> Iterator[str]:
+    """For a change that gets a command."""
+    if workload.manager:
+        yield workload.manager.warning
+    if workload.spec:
+        return
+    if workload.is_scalable and change.more_requested.millicores:
+        yield (
+            "Its request changes, and its autoscaler is unknown. If an HPA or KEDA scales it by "
+            "CPU utilization, plan with the cluster or -f, which changes the target too."
+        )
+    if any(map(change.removes_limit, change.names)):
+        yield (
+            "Its spec is unknown, so a LimitRange may put the limit back, a ResourceQuota may "
+            "refuse its pods, or its runtime may size itself by the node."
+        )
+
+
+def _of_pod(change: Change) -> Iterator[str]:
+    old, new = change.qos
+    if old != new:
+        yield f"Its QoS class changes from {old} to {new}."
+    for name in sorted(pinnable(change.before) - pinnable(change.after)):
+        yield (
+            f"{whose(name)} is no longer Guaranteed with whole cores. On a node with the static "
+            "CPU manager policy, it loses the CPUs that it has to itself."
+        )
+    if (kind := change.holder.kind) in ("Job", "Pod"):
+        yield f"A {kind} that exists does not take these values. Delete it and create it again."
+
+
+def _of_container(
+    workload: Workload, name: str | None, change: Change, need: Need, seen: Seen | None
+) -> Iterator[str]:
+    who, (old, new) = whose(name), (each.limits for each in change.of(name))
+    if need.is_step and new.millicores == need.limit:
+        yield (
+            f"{who} gets a next step, since its demand is hidden behind its limit. Plan again "
+            "once it has run with that."
+        )
+    if need.ends_throttling and not old.millicores:
+        yield f"{who} has no limit in its spec, but its pods have one, perhaps from a LimitRange."
+    if need.oom_killed_at and new.memory_bytes != old.memory_bytes:
+        yield f"{who} was OOM-killed, so its memory limit rises by half."
+    if change.removes_limit(name) and _sizes_its_threads(workload, name):
+        yield (
+            f"The runtime of container {name} seems to size its threads by the limit, and "
+            "without one by the node. Set -XX:ActiveProcessorCount, GOMAXPROCS or "
+            "DOTNET_PROCESSOR_COUNT."
+        )
+    tighter = new.millicores and new.millicores < (old.millicores or math.inf)
+    if seen and tighter and not need.ends_throttling:
+        yield from _of_a_tighter_limit(who, new.cores or 0, seen)
+
+
+def _sizes_its_threads(workload: Workload, name: str | None) -> bool:
+    if (container := workload.container(name)) is None:
+        return False
+    if any(each.endswith(("=fixed", "_PROCESSOR_COUNT")) for each in container.sizing):
+        return False
+    program = " ".join([container.image, *container.command[:1]])
+    return bool(container.sizing or _SIZED_BY_LIMIT.search(program))
+
+
+def _of_a_tighter_limit(who: str, limit_cores: float, seen: Seen) -> Iterator[str]:
+    if seen.observed_seconds < _NEARLY_A_DAY:
+        yield (
+            f"{who} gets a tighter limit from only {format_duration(seen.observed_seconds)} "
+            "of data, which may lack its daily peak."
+        )
+    if seen.odd_limit_cores and seen.odd_limit_cores > limit_cores:
+        yield (
+            f"{who} will be throttled in odd minutes like those that needed "
+            f"{cpu_quantity(seen.odd_limit_cores)}. Check that these are not its starts."
+        )
+    if seen.new_version_at:
+        yield f"{who} needed more before a rollout. Check that it was not just a quiet time."
