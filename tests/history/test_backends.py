@@ -228,7 +228,7 @@ def test_a_large_fleet_gets_the_same_rows_from_shorter_scans(report, prometheus,
         asked = []
         with gateway(prometheus.url, lambda request: asked.append(request.form["query"])) as proxy:
             rows = report(proxy, "--since=7d", "--step=1h").rows
-        scans = [each for each in asked if re.search(r"max_over_time.*ratio\[\d+s\]\) > 0\)", each)]
+        scans = [each for each in asked if re.search(r"sum_over_time.*ratio\[\d+s\]\) != 0", each)]
         peaks = {name: row["peak_ratio"] for name, row in rows.items()}
         return peaks, len(scans), len(asked) - len(scans)
 

@@ -281,8 +281,8 @@ class Demand:
         await add_peaks(
             "memory", over("max_over_time", "container_memory_working_set_bytes", whole)
         )
-        kills = f"{over('max_over_time', 'container_oom_kills_total', whole)} > 0"
-        if rows := await self._prometheus.query(f"group by ({pod}) ({kills})", part.last):
+        kills = f"{over('max_over_time', 'container_oom_kills_total', whole)} != 0"  # or NaN
+        if rows := await self._prometheus.query(f"sum by ({pod}) ({kills})", part.last):
             scope = scope.around([scope.pod(labels) for labels, _ in rows])
             info = scope.series("pod_info", chosen)
             killed = over("max_over_time", "container_oom_kills_total", whole)

@@ -32,7 +32,7 @@ class Present:
 
     def ratio(self, workload: WorkloadKey, threshold: float) -> float | None:
         """That of the limit which throttles it, where one does. An idle sidecar's can be higher."""
-        significant = self.significant_ratios.get(workload, 0)
+        significant = self.significant_ratios.get(workload, 0.0)
         if significant > threshold:
             return significant
         return max(significant, self.ratios[workload]) if workload in self.ratios else None

@@ -5,12 +5,13 @@ scanned. Either way the result only narrows later queries, so the answers are th
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from throttlewatch.history.present import SIGNIFICANT_RATIO
 from throttlewatch.prometheus.client import Prometheus, Rows
 from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
 from throttlewatch.prometheus.slices import Slice, for_each
+from throttlewatch.text import some
 
 # As in the chart's _history-rules.tpl. Its series without a pod name the daemons that it saw.
 RECORDED = "pod:throttlewatch_pod_cpu_significant_throttle_ratio:max30m"
@@ -18,25 +19,42 @@ RULE_INTERVAL, RULE_WINDOW = 300, 1800
 _SCANNED_SECONDS_A_STEP = 1800  # some 300 million samples a query, well within a server's timeout
 
 
+def is_finite(samples: str, scope: Scope) -> str:
+    """PromQL for the pods with a sample other than 0: 1, or 0 if one is NaN or infinite.
+
+    `max_over_time` and a filter such as `> 0` would both hide NaN.
+    """
+    return f"min by ({scope.pod_labels}) (abs(sum_over_time({samples}) != 0) < bool Inf)"
+
+
+def warn_of_unknown_ratios(prometheus: Prometheus, pods: Collection[PodKey]) -> None:
+    if pods:
+        names = some(["/".join(filter(None, pod)) for pod in sorted(pods)])
+        prometheus.warnings.append(f"the throttle ratio of {names} is missing, NaN or infinite")
+
+
 class Suspects:
-    """The highest ratio of each pod that had one above 0, by slice. It may list too many."""
+    """The pods that had a ratio above 0, by slice. It may list too many."""
 
     def __init__(self, prometheus: Prometheus, scope: Scope, now: float) -> None:
         self._prometheus = prometheus
         self._scope = scope
         self._now = now
-        self._peaks: dict[Slice, dict[PodKey, float]] = {}
+        self._pods: dict[Slice, set[PodKey]] = {}
+        self._without_ratio: set[PodKey] = set()
 
     async def find(self, slices: Sequence[Slice], advance: Callable[[], None]) -> None:
         await for_each(slices, self._add, advance)
+        if not any(self._pods.values()):
+            self._without_ratio = await self._limited_without_ratio()
+        warn_of_unknown_ratios(self._prometheus, self._without_ratio)
 
-    def during(self, part: Slice, above: float = 0) -> set[PodKey]:
+    def during(self, part: Slice) -> set[PodKey]:
         return {
             pod
-            for other, peaks in self._peaks.items()
+            for other, pods in self._pods.items()
             if other.start < part.last and part.start < other.last
-            for pod, peak in peaks.items()
-            if peak > above
+            for pod in pods
         }
 
     async def _add(self, part: Slice) -> None:
@@ -47,8 +65,7 @@ class Suspects:
             longest = scope.steps_for_all_pods * _SCANNED_SECONDS_A_STEP
             for back in range(0, math.ceil(end - start), longest):
                 seconds = min(end - back - start, longest)
-                highest = f"max_over_time({series}[{math.ceil(seconds) + 1}s]) > 0"
-                query = f"max by ({scope.pod_labels}) ({highest})"
+                query = is_finite(f"{series}[{math.ceil(seconds) + 1}s]", scope)
                 rows.extend(await self._prometheus.query(query, end - back))
 
         def ratios(operator: str, clusters: Iterable[str]) -> str:
@@ -68,11 +85,15 @@ class Suspects:
                 # The rule still names a daemon for a while after its samples stopped coming in.
                 start = max(part.start, min(map(min, gaps.values())) - RULE_WINDOW)
                 await scan(ratios("=~", gaps), start, min(settled, max(map(max, gaps.values()))))
-        peaks: dict[PodKey, float] = {}
-        for labels, value in rows:
-            pod = scope.pod(labels)
-            peaks[pod] = max(value, peaks.get(pod, 0))
-        self._peaks[part] = peaks
+        self._pods[part] = {scope.pod(labels) for labels, _ in rows}
+        self._without_ratio.update(scope.pod(labels) for labels, finite in rows if not finite)
+
+    async def _limited_without_ratio(self) -> set[PodKey]:
+        """VictoriaMetrics stores no NaN, and a relabeling rule may drop the ratio."""
+        scope, pod = self._scope, self._scope.pod_labels
+        known = f"{scope.series(SIGNIFICANT_RATIO)} or {scope.series('pod_cpu_unreadable')}"
+        query = f"{scope.series('container_cpu_limit_cores')} unless on ({pod}) ({known})"
+        return {scope.pod(labels) for labels, _ in await self._prometheus.query(query, self._now)}
 
     async def _recorded_clusters(self, start: float, end: float) -> list[str]:
         lately = f"last_over_time({self._daemons_seen}[{math.ceil(end - start)}s])"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from throttlewatch.errors import UserError
 from throttlewatch.history.present import Present, Settings
+from throttlewatch.history.suspects import is_finite, warn_of_unknown_ratios
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -48,6 +49,7 @@ class CadvisorThrottling:
         }
         self._guessed: set[WorkloadKey] = set()
         self._confirmed: set[WorkloadKey] = set()
+        self._without_ratio: set[PodKey] = set()
 
     async def add(self, part: Slice) -> None:
         if not (suspects := await self._suspects(part)):
@@ -119,6 +121,7 @@ class CadvisorThrottling:
                 await self._prometheus.query(f"count(last_over_time({series}[1h]))", newest)
             )
 
+        warn_of_unknown_ratios(self._prometheus, self._without_ratio)
         has_limits = await has(CADVISOR.pod_metric)
         if has_limits and not self.tallies and not await has(THROTTLED):
             raise UserError(
@@ -133,12 +136,15 @@ class CadvisorThrottling:
         """The only query that reads the samples of all pods."""
         windows = math.ceil((part.seconds + EVALUATION_SECONDS) / WINDOW_SECONDS) + 1
         suspects = Rules(self._scope, self._threshold).suspects
-        query = f"max_over_time(({suspects})[{windows * WINDOW_SECONDS}s:{WINDOW_SECONDS}s])"
+        samples = f"({suspects})[{windows * WINDOW_SECONDS}s:{WINDOW_SECONDS}s]"
+        query = is_finite(samples, self._scope)
         # The last window on the grid ends after the slice does.
         end = math.ceil(part.last / WINDOW_SECONDS) * WINDOW_SECONDS
         if part.steps == 1:
-            query, end = f"{query} or {suspects}", round(part.last)
-        return {self._scope.pod(labels) for labels, _ in await self._prometheus.query(query, end)}
+            query, end = f"{query} or ({suspects}) < bool Inf", round(part.last)
+        rows = await self._prometheus.query(query, end)
+        self._without_ratio.update(self._scope.pod(labels) for labels, finite in rows if not finite)
+        return {self._scope.pod(labels) for labels, _ in rows}
 
     async def _owners(
         self, pods: Collection[PodKey], window: str, moment: float

@@ -25,15 +25,15 @@ class Rules:
 
     @property
     def suspects(self) -> str:
-        """All pods that can meet either rule, if it is evaluated once in every window.
+        """Not 0 for all pods that can meet either rule, if it is evaluated once in every window.
 
         Our minimum rate puts half of its periods into one such window, and a third leaves room
         for extrapolation. The clamp tests that and the mixin's ratio in one pass over the samples.
         """
         most = _LEAST_THROTTLED_PERIODS / 3 / _MIXINS_THRESHOLD
-        periods = f"clamp_max({self._increase(CADVISOR.pod_metric)}, {most:g})"
+        periods = f"clamp_max({self._increase(CADVISOR.pod_metric)} != 0, {most:g})"
         ratio = f"{self._increase(THROTTLED)} / {periods}"
-        return f"max by ({self.scope.pod_labels}) ({ratio} > {_MIXINS_THRESHOLD})"
+        return f"clamp_min({ratio} - {_MIXINS_THRESHOLD}, 0) != 0"  # unlike `>`, this keeps NaN
 
     @property
     def significant_ratio(self) -> str:

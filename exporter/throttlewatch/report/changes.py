@@ -41,8 +41,11 @@ async def read_changes(
     rows = await prometheus.query(windows, slices[0].last)
     policy = Policy(window=rows[0][1] if rows else Policy().window, threshold=threshold)
 
+    timelines = await read_timelines(prometheus, scope, starts, slices)
+    if prometheus.warnings:
+        return {}  # a sample that was left out looks like a removed limit, or like no throttling
     changes = {}
-    for key, timeline in (await read_timelines(prometheus, scope, starts, slices)).items():
+    for key, timeline in timelines.items():
         if not timeline.keys().isdisjoint(unreadable):
             continue  # a limit that cannot be read looks like one that was removed
         container = tallies[key].commonest("container")

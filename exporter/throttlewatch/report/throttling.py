@@ -80,7 +80,7 @@ class Throttling:
         self._suspects = suspects
 
     async def add(self, part: Slice) -> None:
-        if not (suspects := self._suspects.during(part, self._threshold)):
+        if not (suspects := self._suspects.during(part)):
             return
         query = self._throttled(self._scope.around(suspects), part.each_step)
         if not (ratios := await part.ask(self._prometheus, query)):
