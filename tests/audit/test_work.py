@@ -86,6 +86,7 @@ def test_a_replica_in_a_file_keeps_little_memory(tmp_path):
         return made
 
     (tmp_path / "all.json").write_text(as_list(*many(500, replica)))
+    read_manifests([str(tmp_path)], "shop")  # which imports what it needs on first use
     tracemalloc.start()
     try:
         inventory = read_manifests([str(tmp_path)], "shop")

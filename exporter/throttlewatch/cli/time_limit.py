@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from throttlewatch.errors import UserError
 
-MAX_CPU_SECONDS: float = 600
+MAX_CPU_SECONDS: float = 1200  # about twice what the largest YAML file that we read would take
 
 
 class _Expired(BaseException):
