@@ -92,8 +92,8 @@ async def test_a_real_daemon(get, tree, stack, tmp_path, tls):
     found = await get(daemon.port, "/api/v1/pods", tls)
     missing = await get(daemon.port, "/api/v1/pods/no/such", tls)
 
-    assert (found.status, missing.status) == (200, 404)
-    assert "pods" in json.loads(found.body)
+    assert (found[0], missing[0]) == (200, 404)
+    assert "pods" in json.loads(found[1])
 
 
 @pytest.mark.parametrize("tls", [False, True])

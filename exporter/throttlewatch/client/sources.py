@@ -15,11 +15,12 @@ from throttlewatch.api.schema import Node, Pod, Problem
 from throttlewatch.client.daemons import Daemon, Daemons, answer
 from throttlewatch.client.validation import checked, checked_node, failure_in
 from throttlewatch.errors import UserError
-from throttlewatch.kube.client.api import ApiError, read_capped
+from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, resource_path
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.runtime.replies import read_capped
 from throttlewatch.text import one_line
 
 _PODS = "/api/v1/pods"

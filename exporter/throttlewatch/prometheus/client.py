@@ -1,13 +1,13 @@
 """Prometheus's HTTP API, as its relatives speak it too."""
 
 import asyncio
-import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from throttlewatch.errors import UserError
+from throttlewatch.runtime.replies import Reply
 
 Labels = dict[str, str]
 Rows = list[tuple[Labels, float]]
@@ -27,30 +27,6 @@ _METRIC = re.compile(r"\b(?:throttlewatch|container|kube)_\w+")
 
 class TooLargeError(UserError):
     """A smaller query may succeed."""
-
-
-class Reply(NamedTuple):
-    """A server's answer, with its JSON object if it sent one."""
-
-    status: int
-    document: Mapping[str, Any]
-    text: str = ""
-
-    @classmethod
-    def parse(cls, status: int, body: bytes) -> "Reply":
-        try:
-            document = json.loads(body)
-        except (ValueError, RecursionError):
-            document = None
-        if isinstance(document, dict):
-            return cls(status, document)
-        text = body.decode(errors="replace").strip()
-        return cls(status, {}, "" if text.startswith("<") else text)  # HTML is for browsers
-
-    @property
-    def complaint(self) -> str:
-        error = self.document.get("error") or self.document.get("message") or self.text
-        return str(error.get("message", error) if isinstance(error, dict) else error)
 
 
 class Transport(Protocol):
@@ -110,6 +86,10 @@ class Prometheus:
         times = {"start": f"{start:.3f}", "end": f"{end:.3f}", "step": f"{step:g}"}
         reply = await self._send("query_range", {"query": expression, **times})
         return self._read(reply, expression)
+
+    async def configuration(self) -> Reply:
+        """Prometheus tells it only to a GET, so only through the API server."""
+        return await self._transport.send("/api/v1/status/config", {})
 
     async def _send(self, path: str, form: Mapping[str, str]) -> Reply:
         path, form = f"/api/v1/{path}", {**form, **self._parameters}

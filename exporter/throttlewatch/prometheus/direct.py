@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import aiohttp
 
 from throttlewatch.errors import UserError
-from throttlewatch.kube.client.api import ApiError, read_capped
-from throttlewatch.prometheus.client import Reply, TooLargeError
+from throttlewatch.prometheus.client import TooLargeError
 from throttlewatch.prometheus.login import Login
 from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.runtime.replies import Reply, ReplyTooLargeError, read_capped
 from throttlewatch.text import one_line
 
 
@@ -52,8 +52,8 @@ class Direct:
                 return Reply.parse(reply.status, await read_capped(reply))
         except TimeoutError:
             raise TooLargeError(f"{self.name} gave no answer in time") from None
-        except ApiError as error:
-            raise TooLargeError(f"{self.name}: {error.message}") from None
+        except ReplyTooLargeError as error:
+            raise TooLargeError(f"{self.name}: {error}") from None
         except aiohttp.ClientConnectorCertificateError as error:
             cause = one_line(error.certificate_error)
             raise UserError(

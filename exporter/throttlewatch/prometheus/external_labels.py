@@ -7,9 +7,9 @@ from throttlewatch.prometheus.client import Labels, Prometheus
 
 
 async def external_labels(prometheus: Prometheus) -> Labels:
-    """Empty where the server does not tell. Only a request through the API server is a GET."""
+    """Empty where the server does not tell."""
     try:
-        reply = await prometheus._transport.send("/api/v1/status/config", {})
+        reply = await prometheus.configuration()
         config = yaml.load(reply.document["data"]["yaml"], yaml.BaseLoader)
         return {name: str(value) for name, value in config["global"]["external_labels"].items()}
     except (UserError, LookupError, TypeError, AttributeError, yaml.YAMLError):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from throttlewatch.errors import UserError
-from throttlewatch.runtime.credentials import basic_auth, one_line_secret, read_text
+from throttlewatch.runtime.credentials import as_text, basic_auth, one_line_secret, read_text
 
 TOKEN_VARIABLE = "THROTTLEWATCH_PROMETHEUS_BEARER_TOKEN"
 PASSWORD_VARIABLE = "THROTTLEWATCH_PROMETHEUS_PASSWORD"
@@ -122,4 +122,4 @@ async def _token_from(command: Sequence[str]) -> str:
             await process.wait()
     if process.returncode:
         raise UserError(f"{name} failed with status {process.returncode}")
-    return one_line_secret(output.decode("utf-8-sig", "surrogateescape"), f"the output of {name}")
+    return one_line_secret(as_text(output), f"the output of {name}")

@@ -11,8 +11,9 @@ from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, explained, resource_path
 from throttlewatch.kube.client.portforward import forwarded_get
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.prometheus.client import Reply, TooLargeError
+from throttlewatch.prometheus.client import TooLargeError
 from throttlewatch.prometheus.services import Service
+from throttlewatch.runtime.replies import Reply
 
 _TRY_SECONDS = 5.0  # a firewall between the control plane and the pods drops packets
 

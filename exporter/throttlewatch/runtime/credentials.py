@@ -1,10 +1,11 @@
 """How to reach an HTTP server that wants TLS or a password. Files are read anew as they rotate."""
 
-import base64
 import functools
 import ssl
 from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+import aiohttp
 
 from throttlewatch.errors import UserError
 from throttlewatch.runtime.tls import ReloadingContext, client_tls
@@ -53,8 +54,10 @@ class Credentials:
 
 
 def basic_auth(username: str, password: str) -> str:
-    pair = f"{username}:{password}".encode(errors="surrogateescape")
-    return f"Basic {base64.b64encode(pair).decode()}"
+    try:
+        return aiohttp.encode_basic_auth(username, password)
+    except ValueError:  # which may quote the password
+        raise UserError("basic auth needs UTF-8 text, and a user name without a colon") from None
 
 
 def read_secret(path: str) -> str:
@@ -68,10 +71,14 @@ def one_line_secret(text: str, origin: str) -> str:
     return secret
 
 
+def as_text(secret: bytes) -> str:
+    """Bytes that are not UTF-8 come back as unprintable characters, which the checks refuse."""
+    return secret.decode("utf-8-sig", "surrogateescape")
+
+
 def read_text(path: str) -> str:
-    """Bytes that are not UTF-8 come back as unprintable characters."""
     try:
         with open(path, "rb") as file:
-            return file.read(_MAX_SECRET_BYTES).decode("utf-8-sig", "surrogateescape")
+            return as_text(file.read(_MAX_SECRET_BYTES))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path and mode") from None

@@ -3,7 +3,6 @@
 aiohttp's own `trust_env` knows no CIDRs and no SOCKS, proxies loopback, and reads ~/.netrc.
 """
 
-import base64
 import contextlib
 import ipaddress
 import os
@@ -14,6 +13,7 @@ import aiohttp
 from yarl import URL
 
 from throttlewatch.errors import UserError
+from throttlewatch.runtime.credentials import basic_auth
 from throttlewatch.runtime.tls import client_context
 
 _SOCKS = ("socks5", "socks5h")
@@ -111,8 +111,7 @@ def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 def _log_in(proxy: URL) -> aiohttp.ClientMiddlewareType:
     login = {}
     if proxy.user or proxy.password:
-        pair = f"{proxy.user or ''}:{proxy.password or ''}".encode()
-        login["Proxy-Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
+        login["Proxy-Authorization"] = basic_auth(proxy.user or "", proxy.password or "")
 
     async def middleware(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType

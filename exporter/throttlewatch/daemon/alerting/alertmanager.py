@@ -17,6 +17,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.runtime.backoff import Backoff
 from throttlewatch.runtime.credentials import Credentials
 from throttlewatch.runtime.loops import UNTIL_WOKEN, TaskLoop
+from throttlewatch.runtime.replies import read_capped
 from throttlewatch.text import one_line
 
 MAX_QUEUED = 2000
@@ -141,18 +142,14 @@ class Replica:
                 ) as reply,
             ):
                 self._follow_clock(reply.headers.get("Date", ""))
-                body = bytearray()
-                async for chunk in reply.content.iter_any():
-                    body += chunk
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise DeliveryError(f"the reply is over {MAX_REPLY_BYTES >> 20} MiB")
+                body = await read_capped(reply, MAX_REPLY_BYTES)
         except TimeoutError:
             raise DeliveryError("no answer in time") from None
         except (aiohttp.ClientError, OSError, UserError, UnicodeError) as error:
             raise DeliveryError(one_line(error)) from None
         if reply.status >= 300:
             raise DeliveryError(f"{reply.status}: {body[:200].decode(errors='replace').strip()}")
-        return bytes(body)
+        return body
 
     def _follow_clock(self, date: str) -> None:
         with contextlib.suppress(ValueError, OverflowError):

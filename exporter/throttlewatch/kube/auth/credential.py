@@ -2,7 +2,6 @@
 
 import abc
 import asyncio
-import base64
 import math
 import time
 from dataclasses import dataclass, field
@@ -31,14 +30,10 @@ class Credential:
 def bearer(token: str) -> str:
     """Raises ValueError."""
     if not token.isprintable():
-        raise ValueError("a token with a line break or a control character")
+        raise ValueError(
+            "a token with a line break, a control character or bytes that are not UTF-8"
+        )
     return token and f"Bearer {token}"
-
-
-def basic(username: str, password: str) -> str:
-    if not (username or password):
-        return ""
-    return "Basic " + base64.b64encode(f"{username}:{password}".encode(errors="replace")).decode()
 
 
 class Login(abc.ABC):

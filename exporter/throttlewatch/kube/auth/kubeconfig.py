@@ -4,7 +4,6 @@ The `kubernetes` package's loader merges in another order, and skips fields that
 """
 
 import base64
-import codecs
 import json
 import os
 import tempfile
@@ -174,17 +173,14 @@ for _tag in ("timestamp", "value"):
 
 def parse(data: bytes) -> Any:
     """JSON, or the first YAML document. Raises ValueError, without the text: it may be a token."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's `>`
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeError:
-        raise ValueError("text that is neither UTF-8 nor UTF-16") from None
-    try:
-        return json.loads(text)  # PyYAML refuses JSON that is indented with tabs
+        return json.loads(data)  # PyYAML refuses JSON that is indented with tabs
     except (ValueError, RecursionError):
         pass
     try:
-        return next(yaml.load_all(text, _Loader), None)
+        return next(yaml.load_all(data, _Loader), None)
+    except yaml.reader.ReaderError:
+        raise ValueError("a control character, or text that is neither UTF-8 nor UTF-16") from None
     except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"broken YAML{f' in line {mark.line + 1}' if mark else ''}") from None

@@ -8,11 +8,12 @@ import time
 from dataclasses import replace
 from urllib.parse import quote
 
-from throttlewatch.kube.auth.credential import Credential, Login, LoginError, basic, bearer
+from throttlewatch.kube.auth.credential import Credential, Login, LoginError, bearer
 from throttlewatch.kube.auth.kubeconfig import Context, KubeconfigError, Section
 from throttlewatch.kube.auth.oidc import OidcLogin
 from throttlewatch.kube.auth.plugin import PluginLogin
 from throttlewatch.kube.auth.server import Server
+from throttlewatch.runtime.credentials import as_text, basic_auth
 from throttlewatch.runtime.tls import check_key_pair
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -96,7 +97,7 @@ class StoredLogin(Login):
     def __init__(self, user: Section, server: Server) -> None:
         super().__init__()
         self._user = user
-        self._in_url = basic(*server.user_in_url)
+        self._in_url = server.authorization
         self._last = self._read()  # so that a bad entry is refused at the start
         self._held = replace(self._last, expires=0)
 
@@ -115,7 +116,8 @@ class StoredLogin(Login):
 
     def _read(self) -> Credential:
         user = self._user
-        token, password = self._token(), basic(user.text("username"), user.text("password"))
+        token, pair = self._token(), (user.text("username"), user.text("password"))
+        password = basic_auth(*pair) if any(pair) else ""
         if token and password:
             raise user.error("has both a token and a username or password")
         certificate = user.file_or_data("client-certificate")
@@ -138,9 +140,7 @@ class StoredLogin(Login):
         token = user.text("token")
         if user.text("tokenFile"):
             try:
-                token = user.read("tokenFile").decode().strip() or token
-            except UnicodeError:
-                raise user.error("has a tokenFile that is not UTF-8") from None
+                token = as_text(user.read("tokenFile")).strip() or token
             except KubeconfigError:
                 if not token:
                     raise

@@ -11,7 +11,7 @@ from urllib.parse import quote_plus
 import aiohttp
 import structlog
 
-from throttlewatch.kube.auth.credential import Credential, Login, LoginError, basic, bearer
+from throttlewatch.kube.auth.credential import Credential, Login, LoginError, bearer
 from throttlewatch.kube.auth.kubeconfig import (
     KubeconfigError,
     Section,
@@ -21,7 +21,9 @@ from throttlewatch.kube.auth.kubeconfig import (
 )
 from throttlewatch.kube.auth.server import certificates_in, read_ca
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.runtime.credentials import basic_auth
 from throttlewatch.runtime.proxies import client_session
+from throttlewatch.runtime.replies import Reply, read_capped
 from throttlewatch.runtime.tls import allow_old_rsa_keys, client_context
 from throttlewatch.text import one_line
 
@@ -81,7 +83,7 @@ class OidcLogin(Login):
         form = {"grant_type": "refresh_token", "refresh_token": refresh_token}
         client, secret = config.text("client-id"), config.text("client-secret")
         # Issuers want the client's name either in a header or in the form, and do not say which.
-        header = {"Authorization": basic(quote_plus(client), quote_plus(secret))}
+        header = {"Authorization": basic_auth(quote_plus(client), quote_plus(secret))}
         status, reply = await self._ask("POST", endpoint, data=form, headers=header)
         if status != 200:
             form |= {"client_id": client} | ({"client_secret": secret} if secret else {})
@@ -106,13 +108,8 @@ class OidcLogin(Login):
             client_session(url, tls=tls, timeout=patience) as session,
             session.request(method, url, **options) as response,
         ):
-            body = b""
-            while len(body) < _MAX_REPLY_BYTES and (chunk := await response.content.readany()):
-                body += chunk
-        with contextlib.suppress(ValueError, RecursionError):
-            if isinstance(document := json.loads(body), dict):
-                return response.status, document
-        return response.status, {}
+            body = await read_capped(response, _MAX_REPLY_BYTES)
+        return response.status, Reply.parse(response.status, body).document
 
     def _save(self, tokens: Json) -> None:
         """As kubectl does. A refresh token may be good only once, and kubectl needs the next."""

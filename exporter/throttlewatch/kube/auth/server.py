@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from yarl import URL
 
 from throttlewatch.kube.auth.kubeconfig import KubeconfigError, Section
+from throttlewatch.runtime.credentials import basic_auth
 from throttlewatch.runtime.proxies import proxy_for
 from throttlewatch.runtime.tls import allow_old_rsa_keys, client_context, load_key_pair
 
@@ -24,7 +25,7 @@ class Server:
     tls_name: str
     proxy_url: str = field(repr=False)
     compression: bool
-    user_in_url: tuple[str, str] = field(repr=False)
+    authorization: str = field(repr=False)  # of a user in the URL
     from_kubeconfig: bool
 
     @property
@@ -60,6 +61,7 @@ def read_ca(section: Section, key: str) -> bytes:
 def read_server(cluster: Section, from_kubeconfig: bool) -> Server:
     url = _url(cluster)
     tls = url.scheme == "https"
+    login = url.user or "", url.password or ""
     server = Server(
         url=str(url.with_user(None).with_query(None).with_fragment(None)).rstrip("/"),
         ca=read_ca(cluster, "certificate-authority") if tls else b"",
@@ -67,7 +69,7 @@ def read_server(cluster: Section, from_kubeconfig: bool) -> Server:
         tls_name=cluster.text("tls-server-name") if tls else "",
         proxy_url=cluster.text("proxy-url"),
         compression=not cluster.get("disable-compression", bool),
-        user_in_url=(url.user or "", url.password or ""),
+        authorization=basic_auth(*login) if any(login) else "",
         from_kubeconfig=from_kubeconfig,
     )
     if server.ca and server.insecure:

@@ -5,7 +5,6 @@ Its typed API would add 25 MiB to every node's daemon, and fails a whole list ov
 
 import asyncio
 import contextlib
-import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -21,11 +20,11 @@ from throttlewatch.kube.auth.server import Server, read_server
 from throttlewatch.kube.client.lists import ListParser
 from throttlewatch.kube.client.transport import Transport
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.runtime.replies import Reply, read_capped
 from throttlewatch.text import one_line
 
 T = TypeVar("T")
 
-MAX_REPLY_BYTES = 64 * 2**20
 MAX_EVENT_BYTES = 8 * 2**20  # etcd refuses objects over 1.5 MiB
 _REPLY_SECONDS = 30.0
 
@@ -238,15 +237,6 @@ class Api:
             yield response
 
 
-async def read_capped(response: aiohttp.ClientResponse) -> bytes:
-    chunks, size = [], 0
-    async for chunk in response.content.iter_any():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-            raise ApiError(0, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
-    return b"".join(chunks)
-
-
 async def _events(response: aiohttp.ClientResponse, silence: float) -> AsyncIterator[Json]:
     pending = b""
     while True:
@@ -268,21 +258,13 @@ async def _events(response: aiohttp.ClientResponse, silence: float) -> AsyncIter
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     async with asyncio.timeout(_REPLY_SECONDS):
         data = await response.content.read(4096)
-    try:
-        document = _object(data)
-        message = str(document.get("message") or document.get("error"))
-    except ApiError:
-        document, message = None, data.decode(errors="replace").strip()
+    reply = Reply.parse(response.status, data)
     retry_after = response.headers.get("Retry-After", "")
     seconds = float(retry_after) if retry_after.isdecimal() else 0.0
-    return ApiError(response.status, message[:300], seconds, document)
+    return ApiError(reply.status, reply.complaint[:300], seconds, reply.document)
 
 
-def _object(data: bytes | bytearray) -> Json:
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError):
-        document = None
-    if not isinstance(document, dict):
+def _object(data: bytes) -> Json:
+    if not (document := Reply.parse(200, data).document):
         raise ApiError(0, "the reply is not a JSON object")
     return document

@@ -7,22 +7,15 @@ import socket
 import ssl
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import aiohttp
 
-from throttlewatch.kube.client.api import MAX_REPLY_BYTES, ApiError
+from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster
+from throttlewatch.runtime.replies import MAX_REPLY_BYTES, ReplyTooLargeError
 from throttlewatch.text import one_line
 
 _DATA, _ERROR = 0, 1  # channels; each begins with two bytes that name the port
-
-
-class Reply(NamedTuple):
-    """The pod's HTTP response."""
-
-    status: int
-    body: bytes
 
 
 async def forwarded_get(
@@ -32,7 +25,8 @@ async def forwarded_get(
     target: str,
     tls: bool,
     headers: Mapping[str, str] | None = None,
-) -> Reply:
+) -> tuple[int, bytes]:
+    """The status and the body of the pod's response."""
     query = {"ports": str(port)}
     async with cluster.websocket(f"{pod_path}/portforward", query, "v4.channel.k8s.io") as tunnel:
         # A socket pair gives the HTTP client a socket, and opens no port on this machine.
@@ -51,7 +45,7 @@ async def forwarded_get(
         thread.shutdown(wait=False)
         try:
             return await asyncio.shield(reply)
-        except (OSError, ValueError, http.client.HTTPException) as error:
+        except (OSError, ValueError, ReplyTooLargeError, http.client.HTTPException) as error:
             cause = kubelet_error.decode(errors="replace") or one_line(error)
             raise ApiError(0, cause[:300]) from None
         finally:
@@ -84,7 +78,9 @@ async def _downstream(
                 await writer.drain()
 
 
-def _get(end: socket.socket, target: str, tls: bool, headers: Mapping[str, str]) -> Reply:
+def _get(
+    end: socket.socket, target: str, tls: bool, headers: Mapping[str, str]
+) -> tuple[int, bytes]:
     if tls:
         # The verified API server chose the pod, and its own proxy checks no certificate either.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -96,7 +92,7 @@ def _get(end: socket.socket, target: str, tls: bool, headers: Mapping[str, str])
         with connection.getresponse() as response:
             body = response.read(MAX_REPLY_BYTES + 1)
             if len(body) > MAX_REPLY_BYTES:
-                raise ValueError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+                raise ReplyTooLargeError(MAX_REPLY_BYTES)
             if response.length:  # a read with a size does not report this
                 raise http.client.IncompleteRead(body, response.length)
-            return Reply(response.status, body)
+            return response.status, body
