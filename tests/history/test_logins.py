@@ -90,8 +90,8 @@ def test_a_token_command_runs_again_when_its_token_expires(report, prometheus, t
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("sh -c 'echo hidden; exit 3'", "the token command sh failed with status 3"),
-        ("no-such-program hidden", "cannot run the token command no-such-program"),
+        ("sh -c 'echo hidden; exit 3'", "the token command sh failed with exit code 3"),
+        ("no-such-program hidden", "the token command no-such-program was not found"),
         ("printf 'hidden\\nhidden'", "must be one line"),
     ],
 )

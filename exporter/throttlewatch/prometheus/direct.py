@@ -8,6 +8,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.prometheus.client import TooLargeError
 from throttlewatch.prometheus.login import Login
 from throttlewatch.runtime.credentials import Credentials
+from throttlewatch.runtime.login import Credential
 from throttlewatch.runtime.replies import Reply, ReplyTooLargeError, read_capped
 from throttlewatch.text import one_line
 
@@ -31,21 +32,23 @@ class Direct:
         self._ca_flag = ca_flag
 
     async def send(self, path: str, form: Mapping[str, str]) -> Reply:
-        headers = await self._login.headers()
-        reply = await self._post(path, form, headers)
-        if reply.status in (401, 403) and self._login.renew(headers):
-            reply = await self._post(path, form, await self._login.headers())
+        credential = await self._login.current()
+        reply = await self._post(path, form, credential)
+        if reply.status in (401, 403):
+            self._login.refused(credential)
+            if (renewed := await self._login.current()) != credential:
+                return await self._post(path, form, renewed)
         return reply
 
     def without_secrets(self, text: str) -> str:
         return self._login.without_secrets(text)
 
-    async def _post(self, path: str, form: Mapping[str, str], headers: Mapping[str, str]) -> Reply:
+    async def _post(self, path: str, form: Mapping[str, str], credential: Credential) -> Reply:
         try:
             async with self._session.post(
                 self.name + path,
                 data=form,
-                headers=headers,
+                headers=self._login.headers(credential),
                 ssl=self._tls.tls_for(self.name),
                 allow_redirects=False,  # a redirect would drop the form, or lead to a login page
             ) as reply:

@@ -80,7 +80,7 @@ class PrometheusOptions:
             self.header,
             self.header_file,
             self.bearer_token_file,
-            self.bearer_token_command or (),
+            self.bearer_token_command,
             self.username,
             self.password_file,
         )

@@ -8,12 +8,12 @@ import time
 from dataclasses import replace
 from urllib.parse import quote
 
-from throttlewatch.kube.auth.credential import Credential, Login, LoginError, bearer
 from throttlewatch.kube.auth.kubeconfig import Context, KubeconfigError, Section
 from throttlewatch.kube.auth.oidc import OidcLogin
 from throttlewatch.kube.auth.plugin import PluginLogin
 from throttlewatch.kube.auth.server import Server
 from throttlewatch.runtime.credentials import as_text, basic_auth
+from throttlewatch.runtime.login import Credential, CredentialSource, LoginError, bearer
 from throttlewatch.runtime.tls import check_key_pair
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -41,7 +41,9 @@ def service_account() -> Context:
     )
 
 
-def choose_login(context: Context, server: Server, attended: bool, may_log_in: bool) -> Login:
+def choose_login(
+    context: Context, server: Server, attended: bool, may_log_in: bool
+) -> CredentialSource:
     """`attended` says that a person can see and answer a plugin's prompt.
 
     Without `may_log_in`, no plugin is run and no token is refreshed.
@@ -91,7 +93,7 @@ def impersonation(user: Section) -> list[tuple[str, str]]:
     return headers
 
 
-class StoredLogin(Login):
+class StoredLogin(CredentialSource):
     """A token, a password or a client certificate in the kubeconfig, or in files that rotate."""
 
     def __init__(self, user: Section, server: Server) -> None:

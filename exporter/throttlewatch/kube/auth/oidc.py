@@ -11,7 +11,6 @@ from urllib.parse import quote_plus
 import aiohttp
 import structlog
 
-from throttlewatch.kube.auth.credential import Credential, Login, LoginError, bearer
 from throttlewatch.kube.auth.kubeconfig import (
     KubeconfigError,
     Section,
@@ -22,6 +21,7 @@ from throttlewatch.kube.auth.kubeconfig import (
 from throttlewatch.kube.auth.server import certificates_in, read_ca
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.runtime.credentials import basic_auth
+from throttlewatch.runtime.login import Credential, CredentialSource, LoginError, bearer
 from throttlewatch.runtime.proxies import client_session
 from throttlewatch.runtime.replies import Reply, read_capped
 from throttlewatch.runtime.tls import allow_old_rsa_keys, client_context
@@ -34,10 +34,10 @@ _REPLY_SECONDS = 30
 _MAX_REPLY_BYTES = 2**20
 
 
-class OidcLogin(Login):
+class OidcLogin(CredentialSource):
     """An ID token, refreshed at its issuer when it has expired."""
 
-    def __init__(self, user: Section, stored: Login, may_refresh: bool) -> None:
+    def __init__(self, user: Section, stored: CredentialSource, may_refresh: bool) -> None:
         super().__init__()
         self._user, self._stored = user, stored
         self._config = _settings(user)

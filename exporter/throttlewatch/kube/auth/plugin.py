@@ -1,44 +1,39 @@
 """Login plugins: a kubeconfig's `exec`, by the client.authentication.k8s.io protocol."""
 
-import asyncio
 import base64
-import contextlib
 import json
 import math
 import os
-import signal
 import ssl
-import subprocess
 from datetime import datetime
 
-import structlog
-
-from throttlewatch.kube.auth.credential import Credential, Login, LoginError, bearer
 from throttlewatch.kube.auth.kubeconfig import KubeconfigError, Section, parse
 from throttlewatch.kube.auth.server import Server
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.runtime.login import Credential, CredentialSource, bearer
 from throttlewatch.runtime.tls import check_key_pair
-
-log = structlog.get_logger()
+from throttlewatch.runtime.token_command import TokenCommand
 
 _GROUP = "client.authentication.k8s.io"
 _V1, _V1BETA1 = f"{_GROUP}/v1", f"{_GROUP}/v1beta1"
-_MAX_OUTPUT_BYTES = 2**20
+_FIX = "check that kubectl works"
 _UNATTENDED_SECONDS = 30.0
 
 
-class PluginLogin(Login):
-    """A program that prints a credential.
-
-    Attended, it has our stderr and all the time that it wants. Otherwise its stderr is logged.
-    """
+class PluginLogin(CredentialSource):
+    """A program that prints a credential."""
 
     def __init__(self, config: Section, cluster: Section, server: Server, attended: bool) -> None:
         super().__init__()
         if not (command := config.text("command")):
             raise config.error("has no command")
-        self._command = config.path("command") if os.sep in command else command
-        self._arguments = config.texts("args")
+        self._command = TokenCommand(
+            "login plugin",
+            [config.path("command") if os.sep in command else command, *config.texts("args")],
+            attended,
+            seconds=None if attended else _UNATTENDED_SECONDS,
+            install_hint=" ".join(config.text("installHint").split()),
+        )
         self._env = {each.text("name"): each.text("value") for each in config.sections("env")}
         if "" in self._env:
             raise config.error("has an env entry without a name")
@@ -49,63 +44,26 @@ class PluginLogin(Login):
         self._mode = config.text("interactiveMode") or default_mode
         if self._mode not in ("Never", "IfAvailable", "Always"):
             raise config.error("needs the interactiveMode Never, IfAvailable or Always")
-        self._hint = " ".join(config.text("installHint").split())
         self._spec: Json = {}
         if config.get("provideClusterInfo", bool):
             self._spec["cluster"] = _cluster_info(cluster, server)
-        self._attended = attended
 
     async def fetch(self) -> Credential:
-        interactive = self._mode != "Never" and self._attended and os.isatty(0)
+        command = self._command
+        interactive = self._mode != "Never" and command.attended and os.isatty(0)
         if self._mode == "Always" and not interactive:
-            raise self._error("has the interactiveMode Always", "run this in a terminal")
-        output = await self._run(interactive)
+            raise command.error("has the interactiveMode Always", "run this in a terminal")
+        spec = self._spec | {"interactive": interactive}
+        request = {"kind": "ExecCredential", "apiVersion": self._version, "spec": spec}
+        try:
+            env = self._env | {"KUBERNETES_EXEC_INFO": json.dumps(request)}
+        except (ValueError, TypeError):
+            raise command.error("has an extension that is not JSON", _FIX) from None
+        output = await command.run(interactive, env)
         try:
             return self._credential(parse(output))
         except (ValueError, KubeconfigError) as error:
-            raise self._error(f"printed no usable credential: {error}") from None
-
-    def _error(self, problem: str, fix: str = "check that kubectl works") -> LoginError:
-        return LoginError(f"the login plugin {self._command} {problem}; {fix}")
-
-    async def _run(self, interactive: bool) -> bytes:
-        spec = self._spec | {"interactive": interactive}
-        request = {"kind": "ExecCredential", "apiVersion": self._version, "spec": spec}
-        output = _Output(self._command)
-        try:
-            process, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: output,
-                self._command,
-                *self._arguments,
-                env=os.environ | self._env | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
-                stdin=None if interactive else subprocess.DEVNULL,
-                stderr=None if self._attended else subprocess.PIPE,
-                start_new_session=not self._attended,
-            )
-        except FileNotFoundError:
-            raise self._error("was not found", self._hint or "install it") from None
-        except OSError as error:
-            fix = self._hint or "check the file"
-            raise self._error(f"cannot be run: {error.strerror}", fix) from None
-        except (ValueError, TypeError):
-            raise self._error("has args, env or an extension that no program can take") from None
-        try:
-            async with asyncio.timeout(None if self._attended else _UNATTENDED_SECONDS):
-                await output.ended.wait()
-        except TimeoutError:
-            raise self._error(f"did not finish in {_UNATTENDED_SECONDS:g} s") from None
-        finally:
-            status = process.get_returncode()
-            if status is None and not self._attended:
-                with contextlib.suppress(OSError):  # its children too, or each try would add some
-                    os.killpg(process.get_pid(), signal.SIGKILL)
-            process.close()
-        if len(output.stdout) > _MAX_OUTPUT_BYTES:
-            raise self._error(f"printed more than {_MAX_OUTPUT_BYTES >> 20} MiB")
-        if status:
-            how = f"exit code {status}" if status > 0 else f"signal {-status}"
-            raise self._error(f"failed with {how}", "see its message above, or log in again")
-        return bytes(output.stdout)
+            raise command.error(f"printed no usable credential: {error}", _FIX) from None
 
     def _credential(self, document: object) -> Credential:
         if not isinstance(document, dict):
@@ -135,24 +93,6 @@ class PluginLogin(Login):
             except (ValueError, OverflowError):
                 raise reply.error("has an expirationTimestamp that is not RFC 3339") from None
         return Credential(bearer(token), certificate, key, expires)
-
-
-class _Output(asyncio.SubprocessProtocol):
-    def __init__(self, command: str) -> None:
-        self.stdout = bytearray()
-        self.ended = asyncio.Event()
-        self._command = command
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 1:
-            self.stdout += data
-            if len(self.stdout) > _MAX_OUTPUT_BYTES:
-                self.ended.set()
-        elif text := data[:2000].decode(errors="replace").strip():
-            log.warning("the login plugin says", plugin=self._command, text=text)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.ended.set()
 
 
 def _cluster_info(cluster: Section, server: Server) -> Json:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeVar
 import aiohttp
 
 from throttlewatch.errors import UserError
-from throttlewatch.kube.auth.credential import Credential, Login, LoginError
 from throttlewatch.kube.auth.kubeconfig import Context, KubeconfigError, load_context
 from throttlewatch.kube.auth.login import choose_login, impersonation, service_account
 from throttlewatch.kube.auth.login import in_cluster as in_cluster
@@ -20,6 +19,7 @@ from throttlewatch.kube.auth.server import Server, read_server
 from throttlewatch.kube.client.lists import ListParser
 from throttlewatch.kube.client.transport import Transport
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.runtime.login import Credential, CredentialSource, LoginError
 from throttlewatch.runtime.replies import Reply, read_capped
 from throttlewatch.text import one_line
 
@@ -73,7 +73,7 @@ class _Access(NamedTuple):
     context: Context
     server: Server
     impersonation: list[tuple[str, str]]
-    login: Login
+    login: CredentialSource
 
 
 class Api:
@@ -89,7 +89,7 @@ class Api:
         self._may_log_in = True
         self._access: _Access | None = None
         self._transport: Transport | None = None
-        self._retired: list[Transport | Login] = []
+        self._retired: list[Transport | CredentialSource] = []
         self._under_way = 0
 
     async def load_credentials(self) -> None:

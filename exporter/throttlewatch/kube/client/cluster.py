@@ -9,11 +9,11 @@ from urllib.parse import quote
 import aiohttp
 
 from throttlewatch.errors import UserError
-from throttlewatch.kube.auth.credential import Credential, LoginError
 from throttlewatch.kube.auth.kubeconfig import Context, load_context
 from throttlewatch.kube.client.api import Api, ApiError, in_cluster
 from throttlewatch.kube.client.transport import Transport
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.runtime.login import Credential, LoginError
 
 PAGE_SIZE = 500
 

@@ -6,8 +6,8 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
-from throttlewatch.kube.auth.credential import Credential
 from throttlewatch.kube.auth.server import Server, certificates_in
+from throttlewatch.runtime.login import Credential
 from throttlewatch.runtime.proxies import client_session
 
 

@@ -33,11 +33,11 @@ def bearer(token: str) -> str:
         raise ValueError(
             "a token with a line break, a control character or bytes that are not UTF-8"
         )
-    return token and f"Bearer {token}"
+    return f"Bearer {token}" if token else ""
 
 
-class Login(abc.ABC):
-    """A source of credentials. It is asked again once the last has expired or was refused."""
+class CredentialSource(abc.ABC):
+    """Holds a credential. `fetch` is called again once the last has expired or was refused."""
 
     def __init__(self) -> None:
         self._held: Credential | None = None
