@@ -57,7 +57,7 @@ def service(name, labels, ports, namespace="monitoring", **spec):
 def test_the_usual_services_are_known(name, labels, ports, expected):
     found = recognize(service(name, labels, ports))
 
-    assert (found and f"{found.port}{found.prefixes[0]}") == expected
+    assert (found and f"{found.target.port}{found.prefixes[0]}") == expected
 
 
 async def test_a_port_forward_is_used_where_the_proxy_is_blocked(report, tmp_path):

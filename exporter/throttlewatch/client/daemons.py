@@ -1,31 +1,25 @@
 """Finds the cluster's daemons by label, and reaches them through the API server."""
 
-import asyncio
-import json
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, resource_path
-from throttlewatch.kube.client.portforward import forwarded_get
+from throttlewatch.kube.client.tunnel import HEAD_START_SECONDS, Target, Tunnel, is_ready
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.runtime.replies import Reply
 
 SELECTOR = "app.kubernetes.io/name=throttlewatch"
 _USUAL_NAMESPACES = ("throttlewatch", "monitoring")
 _PORT = 19847
-_PROXY_HEAD_START_SECONDS = 2.0  # a blocked proxy often hangs rather than fails
 _GRANT = "ask an admin to add you to the chart's viewer.subjects"
 
 
 class Daemon(NamedTuple):
     """One daemon's pod."""
 
-    namespace: str
-    name: str
-    port: int
-    tls: bool
+    target: Target
     phase: str
 
 
@@ -36,7 +30,7 @@ class Daemons:
         self._cluster = cluster
         self._namespace = namespace
         self._timeout = timeout
-        self._head_start = _PROXY_HEAD_START_SECONDS
+        self._head_start = HEAD_START_SECONDS
 
     async def by_node(self, node: str | None = None) -> dict[str, Daemon]:
         pods = await self._pods(f"spec.nodeName={node}" if node else None)
@@ -70,70 +64,33 @@ class Daemons:
         )
 
     async def get(self, daemon: Daemon, path: str, query: Mapping[str, str]) -> Json:
-        """By proxy, and by port-forward too once that is late or has failed. The first wins."""
+        target = daemon.target
         if daemon.phase != "Running":
-            raise ApiError(0, f"its daemon {daemon.namespace}/{daemon.name} is {daemon.phase}")
-        proxy = asyncio.create_task(self._by_proxy(daemon, path, query))
-        attempts = [proxy]
+            raise ApiError(0, f"its daemon {target.namespace}/{target.name} is {daemon.phase}")
+        tunnel = Tunnel(self._cluster, target, {})
         try:
-            async with asyncio.timeout(self._timeout):
-                await asyncio.wait(attempts, timeout=self._head_start)
-                if not proxy.done() or _no_way_through(proxy):
-                    attempts.append(asyncio.create_task(self._by_forward(daemon, path, query)))
-                pending = set(attempts)
-                while pending:
-                    done, pending = await asyncio.wait(pending, return_when="FIRST_COMPLETED")
-                    for attempt in done:
-                        if not _no_way_through(attempt):
-                            self._head_start = _PROXY_HEAD_START_SECONDS if attempt is proxy else 0
-                            return attempt.result()
-        except TimeoutError:
-            raise ApiError(0, "no answer in time") from None
-        finally:
-            for attempt in attempts:
-                attempt.cancel()
-            outcomes = await asyncio.gather(*attempts, return_exceptions=True)
-        if all(isinstance(each, ApiError) and each.status == 403 for each in outcomes):
-            needed = f"pods/proxy or pods/portforward in namespace {daemon.namespace}"
-            raise UserError(f"you may not use {needed}; {_GRANT}")
-        raise ApiError(0, "by proxy: {}; by port-forward: {}".format(*outcomes))
-
-    async def _by_proxy(self, daemon: Daemon, path: str, query: Mapping[str, str]) -> Json:
-        pods = resource_path("pods", daemon.namespace)
-        scheme = "https" if daemon.tls else "http"
-        return await self._cluster.get(
-            f"{pods}/{scheme}:{daemon.name}:{daemon.port}/proxy{path}", query
-        )
-
-    async def _by_forward(self, daemon: Daemon, path: str, query: Mapping[str, str]) -> Json:
-        pod = resource_path("pods", daemon.namespace, daemon.name)
-        target = f"{path}?{urlencode(query)}"
-        return answer(*await forwarded_get(self._cluster, pod, daemon.port, target, daemon.tls))
+            reply = await tunnel.find_way(path, query, self._timeout, self._head_start)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            needed = f"pods/proxy or pods/portforward in namespace {target.namespace}"
+            raise UserError(f"you may not use {needed}; {_GRANT}") from None
+        # What blocks the proxy to one node most likely blocks it to the next.
+        self._head_start = 0 if tunnel.is_forwarded else HEAD_START_SECONDS
+        return answer(reply)
 
 
-def answer(status: int, body: bytes) -> Json:
-    try:
-        document = json.loads(body)
-    except (ValueError, RecursionError):
-        document = None
-    if not isinstance(document, dict):
-        raise ApiError(status if status >= 300 else 0, "its answer is not a JSON object")
-    if status != 200:
-        raise ApiError(status, str(document.get("error"))[:300], body=document)
-    return document
-
-
-def _no_way_through(attempt: "asyncio.Task[Json]") -> bool:
-    """A 404 is an answer."""
-    error = attempt.exception()
-    return isinstance(error, ApiError) and error.status != 404
+def answer(reply: Reply) -> Json:
+    if reply.status != 200:
+        raise ApiError(reply.status, reply.complaint[:300], body=reply.document)
+    if not reply.document:
+        raise ApiError(0, "its answer is not a JSON object")
+    return reply.document
 
 
 def _fitness(pod: Json) -> tuple[bool, bool, str]:
     """For two on one node, as during a rollout."""
-    conditions = pod["status"].get("conditions") or ()
-    ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
-    return ready, "deletionTimestamp" not in pod["metadata"], pod["metadata"]["name"]
+    return is_ready(pod), "deletionTimestamp" not in pod["metadata"], pod["metadata"]["name"]
 
 
 def _daemon(pod: Json) -> Daemon:
@@ -143,5 +100,5 @@ def _daemon(pod: Json) -> Daemon:
             if each.get("name") == "metrics":
                 probe = (container.get("readinessProbe") or {}).get("httpGet") or {}
                 port, tls = each["containerPort"], probe.get("scheme") == "HTTPS"
-    metadata = pod["metadata"]
-    return Daemon(metadata["namespace"], metadata["name"], port, tls, pod["status"].get("phase"))
+    target = Target(pod["metadata"]["namespace"], pod["metadata"]["name"], port, tls)
+    return Daemon(target, pod["status"].get("phase"))

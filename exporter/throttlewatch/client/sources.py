@@ -20,7 +20,8 @@ from throttlewatch.kube.client.cluster import Cluster, resource_path
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.runtime.credentials import Credentials
-from throttlewatch.runtime.replies import read_capped
+from throttlewatch.runtime.replies import Reply, read_capped
+from throttlewatch.runtime.tasks import running
 from throttlewatch.text import one_line
 
 _PODS = "/api/v1/pods"
@@ -124,7 +125,7 @@ class UrlSource(OneNode):
     async def _get(self, path: str, query: Mapping[str, str]) -> Json:
         try:
             async with self._session.get(self._url + path, params=query, ssl=self._tls) as reply:
-                return answer(reply.status, await read_capped(reply))
+                return answer(Reply.parse(reply.status, await read_capped(reply)))
         except TimeoutError:
             raise ApiError(0, "no answer in time") from None
         except (aiohttp.ClientError, OSError) as error:
@@ -170,19 +171,14 @@ class ClusterSource:
                     raw = await self._ask(daemon, _PODS, wanted.query)
                 found = checked_node(raw)
             except ApiError as error:
-                silent[node] = _METRICS_ONLY if _is_metrics_only(error) else str(error)
+                silent[node] = _METRICS_ONLY if error.status == 404 else str(error)
             else:
                 for pod in wanted.among(found):
                     take(pod)
                 problems.extend((node, problem) for problem in found.problems)
 
-        asking = [asyncio.create_task(ask(*target)) for target in targets.items()]
-        try:
+        async with running(ask(*target) for target in targets.items()) as asking:
             await asyncio.gather(*asking)
-        finally:
-            for task in asking:
-                task.cancel()
-            await asyncio.gather(*asking, return_exceptions=True)
         return Gaps(dict(sorted(silent.items())), sorted(problems, key=lambda each: each[0] or ""))
 
     async def _one_node(self, name: str) -> dict[str, Daemon | None]:
@@ -232,20 +228,15 @@ class ClusterSource:
         return Listing(pods, *await self._scan(targets, Wanted(namespace), pods.append))
 
     async def daemon_names(self) -> list[str]:
-        return [each.name for each in await self._running_daemons()]
+        return [each.target.name for each in await self._running_daemons()]
 
     async def cluster_name(self) -> str | None:
         """As the first of a few daemons to answer gives it."""
         few = (await self._running_daemons())[:3]
-        asking = [asyncio.create_task(self._ask(each, _PODS, _NO_PODS.query)) for each in few]
-        try:
+        async with running(self._ask(each, _PODS, _NO_PODS.query) for each in few) as asking:
             for reply in asyncio.as_completed(asking):
                 with contextlib.suppress(ApiError, UserError):
                     return checked_node(await reply).cluster
-        finally:
-            for task in asking:
-                task.cancel()
-            await asyncio.gather(*asking, return_exceptions=True)
         return None
 
     async def _running_daemons(self) -> list[Daemon]:
@@ -304,7 +295,7 @@ class ClusterSource:
         except ApiError as error:
             if error.status == 404 and (failure := failure_in(error)):
                 raise IdlePodError(f"{idle}{_possibly_because(failure.problems)}") from None
-            cause = _METRICS_ONLY if _is_metrics_only(error) else error
+            cause = _METRICS_ONLY if error.status == 404 else error
             raise UserError(
                 f"node {node} does not answer: {cause}; see 'kubectl get pods -A -o wide "
                 "-l app.kubernetes.io/name=throttlewatch', or add --at 1m to ask Prometheus"
@@ -327,11 +318,6 @@ def unknown_pod(namespace: str | None, name: str, known: Iterable[tuple[str, str
     names = ["/".join(each) for score, each in best if -score >= 0.7]
     fix = f"did you mean {' or '.join(names)}?" if names else "'throttlewatch top -A' lists them"
     return NoPodError(f"found no pod {f'{namespace}/' if namespace else ''}{name}; {fix}")
-
-
-def _is_metrics_only(error: ApiError) -> bool:
-    """A 404 with a Status is the API server's, and says that the daemon's pod is gone."""
-    return error.status == 404 and error.body.get("kind") != "Status"
 
 
 def _possibly_because(problems: Sequence[Problem]) -> str:

@@ -12,7 +12,7 @@ from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.services import Service, ServiceName, describe, recognize
 from throttlewatch.prometheus.sources import CADVISOR
-from throttlewatch.prometheus.tunnel import Tunnel, UnreachableError
+from throttlewatch.prometheus.tunnel import InCluster, UnreachableError
 
 _USUAL_NAMESPACES = ("monitoring", "observability", "prometheus", "thanos", "mimir", "vm")
 _AT_ONCE = 8
@@ -65,7 +65,8 @@ async def find_prometheus(
         )
     best = max(answering, key=lambda each: each[2:])
     lack = "" if best.has_pods_now else " It has no current throttlewatch series."
-    lack += " It has cAdvisor's." * best.has_cadvisor_now
+    if best.has_cadvisor_now:
+        lack += " It has cAdvisor's."
     say(f"Using {best.product} at {best.prometheus.name}, through the API server.{lack}")
     if others := [e.prometheus.name for e in answering if e.has_pods_now and e is not best]:
         say(f"Also with throttlewatch series: {', '.join(others)}. See --prometheus-service.")
@@ -80,7 +81,7 @@ async def _connect(
 ) -> Prometheus:
     failures = []
     for prefix in service.prefixes:
-        prometheus = Prometheus(Tunnel(cluster, service, prefix, patience, headers))
+        prometheus = Prometheus(InCluster(cluster, service.target, prefix, patience, headers))
         try:
             await prometheus.connect()
         except UnreachableError:
@@ -112,8 +113,8 @@ async def _recognized(cluster: Cluster) -> list[Service]:
             raise UserError(f"you may not list Services to find Prometheus; {_NAME_IT}")
         documents = [each for items in lists.values() for each in items or ()]
         where = f"{', '.join(allowed)}, and you may not list those of all namespaces"
-    if services := sorted(filter(None, map(recognize, documents)), key=lambda each: each[:3]):
-        return services
+    if services := list(filter(None, map(recognize, documents))):
+        return sorted(services, key=lambda each: (each.rank, each.target[:2]))
     raise UserError(
         f"found no Service of Prometheus, Thanos, VictoriaMetrics or Mimir in {where}; {_NAME_IT}"
     )

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from throttlewatch.kube.client.tunnel import Target
 from throttlewatch.kube.model.pods import Json
 
 _NAME, _COMPONENT = "app.kubernetes.io/name", "app.kubernetes.io/component"
@@ -87,14 +88,9 @@ class Service(NamedTuple):
     """A Service that may answer PromQL under one of its path prefixes."""
 
     rank: int
-    namespace: str
-    name: str
     product: str
-    port: int
-    target_port: int | str
-    tls: bool
     prefixes: tuple[str, ...]
-    selector: dict[str, str]
+    target: Target
 
 
 def recognize(document: Json) -> Service | None:
@@ -114,17 +110,15 @@ def describe(document: Json, port: str | None = None, prefix: str | None = None)
         return None
     chosen, rank = min(ports, key=_port_order), _rank(metadata)
     title, prefixes = ("Prometheus", ("",)) if rank is None else _PRODUCTS[rank][:2]
-    return Service(
-        rank or 0,
+    target = Target(
         metadata["namespace"],
         metadata["name"],
-        title,
         chosen["port"],
-        chosen.get("targetPort", chosen["port"]),
-        chosen["port"] == 443 or "https" in (chosen.get("name"), chosen.get("appProtocol")),
-        (prefix,) if prefix else prefixes,
-        spec.get("selector") or {},
+        tls=chosen["port"] == 443 or "https" in (chosen.get("name"), chosen.get("appProtocol")),
+        selector=spec.get("selector") or {},
+        pod_port=chosen.get("targetPort", chosen["port"]),
     )
+    return Service(rank or 0, title, (prefix,) if prefix else prefixes, target)
 
 
 def _rank(metadata: Json) -> int | None:
