@@ -18,7 +18,7 @@ _SUMMARY_OF_CGROUP = (
 
 
 class Wanted(NamedTuple):
-    """The pods to list. An older daemon ignores the query, so the commands filter again."""
+    """The pods to list. A selector too long for the query is applied by the command."""
 
     namespace: str | None = None
     selector: Selector = Selector()
@@ -38,12 +38,9 @@ class Wanted(NamedTuple):
 
     @property
     def query(self) -> dict[str, str]:
-        selector = self.selector.text
-        query = {
-            "namespace": self.namespace,
-            "selector": selector if len(selector) <= _LONGEST_SELECTOR else None,
-            "view": "summary" if self.summary and len(selector) <= _LONGEST_SELECTOR else None,
-        }
+        query = {"namespace": self.namespace or ""}
+        if len(self.selector.text) <= _LONGEST_SELECTOR:
+            query |= {"selector": self.selector.text, "view": "summary" if self.summary else ""}
         return {name: value for name, value in query.items() if value}
 
     def among(self, node: Node) -> list[Pod]:

@@ -13,7 +13,7 @@ import aiohttp
 from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Node, Pod, Problem
 from throttlewatch.client.daemons import Daemon, Daemons, answer
-from throttlewatch.client.validation import checked, checked_node, failure_in
+from throttlewatch.client.validation import checked_node, checked_pod, failure_in
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, resource_path
@@ -116,7 +116,7 @@ class UrlSource(OneNode):
 
     async def _detail(self, namespace: str, name: str) -> Pod | None:
         try:
-            return checked(Pod, await self._get(_pod_path(namespace, name), {}))
+            return checked_pod(await self._get(_pod_path(namespace, name), {}))
         except ApiError as error:
             if error.status == 404 and failure_in(error):
                 return None
@@ -291,7 +291,7 @@ class ClusterSource:
         if daemon is None:
             await self._daemons.by_node()  # says so if there is none anywhere
         try:
-            return checked(Pod, await self._ask(daemon, _pod_path(namespace, name), {}))
+            return checked_pod(await self._ask(daemon, _pod_path(namespace, name), {}))
         except ApiError as error:
             if error.status == 404 and (failure := failure_in(error)):
                 raise IdlePodError(f"{idle}{_possibly_because(failure.problems)}") from None

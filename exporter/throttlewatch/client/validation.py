@@ -11,6 +11,8 @@ from throttlewatch.kube.client.api import ApiError
 T = TypeVar("T", bound=Document)
 
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Node, Pod, Failure)}
+# Before 0.2.0, a daemon could not say that it was blind, or had measured too little.
+_TOO_OLD = "the daemon is too old to say whether throttling can be ruled out; upgrade the chart"
 
 
 def checked(kind: type[T], raw: Any) -> T:
@@ -28,14 +30,23 @@ def checked(kind: type[T], raw: Any) -> T:
     raise ApiError(0, f"its answer is not valid ({cause})")
 
 
+def checked_pod(raw: Any) -> Pod:
+    pod = checked(Pod, raw)
+    if pod.status is None:
+        raise ApiError(0, _TOO_OLD)
+    return pod
+
+
 def checked_node(raw: dict[str, Any]) -> Node:
     """One odd pod is left out and reported, and the others are kept."""
     listed = raw.get("pods")
     node = checked(Node, raw | {"pods": []} if isinstance(listed, list) else raw)
+    if "problems" not in raw:
+        raise ApiError(0, _TOO_OLD)
     errors = []
     for each in listed or ():
         try:
-            node.pods.append(checked(Pod, each))
+            node.pods.append(checked_pod(each))
         except ApiError as error:
             errors.append(error.message)
     if errors:

@@ -32,11 +32,6 @@ def _severity(text: str) -> str:
     return text
 
 
-def _runbook_url(text: str) -> str:
-    """The first release's chart passes its default, a relative path that leads nowhere."""
-    return "" if text == "docs/runbooks" else text
-
-
 policy_options = combined(
     setting(
         "--sample.window",
@@ -101,7 +96,7 @@ alert_options = combined(
     ),
     setting(
         "--alert.runbook-url",
-        type=Parsed("url", _runbook_url),
+        metavar="URL",
         help="Where you publish the runbooks. Without it, alerts have no link.",
     ),
     setting("--events/--no-events", default=True, help="Emit Kubernetes Events for alerts."),
