@@ -22,8 +22,8 @@ from throttlewatch.kube.auth import login, plugin
 from throttlewatch.kube.client.api import Api, ApiError
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 from throttlewatch.kube.client.portforward import forwarded_get
+from throttlewatch.runtime.credentials import Credentials
 from throttlewatch.runtime.proxies import client_session
-from throttlewatch.runtime.tls import client_tls
 
 PAST = "2001-01-01T00:00:00Z"
 
@@ -130,7 +130,7 @@ async def test_we_are_who_kubectl_is_or_fail_as_it_does(lab, tmp_path, monkeypat
 async def test_client_tls_takes_the_old_ca_that_a_strict_python_refuses(lab):
     strict = ssl.create_default_context(cafile=lab.old_ca.certificate)
     strict.verify_flags |= ssl.VERIFY_X509_STRICT
-    ours = client_tls(str(lab.old_ca.certificate), None, None).current()
+    ours = Credentials(str(lab.old_ca.certificate)).tls_for(lab.cluster.url)
 
     async def connect(context, host):
         _, writer = await asyncio.open_connection(
@@ -148,7 +148,7 @@ async def test_client_tls_takes_the_old_ca_that_a_strict_python_refuses(lab):
 
 
 async def test_a_proxy_does_not_see_the_sessions_headers(lab):
-    tls = client_tls(str(lab.cluster.certificate), None, None).current()
+    tls = Credentials(str(lab.cluster.certificate)).tls_for(lab.cluster.url)
     proxy, headers = f"http://{lab.plain_front.address}", {"Authorization": "Bearer x", "Org": "a"}
 
     async with (

@@ -1,11 +1,12 @@
 """Where `top` and `explain` get their pods: from one daemon, or from a cluster's."""
 
+import abc
 import asyncio
 import contextlib
 import difflib
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 from urllib.parse import quote
 
 import aiohttp
@@ -15,7 +16,7 @@ from throttlewatch.api.schema import Node, Pod, Problem
 from throttlewatch.client.daemons import Daemon, Daemons, answer
 from throttlewatch.client.validation import checked_node, checked_pod, failure_in
 from throttlewatch.errors import UserError
-from throttlewatch.kube.client.api import ApiError
+from throttlewatch.kube.client.api import ApiError, as_api_error
 from throttlewatch.kube.client.cluster import Cluster, resource_path
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.kube.model.selectors import Selector
@@ -58,26 +59,32 @@ class Gaps(NamedTuple):
     problems: Sequence[tuple[str | None, Problem]]
 
 
-class Source(Protocol):
+class Source(abc.ABC):
     """Something that has pods to show."""
 
-    async def pods(self, namespace: str | None, selector: Selector) -> Listing: ...
-    async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps: ...
+    @abc.abstractmethod
+    async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps:
+        """Hand over each pod as it arrives, so that the caller keeps only what it needs."""
+
+    @abc.abstractmethod
     async def pod(self, namespace: str | None, name: str) -> Pod: ...
+
+    @abc.abstractmethod
     async def cluster_name(self) -> str | None: ...
 
+    async def pods(self, namespace: str | None, selector: Selector) -> Listing:
+        pods: list[Pod] = []
+        return Listing(pods, *await self.scan(Wanted(namespace, selector), pods.append))
 
-class OneNode:
+
+class OneNode(Source):
     """A source that has the pods of one node."""
 
-    async def _list(self, wanted: Wanted) -> Node:
-        raise NotImplementedError
+    @abc.abstractmethod
+    async def _list(self, wanted: Wanted) -> Node: ...
 
-    async def _detail(self, namespace: str, name: str) -> Pod | None:
-        raise NotImplementedError
-
-    async def pods(self, namespace: str | None, selector: Selector) -> Listing:
-        return await _listing(self, Wanted(namespace, selector))
+    @abc.abstractmethod
+    async def _detail(self, namespace: str, name: str) -> Pod | None: ...
 
     async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps:
         node = await self._list(wanted)
@@ -123,13 +130,9 @@ class UrlSource(OneNode):
             raise self._explained(error) from None
 
     async def _get(self, path: str, query: Mapping[str, str]) -> Json:
-        try:
+        with as_api_error():
             async with self._session.get(self._url + path, params=query, ssl=self._tls) as reply:
                 return answer(Reply.parse(reply.status, await read_capped(reply)))
-        except TimeoutError:
-            raise ApiError(0, "no answer in time") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(0, one_line(error)) from None
 
     def _explained(self, error: ApiError) -> UserError:
         if error.status == 404:
@@ -138,7 +141,7 @@ class UrlSource(OneNode):
         return UserError(f"cannot read {self._url}: {one_line(error)}; {fix}")
 
 
-class ClusterSource:
+class ClusterSource(Source):
     """All daemons of a cluster, through its API server."""
 
     def __init__(self, cluster: Cluster, daemons: Daemons, concurrency: int = 16) -> None:
@@ -149,11 +152,7 @@ class ClusterSource:
         self._targets_for = Wanted()
         self._relist_at = 0.0
 
-    async def pods(self, namespace: str | None, selector: Selector) -> Listing:
-        return await _listing(self, Wanted(namespace, selector))
-
     async def scan(self, wanted: Wanted, take: Callable[[Pod], None]) -> Gaps:
-        """Hand over each pod as it arrives, so that the caller keeps only what it needs."""
         if time.monotonic() >= self._relist_at or wanted != self._targets_for:
             self._targets, self._targets_for = await self._nodes_to_ask(wanted), wanted
             self._relist_at = time.monotonic() + _RELIST_SECONDS
@@ -245,7 +244,7 @@ class ClusterSource:
             return [d for d in (await self._daemons.by_node()).values() if d.phase == "Running"]
         return []
 
-    async def spec(self, namespace: str, name: str) -> Json | None:
+    async def _spec(self, namespace: str, name: str) -> Json | None:
         """None where the user may not read pods."""
         try:
             return await self.cluster.get(resource_path("pods", namespace, name))
@@ -265,10 +264,7 @@ class ClusterSource:
 
     async def pod(self, namespace: str | None, name: str) -> Pod:
         namespace = namespace or self.cluster.namespace
-        return await self.measured(namespace, name, await self.spec(namespace, name))
-
-    async def measured(self, namespace: str, name: str, spec: Json | None) -> Pod:
-        if spec:
+        if spec := await self._spec(namespace, name):
             node, phase = spec["spec"].get("nodeName"), spec["status"].get("phase")
         else:
             listing = await self.pods(namespace, Selector())
@@ -326,9 +322,3 @@ def _possibly_because(problems: Sequence[Problem]) -> str:
 
 def _pod_path(namespace: str, name: str) -> str:
     return f"{_PODS}/{quote(namespace, safe='')}/{quote(name, safe='')}"
-
-
-async def _listing(source: Source, wanted: Wanted) -> Listing:
-    pods: list[Pod] = []
-    gaps = await source.scan(wanted, pods.append)
-    return Listing(pods, gaps.silent, gaps.problems)

@@ -1,1 +1,1 @@
-"""Supervised loops, backoff, TLS and logs."""
+"""Supervised loops, logs, and what HTTP clients share: TLS, proxies, logins and replies."""

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from throttlewatch.errors import UserError
-from throttlewatch.runtime.tls import ReloadingContext, client_tls
+from throttlewatch.runtime.tls import ReloadingContext, client_context
 
 _MAX_SECRET_BYTES = 65536
 
@@ -50,7 +50,13 @@ class Credentials:
 
     @functools.cached_property
     def _tls(self) -> ReloadingContext:
-        return client_tls(self.ca_file, self.cert_file, self.key_file)
+        def load() -> ssl.SSLContext:
+            context = client_context(self.ca_file)
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+            return context
+
+        return ReloadingContext(load, self.ca_file, self.cert_file, self.key_file)
 
 
 def basic_auth(username: str, password: str) -> str:

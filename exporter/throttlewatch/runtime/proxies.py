@@ -32,7 +32,7 @@ def client_session(
     """
     proxy = proxy_for(url, proxy_url)
     if proxy and proxy.scheme == "https":
-        tls = tls or client_context()  # in the daemon, aiohttp's own trusts no CA file
+        tls = tls or client_context()  # the same rules as for a server
     if proxy and proxy.scheme in _SOCKS:
         from throttlewatch.runtime.socks import SocksConnector
 

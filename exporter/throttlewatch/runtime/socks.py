@@ -24,6 +24,7 @@ class SocksConnector(aiohttp.BaseConnector):
         super().__init__()
         self._proxy, self._tls = proxy, tls
 
+    # Despite its underscore, aiohttp's reference documents this as the method to override.
     async def _create_connection(
         self,
         req: aiohttp.ClientRequest,

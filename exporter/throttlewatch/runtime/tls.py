@@ -78,10 +78,14 @@ def load_key_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> No
         context.load_cert_chain(cert_file, key_file, password="")
 
 
-def check_key_pair(certificate: bytes, key: bytes) -> None:
+def is_key_pair(certificate: bytes, key: bytes) -> bool:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     allow_old_rsa_keys(context)
-    load_key_pair(context, certificate, key)
+    try:
+        load_key_pair(context, certificate, key)
+    except ssl.SSLError:
+        return False
+    return True
 
 
 @contextlib.contextmanager
@@ -94,18 +98,6 @@ def _as_file(data: bytes) -> Iterator[str]:
         with tempfile.NamedTemporaryFile(buffering=0) as file:
             file.write(data)
             yield file.name
-
-
-def client_tls(
-    ca_file: str | None, cert_file: str | None, key_file: str | None
-) -> ReloadingContext:
-    def load() -> ssl.SSLContext:
-        context = client_context(ca_file)
-        if cert_file:
-            context.load_cert_chain(cert_file, key_file, password="")
-        return context
-
-    return ReloadingContext(load, ca_file, cert_file, key_file)
 
 
 def server_tls(cert_file: str, key_file: str | None) -> ssl.SSLContext:

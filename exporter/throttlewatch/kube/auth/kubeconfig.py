@@ -66,7 +66,7 @@ class Section:
         path = self.text(key)
         if "\0" in path:
             raise KubeconfigError(f"{key} of {self.title} is not a path")
-        return path and os.path.abspath(os.path.join(os.path.dirname(self.file), path))
+        return os.path.abspath(os.path.join(os.path.dirname(self.file), path))
 
     def read(self, key: str) -> bytes:
         try:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import ssl
 import time
 from dataclasses import replace
 from urllib.parse import quote
@@ -14,7 +13,7 @@ from throttlewatch.kube.auth.plugin import PluginLogin
 from throttlewatch.kube.auth.server import Server
 from throttlewatch.runtime.credentials import as_text, basic_auth
 from throttlewatch.runtime.login import Credential, CredentialSource, LoginError, bearer
-from throttlewatch.runtime.tls import check_key_pair
+from throttlewatch.runtime.tls import is_key_pair
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _REREAD_SECONDS = 60
@@ -126,14 +125,11 @@ class StoredLogin(CredentialSource):
         key = user.file_or_data("client-key") if certificate else b""
         if certificate and not key:
             raise user.error("has a client-certificate without a client-key")
-        if certificate:
-            try:
-                check_key_pair(certificate, key)
-            except ssl.SSLError:
-                raise user.error(
-                    "has a client-certificate and a client-key that are not a pair in PEM, "
-                    "without a passphrase"
-                ) from None
+        if certificate and not is_key_pair(certificate, key):
+            raise user.error(
+                "has a client-certificate and a client-key that are not a pair in PEM, "
+                "without a passphrase"
+            )
         authorization = self._in_url or token or password
         return Credential(authorization, certificate, key, time.time() + _REREAD_SECONDS)
 

@@ -4,14 +4,13 @@ import base64
 import json
 import math
 import os
-import ssl
 from datetime import datetime
 
 from throttlewatch.kube.auth.kubeconfig import KubeconfigError, Section, parse
 from throttlewatch.kube.auth.server import Server
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.runtime.login import Credential, CredentialSource, bearer
-from throttlewatch.runtime.tls import check_key_pair
+from throttlewatch.runtime.tls import is_key_pair
 from throttlewatch.runtime.token_command import TokenCommand
 
 _GROUP = "client.authentication.k8s.io"
@@ -81,11 +80,8 @@ class PluginLogin(CredentialSource):
         )
         if not (token or certificate or key):
             raise reply.error("has no token and no client certificate")
-        if certificate or key:
-            try:
-                check_key_pair(certificate, key)
-            except ssl.SSLError:
-                raise reply.error("has a client certificate and key that are no pair") from None
+        if (certificate or key) and not is_key_pair(certificate, key):
+            raise reply.error("has a client certificate and key that are no pair")
         expires = math.inf
         if timestamp := status.text("expirationTimestamp"):
             try:

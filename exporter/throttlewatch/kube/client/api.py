@@ -6,7 +6,7 @@ Its typed API would add 25 MiB to every node's daemon, and fails a whole list ov
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
@@ -63,6 +63,20 @@ class NotLoggedInError(ApiError):
     def __init__(self, message: str) -> None:
         super().__init__(0, message)
         self.status = 401
+
+
+@contextlib.contextmanager
+def as_api_error() -> Iterator[None]:
+    """For the ways in which a request can fail before it has an answer."""
+    try:
+        yield
+    except TimeoutError:
+        raise ApiError(0, "no answer in time") from None
+    except aiohttp.ClientHttpProxyError as error:
+        proxy = error.request_info.real_url
+        raise ApiError(0, f"the proxy {proxy} answered {error.status}") from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise ApiError(0, one_line(error)) from None
 
 
 def _is_pipe(path: str) -> bool:
@@ -129,11 +143,11 @@ class Api:
         return NotLoggedInError(str(error))  # the daemon goes on measuring, and tries again
 
     def _transport_for(self, access: _Access, credential: Credential) -> Transport:
-        wanted = access.server, access.impersonation, credential
-        if self._transport is None or not self._transport.suits(*wanted):
+        wanted = access.server, access.impersonation, credential.certificate, credential.key
+        if self._transport is None or self._transport.made_for != wanted:
             fresh = Transport(*wanted)
-            # Another task's request may be under way, and would die with its session.
-            self._retired += [self._transport] if self._transport else []
+            if self._transport:  # another task's request may be under way, and would die with it
+                self._retired.append(self._transport)
             self._transport = fresh
         return self._transport
 
@@ -157,21 +171,16 @@ class Api:
     async def _using_transport(self) -> AsyncIterator[None]:
         self._under_way += 1
         try:
-            yield
-        except TimeoutError:
-            raise ApiError(0, "no answer in time") from None
-        except aiohttp.ClientHttpProxyError as error:
-            proxy = error.request_info.real_url
-            raise ApiError(0, f"the proxy {proxy} answered {error.status}") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(0, one_line(error)) from None
+            with as_api_error():
+                yield
         finally:
             self._under_way -= 1
             while self._retired and not self._under_way:
                 await self._retired.pop().close()
 
     async def close(self) -> None:
-        for each in (*self._retired, self._access and self._access.login, self._transport):
+        login = self._access.login if self._access else None
+        for each in (*self._retired, login, self._transport):
             if each:
                 await each.close()
 

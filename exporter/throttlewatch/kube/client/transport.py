@@ -7,7 +7,6 @@ from urllib.parse import quote, urlencode
 import aiohttp
 
 from throttlewatch.kube.auth.server import Server, certificates_in
-from throttlewatch.runtime.login import Credential
 from throttlewatch.runtime.proxies import client_session
 
 
@@ -15,24 +14,21 @@ class Transport:
     """The `kubernetes` package's REST client, on a session with kubectl's proxy and TLS rules."""
 
     def __init__(
-        self, server: Server, headers: list[tuple[str, str]], credential: Credential
+        self, server: Server, headers: list[tuple[str, str]], certificate: bytes, key: bytes
     ) -> None:
         # Slow to import, and --help does not need them.
         from kubernetes.aio.client import Configuration
         from kubernetes.aio.client.rest import RESTClientObject
 
         self.server = server
-        self._made_for = server, headers, credential.certificate
+        self.made_for = server, headers, certificate, key
         self._headers = headers + ([] if server.compression else [("Accept-Encoding", "identity")])
-        self._tls = server.tls(credential.certificate, credential.key) if server.uses_tls else None
+        self._tls = server.tls(certificate, key) if server.uses_tls else None
         configuration = Configuration()
         configuration.ca_cert_data = certificates_in(server.ca)  # or it loads the system's CAs
         configuration.tls_server_name = server.tls_name or None
         self._client = RESTClientObject(configuration)
         self._client.pool_manager = self.session()
-
-    def suits(self, server: Server, headers: list[tuple[str, str]], credential: Credential) -> bool:
-        return self._made_for == (server, headers, credential.certificate)
 
     def session(self) -> aiohttp.ClientSession:
         return client_session(

@@ -48,11 +48,6 @@ class Selector(NamedTuple):
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
 
-    @property
-    def size(self) -> int:
-        """The most comparisons that one match takes."""
-        return sum(1 + len(each.values) for each in self.requirements)
-
 
 def _int64(text: str) -> int:
     if len(text) > 20:  # Kubernetes refuses it too, and converting it takes quadratic time
