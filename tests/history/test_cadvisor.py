@@ -14,7 +14,7 @@ from tests.support.cluster import write_kubeconfig
 from tests.support.programs import eventually, free_port, get
 from tests.support.prometheus import Prometheus, VictoriaMetrics, gateway
 from throttlewatch.prometheus.scope import PodKey
-from throttlewatch.report.owners import guess_workload
+from throttlewatch.report.cadvisor_owners import guess_workload
 
 PERIODS, THROTTLED = "container_cpu_cfs_periods_total", "container_cpu_cfs_throttled_periods_total"
 STACK = {"job": "kubelet", "metrics_path": "/metrics/cadvisor", "node": "n1", "instance": "a:10250"}

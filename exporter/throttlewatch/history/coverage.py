@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
+from throttlewatch.history.pods import by_pod
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
 from throttlewatch.prometheus.slices import Slice, for_each
@@ -71,6 +72,11 @@ class Survey(NamedTuple):
     down: list[str]  # nodes that failed their scrapes for long
     source: Source
 
+    @property
+    def complete(self) -> bool:
+        parts = self.overall, *self.clusters.values(), *self.namespaces.values()
+        return all(p.complete for p in parts) and not (self.unreadable or self.blind or self.down)
+
 
 class _Step(NamedTuple):
     end: float
@@ -114,10 +120,8 @@ class _Scrapes:
         failed = await prometheus.query(f"min by ({node}) ({' - '.join(scrapes)}) > 0", part.last)
         unreadable, blind = [], []
         if source is DAEMON:
-            samples = f"count_over_time({scope.series('pod_cpu_unreadable')}{part.whole})"
-            unreadable = await prometheus.query(
-                f"max by ({scope.pod_labels}) ({samples})", part.last
-            )
+            query = by_pod(scope, "count", "pod_cpu_unreadable", part.whole)
+            unreadable = await prometheus.query(query, part.last)
             hidden = scope.within(()).series("exporter_blind", _HIDING_PODS)
             query = f"max by ({node}) (sum_over_time({hidden}{part.whole})) > 0"
             blind = await prometheus.query(query, part.last)

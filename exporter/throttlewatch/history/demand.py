@@ -16,7 +16,7 @@ from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
 from throttlewatch.history.latest import read_latest
-from throttlewatch.history.present import SIGNIFICANT_RATIO
+from throttlewatch.history.pods import by_pod, by_workload, read_owners, read_throttled
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Labels, Prometheus
@@ -176,9 +176,9 @@ class Demand:
         for name, metric in _OF_THE_POD.items():
             for labels, points in await fetch(metric, "pod"):
                 seen[scope.pod(labels)][None][name] = dict(points)
-        owners = await self._owners(scope, part)
+        owners = await read_owners(self._prometheus, scope, ratios, part)
         for pod, by_time in ratios.items():
-            owner = owners.get(pod) or WorkloadKey(pod.cluster, pod.namespace, "", pod.name)
+            owner = owners[pod]
             for moment, ratio in by_time.items():
                 for container, found in throttled_in(seen[pod], moment, ratio).items():
                     for name, value in found.items():
@@ -195,29 +195,18 @@ class Demand:
     async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[PodKey, dict[float, float]]:
         """Above its own threshold, so that a muted pod never is."""
         # A pod has 1 until its annotations have arrived, so the latest value counts.
-        own = f"last_over_time({scope.series('pod_cpu_throttle_threshold_ratio')}"
-        query = f"max by ({scope.pod_labels}) ({own}{part.each_step}))"
+        query = by_pod(scope, "last", "pod_cpu_throttle_threshold_ratio", part.each_step)
         thresholds = {
             scope.pod(labels): dict(points)
             for labels, points in await part.ask(self._prometheus, query)
         }
         lowest = min([self._threshold, *(min(each.values()) for each in thresholds.values())])
-        highest = f"max_over_time({scope.series(SIGNIFICANT_RATIO)}{part.each_step}) > {lowest}"
         found = {}
-        for labels, points in await part.ask(
-            self._prometheus, f"max by ({scope.pod_labels}) ({highest})"
-        ):
-            its = thresholds.get(pod := scope.pod(labels), {})
-            if above := {at: ratio for at, ratio in points if ratio > its.get(at, self._threshold)}:
+        for pod, ratios in (await read_throttled(self._prometheus, scope, part, lowest)).items():
+            its = thresholds.get(pod, {})
+            if above := {at: r for at, r in ratios.items() if r > its.get(at, self._threshold)}:
                 found[pod] = above
         return found
-
-    async def _owners(self, scope: Scope, part: Slice) -> dict[PodKey, WorkloadKey]:
-        named = scope.series("pod_info", 'workload!=""')
-        query = f"max by ({scope.workload_labels}, pod) (count_over_time({named}{part.whole}))"
-        rows = await self._prometheus.query(query, part.last)
-        rows.sort(key=lambda row: (row[1], scope.workload(row[0])))  # the one seen longer wins
-        return {scope.pod(labels): scope.workload(labels) for labels, _ in rows}
 
     async def _add_all(
         self, part: Slice, scope: Scope, names: Collection[str], details: Collection[Detail]
@@ -234,11 +223,9 @@ class Demand:
         def over(function: str, metric: str, window: str) -> str:
             return f"{function}({scope.series(metric)}{window})"
 
-        def by_workload(pods: str, window: str) -> str:
+        def highest(pods: str, window: str) -> str:
             known = f"group by ({workload}, pod) (last_over_time({info}{window}))"
-            owner = f"topk by ({pod}) (1, {known})"
-            joined = f"({pods}) * on ({pod}) group_left (workload_kind, workload) {owner}"
-            return f"max by ({workload}, container) ({joined})"
+            return by_workload(scope, pods, known, "container")
 
         step, whole = part.each_step, part.whole
         present = f"group by ({workload}, pod, uid, qos) (last_over_time({info}{step}))"
@@ -267,14 +254,14 @@ class Demand:
             rate = over("rate", "container_cpu_usage_seconds_total", for_rate)
             levels["usage"] = f"{rate} + 1e-6"  # idle is a value too
         for name, pods in levels.items():
-            for labels, points in await part.ask(self._prometheus, by_workload(pods, step)):
+            for labels, points in await part.ask(self._prometheus, highest(pods, step)):
                 self.grid.put(container(labels).levels[name], points)
 
         if "memory" not in details:
             return
 
         async def add_peaks(name: str, pods: str) -> None:
-            for labels, value in await self._prometheus.query(by_workload(pods, whole), part.last):
+            for labels, value in await self._prometheus.query(highest(pods, whole), part.last):
                 peaks = container(labels).peaks
                 peaks[name] = max(peaks.get(name, 0), value)
 

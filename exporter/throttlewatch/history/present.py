@@ -3,21 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from throttlewatch.history.pods import (
+    RATIO,
+    SETTINGS,
+    SIGNIFICANT_RATIO,
+    Settings,
+    by_workload,
+    container_of,
+)
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.client import Prometheus, Rows
 from throttlewatch.prometheus.scope import Scope
 
-RATIO = "pod_cpu_throttle_ratio"
-# The same, but 0 under the minimum throttling rate. It tells what counts, and is never shown as 0.
-SIGNIFICANT_RATIO = "pod_cpu_significant_throttle_ratio"
-SETTINGS = {
-    "container_cpu_request_cores": "request",
-    "container_cpu_limit_cores": "limit",
-    "pod_cpu_limit_cores": "limit",
-}
 _STILL_CURRENT_SECONDS = 300
-
-Settings = dict[tuple[str, str], float]  # by "request" or "limit", and container ("" for the pod)
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,9 @@ class Present:
     def is_running(self, workload: WorkloadKey) -> bool | None:
         if workload in self.ratios:
             return True
-        return (
-            None if workload in self.unwatched or workload.cluster not in self.clusters else False
-        )
+        if workload in self.unwatched or workload.cluster not in self.clusters:
+            return None
+        return False
 
 
 async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Present:
@@ -59,28 +57,25 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
         last = f"last_over_time({series}[{_STILL_CURRENT_SECONDS}s])"
         return f"({series} or ({last} unless on ({daemon}) {scraped}))"
 
-    def by_workload(pods: str, named: str, *more: str) -> str:
+    async def highest(pods: str, *labels: str) -> Rows:
+        named = current("pod_info", 'workload!=""')
         known = f"group by ({scope.workload_labels}, pod) ({named})"
         itself = f'label_replace(group by ({pod}) ({pods}), "workload", "$1", "pod", "(?s)(.*)")'
-        owner = f"topk by ({pod}) (1, {known} or on ({pod}) {itself})"
-        joined = f"({pods}) * on ({pod}) group_left (workload_kind, workload) ({owner})"
-        return f"max by ({', '.join([scope.workload_labels, *more])}) ({joined})"
+        query = by_workload(scope, pods, f"{known} or on ({pod}) {itself}", *labels)
+        return await prometheus.query(query, now)
 
-    named = current("pod_info", 'workload!=""')
     # A pod whose limit was removed has no ratio, and is not throttled. An unreadable one may be.
     unreadable = current("pod_cpu_unreadable")
     readable = f"{current('pod_info')} unless on ({pod}) {unreadable}"
-    pods = f"max by ({pod}) ({current(RATIO)}) or 0 * max by ({pod}) ({readable})"
-    rows = await prometheus.query(by_workload(pods, named), now)
+    rows = await highest(f"max by ({pod}) ({current(RATIO)}) or 0 * max by ({pod}) ({readable})")
     ratios = {scope.workload(labels): value for labels, value in rows}
-    pods = f"max by ({pod}) ({current(SIGNIFICANT_RATIO)}) > 0"
-    rows = await prometheus.query(by_workload(pods, named), now)
+    rows = await highest(f"max by ({pod}) ({current(SIGNIFICANT_RATIO)}) > 0")
     significant = {scope.workload(labels): value for labels, value in rows}
 
     settings: dict[WorkloadKey, Settings] = defaultdict(dict)
     for name, setting in SETTINGS.items():
-        query = by_workload(f"max by ({pod}, container) ({current(name)})", named, "container")
-        for labels, value in await prometheus.query(query, now):
+        rows = await highest(f"max by ({pod}, container) ({current(name)})", "container")
+        for labels, value in rows:
             settings[scope.workload(labels)][setting, container_of(name, labels)] = value
 
     lately = f"last_over_time({scope.series('pod_info')}[1h])"
@@ -95,8 +90,3 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
     rows = await prometheus.query(f"group by ({scope.cluster_label}) ({recent})", now)
     clusters = {scope.pod(labels).cluster for labels, _ in rows}
     return Present(ratios, significant, settings, unwatched, clusters)
-
-
-def container_of(metric: str, labels: dict[str, str]) -> str:
-    """A pod's series may have been given the exporter's own `container` when it was scraped."""
-    return labels.get("container", "") if metric.startswith("container_") else ""

@@ -7,7 +7,7 @@ scanned. Either way the result only narrows later queries, so the answers are th
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from throttlewatch.history.present import SIGNIFICANT_RATIO
+from throttlewatch.history.pods import SIGNIFICANT_RATIO
 from throttlewatch.prometheus.client import Prometheus, Rows
 from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
 from throttlewatch.prometheus.slices import Slice, for_each
@@ -29,7 +29,7 @@ def is_finite(samples: str, scope: Scope) -> str:
 
 def warn_of_unknown_ratios(prometheus: Prometheus, pods: Collection[PodKey]) -> None:
     if pods:
-        names = some(["/".join(filter(None, pod)) for pod in sorted(pods)])
+        names = some([pod.path for pod in sorted(pods)])
         prometheus.warnings.append(f"the throttle ratio of {names} is missing, NaN or infinite")
 
 

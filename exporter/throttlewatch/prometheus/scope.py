@@ -22,6 +22,10 @@ class PodKey(NamedTuple):
     namespace: str
     name: str
 
+    @property
+    def path(self) -> str:
+        return "/".join(filter(None, self))
+
 
 def parse_cluster_label(text: str) -> str:
     if not re.fullmatch(r"(?!__)[a-zA-Z_]\w*", text, re.ASCII) or text in _OWN_LABELS:

@@ -6,13 +6,15 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from throttlewatch.errors import UserError
-from throttlewatch.history.present import Present, Settings
+from throttlewatch.history.pods import Settings
+from throttlewatch.history.present import Present
 from throttlewatch.history.suspects import is_finite, warn_of_unknown_ratios
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
 from throttlewatch.prometheus.slices import Slice
 from throttlewatch.prometheus.sources import CADVISOR
+from throttlewatch.report.cadvisor_owners import guess_workload, read_owners
 from throttlewatch.report.cadvisor_rules import (
     EVALUATION_SECONDS,
     FOR_SECONDS,
@@ -21,7 +23,6 @@ from throttlewatch.report.cadvisor_rules import (
     Rules,
     highest,
 )
-from throttlewatch.report.owners import guess_workload, read_owners
 from throttlewatch.report.throttling import Tally
 
 _USAGE = "container_cpu_usage_seconds_total"
@@ -76,12 +77,10 @@ class CadvisorThrottling:
                 self._firing[alert][owners[pod]].add(pod)
         for pod, steps in ratios.items():
             tally = self.tallies[owners[pod]]
-            counts = tally.figures["container"]
             for step, by_container in steps.items():
                 tally.add_step(pod, step, round(max(by_container.values()), 4))
                 # A pod's only container is throttled at both levels, and the limit is its own.
-                for container in set(by_container) - {""} or {""}:
-                    counts[container] = counts.get(container, 0) + 1
+                tally.containers.update(set(by_container) - {""} or {""})
             if max(steps) == tally.last_step:
                 tally.last_settings = settings[pod]
 
@@ -104,7 +103,7 @@ class CadvisorThrottling:
         for pod in listed:
             key = owners[pod]
             ratios[key] = max(round(pods[pod], 4), ratios.get(key, 0))
-            significant[key] = max(round(counting.get(pod, 0), 4), significant.get(key, 0))
+            significant[key] = max(round(counting.get(pod, 0.0), 4), significant.get(key, 0))
             for name, value in values[pod].items():
                 settings[key][name] = max(value, settings[key].get(name, 0))
         everywhere = scope.within(()).selector(CADVISOR.pod_metric)

@@ -9,7 +9,7 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
 from throttlewatch.prometheus.slices import Slice
-from throttlewatch.report.outcomes import BEFORE_SECONDS, Change, judge_change
+from throttlewatch.report.outcomes import BEFORE_SECONDS, Verdict, judge_change
 from throttlewatch.report.throttling import Tally
 from throttlewatch.report.timeline import read_timelines
 
@@ -22,10 +22,10 @@ async def read_changes(
     present: Present,
     unreadable: Collection[PodKey],
     threshold: float,
-) -> dict[WorkloadKey, Change]:
+) -> dict[WorkloadKey, Verdict]:
     starts = {}
     for key, tally in tallies.items():
-        running, container = present.is_running(key), tally.commonest("container")
+        running, container = present.is_running(key), tally.container
         steps = tally.last_step_by_limit[container]
         if running:
             limit = present.settings.get(key, {}).get(("limit", container), math.inf)
@@ -48,7 +48,7 @@ async def read_changes(
     for key, timeline in timelines.items():
         if not timeline.keys().isdisjoint(unreadable):
             continue  # a limit that cannot be read looks like one that was removed
-        container = tallies[key].commonest("container")
+        container = tallies[key].container
         limits = tallies[key].last_step_by_limit[container]
         if change := judge_change(timeline, container, limits, key.kind == "CronJob", policy):
             changes[key] = change

@@ -21,17 +21,14 @@ from throttlewatch.report.advice import Advised, advised
 from throttlewatch.report.cadvisor import CadvisorThrottling, Comparison
 from throttlewatch.report.cadvisor_rules import MIXINS, OURS
 from throttlewatch.report.changes import read_changes
-from throttlewatch.report.outcomes import Change, Outcome
+from throttlewatch.report.outcomes import Outcome, Verdict
 from throttlewatch.report.throttling import Tally, Throttling
 
 
 class Row(NamedTuple):
     """One throttled workload in a report. New fields go last, as CSV is read by position."""
 
-    cluster: str | None
-    namespace: str
-    workload_kind: str | None
-    workload: str
+    key: WorkloadKey
     container: str | None  # None for the pod's own limit
     throttled_seconds: float
     most_pods: int
@@ -52,11 +49,8 @@ class Row(NamedTuple):
     advised_limit_is_next_step: bool = False
     present_below_min_rate: bool = False  # above the threshold, but from too few periods to alert
 
-    @property
-    def key(self) -> WorkloadKey:
-        return WorkloadKey(
-            self.cluster or "", self.namespace, self.workload_kind or "", self.workload
-        )
+    def document(self) -> dict[str, object]:
+        return {**self.key.document(), **dict(zip(self._fields[1:], self[1:], strict=True))}
 
 
 class Report(NamedTuple):
@@ -64,9 +58,21 @@ class Report(NamedTuple):
 
     rows: list[Row]
     data: Survey
-    changes: dict[WorkloadKey, Change]
+    changes: dict[WorkloadKey, Verdict]
     comparison: Comparison | None  # from cAdvisor only
     clusters_without_daemon: list[str]
+    warnings: list[str]  # why Prometheus's answers may be partial
+
+    @property
+    def complete(self) -> bool:
+        """Only then does a report without rows mean that nothing was throttled."""
+        if self.comparison and not self.comparison.has_pod_cgroups:
+            return False
+        return self.data.complete and not (self.clusters_without_daemon or self.warnings)
+
+
+def default_step(since: float) -> int:
+    return round(min(300, max(1, since / 60)))
 
 
 async def gather_report(
@@ -76,7 +82,8 @@ async def gather_report(
     step: int,
     threshold: float,
     progress: Callable[[int, int], None],
-    source: Source | None = None,
+    source: Source | None,
+    by_delay: bool,
 ) -> Report:
     """Without a `source`, cAdvisor is used where the daemon has no data."""
     now = await prometheus.clock()
@@ -93,7 +100,7 @@ async def gather_report(
     newest = slices[0]._replace(window=max(window, min(since, UNSETTLED_SECONDS)))
     slices = [newest, *(part._replace(window=window) for part in slices[1:])]
     slices = list(filter(data.overall.touches, slices))
-    changes: dict[WorkloadKey, Change] = {}
+    changes: dict[WorkloadKey, Verdict] = {}
     advice: dict[WorkloadKey, dict[str | None, Advised]] = {}
     comparison = None
     left_out: list[str] = []
@@ -103,11 +110,10 @@ async def gather_report(
         slices = [each for part in slices for each in part.pieces(FEWEST_STEPS)]
         total += len(slices) - 2 * total // 3
         await for_each(slices, counters.add, advance)
-        comparison = await counters.comparison(
-            max((s.end for s in data.overall.spans), default=now)
-        )
+        data_end = max((span.end for span in data.overall.spans), default=now)
+        comparison = await counters.comparison(data_end)
         if not (tallies := counters.tallies):
-            return Report([], data, changes, comparison, left_out)
+            return Report([], data, changes, comparison, left_out, prometheus.warnings)
         present = await counters.present(now)
     else:
         suspects = Suspects(prometheus, scope, now)
@@ -116,7 +122,7 @@ async def gather_report(
         await for_each(slices, throttling.add, advance)
         left_out = await _clusters_without_daemon(prometheus, scope, data, now)
         if not (tallies := throttling.tallies):
-            return Report([], data, changes, comparison, left_out)
+            return Report([], data, changes, comparison, left_out, prometheus.warnings)
         present = await read_present(prometheus, scope.within(k.namespace for k in tallies), now)
         ended = [key for key in tallies if key not in present.ratios]
         await for_each(slices, partial(throttling.add_last_settings, ended))
@@ -136,39 +142,37 @@ async def gather_report(
         if key.kind in ("CronJob", "Job"):  # a short run has no significant ratio
             peaks += [ratio or 0, changes[key].after.ratio if key in changes else 0]
         settings = tally.last_settings if ratio is None else present.settings.get(key, {})
-        container, figures = tally.commonest("container"), tally.figures
-        limit = settings.get(("limit", container))
-        delay = figures["delay"].get("")
+        container = tally.container
         new = advice.get(key, {}).get(container or None, Advised())
+        fires = (
+            {alert: key in its for alert, its in comparison.firing.items()} if comparison else {}
+        )
         return Row(
-            cluster=key.cluster or None,
-            namespace=key.namespace,
-            workload_kind=key.kind or None,
-            workload=key.name,
+            key=key,
             container=container or None,
             throttled_seconds=float(min(since, len(pods) * step)),
             most_pods=max(tally.pods_by_step.values()),
             peak_ratio=max(peaks),
             present_ratio=ratio,
             present_below_min_rate=present.is_below_min_rate(key, threshold),
-            cause=tally.commonest("cause") or None,
+            cause=tally.cause,
             request_cores=settings.get(("request", container)),
-            limit_cores=limit,
+            limit_cores=settings.get(("limit", container)),
             advised_request_cores=new.request_cores,
             advised_limit_cores=new.limit_cores,
             advised_limit_is_upper_bound=new.is_upper_bound,
             advised_limit_is_next_step=new.is_next_step,
             running=present.is_running(key),
-            delay_seconds=delay and round(delay, 4),  # stores keep different numbers of digits
+            delay_seconds=tally.delay_seconds,
             fixed=key in changes and changes[key].outcome is Outcome.FIXED,
-            would_alert=key in comparison.firing[OURS] if comparison else None,
-            cpu_throttling_high_would_alert=key in comparison.firing[MIXINS]
-            if comparison
-            else None,
+            would_alert=fires.get(OURS),
+            cpu_throttling_high_would_alert=fires.get(MIXINS),
         )
 
-    rows = [row(key, tallies[key]) for key in sorted(tallies, key=lambda k: (k[1], k[3], k))]
-    return Report(sorted(rows, key=_harm, reverse=True), data, changes, comparison, left_out)
+    rows = sorted((row(key, tally) for key, tally in tallies.items()), key=_worst_first)
+    if by_delay:
+        rows.sort(key=lambda row: row.delay_seconds or 0, reverse=True)
+    return Report(rows, data, changes, comparison, left_out, prometheus.warnings)
 
 
 async def _either_source(look: Callable[[Source], Awaitable[Survey]]) -> Survey:
@@ -194,5 +198,5 @@ async def _clusters_without_daemon(
     return sorted({scope.pod(labels).cluster for labels, _ in rows} - data.clusters.keys())
 
 
-def _harm(row: Row) -> tuple[float, ...]:
-    return row.throttled_seconds, row.peak_ratio
+def _worst_first(row: Row) -> tuple[float, float, str, str, WorkloadKey]:
+    return -row.throttled_seconds, -row.peak_ratio, row.key.namespace, row.key.name, row.key

@@ -40,8 +40,8 @@ class Figures(NamedTuple):
     replicas: int
 
 
-class Change(NamedTuple):
-    """A container's limit was raised or removed after it had throttled."""
+class Verdict(NamedTuple):
+    """On a container's limit that was raised or removed after it had throttled."""
 
     container: str  # "" for the pod's own limit
     changed_at: float
@@ -52,7 +52,7 @@ class Change(NamedTuple):
 
 def judge_change(
     timeline: Timeline, container: str, throttling: Collection[float], batch: bool, policy: Policy
-) -> Change | None:
+) -> Verdict | None:
     """`throttling` has the limits that throttled it. In a `batch` workload each pod is one run."""
     limits: dict[float, list[float]] = defaultdict(list)
     for readings in timeline.values():
@@ -115,7 +115,7 @@ def judge_change(
         outcome = _by_work_of_runs(before, after, container, policy)
     else:
         outcome = _by_load(before, after, container, policy)
-    return Change(container, changed_at, was, now, outcome)
+    return Verdict(container, changed_at, was, now, outcome)
 
 
 def _limit(reading: Reading, container: str) -> float | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from throttlewatch.history.present import RATIO, SIGNIFICANT_RATIO, container_of
+from throttlewatch.history.pods import RATIO, SIGNIFICANT_RATIO, by_pod, container_of, pods_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -58,9 +58,7 @@ async def read_timelines(
     async def read(part: Slice) -> None:
         if not (wanted := {key for key, start in starts.items() if start <= part.last}):
             return
-        within = scope.within(key.namespace for key in wanted)
-        info = within.series("pod_info", scope.at_least("workload", (k.name for k in wanted)))
-        query = f"group by ({scope.workload_labels}, pod) (last_over_time({info}{part.each_step}))"
+        query = pods_of(scope, wanted, part.each_step)
         owners, readings = {}, {}
         for labels, points in await part.ask(prometheus, query):
             if (key := scope.workload(labels)) in wanted:
@@ -73,8 +71,7 @@ async def read_timelines(
         own = part._replace(window=min(part.window, part.first % part.step or part.window))
         for name, function, metric in _SERIES:
             window = (own if function == "max" else part).each_step
-            values = f"{function}_over_time({narrow.series(metric)}{window})"
-            query = f"max by ({scope.pod_labels}, container) ({values})"
+            query = by_pod(narrow, function, metric, window, "container")
             for labels, points in await part.ask(prometheus, query):
                 steps, container = readings.get(scope.pod(labels), {}), container_of(metric, labels)
                 for step, value in points:

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from throttlewatch.durations import format_duration
-from throttlewatch.history.coverage import Coverage, Span, Survey
+from throttlewatch.history.coverage import Coverage, Survey
 from throttlewatch.prometheus.sources import DAEMON
+from throttlewatch.text import counted, some
 
 _GAPS_SHOWN = 3
-_NAMES_SHOWN = 3
 
 
 def coverage_notes(data: Survey) -> list[str]:
@@ -18,26 +18,22 @@ def coverage_notes(data: Survey) -> list[str]:
         for name, part in parts.items():
             if not part.complete and part.spans != data.overall.spans:
                 notes.append(f"For {kind} {name or '(none)'}, the data covers {_lack(part)}.")
-    if pods := ["/".join(filter(None, pod)) for pod in data.unreadable]:
-        more = f" and {len(pods) - _NAMES_SHOWN} more pods" if pods[_NAMES_SHOWN:] else ""
+    if pods := some([pod.path for pod in data.unreadable]):
         notes.append(
-            f"The CPU counters of {', '.join(pods[:_NAMES_SHOWN])}{more} could not be read for a "
-            "time, so throttling may be missing. The daemon's log names the files."
+            f"The CPU counters of {pods} could not be read for a time, so throttling may be "
+            "missing. The daemon's log names the files."
         )
-    if nodes := data.blind:
-        more = f" and {len(nodes) - _NAMES_SHOWN} more nodes" if nodes[_NAMES_SHOWN:] else ""
+    if nodes := some(data.blind):
         notes.append(
-            f"For a time, the daemon on {', '.join(nodes[:_NAMES_SHOWN])}{more} could not see or "
-            "name its pods, so throttling may be missing. See the ThrottlewatchBlind runbook."
+            f"For a time, the daemon on {nodes} could not see or name its pods, so throttling may "
+            "be missing. See the ThrottlewatchBlind runbook."
         )
-    if nodes := data.down:
-        more = f" and {len(nodes) - _NAMES_SHOWN} more nodes" if nodes[_NAMES_SHOWN:] else ""
-        ours = data.source is DAEMON
+    if nodes := some(data.down):
+        target = "the daemon" if data.source is DAEMON else "cAdvisor"
+        runbook = " See the ThrottlewatchDown runbook." if data.source is DAEMON else ""
         notes.append(
-            f"For a time, Prometheus could not scrape {'the daemon' if ours else 'cAdvisor'} on "
-            f"{', '.join(nodes[:_NAMES_SHOWN])}{more}, so throttling may be missing."
-            + " See the ThrottlewatchDown runbook."
-            * ours
+            f"For a time, Prometheus could not scrape {target} on {nodes}, so throttling may be "
+            f"missing.{runbook}"
         )
     return notes
 
@@ -68,14 +64,12 @@ def rounded(seconds: float) -> str:
 
 def _lack(coverage: Coverage) -> str:
     longest = sorted(coverage.gaps, key=lambda gap: gap.start - gap.end)
-    gaps = ", ".join(map(_span, sorted(longest[:_GAPS_SHOWN])))
-    more = f", and in {len(longest) - _GAPS_SHOWN} more gaps" if longest[_GAPS_SHOWN:] else ""
+    shown = sorted(longest[:_GAPS_SHOWN])
+    gaps = ", ".join(f"from {timestamp(start)} to {timestamp(end)}" for start, end in shown)
+    others = len(longest) - len(shown)
+    more = f", and in {counted(others, 'more gap')}" if others else ""
     asked = rounded(coverage.asked.end - coverage.asked.start)
     return f"only {rounded(coverage.seconds)} of the last {asked}. There is none {gaps}{more}"
-
-
-def _span(span: Span) -> str:
-    return f"from {timestamp(span.start)} to {timestamp(span.end)}"
 
 
 def timestamp(moment: float) -> str:

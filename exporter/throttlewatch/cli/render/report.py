@@ -1,18 +1,36 @@
-"""What `report` says beside its rows: changes that were made, and the comparison of alerts."""
+"""A report as tables, for a terminal or in Markdown, with its remarks."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Sequence
 
-from throttlewatch.cli.render.coverage import timestamp
-from throttlewatch.cli.render.terminal import Column, cores
+import click
+
+from throttlewatch.cli.render.coverage import coverage_notes, rounded, timestamp
+from throttlewatch.cli.render.terminal import Column, console, cores, table
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.report.cadvisor import Comparison
 from throttlewatch.report.cadvisor_rules import FOR_SECONDS, MIXINS, OURS
-from throttlewatch.report.outcomes import Change, Figures, Outcome
-from throttlewatch.text import counted, percent
+from throttlewatch.report.gather import Report, Row
+from throttlewatch.report.outcomes import Figures, Outcome, Verdict
+from throttlewatch.text import counted, percent, printable
 
-FIXED_COLUMNS = (
+_COLUMNS = (
+    Column("WORKLOAD"),
+    Column("KIND", spare=8),
+    Column("CONTAINER", spare=6),
+    Column("THROTTLED", numeric=True),
+    Column("PODS", numeric=True, spare=7),
+    Column("PEAK", numeric=True, spare=5),
+    Column("NOW", numeric=True, spare=2),
+    Column("CAUSE", spare=1),
+    Column("REQUEST", numeric=True, spare=4),
+    Column("LIMIT", numeric=True),
+    Column("DELAY", numeric=True, spare=3),
+)
+_WITHOUT_DAEMON = ("CAUSE", "DELAY")
+_CADVISOR_COLUMNS = (*(c for c in _COLUMNS if c.title not in _WITHOUT_DAEMON), Column("WOULD FIRE"))
+_FIXED_COLUMNS = (
     Column("FIXED"),
     Column("CONTAINER", spare=5),
     Column("CHANGED", spare=1),
@@ -21,11 +39,6 @@ FIXED_COLUMNS = (
     Column("DELAY", numeric=True, spare=2),
     Column("REQUESTED", numeric=True, spare=3),
     Column("REPLICAS", numeric=True, spare=4),
-)
-CHANGE_FIELDS = (
-    "changed_at",
-    "outcome",
-    *(f"{side}_{name}" for side in ("before", "after") for name in Figures._fields),
 )
 _WHY_NOT_FIXED = {
     Outcome.STILL_THROTTLED: "it has been throttled since, with a ratio of up to {ratio}",
@@ -36,11 +49,117 @@ _WHY_NOT_FIXED = {
 }
 
 
-def delay_cell(seconds: float | None) -> str:
+def print_tables(found: Report, remarks: Sequence[str]) -> None:
+    out = console()
+    if not found.rows:
+        click.echo(_nothing_found(found))
+    for index, (columns, rows) in enumerate(_tables(found)):
+        if index:
+            click.echo()
+        out.print(table(out, columns, rows), soft_wrap=True)
+    if remarks := [*_footnotes(found), *remarks]:
+        click.echo("\n".join(["", *map(printable, remarks)]))
+
+
+def print_markdown(found: Report, notes: Sequence[str]) -> None:
+    """It is pasted elsewhere, and must take its caveats along."""
+    blocks = [] if found.rows else [_nothing_found(found)]
+    for columns, rows in _tables(found):
+        titles = [column.title.capitalize() for column in columns]
+        rule = ["--:" if column.numeric else "---" for column in columns]
+        lines = titles, rule, *(map(_escaped, row) for row in rows)
+        blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    warnings = (f"Warning from Prometheus: {each}" for each in found.warnings)
+    click.echo("\n\n".join([*blocks, *map(_escaped, (*_footnotes(found), *notes, *warnings))]))
+
+
+def remarks_on(found: Report, threshold: float) -> list[str]:
+    remarks = _comparison_notes(found.comparison, threshold) if found.comparison else []
+    for key, change in sorted(found.changes.items()):
+        if why := _WHY_NOT_FIXED.get(change.outcome):
+            changed = f"The limit of {key.path} changed at {timestamp(change.changed_at)}"
+            remarks.append(f"{changed}, but {why.format(ratio=percent(change.after.ratio))}.")
+    return remarks
+
+
+def gap_notes(found: Report) -> list[str]:
+    notes = coverage_notes(found.data)
+    if names := ", ".join(found.clusters_without_daemon):
+        notes.append(
+            f"These clusters have no daemon and are left out: {names}. "
+            "--cluster NAME reports on one from cAdvisor."
+        )
+    return notes
+
+
+def _nothing_found(found: Report) -> str:
+    coverage = found.data.overall
+    since = format_duration(round(coverage.asked.end - coverage.asked.start, 3))
+    if found.complete:
+        return f"No workload was throttled in the last {since}."
+    covered = f"{rounded(coverage.seconds)} of the last {since}"
+    return f"No throttling was found in the data for {covered}, but it is incomplete."
+
+
+def _footnotes(found: Report) -> Iterator[str]:
+    if any(row.present_below_min_rate and not row.fixed for row in found.rows):
+        yield "* Too few throttled periods to alert: it is nearly idle, or has just started."
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<|&~$@])", r"\\\1", printable(text))
+
+
+def _tables(found: Report) -> Iterator[tuple[Sequence[Column], list[list[str]]]]:
+    if rows := [row for row in found.rows if not row.fixed]:
+        if found.comparison:
+            yield _CADVISOR_COLUMNS, list(map(_cadvisor_cells, rows))
+        else:
+            yield _COLUMNS, list(map(_cells, rows))
+    if fixed := [row.key for row in found.rows if row.fixed]:
+        yield _FIXED_COLUMNS, [_fixed_cells(key, found.changes[key]) for key in fixed]
+
+
+def _cells(row: Row) -> list[str]:
+    def change(present: float | None, advised: float | None, sign: str = "") -> str:
+        higher = advised and present and advised > present
+        return f"{cores(present)} -> {sign}{cores(advised)}" if higher else cores(present)
+
+    if row.present_ratio is None:
+        now = "?" if row.running is None else "gone"
+    else:
+        now = percent(row.present_ratio) + ("*" if row.present_below_min_rate else "")
+    bound = "<=" if row.advised_limit_is_upper_bound else ""
+    step = " (step)" if row.advised_limit_is_next_step else ""
+    return [
+        row.key.path,
+        row.key.kind or "-",
+        row.container or "(pod)",
+        format_duration(row.throttled_seconds) if row.throttled_seconds else "new",
+        str(row.most_pods),
+        percent(row.peak_ratio),
+        now,
+        row.cause or "-",
+        change(row.request_cores, row.advised_request_cores),
+        change(row.limit_cores, row.advised_limit_cores, bound) + step,
+        _delay_cell(row.delay_seconds),
+    ]
+
+
+def _cadvisor_cells(row: Row) -> list[str]:
+    cells = zip(_COLUMNS, _cells(row), strict=True)
+    if row.would_alert:
+        fires = "both" if row.cpu_throttling_high_would_alert else OURS
+    else:
+        fires = MIXINS if row.cpu_throttling_high_would_alert else "neither"
+    return [*(cell for column, cell in cells if column.title not in _WITHOUT_DAEMON), fires]
+
+
+def _delay_cell(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds * 1000:.0f}ms"
 
 
-def fixed_cells(key: WorkloadKey, change: Change) -> list[str]:
+def _fixed_cells(key: WorkloadKey, change: Verdict) -> list[str]:
     def both(cell: Callable[[Figures], str]) -> str:
         before, after = cell(change.before), cell(change.after)
         return before if before == after else f"{before} -> {after}"
@@ -51,7 +170,7 @@ def fixed_cells(key: WorkloadKey, change: Change) -> list[str]:
         timestamp(change.changed_at),
         both(lambda side: cores(side.limit_cores) if side.limit_cores else "none"),
         both(lambda side: percent(side.ratio)),
-        both(lambda side: delay_cell(side.delay_seconds) if side.delay_seconds else "none")
+        both(lambda side: _delay_cell(side.delay_seconds) if side.delay_seconds else "none")
         if change.before.delay_seconds
         else "-",
         both(lambda side: cores(side.requested_cores)),
@@ -59,50 +178,7 @@ def fixed_cells(key: WorkloadKey, change: Change) -> list[str]:
     ]
 
 
-def change_notes(changes: Mapping[WorkloadKey, Change]) -> list[str]:
-    return [
-        f"The limit of {key.path} changed at {timestamp(change.changed_at)}, but "
-        f"{why.format(ratio=percent(change.after.ratio))}."
-        for key, change in sorted(changes.items())
-        if (why := _WHY_NOT_FIXED.get(change.outcome))
-    ]
-
-
-def change_json(key: WorkloadKey, change: Change) -> dict[str, Any]:
-    return key.document() | {
-        "container": change.container or None,
-        "changed_at": timestamp(change.changed_at),
-        "outcome": change.outcome.value,
-        "before": change.before._asdict(),
-        "after": change.after._asdict(),
-    }
-
-
-def change_values(change: Change | None) -> list[object]:
-    """In the order of CHANGE_FIELDS."""
-    if change is None:
-        return [None] * len(CHANGE_FIELDS)
-    return [timestamp(change.changed_at), change.outcome.value, *change.before, *change.after]
-
-
-def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    alerts = {
-        alert: {
-            "for_seconds": FOR_SECONDS[alert],
-            "workload_count": len(firing),
-            "pod_count": sum(map(len, firing.values())),
-            "workloads": list(map(WorkloadKey.document, sorted(firing))),
-        }
-        for alert, firing in comparison.firing.items()
-    }
-    return {
-        "alerts": alerts,
-        "guessed_workloads": list(map(WorkloadKey.document, sorted(comparison.guessed))),
-        "has_pod_cgroups": comparison.has_pod_cgroups,
-    }
-
-
-def comparison_notes(comparison: Comparison, threshold: float) -> list[str]:
+def _comparison_notes(comparison: Comparison, threshold: float) -> list[str]:
     def fired(alert: str, condition: str, other: str) -> str:
         firing = comparison.firing[alert]
         pods = counted(sum(map(len, firing.values())), "pod")
