@@ -10,7 +10,7 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.support.daemon import run
-from tests.support.pods import container_path, raw_pod, write_pods
+from tests.support.pods import container_path, raw_pod, resources, write_pods
 from tests.support.programs import eventually, get
 from tests.web import full_node as node
 from tests.web.browser import PLAIN_HOST, chromium, copied, new_page
@@ -172,6 +172,7 @@ def test_each_cause_leads_with_the_verdict_and_says_what_explain_says(page, serv
         shown[pod] = page.locator("#pod").inner_text()
         said = page.locator("#verdict, .meaning, .warning, summary").all_text_contents()
         printed = " ".join(run("explain", pod, "--url", server.url).stdout.split())
+        printed = printed.replace("Warning: ", "")  # the page has a fix's warnings in one box
         assert [each for each in said if re.sub(r"^\d\. ", "", each) not in printed] == []
 
     assert all(MEANINGS[cause] in shown[pod] for cause, pod in CAUSES.items())
@@ -199,23 +200,20 @@ def test_the_advised_figure_is_what_the_open_patch_sets(page, visit, pod):
     [container] = patch["spec"]["template"]["spec"]["containers"]
     kind = "requests" if pod == node.CONTENTION else "limits"
     assert listed == container["resources"][kind]["cpu"]
+    expect(page.locator("details[open] .unchecked")).to_contain_text("autoscalers")
     assert large_figure(page, "Advised").inner_text().splitlines()[0] == listed
 
 
-def test_a_refused_fix_gives_no_figure_and_what_is_not_checked_is_by_the_command(
-    page, server, visit
-):
+def test_a_refused_fix_gives_no_figure(page, server, visit):
     pod = detail(server, node.BURSTY)
     for fix in pod["containers"][0]["ways_out"]:
         fix["advised"] = fix["action"] == "remove_limit"
-    pod["words"]["fixes"][0]["not_checked"] = "Not checked: the moon."
 
     with page.route("**/api/v1/pods/**", lambda route: route.fulfill(json=pod)):
         visit(node.BURSTY)
 
         expect(large_figure(page, "Advised")).to_have_text("see fixes")
         expect(page.locator("figure", has_text="What if")).not_to_contain_text("Advised")
-        expect(page.locator("details[open]")).to_contain_text("the moon")
 
 
 def test_an_always_throttled_pod_has_the_delay_that_top_shows(page, server, visit):
@@ -239,6 +237,20 @@ def test_a_healthy_pod_is_advised_no_change(page, server, visit):
     turn_to(page, node.CALM)
     expect(large_figure(page, "Advised")).to_have_text(re.compile("^no change"))
     expect(page.locator("details")).to_have_count(0)
+
+
+def test_before_the_first_profile_there_is_no_advice(page, visit, tree, serve, tmp_path):
+    pods = write_pods(tmp_path / "pods.json", raw_pod("web", {"app": resources("100m", "200m")}))
+    tree.add(container_path("web"), 200)
+    options = "--path.pods", pods, "--sample.window=10s", "--trace.budget=0"
+    with tree.bursting(container_path("web")):
+        visit(url=serve("--path.cgroup", tree.root, *options).url)
+        expect(row(page, "shop/web").locator("td.advised")).to_have_text("none yet")
+        turn_to(page, "shop/web")
+
+        expect(large_figure(page, "Advised")).to_have_text("none yet")
+        expect(page.locator("#fixes")).to_contain_text("no advice yet")
+        assert not re.search("remove|raise|needs more", page.locator("#pod").inner_text(), re.I)
 
 
 def test_the_period_plot_is_labelled_and_gives_values(page, server, visit):

@@ -69,7 +69,8 @@ export function advised(pod) {
   const lead = leadOf(pod), fix = advisedFix(lead);
   if (fix?.action === "raise_request") return { cores: fix.request_cores, text: cpu(fix.request_cores), note: "as its request" };
   if (fix) {
-    const notes = [fix.limit_is_next_step && "next step", lead.advice?.caveats.length && "low confidence"];
+    const { caveats, is_first_estimate: first } = lead.advice ?? {};
+    const notes = [fix.limit_is_next_step && "next step", first && "first estimate", caveats?.length && "low confidence"];
     return { cores: fix.limit_cores, text: cpu(fix.limit_cores), note: notes.filter(Boolean).join(", ") };
   }
   if (hasFixes(pod)) return { text: "see fixes" };

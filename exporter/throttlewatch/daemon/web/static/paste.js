@@ -80,6 +80,6 @@ export function pasteView(pod, state) {
     h("h2", {}, fixes.length || waiting ? "Fixes" : "Commands"),
     waiting && h("p", {}, "There is no advice yet.", leadOf(pod).advice?.limit_above_cores && FIRST_PROFILE),
     fixes.map((fix, index) => fixView(fix, index, pod, state)),
-    fixes.length && h("p", { class: "scope" }, "These values cover the replicas on this node only, and know of no HPA and no manager such as Helm or Argo CD."),
+    fixes.length && h("p", { class: "scope" }, "These values cover the replicas on this node only, and know of no manager such as Helm or Argo CD."),
     commands(pod.words, state));
 }
