@@ -109,7 +109,7 @@ def test_these_are_all_the_loops_and_nothing_else_starts_a_thread_or_a_task(node
     ours = [name for name in modules if name.startswith("throttlewatch.")]
     found = [name for name in ours if starting.search(Path(find_spec(name).origin).read_text())]
     # A login is one shared request, whose failure reaches the loops that await it.
-    assert sorted(found) == ["throttlewatch.kube.auth.credential", "throttlewatch.runtime.loops"]
+    assert sorted(found) == ["throttlewatch.runtime.login", "throttlewatch.runtime.loops"]
 
 
 @pytest.mark.parametrize("loop", [loop for loop in LOOPS if loop != "worker"])
