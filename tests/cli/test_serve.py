@@ -148,4 +148,4 @@ def test_the_daemon_imports_nothing_that_only_commands_need():
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
     assert "throttlewatch.daemon" in loaded
-    assert not loaded & {"rich", "throttlewatch.audit", "throttlewatch.history", "pydantic"}
+    assert not loaded & {"throttlewatch.audit", "throttlewatch.history", "pydantic"}

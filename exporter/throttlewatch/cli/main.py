@@ -13,7 +13,6 @@ from throttlewatch.errors import UserError
 from throttlewatch.text import printable
 
 _COMMANDS = ("top", "explain", "report", "plan", "audit", "serve", "record", "demo", "completion")
-_CA_FILE = "SSL_CERT_FILE"
 
 
 class _Commands(click.Group):
@@ -25,36 +24,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        _import_structlog_alone()
-        if cmd_name == "serve":
-            _import_aiohttp_without_certificates()
         module = importlib.import_module(f"throttlewatch.cli.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
-
-
-def _import_structlog_alone() -> None:
-    """Where they are installed it would load these, 5 MiB, for features that we do not use."""
-    spared = [name for name in ("rich", "greenlet") if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(spared))  # type: ignore[arg-type]
-    try:
-        importlib.import_module("structlog")
-    finally:
-        for name in spared:
-            del sys.modules[name]
-
-
-def _import_aiohttp_without_certificates() -> None:
-    """It would load the system's CAs, 2 MiB. Each of the daemon's connections brings its own."""
-    before = os.environ.get(_CA_FILE)
-    os.environ[_CA_FILE] = os.devnull
-    try:
-        importlib.import_module("aiohttp")
-    finally:
-        if before is None:
-            del os.environ[_CA_FILE]
-        else:
-            os.environ[_CA_FILE] = before
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

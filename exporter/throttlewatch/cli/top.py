@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from throttlewatch.api.listing import Wanted
-from throttlewatch.api.schema import Pod
+from throttlewatch.api.schema import Pod, to_json
 from throttlewatch.cli.options.common import Parsed, duration
 from throttlewatch.cli.options.source import SourceOptions, source_options
 from throttlewatch.cli.render.rows import (
@@ -30,7 +30,6 @@ from throttlewatch.cli.render.table import (
     workload_lines,
 )
 from throttlewatch.cli.render.terminal import console, plain, progress_bar, stacked
-from throttlewatch.cli.top_json import packed, print_listing
 from throttlewatch.client.sources import ClusterSource, Gaps, Source
 from throttlewatch.daemon.local import MonitorSource
 from throttlewatch.errors import UserError
@@ -46,7 +45,7 @@ _LINES_AT_A_TIME = 200
 class _Ranking(NamedTuple):
     rows: list[Row]
     workloads: list[Replicas] | None  # in the view by workload
-    documents: list[bytes]  # one for each row, for the JSON
+    documents: list[Pod]  # only for the JSON
     gaps: Gaps
 
     @property
@@ -110,16 +109,16 @@ def top(
     configure_logs("error" if live else "warning")
 
     async def ranked(source: Source, wanted: Wanted) -> _Ranking:
-        found: list[tuple[Row, bytes]] = []
+        found: list[tuple[Row, Pod | None]] = []
 
         def take(pod: Pod) -> None:
-            found.append((row_of(pod), packed(pod) if output == "json" else b""))
+            found.append((row_of(pod), pod if output == "json" else None))
 
         gaps = await source.scan(wanted, take)
         found.sort(key=lambda each: ORDERS[sort](each[0]))
         rows = with_recommendations([row for row, _ in found])
         workloads = by_workload(rows, sort) if by == "workload" else None
-        return _Ranking(rows, workloads, [document for _, document in found], gaps)
+        return _Ranking(rows, workloads, [pod for _, pod in found if pod], gaps)
 
     async def run() -> None:
         async with SourceOptions(**options).open(live) as source:
@@ -154,8 +153,10 @@ def _nothing(source: Source, wanted: Wanted) -> str:
     where += f" on node {wanted.node}" if wanted.node else ""
     if wanted.selector.text:
         return f"No running pod matches {wanted.selector.text}{where}."
-    if where:
-        return f"No running pods{where}.{' Try -A.' * bool(wanted.namespace)}"
+    if wanted.namespace:
+        return f"No running pods{where}. Try -A."
+    if wanted.node:
+        return f"No running pods{where}."
     if isinstance(source, MonitorSource):
         return "This machine has no pods and no CPU limits. For a cluster, give --kubeconfig."
     return "No running pods."
@@ -172,7 +173,7 @@ def _warnings(gaps: Gaps) -> list[str]:
 def _print(out: Console, ranking: _Ranking, output: str, nothing: str) -> None:
     pods, errors, warnings = ranking.rows, console(stderr=True), _warnings(ranking.gaps)
     if output == "json":
-        print_listing(ranking.documents, ranking.workloads, ranking.gaps)
+        click.echo(to_json(_listing(ranking), indent=2))
     elif pods:
         lines = ranking.lines(out)
         while some := list(itertools.islice(lines, _LINES_AT_A_TIME)):
@@ -187,12 +188,44 @@ def _print(out: Console, ranking: _Ranking, output: str, nothing: str) -> None:
         raise UserError("no daemon gave any pods; see the nodes above")
 
 
+def _listing(ranking: _Ranking) -> dict[str, Any]:
+    gaps = ranking.gaps
+    listing: dict[str, Any] = {
+        "pods": ranking.documents,
+        "unreachable": [{"node": node, "error": cause} for node, cause in gaps.silent.items()],
+        "problems": [{"node": node, **vars(problem)} for node, problem in gaps.problems],
+    }
+    if ranking.workloads is not None:
+        listing["workloads"] = [_workload(each) for each in ranking.workloads]
+    return listing
+
+
+def _workload(replicas: Replicas) -> dict[str, Any]:
+    worst = replicas.worst
+    return {
+        "namespace": worst.namespace,
+        "workload_kind": worst.workload_kind,
+        "workload": worst.workload,
+        "pods": replicas.pods,
+        "throttled_pods": replicas.throttled,
+        "undecided_pods": replicas.undecided,
+        "worst_pod": worst.pod,
+        "container": worst.container,
+        "throttle_ratio": worst.shown_ratio,
+        "cause": worst.cause,
+        "advice": worst.advice,
+        "advised_limit_cores": worst.recommended.limit_cores if worst.recommended else None,
+        "advised_limit_is_next_step": bool(worst.recommended and worst.recommended.is_next_step),
+    }
+
+
 def _screen(out: Console, ranking: _Ranking, nothing: str, status: str) -> Text:
     pods, shown, warnings = ranking.rows, ranking.shown, _warnings(ranking.gaps)
     throttled = sum(pod.throttled for pod in pods)
     undecided = sum(pod.status in UNDECIDED for pod in pods)
     summary = f"{time.strftime('%H:%M:%S')}  {throttled} of {len(pods)} pods throttled"
-    summary += f", {undecided} not known yet" * bool(undecided)
+    if undecided:
+        summary += f", {undecided} not known yet"
     lines = [plain(status, "red") if status else plain(f"{summary}. Ctrl-C quits.")]
     lines += [plain(line, "yellow") for line in warnings[:_WARNING_LINES]]
     if more := warnings[_WARNING_LINES:]:

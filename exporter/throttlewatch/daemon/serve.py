@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 import structlog
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from throttlewatch import __version__
 from throttlewatch.cgroup.kernel import Kernel
@@ -27,7 +27,6 @@ from throttlewatch.daemon.web.api import add_api
 from throttlewatch.daemon.web.catalogue import groups_left_out
 from throttlewatch.daemon.web.encoder import Encoder
 from throttlewatch.daemon.web.page import add_page
-from throttlewatch.daemon.web.process import ProcessCollector
 from throttlewatch.daemon.web.scrapes import Metrics
 from throttlewatch.daemon.web.selfmetrics import (
     AlertCollector,
@@ -144,7 +143,7 @@ async def serving(
     registry.register(AlertCollector(alerter))
     if inputs.watch:
         registry.register(ApiCollector(inputs.watch))
-    registry.register(ProcessCollector())
+    ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
     left_out = groups_left_out(settings.metrics_disable, settings.metrics_lean)
