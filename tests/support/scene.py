@@ -19,7 +19,7 @@ from throttlewatch.cgroup.readings import (
     Readings,
     Tick,
 )
-from throttlewatch.daemon.web.selfmetrics import SamplerCollector
+from throttlewatch.daemon.web.selfmetrics import Collector, sampler_metrics
 from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.names import Names
@@ -141,7 +141,6 @@ class Scene:
 
     def scrape(self):
         registry = CollectorRegistry()
-        collector = SamplerCollector(self, self.monitor)
-        collector._started_at = EPOCH + self._daemon_started_at
-        registry.register(collector)
+        started_at = EPOCH + self._daemon_started_at
+        registry.register(Collector(lambda: sampler_metrics(self, self.monitor, started_at)))
         return scrape(self.monitor, generate_latest(registry))

@@ -71,18 +71,16 @@ def _period_count(fields: dict[bytes, bytes], key: bytes) -> int:
 
 def throttling(fields: dict[bytes, bytes]) -> tuple[int, int, float]:
     """Return periods, throttled periods and throttled seconds from either version's cpu.stat."""
-    if b"throttled_time" in fields:
-        seconds = field(fields, b"throttled_time") / 1e9
-    else:
-        seconds = field(fields, b"throttled_usec") / 1e6
+    seconds = _throttled_seconds(fields)
     return _period_count(fields, b"nr_periods"), _period_count(fields, b"nr_throttled"), seconds
 
 
 def held_seconds(data: bytes) -> float | None:
     """Parse cpu.stat.local, which is empty where the cpu controller is off."""
-    if not data:
-        return None
-    fields = keyed(data)
+    return _throttled_seconds(keyed(data)) if data else None
+
+
+def _throttled_seconds(fields: dict[bytes, bytes]) -> float:
     if b"throttled_time" in fields:
         return field(fields, b"throttled_time") / 1e9
     return field(fields, b"throttled_usec") / 1e6

@@ -61,16 +61,12 @@ class V1:
         return CpuWaits(held, *files.detail(unified, "cpu.pressure", parse.pressure) or ())
 
     def memory(self, files: SlowFiles) -> Memory:
-        directory, unified = (
-            files.directory_in(self._memory),
-            files.directory_in(self._memory_pressure),
-        )
+        directory = files.directory_in(self._memory)
+        unified = files.directory_in(self._memory_pressure)
         usage = files.usage(directory, "memory.usage_in_bytes")
         some, full = files.detail(unified, "memory.pressure", parse.pressure) or (None, None)
-        limit, unlimited = files.often(directory, "memory.limit_in_bytes", parse.memory_max) or (
-            None,
-            False,
-        )
+        maximum = files.often(directory, "memory.limit_in_bytes", parse.memory_max)
+        limit, unlimited = maximum or (None, False)
         inactive = files.often(directory, "memory.stat", _inactive_file)
         return Memory(
             usage_bytes=usage,

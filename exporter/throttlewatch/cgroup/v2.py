@@ -57,10 +57,8 @@ class V2:
         directory = self._root + files.cgroup.path
         limit, unlimited = files.leading(directory, "memory.max", parse.memory_max) or (None, False)
         usage = files.usage(directory, "memory.current")
-        oom_incidents, high_events = files.often(directory, "memory.events", _events) or (
-            None,
-            None,
-        )
+        events = files.often(directory, "memory.events", _events)
+        oom_incidents, high_events = events or (None, None)
         some, full = files.detail(directory, "memory.pressure", parse.pressure) or (None, None)
         inactive = files.often(directory, "memory.stat", _inactive_file)
         return Memory(

@@ -8,11 +8,12 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple
 
 import structlog
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
 from throttlewatch import __version__
 from throttlewatch.cgroup.kernel import Kernel
@@ -23,17 +24,12 @@ from throttlewatch.daemon.alerting.condition import Condition
 from throttlewatch.daemon.alerting.events import Events
 from throttlewatch.daemon.alerting.state import AlertState
 from throttlewatch.daemon.settings import Settings
+from throttlewatch.daemon.web import selfmetrics
 from throttlewatch.daemon.web.api import add_api
 from throttlewatch.daemon.web.catalogue import groups_left_out
 from throttlewatch.daemon.web.encoder import Encoder
 from throttlewatch.daemon.web.page import add_page
 from throttlewatch.daemon.web.scrapes import Metrics
-from throttlewatch.daemon.web.selfmetrics import (
-    AlertCollector,
-    ApiCollector,
-    LoopCollector,
-    SamplerCollector,
-)
 from throttlewatch.daemon.web.server import Address, listening, make_app
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client.api import Api, in_cluster
@@ -137,12 +133,17 @@ async def serving(
     budget = ProfilingBudget(settings.trace_budget, settings.trace_rest)
     monitor = Monitor(settings.policy, budget, BackgroundFitter(supervisor.thread("profiles")))
     alerter, worker = _alerter(settings, inputs), Worker(supervisor)
+    started_at = time.time()
+
+    def own_metrics() -> Iterator[Metric]:
+        yield from selfmetrics.loop_metrics(supervisor, log_output)
+        yield from selfmetrics.sampler_metrics(inputs.source, monitor, started_at)
+        yield from selfmetrics.alert_metrics(alerter)
+        if inputs.watch:
+            yield from selfmetrics.api_metrics(inputs.watch)
+
     registry = CollectorRegistry()
-    registry.register(LoopCollector(supervisor, log_output))
-    registry.register(SamplerCollector(inputs.source, monitor))
-    registry.register(AlertCollector(alerter))
-    if inputs.watch:
-        registry.register(ApiCollector(inputs.watch))
+    registry.register(selfmetrics.Collector(own_metrics))
     ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None

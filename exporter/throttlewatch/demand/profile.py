@@ -35,7 +35,7 @@ class Subject(NamedTuple):
 
     @property
     def limit_cores(self) -> float | None:
-        return self.quota_seconds and self.quota_seconds / self.period_seconds
+        return self.quota_seconds / self.period_seconds if self.quota_seconds else None
 
 
 class Bursts(NamedTuple):
@@ -108,9 +108,10 @@ def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = Non
     )
     share = percent(timeline.waited / timeline.seconds)
     waited = f"The node was busy: it waited for a CPU {share} of the time"
+    hides_threads = f"{waited}, which hides how many threads it runs."
     if hidden > _MOST_HIDDEN:
-        threads = [f"{waited}, which hides how many threads it runs."] * contended
-        return profile._replace(demand_hidden=True, caveats=(*profile.caveats, *threads))
+        caveats = (*profile.caveats, hides_threads) if contended else profile.caveats
+        return profile._replace(demand_hidden=True, caveats=caveats)
     profile = profile._replace(request_cores=_request(timeline))
     if not timeline.mean_cores or (subject.throttled and len(backlogs) < _FEWEST_BACKLOGS):
         return profile
@@ -118,7 +119,7 @@ def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = Non
     if contended and hidden > _MOST_HIDDEN_ON_A_BUSY_NODE:
         caveat = f"{waited}, which hides most of its bursts."
     elif contended and (profile.limit_cores or 0) > timeline.parallelism:
-        caveat = f"{waited}, which hides how many threads it runs."
+        caveat = hides_threads
     else:
         return profile
     return profile._replace(caveats=(*profile.caveats, caveat))

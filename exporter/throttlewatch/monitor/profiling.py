@@ -75,10 +75,8 @@ class Profiler:
         if series.limit != (subject.quota_seconds, subject.period_seconds):
             return
         if job.ends_turn:
-            before = series.profile and series.profile.limit_cores
-            series.turns.jumped = bool(
-                before and (profile.limit_cores or 0) > _NEW_HIGH**2 * before
-            )
+            before = (series.profile and series.profile.limit_cores) or math.inf
+            series.turns.jumped = (profile.limit_cores or 0) > _NEW_HIGH**2 * before
         series.profile = steadied(series.profile, profile)
         if job.ends_turn and profile.evidence and not profile.caveats:
             series.turns.evidence = profile.evidence
@@ -141,28 +139,18 @@ class Profiler:
         return now - turn.began_at >= length or turn.trace.full
 
     def _make_room(self, needed: float, now: float) -> None:
-        for turn in reversed(list(self._turns.values())):
-            if (
-                not turn.candidate.subject.throttled
-                and self._used() + needed > self._budget.at_once
-            ):
+        for turn in reversed(self._turns_of(throttled=False)):
+            if self._used() + needed > self._budget.at_once:
                 self._end(turn, now)
 
     def _rotate(self, calm: Iterable[Candidate], now: float) -> None:
-        of_throttled = sum(
-            _cost(t.candidate) for t in self._turns.values() if t.candidate.subject.throttled
-        )
-        most = min(
-            self._budget.at_once, of_throttled + math.ceil(_CALM_SHARE * self._budget.at_once)
-        )
+        budget = self._budget.at_once
+        of_throttled = sum(_cost(turn.candidate) for turn in self._turns_of(throttled=True))
+        most = min(budget, of_throttled + math.ceil(_CALM_SHARE * budget))
         if self._used() + 1 > most + 1e-6:
             return
-        free = (
-            each
-            for each in calm
-            if each.series not in self._turns and each.series not in self._throttled
-        )
-        due = [each for each in free if self._calm_is_due(each, now)]
+        taken = self._turns.keys() | self._throttled
+        due = [each for each in calm if each.series not in taken and self._calm_is_due(each, now)]
         # A peak passes, so it cannot wait for its place in the round.
         due.sort(key=lambda c: (not _at_a_new_high(c, now), c.series.turns.began_at, -c.severity))
         self._begin_those_that_fit(due, most, now)
@@ -196,27 +184,26 @@ class Profiler:
         return 0
 
     def _begin(self, candidate: Candidate, now: float, crowded: bool) -> None:
-        series, turns, throttled = (
-            candidate.series,
-            candidate.series.turns,
-            candidate.subject.throttled,
-        )
-        turns.began_at = now
+        series, throttled = candidate.series, candidate.subject.throttled
+        series.turns.began_at = now
         in_a_hurry = not _answered(series) if throttled else not series.profile and not crowded
         fit_at = list(_FIRST_FITS_SECONDS) if in_a_hurry else []
         self._turns[series] = _Turn(candidate, now, Trace(candidate.subject.period_seconds), fit_at)
 
     def _end(self, turn: _Turn, now: float) -> None:
-        series = turn.candidate.series
+        series, throttled = turn.candidate.series, turn.candidate.subject.throttled
         del self._turns[series]
         series.turns.ended_at = now
         # A calm turn that was cut short knows less than the profile that it would replace.
-        whole = turn.candidate.subject.throttled or turn.trace.seconds >= SETTLED_SECONDS
-        if whole and (turn.candidate.subject.throttled or series not in self._throttled):
+        whole = turn.trace.seconds >= SETTLED_SECONDS and series not in self._throttled
+        if throttled or whole:
             self._ask_for_fit(turn, ends_turn=True)
             is_peak = _at_a_new_high(turn.candidate, now) or not series.turns.peak_cores
-            if is_peak and not turn.candidate.subject.throttled:
+            if is_peak and not throttled:
                 series.turns.peak_cores, series.turns.peak_at = turn.candidate.severity, now
+
+    def _turns_of(self, throttled: bool) -> list[_Turn]:
+        return [t for t in self._turns.values() if t.candidate.subject.throttled == throttled]
 
     def _used(self) -> float:
         return sum(_cost(turn.candidate) for turn in self._turns.values())

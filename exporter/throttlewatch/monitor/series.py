@@ -1,7 +1,7 @@
 """The state behind each series, which outlives the cgroups that feed it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from throttlewatch.cgroup.layout import container_id_at
 from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Readings
@@ -23,30 +23,24 @@ _MOST_STARTS = 32
 _ABOVE_REQUEST, _NOISE_CORES = 1.1, 0.005
 
 
+@dataclass(slots=True, eq=False)
 class Meter:
     """Follows one cgroup's counters from sample to sample."""
 
-    __slots__ = (
-        "cgroup",
-        "counted",
-        "last_throttled",
-        "lost_at",
-        "readings",
-        "series",
-        "waited",
-        "waited_at",
-    )
+    cgroup: Cgroup
+    readings: Readings = _UNREAD
+    counted: CpuCounters = _UNREAD.counters
+    lost_at: float | None = None  # the last good sample, while counters are unreadable
+    last_throttled: tuple[float, CpuCounters] | None = None
+    waited: float | None = None
+    waited_at: float = 0.0
+    series: "Series | None" = None
 
-    def __init__(self, cgroup: Cgroup) -> None:
-        self.cgroup = cgroup
-        self.readings = _UNREAD
+    def __post_init__(self) -> None:
+        self.waited_at = self.cgroup.found_at
         # What a cgroup counted before we started is a baseline, not part of any window.
-        self.counted = _ZERO if cgroup.born_watched else CpuCounters()
-        self.lost_at: float | None = None  # the last good sample, while counters are unreadable
-        self.last_throttled: tuple[float, CpuCounters] | None = None
-        self.waited = 0.0 if cgroup.born_watched else None
-        self.waited_at = cgroup.found_at
-        self.series: Series | None = None
+        if self.cgroup.born_watched:
+            self.counted, self.waited = _ZERO, 0.0
 
     def advance(self, before: Readings, since: float, now: float) -> None:
         """Add what changed from `before` to its series."""
@@ -135,44 +129,26 @@ class Turns:
     jumped: bool = False  # the last one needed far more than the one before
 
 
+@dataclass(slots=True, eq=False)
 class Series:
     """What is remembered of one container, or of a pod's own cgroup."""
 
-    __slots__ = (
-        "drift",
-        "earlier_run",
-        "last_meter",
-        "limit",
-        "limit_since",
-        "meter",
-        "meters",
-        "new_usage",
-        "oom",
-        "profile",
-        "starts",
-        "throttled_at",
-        "turns",
-        "vacated_at",
-        "waiting",
-        "window",
-    )
-
-    def __init__(self, window: float, now: float) -> None:
-        self.window = Window(window, now)
-        self.waiting: SlidingSums | None = None  # seconds of CPU PSI, where there is PSI
-        self.oom = OomLedger()
-        self.drift = DriftClock()
-        self.meters: list[Meter] = []  # the paths at which its cgroup is visible
-        self.meter: Meter | None = None  # the one that counts
-        self.last_meter: Meter | None = None  # while it has none
-        self.vacated_at = now
-        self.throttled_at = self.limit_since = -math.inf
-        self.limit: tuple[float | None, float] | None = None  # the CFS quota and period
-        self.profile: Profile | None = None
-        self.turns = Turns()
-        self.new_usage = 0.0  # in the frame that is being folded
-        self.starts: tuple[float, ...] = ()  # Unix times, by the pod's status
-        self.earlier_run: Run | None = None
+    window: Window
+    vacated_at: float
+    waiting: SlidingSums | None = None  # seconds of CPU PSI, where there is PSI
+    oom: OomLedger = field(default_factory=OomLedger)
+    drift: DriftClock = field(default_factory=DriftClock)
+    meters: list[Meter] = field(default_factory=list)  # the paths at which its cgroup is visible
+    meter: Meter | None = None  # the one that counts
+    last_meter: Meter | None = None  # while it has none
+    throttled_at: float = -math.inf
+    limit: tuple[float | None, float] | None = None  # the CFS quota and period
+    limit_since: float = -math.inf
+    profile: Profile | None = None
+    turns: Turns = field(default_factory=Turns)
+    new_usage: float = 0.0  # in the frame that is being folded
+    starts: tuple[float, ...] = ()  # Unix times, by the pod's status
+    earlier_run: Run | None = None
 
     def note_limit(self, now: float) -> None:
         """Advice starts afresh after a change."""
@@ -184,11 +160,8 @@ class Series:
         if (quota, period) != self.limit and not awaited:
             if self.limit:
                 self.limit_since = now
-                self.forget_profile()
+                self.profile = self.turns.evidence = None
             self.limit = quota, period
-
-    def forget_profile(self) -> None:
-        self.profile = self.turns.evidence = None
 
     def note_starts(self, container: Container) -> None:
         if new := {container.started_at, container.previous_started_at} - {None, *self.starts}:
@@ -227,34 +200,22 @@ class Series:
             self.waiting.absorb(other.waiting)
 
 
+@dataclass(slots=True, eq=False)
 class PodSeries:
     """What is remembered of one pod."""
 
-    __slots__ = (
-        "compared_with",
-        "containers",
-        "excess",
-        "named",
-        "oom",
-        "oom_kills",
-        "own",
-        "request_cores",
-        "spec_missing_since",
-        "throttled_at",
-    )
-
-    def __init__(self, named: NamedPod, window: float, now: float) -> None:
-        self.named = named
-        self.own = Series(window, now)
-        self.containers: dict[str, Series] = {}
-        self.oom = OomLedger(runs=64)  # by id, so a kill seen before the name arrived counts once
-        self.oom_kills: int | None = None
-        self.spec_missing_since = now
-        self.throttled_at = -math.inf  # any of its cgroups
-        self.compared_with: object = None  # for drift; None once its spec or its files have changed
-        self.request_cores: float | None = None
-        # CPU seconds beyond its request, and the wall time in which it used them.
-        self.excess: SlidingSums | None = None
+    named: NamedPod
+    own: Series
+    spec_missing_since: float
+    containers: dict[str, Series] = field(default_factory=dict)
+    # By id, so that a kill seen before the name arrived counts once.
+    oom: OomLedger = field(default_factory=lambda: OomLedger(runs=64))
+    oom_kills: int | None = None
+    throttled_at: float = -math.inf  # any of its cgroups
+    compared_with: object = None  # for drift; None once its spec or its files have changed
+    request_cores: float | None = None
+    # CPU seconds beyond its request, and the wall time in which it used them.
+    excess: SlidingSums | None = None
 
     def all_series(self) -> list[Series]:
         return [self.own, *self.containers.values()]

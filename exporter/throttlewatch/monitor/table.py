@@ -5,6 +5,7 @@ from itertools import compress
 from operator import is_not
 
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings
+from throttlewatch.demand.window import Window
 from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.names import Names
 from throttlewatch.monitor.naming import NamedPod, is_named_by_id, name_cgroups
@@ -103,7 +104,7 @@ class SeriesTable:
             key = named.namespace, named.name
             # By UID, a pod keeps its windows when its name arrives.
             known = by_uid.get(named.cgroup_uid) if named.cgroup_uid else self._pods.get(key)
-            pods[key] = known or PodSeries(named, self._window, now)
+            pods[key] = known or PodSeries(named, self._new_series(now), now)
             self._attach(pods[key], named, now)
         for pod in set(self.pods) - set(pods.values()):
             for series in pod.all_series():
@@ -111,6 +112,9 @@ class SeriesTable:
         self._pods = pods
         self._pod_of = {series: pod for pod in self.pods for series in pod.all_series()}
         self._shared = [series for series in self._pod_of if len(series.meters) > 1]
+
+    def _new_series(self, now: float) -> Series:
+        return Series(Window(self._window, now), vacated_at=now)
 
     def _attach(self, pod: PodSeries, named: NamedPod, now: float) -> None:
         if pod.named.spec and not named.spec:
@@ -131,12 +135,12 @@ class SeriesTable:
             provisional = before.pop(old_name) if old_name else None
             if series and provisional:
                 series.absorb(provisional)
-            series = series or provisional or Series(self._window, now)
+            series = series or provisional or self._new_series(now)
             series.feed_from(meters, now)
             pod.containers[container.name] = series
         for declared in named.spec.containers if named.spec else ():
             if declared.name not in pod.containers and declared.name not in before:
-                before[declared.name] = Series(self._window, now)  # its status may tell of kills
+                before[declared.name] = self._new_series(now)  # its status may tell of kills
         for name, series in before.items():
             series.feed_from([], now)
             pod.containers[name] = series
