@@ -41,6 +41,8 @@ RUN python3 -m compileall -q -x '/(tests?|lib2to3|site-packages)/' \
 COPY --from=dependencies /opt/throttlewatch /opt/throttlewatch
 ENV PATH=/opt/throttlewatch/bin:/usr/local/bin:/usr/bin:/bin \
     THROTTLEWATCH_WEB_LISTEN_ADDRESS=:19847
+# Only one Python thread runs at a time, so a malloc arena for each would only keep more memory.
+ENV MALLOC_ARENA_MAX=1
 # Numeric, or the kubelet cannot verify runAsNonRoot.
 USER 65534:65534
 EXPOSE 19847

@@ -178,12 +178,13 @@ extraArgs: []
 env: {}
 
 # No CPU limit: a throttled sampler would be late exactly when it matters.
+# 110 pods take about 90Mi, with the kernel's memory for open files, and 160Mi under heavy churn.
 resources:
   requests:
     cpu: 25m
-    memory: 96Mi
+    memory: 128Mi
   limits:
-    memory: 192Mi
+    memory: 256Mi
 
 securityContext:
   runAsNonRoot: true
