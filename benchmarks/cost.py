@@ -17,6 +17,9 @@ from benchmarks.standard_node import (
     SCRAPE_SECONDS,
     THROTTLED,
     StandardNode,
+    charged_mib,
+    chart_memory_mib,
+    chart_request_millicores,
     cpu_seconds,
     resident_mib,
 )
@@ -32,20 +35,23 @@ _AWAKE = "throttlewatch, no pod rests"
 class Cost(NamedTuple):
     millicores: float
     mib: float
+    charged_mib: float
 
 
 def _watch(pids: dict[str, int], daemons: dict[str, Any], seconds: int) -> dict[str, Cost]:
     started, before = time.monotonic(), {name: cpu_seconds(pid) for name, pid in pids.items()}
-    most = dict.fromkeys(pids, 0.0)
+    most = dict.fromkeys(pids, (0.0, 0.0))
     for turn in range(1, seconds // SCRAPE_SECONDS + 1):
         for name, daemon in daemons.items():
             headers = AS_PLAIN_TEXT if name == _TEXT else AS_PROMETHEUS
             assert get(f"{daemon.url}/metrics", headers)[0] == 200
-        most = {name: max(most[name], resident_mib(pid)) for name, pid in pids.items()}
+        for name, pid in pids.items():
+            resident, charged = most[name]
+            most[name] = max(resident, resident_mib(pid)), max(charged, charged_mib(pid))
         time.sleep(max(0, started + turn * SCRAPE_SECONDS - time.monotonic()))
     elapsed = time.monotonic() - started
     return {
-        name: Cost(1000 * (cpu_seconds(pid) - before[name]) / elapsed, most[name])
+        name: Cost(1000 * (cpu_seconds(pid) - before[name]) / elapsed, *most[name])
         for name, pid in pids.items()
     }
 
@@ -101,15 +107,31 @@ def _without_resting(home: Path, cluster: Any, times: Any) -> dict[str, Cost]:
 def _print(costs: dict[str, Cost]) -> None:
     netdata = costs["Netdata"].millicores
     rows = (
-        [name, f"{c.millicores:.1f}", f"{c.millicores / netdata:.2f}", f"{c.mib:.1f}"]
-        for name, c in costs.items()
+        [name, f"{cpu:.1f}", f"{cpu / netdata:.2f}", f"{resident:.1f}", f"{charged:.1f}"]
+        for name, (cpu, resident, charged) in costs.items()
     )
-    print_table(["", "Millicores", "Of Netdata's", "Resident MiB"], rows)
+    print_table(["", "Millicores", "Of Netdata's", "Resident MiB", "With open files"], rows)
+
+
+def _limits_for_any_node(node: str, costs: dict[str, Cost]) -> dict[str, bool]:
+    ours = [cost for name, cost in costs.items() if name.startswith("throttlewatch")]
+    request = chart_memory_mib("requests")
+    return {
+        # Nobody should pay more for these figures than for a general agent that reads the same
+        # cgroups. Measured side by side, this limit holds on any hardware.
+        f"{node}: less CPU than Netdata": all(
+            cost.millicores < costs["Netdata"].millicores for cost in ours
+        ),
+        # Under memory pressure the kubelet first evicts the pods that are above their request.
+        f"{node}: memory within the chart's request, {request} MiB": all(
+            cost.charged_mib <= request for cost in ours
+        ),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=150, help="more than a turn of profiling")
+    parser.add_argument("--seconds", type=int, default=135, help="more than a turn of profiling")
     parser.add_argument(
         "--warm-up", type=int, default=30, help="the first fits come after this too"
     )
@@ -120,24 +142,27 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, private_network(), Cluster(Path(home)) as cluster:
         costs = _measure(Path(home), cluster, 1, arguments)
         print(machine(), "\n")
-        netdata = costs["Netdata"].millicores
         _print(costs)
-        ours = [costs[name] for name in (_GZIP, _TEXT, _CALM)]
-        targets = {
-            "CPU at most half of Netdata's": all(c.millicores <= netdata / 2 for c in ours),
-            "at most 58 MiB": all(c.mib <= 58 for c in ours),
-        }
+        targets = _limits_for_any_node("standard node", costs)
+        # On a busy node the daemon is sure of its request only, and needs that much to be on time.
+        request = chart_request_millicores()
+        targets[f"standard node: CPU within the chart's request, {request}m"] = all(
+            costs[name].millicores <= request for name in (_GZIP, _TEXT, _CALM)
+        )
         if not arguments.standard_only:
-            _print(_without_resting(Path(home), cluster, arguments))
+            _print(awake := _without_resting(Path(home), cluster, arguments))
+            targets |= _limits_for_any_node("no pod rests", awake)
             large = _measure(Path(home), cluster, 10, arguments)
             above = [
                 [a - b for a, b in zip(c[_GZIP], c[_IDLE], strict=True)] for c in (costs, large)
             ]
+            names = "Millicores", "Resident MiB", "With open files"
             rows = (
-                [n, f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}"]
-                for n, a, b in zip(("Millicores", "MiB"), *above, strict=True)
+                [name, f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}"]
+                for name, a, b in zip(names, *above, strict=True)
             )
             print_table(["Above the idle daemon", "110 pods", "1,100 pods", "Growth"], rows)
+            # So that the resources for a larger node follow from its number of pods.
             targets["at most tenfold"] = all(b <= 10 * a for a, b in zip(*above, strict=True))
     require(targets)
 

@@ -2,16 +2,20 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import yaml
 
 from benchmarks.players import compiled
 from tests.support.cgroups import RealNode
 from tests.support.daemon import Daemon
 from tests.support.pods import container_path, link_log, pod_path, raw_node, raw_pod, resources
+from tests.support.programs import ROOT
 from throttlewatch.cgroup.mounts import find_mounts
 
 PODS, THROTTLED = 110, 8
@@ -20,6 +24,10 @@ SCRAPE_SECONDS = 15
 _BUSY, _LIGHT, _IDLE = ("6", "400"), ("2", "220"), ("0", "1000")  # ms of work, and between jobs
 AS_PLAIN_TEXT = {"Accept": "text/plain;version=0.0.4", "Accept-Encoding": "identity"}
 AS_PROMETHEUS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
+_KERNEL_KIB_A_FILE = 4.6  # measured: an open cgroup file that has been read keeps a page
+_VALUES = ROOT / "deploy/helm/throttlewatch/values.yaml"
+_IMAGE_ENV = dict(re.findall(r"^ENV (MALLOC_\w+)=(\w+)", (ROOT / "Dockerfile").read_text(), re.M))
+_CHART_RESOURCES = yaml.safe_load(_VALUES.read_text())["resources"]
 
 
 class StandardNode:
@@ -100,10 +108,10 @@ class StandardNode:
         self._cluster.request("DELETE", f"/api/v1/namespaces/shop/pods/{name}?gracePeriodSeconds=0")
 
     def daemon(self, *options: str) -> Any:
-        """At its defaults, but that fast sampling never rests."""
+        """As the image runs it, but that fast sampling never rests."""
         api = "--kubeconfig", self._cluster.kubeconfig, "--node-name", self.name
         timing = "--sample.interval=1s", "--trace.rest=0"
-        return Daemon(self._home, *self.real.options, *api, *timing, *options)
+        return Daemon(self._home, *self.real.options, *api, *timing, *options, env=_IMAGE_ENV)
 
     def _remove_cgroups(self, name: str) -> None:
         for process in self._processes.pop(name):
@@ -126,3 +134,16 @@ def cpu_seconds(pid: int) -> float:
 def resident_mib(pid: int) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def charged_mib(pid: int) -> float:
+    """What counts against a container's memory limit. Open files are not in the resident size."""
+    return resident_mib(pid) + len(os.listdir(f"/proc/{pid}/fd")) * _KERNEL_KIB_A_FILE / 1024
+
+
+def chart_memory_mib(kind: Literal["requests", "limits"]) -> int:
+    return int(_CHART_RESOURCES[kind]["memory"].removesuffix("Mi"))
+
+
+def chart_request_millicores() -> int:
+    return int(_CHART_RESOURCES["requests"]["cpu"].removesuffix("m"))
