@@ -174,8 +174,9 @@ DEEP = "[" * 60 + "%s" + "]" * 60
             '{"kind": "Pod", "x":\n' + DEEP % (DEEP % 1) + "}",
             "line 2: it is nested deeper than 100",
         ),
+        ('{"kind": "List", "items": [\n' + DEEP % (DEEP % 1) + "]}", "line 2: it is nested deeper"),
     ],
-    ids=["across documents", "a long text", "depth through an alias", "depth in JSON"],
+    ids=["across documents", "a long text", "depth through an alias", "depth in JSON", "in a List"],
 )
 def test_the_limits_count_what_the_whole_file_expands_to(tmp_path, text, message):
     with pytest.raises(UserError, match=message):

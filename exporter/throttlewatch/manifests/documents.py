@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.manifests.yamltext import Document, Path, documents
+from throttlewatch.manifests.yamltree import TextError
 
 
 class Manifest(NamedTuple):
@@ -42,16 +43,18 @@ Parsed = Iterable[Manifest | SourceError]
 def manifests_in(text: str, file: str) -> Parsed:
     """Lists are opened. A broken document is given as its error, and the rest follow."""
     lines: list[str] = []
-    for each in documents(text):
-        if isinstance(each, Document):
+    for each in documents(text, lazy=True):
+        try:
+            if isinstance(each, TextError):
+                raise each
             for raw, path in _flattened(each.value, ()):
                 line_of = partial(_line_below, each, path)
                 yield Manifest(raw, file, line_of, each.number, path, each.text)
-        else:
+        except TextError as error:
             lines = lines or text.split("\n")
-            templated = any("{{" in line for line in lines[max(0, each.line - 2) : each.line])
+            templated = any("{{" in line for line in lines[max(0, error.line - 2) : error.line])
             hint = "; render it with 'helm template' first" if templated else ""
-            yield SourceError(file, f"{each}{hint}", each.line)
+            yield SourceError(file, f"{error}{hint}", error.line)
 
 
 def _line_below(document: Document, start: Path, path: Path) -> int:
@@ -59,7 +62,7 @@ def _line_below(document: Document, start: Path, path: Path) -> int:
 
 
 def _flattened(raw: Any, path: Path, kind: str = "") -> Iterator[tuple[dict[str, Any], Path]]:
-    if isinstance(raw, list):
+    if isinstance(raw, list | Iterator):
         for index, item in enumerate(raw):
             yield from _flattened(item, (*path, index), kind)
     elif isinstance(raw, dict) and (own := _text(raw.get("kind") or kind)):

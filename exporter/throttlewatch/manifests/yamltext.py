@@ -1,6 +1,7 @@
 """The YAML or JSON documents in a text, and the line of any value in them."""
 
 import bisect
+import contextlib
 import itertools
 import json
 import re
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from throttlewatch.manifests.yamltree import MAX_DEPTH, Composer, TextError
+from throttlewatch.manifests.yamltree import MAX_DEPTH, TOO_DEEP, Composer, TextError
 
 _DOCUMENT_START = re.compile(r"(?<![^\r\n])\ufeff*(?:%(?:YAML|TAG) .*\n){0,8}---\ufeff*+(?!\S)")
 _COMMENTS = re.compile(r"(?:[\s\ufeff]|#[^\r\n]*+)*+")
@@ -39,11 +40,12 @@ def split(text: str) -> Iterator[tuple[str, int]]:
         line += text.count("\n", start, end)
 
 
-def documents(text: str) -> Iterator[Document | TextError]:
-    """JSON has a parser of its own, which is many times faster on the export of a cluster."""
+def documents(text: str, lazy: bool = False) -> Iterator[Document | TextError]:
+    """`lazy` gives the items of a JSON List as an iterator, which may raise TextError."""
+    # JSON has a parser of its own, which is many times faster.
     if text.lstrip()[:1] in ("{", "["):
         try:
-            return iter(list(_Json(text).documents()))
+            return iter(list(_Json(text).documents(lazy)))
         except json.JSONDecodeError as error:
             as_yaml = list(_yaml_documents(text))
             if "\n---" not in text and any(isinstance(each, TextError) for each in as_yaml):
@@ -72,22 +74,41 @@ class _Json:
         self._text = text
         self._members: dict[int, dict[str | int, tuple[int, int]]] = {}
 
-    def documents(self) -> Iterator[Document]:
+    def documents(self, lazy: bool) -> Iterator[Document]:
         end = 0
         for number in itertools.count():
             if (start := self._past_punctuation(end)) == len(self._text):
                 return
-            value, end = _decode(self._text, start)
-            if _is_too_deep(value):
-                raise RecursionError
+            _, end = _skip(self._text, start)
+            value = self._lazy_value(start) if lazy else self._value(start)
             yield Document(value, partial(self._line_of, start), number)
+
+    def _value(self, start: int) -> Any:
+        with contextlib.suppress(RecursionError):
+            value, _ = _decode(self._text, start)
+            if not _is_too_deep(value):
+                return value
+        raise TextError(self._line_of(start, ()), TOO_DEEP)
+
+    def _lazy_value(self, start: int) -> Any:
+        """Decoded whole, the export of a cluster takes many times its size."""
+        starts = {key: value for key, (_, value) in self._members_of(start).items()}
+        if self._text[start] == "[":
+            return map(self._value, starts.values())
+        kind = self._value(starts["kind"]) if "kind" in starts else None
+        if str(kind).endswith("List") and self._text[starts.get("items", start)] == "[":
+            return {"kind": kind, "items": self._lazy_value(starts["items"])}
+        return self._value(start)
+
+    def _members_of(self, value: int) -> dict[str | int, tuple[int, int]]:
+        if value not in self._members:
+            self._members[value] = dict(self._scan(value))
+        return self._members[value]
 
     def _line_of(self, value: int, path: Path) -> int:
         start = value
         for step in path:
-            if value not in self._members:
-                self._members[value] = dict(self._scan(value))
-            if step not in self._members[value]:
+            if step not in self._members_of(value):
                 break
             start, value = self._members[value][step]
         return bisect.bisect(self._line_ends, start) + 1

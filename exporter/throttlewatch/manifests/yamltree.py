@@ -12,7 +12,7 @@ MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 500_000  # in one file
 _CHARACTERS_PER_VALUE = 32  # so a long text counts as many values
 _LONGEST_NUMBER = 40  # characters; converting a longer one takes quadratic time
-_TOO_DEEP = f"it is nested deeper than {MAX_DEPTH} levels"
+TOO_DEEP = f"it is nested deeper than {MAX_DEPTH} levels"
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}  # no dates
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SCALARS: Any = yaml.SafeLoader("")
@@ -119,7 +119,7 @@ class Composer:
 
     def _fill(self, node: Node, start: Any, depth: int) -> None:
         if depth >= MAX_DEPTH:
-            raise TextError(node.line, _TOO_DEEP)
+            raise TextError(node.line, TOO_DEEP)
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             node.children.append(self._node(event, depth + 1))
         node.size += sum(each.size for each in node.children)
@@ -139,7 +139,7 @@ class Composer:
         if self._aliased > MAX_ALIASED_VALUES:
             raise TextError(node.line, f"its aliases expand to over {MAX_ALIASED_VALUES:,} values")
         if depth + target.height > MAX_DEPTH:
-            raise TextError(node.line, _TOO_DEEP)
+            raise TextError(node.line, TOO_DEEP)
         node.kind, node.target, node.value = "alias", target, target.value
         node.size, node.height = target.size, target.height
         return node
