@@ -94,7 +94,12 @@ def test_a_live_daemons_advice_arrives(shop, tmp_path):
         advice = "throttlewatch_container_cpu_recommended_limit_cores"
         eventually(lambda: server.query(f'{advice}{{pod="web-5d8f-abcde"}}'), 90)
 
-        web = workloads(server.url)["web"]
+        def advised():
+            """A limit is advised only once the history covers most of --since."""
+            web = workloads(server.url, "--since=10s").get("web")
+            return web and web["advised_limit_cores"] and web
+
+        web = eventually(advised, 60, every=2)
 
     assert web["advised_limit_cores"] > web["limit_cores"] == 0.2
     assert web["cause"] == "bursty"
