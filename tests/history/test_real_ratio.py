@@ -81,6 +81,7 @@ def test_a_change_is_judged_by_the_real_ratio(report, prometheus, metrics):
     }
     peaks = {name: row["peak_ratio"] for name, row in result.rows.items()}
     assert peaks == {"short": 0.86, "cured": 0.8, "busy": 0.2, "idle": 0.2}
+    assert result.rows["short"]["limit_cores"] == 0.8
 
 
 @pytest.mark.parametrize("namespace", [*SETS, "cadvisor"])

@@ -143,6 +143,10 @@ async def gather_report(
             peaks += [ratio or 0, changes[key].after.ratio if key in changes else 0]
         settings = tally.last_settings if ratio is None else present.settings.get(key, {})
         container = tally.container
+        if ratio is None and key in changes and changes[key].outcome is Outcome.STILL_THROTTLED:
+            after = changes[key].after  # the tally has missed the runs that were short
+            values = {"request": after.request_cores, "limit": after.limit_cores}
+            settings = {(name, container): cores for name, cores in values.items() if cores}
         new = advice.get(key, {}).get(container or None, Advised())
         fires = (
             {alert: key in its for alert, its in comparison.firing.items()} if comparison else {}
