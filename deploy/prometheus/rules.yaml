@@ -140,9 +140,10 @@ groups:
               {{- $replicas := printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod }}
               {{- if $labels.workload }}{{ $replicas = printf "throttlewatch_pod_info{%s,workload=%q,workload_kind=%q}" $near $labels.workload $labels.workload_kind }}{{ end }}
               {{- $advised := printf "(throttlewatch_%s_cpu_recommended_limit_cores{%s,container=%q} and on (pod) %s)" $level $near $name $replicas }}
-              {{- $hidden := printf "max by (pod) (throttlewatch_pod_cpu_worst_quota_cores{%s,name=%q,advice='upper_bound'})" $near $name }}
+              {{- $own := printf "%s,container=%q" $near $name }}
+              {{- $hidden := printf "max by (pod) (throttlewatch_pod_cpu_worst_quota_cores{%s,name=%q,advice='upper_bound'} or throttlewatch_container_cpu_limit_cores{%s} unless on (pod) throttlewatch_container_cpu_required_limit_cores{%s})" $near $name $own $own }}
               {{- $step := printf "max(3 * %s < on (pod) max by (pod) %s or on (pod) %s and on (pod) %s)" $hidden $advised $advised $hidden }}
-              {{- $exact := printf "max(%s unless on (pod) %s or throttlewatch_container_cpu_required_limit_cores{%s,container=%q} and on (pod) %s)" $advised $hidden $near $name $replicas }}
+              {{- $exact := printf "max(%s unless on (pod) %s or throttlewatch_container_cpu_required_limit_cores{%s} and on (pod) %s)" $advised $hidden $own $replicas }}
               {{- if query $advised }}
                 {{- $isStep := printf "1000 * (%s unless %s < %s + 0.0005)" $step $step $exact | query }} Raise the limit:
                 {{- with $isStep }} try {{ first . | value | printf "%.0f" }}m as a next step, since its demand is hidden.

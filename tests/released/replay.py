@@ -15,10 +15,13 @@ from throttlewatch.runtime.loops import Supervisor
 from throttlewatch.runtime.worker import Worker
 
 
-@contextlib.contextmanager
 def replayed(recording):
+    return served(analyse(Recording(str(recording)), Policy()))
+
+
+@contextlib.contextmanager
+def served(monitor):
     """Yields the daemon's URL."""
-    monitor = analyse(Recording(str(recording)), Policy())
     address, stop = Future(), Future()
 
     async def serve():

@@ -20,7 +20,7 @@ def throttled_in(seen: Seen, moment: float, ratio: float) -> dict[str | None, di
     throttled = named or {name: now for name, now in limited.items() if name} or limited
     delay = values.get(None, {}).get("delay", 0)
     return {
-        name: _levels(now, ratio, delay if "worst" in now or len(throttled) == 1 else 0)
+        name: _levels(name, now, ratio, delay if "worst" in now or len(throttled) == 1 else 0)
         | ({} if name else {"pod_quota": 1.0})
         for name, now in throttled.items()
     }
@@ -39,10 +39,13 @@ def _causes(now: Mapping[str, float]) -> dict[str, float]:
     return {name: 1.0 for name in ("bursty", "saturated", "startup") if name in now}
 
 
-def _levels(now: Mapping[str, float], ratio: float, pod_delay: float) -> dict[str, float]:
+def _levels(
+    name: str | None, now: Mapping[str, float], ratio: float, pod_delay: float
+) -> dict[str, float]:
     required, advised = now.get("own_required", 0), now.get("advised", 0)
-    # The label that marks a bound is on the pod's worst container alone.
-    hidden = "is_bound" in now or ("saturated" in now and not required and "worst" not in now)
+    # The label that marks a bound is on the pod's worst container alone. Any other container's
+    # advice is a bound if no profile has a required limit for it.
+    hidden = "is_bound" in now if "worst" in now or not name else not required
     return _causes(now) | {
         "ratio": ratio,
         "throttled_at": now.get("worst") or now["limit"],
