@@ -48,6 +48,20 @@ def test_a_pause_is_cut_out_in_whole_periods():
     ]
 
 
+def test_the_picture_has_the_kernels_counts_for_the_limit_with_the_higher_ratio():
+    """Of every 10 periods 4 are active. The container's limit throttles 1, and the pod's 2."""
+    trace = Trace(0.1)
+    for step in range(600):
+        rounds, within = divmod(int(step * 0.47), 10)
+        active, own, pods = (most * rounds + min(most, within) for most in (4, 1, 2))
+        trace.add(Tick(step * 0.047, active / 50, active, own, own / 20, active, pods, pods / 20))
+
+    profile = build_profile(trace, Subject(0.03, 0.1, 0.05))
+
+    assert len(profile.periods) == 100
+    assert (profile.counted.throttled_periods, profile.counted.periods) == (20, 40)
+
+
 def test_a_trace_is_bounded():
     trace = Trace(0.1)
     for step in range(MAX_TICKS + 50):

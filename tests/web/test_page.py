@@ -262,13 +262,24 @@ def test_the_period_plot_is_labelled_and_gives_values(page, server, visit):
     labels = set(plot.locator("text").all_text_contents())
     assert {"0", "200m", "400m", "0 s", "4 s", "CPU usage", "Time in the sample"} <= labels
     expect(figure).to_contain_text(re.compile(r"Sampled \d+ (s|min) ago"))
-    hit = sum(each["throttled"] for each in periods)
-    expect(figure).to_contain_text(f"{hit} periods were throttled in these 10 s")
     plot.hover(position={"x": plot.bounding_box()["width"] * 0.305, "y": 100})
     expect(readout).to_contain_text(f"At 3 s: used {periods[30]['usage_cores'] * 1000:.0f}m")
     plot.press("Home")
     plot.press("ArrowRight")
     expect(readout).to_contain_text(f"At 0.1 s: used {periods[1]['usage_cores'] * 1000:.0f}m")
+
+
+def test_the_period_plot_counts_as_the_kernel_does(page, visit, real_node, serve):
+    path = real_node.container("web", 300, load=(0.08, 1.0))  # idle in most periods
+    url = serve(*real_node.options, "--sample.window=10s").url
+    visit("shop/web", url=url)
+    caption = page.locator("figcaption", has_text="Usage in each")
+    expect(caption).to_be_visible()
+
+    hit, active = map(int, re.search(r"(\d+) of (\d+)", caption.inner_text()).groups())
+
+    stat = real_node.cpu_stat(path)
+    assert hit / active == pytest.approx(stat["nr_throttled"] / stat["nr_periods"], abs=0.1)
 
 
 def test_a_limit_is_dragged_along_the_curve(page, server, visit):

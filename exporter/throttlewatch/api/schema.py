@@ -115,6 +115,8 @@ class Profile(Document):
     caveats: list[str] = field(default_factory=list)
     curve: list[Point] = field(default_factory=list)
     periods: list[Period] = field(default_factory=list)
+    active_periods: Count | None = None
+    throttled_periods: Count | None = None
 
 
 @dataclass(kw_only=True)

@@ -228,4 +228,6 @@ def _profile(profile: Profile, now: float) -> schema.Profile:
             for at, ratio, delay in profile.curve
         ],
         periods=[schema.Period(usage_cores=used, throttled=hit) for used, hit in profile.periods],
+        active_periods=round(profile.counted.periods),
+        throttled_periods=round(profile.counted.throttled_periods),
     )

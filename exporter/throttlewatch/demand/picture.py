@@ -1,8 +1,10 @@
 """Usage period by period, for people to look at."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 
 from throttlewatch.demand.stalls import Timeline
+from throttlewatch.demand.trace import Trace
+from throttlewatch.demand.window import Totals
 
 _PICTURE_PERIODS = 100
 
@@ -25,6 +27,22 @@ def period_picture(timeline: Timeline) -> tuple[tuple[float, bool], ...]:
     _fit_to_quota(used, throttled, timeline.quota)
     cores = [round(seconds / period, 4) for seconds in used]
     return tuple(zip(cores, throttled, strict=True))
+
+
+def kernel_counts(trace: Trace, timeline: Timeline, pictured: int) -> Totals:
+    """Over the pictured periods, for the limit with the higher ratio. Idle ones do not count."""
+    # The counters rise as a period ends, so the samples of half a period later have that rise.
+    end = picture_end(timeline) + timeline.period / 2
+    start = end - pictured * timeline.period
+    first, last = (max(0, bisect_right(timeline.times, time) - 1) for time in (start, end))
+
+    def rise(counter: str) -> float:
+        values = trace.column(counter)
+        return values[last] - values[first]
+
+    own = Totals(rise("periods"), rise("throttled_periods"))
+    other = Totals(rise("other_periods"), rise("other_throttled_periods"))
+    return max(own, other, key=lambda each: each.ratio)
 
 
 def _fit_to_quota(used: list[float], throttled: list[bool], quota: float) -> None:

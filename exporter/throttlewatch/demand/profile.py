@@ -8,10 +8,11 @@ from typing import NamedTuple
 from throttlewatch.demand.curve import Evidence, Point, round_up, what_if
 from throttlewatch.demand.estimate import Demand, estimate_demand
 from throttlewatch.demand.parallelism import quantile
-from throttlewatch.demand.picture import period_picture, picture_end
+from throttlewatch.demand.picture import kernel_counts, period_picture, picture_end
 from throttlewatch.demand.replay import Replay
 from throttlewatch.demand.stalls import Backlog, Timeline
 from throttlewatch.demand.trace import Trace
+from throttlewatch.demand.window import Totals
 from throttlewatch.text import percent
 
 MARGIN = 1.1
@@ -70,6 +71,7 @@ class Profile(NamedTuple):
     delay_seconds: float | None = None  # at the present limit
     outdated: bool = False  # the throttling that it saw has ended since
     pictured_at: float = 0.0  # the end of `periods`, on the frames' clock
+    counted: Totals = Totals()  # by the kernel, over `periods`
 
     @property
     def explains_throttling(self) -> bool:
@@ -95,13 +97,15 @@ def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = Non
     backlogs, present = timeline.backlogs(), subject.limit_cores
     hidden = sum(backlog.end - backlog.start for backlog in backlogs) / timeline.seconds
     contended = timeline.waiting_share > _CONTENDED_FROM
+    periods = period_picture(timeline) if present else ()
     profile = Profile(
         subject=subject,
         seconds=timeline.seconds,
         mean_cores=timeline.mean_cores,
         parallelism=timeline.parallelism,
         stalled_share=sum(backlog.stalled for backlog in backlogs) / timeline.seconds,
-        periods=period_picture(timeline) if present else (),
+        periods=periods,
+        counted=kernel_counts(trace, timeline, len(periods)),
         pictured_at=picture_end(timeline),
         ceiling_cores=_ceiling(timeline, present if subject.throttled else None),
         caveats=tuple(_without_psi(trace, timeline)),

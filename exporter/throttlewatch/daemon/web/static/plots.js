@@ -88,7 +88,7 @@ export function periodPlot(cgroup, cursor, elapsed) {
     `At ${Number((at * period).toFixed(2))} s: used ${cpu(Math.max(0, usages[at]))} of ${cpu(limit)}, ${periods[at].throttled ? "throttled" : "not throttled"}`);
   return figure({
     title: `Usage in each ${delay(period)} period`,
-    subtitle: `${hit} ${hit === 1 ? "period was" : "periods were"} throttled in these ${duration(length)}. Sampled ${duration(profile.age_seconds + elapsed)} ago.`,
+    subtitle: `Throttled in ${profile.throttled_periods} of ${profile.active_periods} active periods. Sampled ${duration(profile.age_seconds + elapsed)} ago.`,
     readout, control,
     x: { title: "Time in the sample", ticks: ticks(0, length, 5).map((at) => [at / length, `${Number(at.toFixed(2))} s`]) },
     y: { title: "CPU usage", ticks: yTicks },
