@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import yaml
-
 from throttlewatch.gitops.draft import Draft
 from throttlewatch.patch.change import Named, Path
+from throttlewatch.patch.dump import to_yaml
 from throttlewatch.patch.patches import json_patch, pointer
 from throttlewatch.patch.paths import NULL, EditError, at, changed, indexed
 from throttlewatch.patch.yamlfile import YamlFile
@@ -129,9 +128,7 @@ def add(
     name = next(each for each in names if not draft.has(os.path.join(folder, each)))
     owner = draft.open(kustomization)
     head = {"apiVersion": version, "kind": kind, "metadata": {"name": target.name}}
-    text = _HEADER + yaml.safe_dump(
-        head if merge else json_patch(values, target.built), sort_keys=False
-    )
+    text = _HEADER + to_yaml(head if merge else json_patch(values, target.built))
     path = os.path.normpath(os.path.join(folder, name))
     file = draft.create(path, text.replace("\n", owner.newline).encode())
     if merge:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
-
 from throttlewatch.patch.change import Named, ObjectChange, Patch, Path
+from throttlewatch.patch.dump import to_yaml
 from throttlewatch.patch.patches import can_merge, json_patch, merge_patch
 from throttlewatch.patch.paths import EditError
 
@@ -21,14 +20,6 @@ _HEADER = """\
 # the kustomization must set the namespace. Kustomize moves a patched container to the front of
 # its pod. `throttlewatch plan -f FOLDER --write` has neither of these limits.
 """
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def kustomize_patches(changes: Sequence[Patch]) -> str:
@@ -58,21 +49,17 @@ def _transformer(change: ObjectChange) -> str:
             raise EditError("removing a value from this container takes its index")
         replacements = [_replacement(selector, path, value) for path, value in values.items()]
         head = {"apiVersion": "builtin", "kind": "ReplacementTransformer", "metadata": metadata}
-        return "# This needs kustomize 5.7 or later.\n" + _text(
+        return "# This needs kustomize 5.7 or later.\n" + to_yaml(
             head | {"replacements": replacements}
         )
     own = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}  # the target's are kept
     patch = own | merge_patch(values) if mergeable else json_patch(values, None)
     target = selector | {"name": name.replace(".", r"\.")}
     head = {"apiVersion": "builtin", "kind": "PatchTransformer", "metadata": metadata}
-    return _text(head | {"target": target, "patch": _text(patch)})
+    return to_yaml(head | {"target": target, "patch": to_yaml(patch)})
 
 
 def _replacement(selector: dict[str, str], path: Path, value: Any) -> dict[str, Any]:
     field = ".".join(f"[name={s.name}]" if isinstance(s, Named) else str(s) for s in path)
     target = {"select": dict(selector), "fieldPaths": [field], "options": {"create": True}}
     return {"sourceValue": str(value), "targets": [target]}
-
-
-def _text(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import yaml
-
 from throttlewatch.api.schema import Fix, Pod
 from throttlewatch.kube.model.kinds import PATCHABLE
 from throttlewatch.kube.model.owners import VIRTUAL
+from throttlewatch.patch.dump import to_yaml
 from throttlewatch.patch.kubectl import Kubectl
 from throttlewatch.patch.patches import merge_patch
 from throttlewatch.patch.values import patch_of, resources_path
@@ -52,7 +51,7 @@ def patch_yaml(change: Change) -> str:
         }
     else:
         head, change = {}, replace(change, holder=change.holder._replace(kind="Pod"))
-    return yaml.safe_dump(head | merge_patch(patch_of(change).objects[0].values), sort_keys=False)
+    return to_yaml(head | merge_patch(patch_of(change).objects[0].values))
 
 
 def instead_of_a_command(pod: Pod) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from throttlewatch.manifests.yamltree import Node, is_plain_text
+from throttlewatch.patch.dump import NO_TEXT_IN_GO
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*\s*)*")
 _PLAIN = re.compile(r"[\w/]([\w./-]*)", re.ASCII)
-_NO_TEXT_IN_GO = re.compile(r"[yn]|[\d._]+(e-?\d+)?|0o\d+", re.IGNORECASE)  # as Kubernetes reads it
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 _NO_MORE_VALUES = re.compile(r"[ \t]*(,?)[ \t]*(#.*)?")
 _COMMA = re.compile(r"(?:\s|#[^\r\n]*+)*+,")
@@ -256,7 +256,7 @@ def _quote_beside(holder: Node) -> str:
 
 def _scalar(value: Any) -> str:
     plain = isinstance(value, str) and _PLAIN.fullmatch(value) and is_plain_text(value)
-    return value if plain and not _NO_TEXT_IN_GO.fullmatch(value) else json.dumps(value)
+    return value if plain and not NO_TEXT_IN_GO.fullmatch(value) else json.dumps(value)
 
 
 def _quoted(value: str, quote: str) -> str:

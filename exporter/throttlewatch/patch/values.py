@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-import yaml
-
 from throttlewatch.kube.model.kinds import PATCHABLE
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.quantities import RESOURCES, format_amount
 from throttlewatch.patch.change import Named, ObjectChange, Patch, Path, Value
+from throttlewatch.patch.dump import to_yaml
 from throttlewatch.resources.change import Change, TargetChange
 
 _SIDES = "requests", "limits"
@@ -52,7 +51,7 @@ def block(change: Change, name: str | None, present: Mapping[str, Mapping[str, s
     for (side, resource), text in new:
         values[side][resource] = text
     kept = {side: {k: v for k, v in own.items() if v} for side, own in values.items()}
-    return yaml.safe_dump({"resources": {k: v for k, v in kept.items() if v}}, sort_keys=False)
+    return to_yaml({"resources": {k: v for k, v in kept.items() if v}})
 
 
 def _to_write(change: Change, name: str | None) -> Iterator[tuple[tuple[str, str], str | None]]:
