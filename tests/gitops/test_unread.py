@@ -30,7 +30,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def unread():
-    return [os.path.normpath(each) for each in repository(change({cpu(): "1"})).unread]
+    return [os.path.normpath(each) for each in repository(change({cpu(): "1"})).unread("web")]
 
 
 @pytest.mark.parametrize(
@@ -80,3 +80,18 @@ def test_builds_that_fail_a_broken_link_and_an_unused_patch():
     Path("link.yaml").symlink_to("nowhere")
 
     assert unread() == ["a/kustomization.yaml", "a/patch.yaml", "chart/Chart.yaml", "link.yaml"]
+
+
+@pytest.mark.parametrize(("scales", "listed"), [("web", ["release.yaml"]), ("other", [])])
+def test_a_remote_chart_bears_only_on_a_workload_that_its_values_name(scales, listed):
+    chart = {"spec": {"chart": "scaler", "sourceRef": {"kind": "HelmRepository", "name": "public"}}}
+    release = {
+        "apiVersion": "helm.toolkit.fluxcd.io/v2",
+        "kind": "HelmRelease",
+        "metadata": {"name": "scaler"},
+        "spec": {"chart": chart, "values": {"target": scales}},
+    }
+    save({"release.yaml": release})
+
+    assert "release.yaml" in str(repository(change({cpu(): "1"})).not_checked)
+    assert unread() == listed

@@ -53,7 +53,8 @@ class Repository:
     ) -> None:
         self.not_checked: list[str] = []
         # The files and builds that were not fully read, and may hold or patch an autoscaler.
-        self.unread: list[str] = []
+        self._unread: set[str] = set()
+        self._unrendered: set[str] = set()  # the files that declare a release of a remote chart
         self._files, self._options = Files(), options
         self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
         self._unplaced: dict[WorkloadKey, str] = {}  # why what may be this object is not used
@@ -73,7 +74,8 @@ class Repository:
                     broken[source].append(each)
                 else:
                     manifests[source].append(each)
-        values_files = self._add_releases(releases(manifests, helm, options, known, self._files))
+        found = releases(manifests, helm, options, known, self._files)
+        values_files = self._add_releases(found, {e.file for e in others if e.kind == "file"})
         others = [each for each in others if os.path.realpath(each.path) not in values_files]
         applied = [(each, manifests[each]) for each in others if each.kind != "leftover"]
         namespaces = Namespaces(applied, known, options.namespace)
@@ -81,13 +83,18 @@ class Repository:
             self._note_unread(source, manifests[source], broken[source])
         for source, own in applied:
             self._add_source(source, own, namespaces)
-        self.unread = sorted(set(self.unread))
         if not (self._places or self.not_checked):
             raise UserError(f"found no workload in {', '.join(paths)}; check -f")
 
     def objects(self) -> list[Object]:
         """As built or rendered, each with its namespace. One that is found twice comes once."""
         return list(self._objects)
+
+    def unread(self, workload: str) -> list[str]:
+        """The files that were not fully read, and may hold an autoscaler of that workload."""
+        # A chart scales what it deploys, and another workload only if its values name that.
+        naming = (file for file in self._unrendered if workload in self._files.text(file))
+        return sorted({*self._unread, *naming})
 
     def edit(self, changes: Sequence[Patch]) -> Edits:
         reasons: dict[int, str] = {}
@@ -126,7 +133,7 @@ class Repository:
     def _failed(self, error: SourceError, may_hold_scaler: bool) -> None:
         self.not_checked.append(str(error))
         if may_hold_scaler:
-            self.unread.append(error.file)
+            self._unread.add(error.file)
 
     def _note_unread(
         self, source: Source, manifests: Sequence[Manifest], errors: Sequence[SourceError]
@@ -138,12 +145,15 @@ class Repository:
             error = SourceError(source.file, f"{UNUSED}; name it with -f to edit it")
             self._failed(error, any(map(may_scale, manifests)))
 
-    def _add_releases(self, found: Sequence[Release | SourceError]) -> set[str]:
+    def _add_releases(
+        self, found: Sequence[Release | SourceError], manifest_files: set[str]
+    ) -> set[str]:
         """Returns their values files."""
         files: set[str] = set()
         for release in found:
             if isinstance(release, SourceError):
-                self._failed(release, may_hold_scaler=True)
+                self._failed(release, may_hold_scaler=release.file not in manifest_files)
+                self._unrendered |= manifest_files & {release.file}
                 continue
             files.update(map(os.path.realpath, release.files))
             source = Source("chart", release.name, release.name)
@@ -168,7 +178,7 @@ class Repository:
         for each in manifests:
             if not is_known(each) or not each.name:
                 if may_scale(each):
-                    self.unread.append(each.file)
+                    self._unread.add(each.file)
                 continue
             choice = sorted(namespaces.of(each, source))
             keys = [WorkloadKey("", namespace, each.kind, each.name) for namespace in choice]
@@ -191,7 +201,7 @@ class Repository:
         if len(self._places[key]) == 1:
             self._objects.append(found)
         if scales_by_variable(found):
-            self.unread.append(manifest.file)
+            self._unread.add(manifest.file)
 
     def _other_user(self, own: Source | None, path: str) -> str | None:
         real = os.path.realpath(path)

@@ -105,7 +105,7 @@ def _obstacles(
     found = [*support.limits_that_do_not_run(workload, evidence)]
     if change.changes_a_request and (unread := _unread_autoscaler(workload, cluster)):
         message = f"An autoscaler's target has to move with the request, but {unread}."
-        found.append(Obstacle(message, "Mend that file, or give -f the rendered manifests."))
+        found.append(Obstacle(message, "Mend that file, or leave it out of -f if it has none."))
     return [*found, *cluster.obstacles(change)]
 
 

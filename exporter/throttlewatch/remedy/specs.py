@@ -1,6 +1,6 @@
 """The objects of a cluster and of the user's files, as `recommend` takes them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -39,7 +39,7 @@ class Specs:
         live: Inventory | None = None,
         written: Sequence[Object] | None = None,
         kubectl_options: Sequence[str] = (),
-        unread: Sequence[str] = (),
+        unread: Callable[[str], Sequence[str]] = lambda workload: (),
     ) -> None:
         running = [each for kind in KINDS for each in live.of_kind(kind)] if live else []
         self.inventory = live
@@ -77,10 +77,10 @@ class Specs:
     def cluster(self, key: WorkloadKey, node_load: float | None, room: Room) -> Cluster:
         if self.inventory is None:
             return Cluster(node_load)
-        gaps = [*_gaps(self.inventory)]
+        gaps, unread = [*_gaps(self.inventory)], self._unread(key.name)
         if subject := self.subject(key):
-            return ModelledCluster(node_load, self._unread, gaps, subject=subject, room=room)
-        return Cluster(node_load, self._unread, [NO_SPEC, *gaps])
+            return ModelledCluster(node_load, unread, gaps, subject=subject, room=room)
+        return Cluster(node_load, unread, [NO_SPEC, *gaps])
 
 
 def with_spec(workload: Workload, subject: Subject) -> Workload:
