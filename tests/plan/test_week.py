@@ -203,7 +203,10 @@ def test_a_vpa_and_a_manager_are_named(ask, files):
 
 def test_audit_stops_a_limit_below_demand(ask, files):
     given = files(
-        workload("web", "100m", "300m"), workload("db", "900m", "900m"), make.deployment("new")
+        workload("web", "100m", "300m"),
+        workload("db", "900m", "900m"),
+        workload("new", "1", "1"),
+        make.deployment("free"),
     )
 
     result = ask("audit", *given, status=3)
@@ -212,7 +215,7 @@ def test_audit_stops_a_limit_below_demand(ask, files):
     assert finding["name"] == "web"
     assert "needs a CPU limit of 600m" in finding["message"]
     assert "about 21.1% of its periods, which delays work by about 92 ms" in finding["message"]
-    assert "no profile of default/new" in str(result["not_checked"])
+    assert result["not_checked"][-1]["reason"].endswith("no profile of default/new")
 
 
 def test_neither_report_nor_the_gate_asks_for_what_plan_refuses(ask, files):

@@ -12,7 +12,15 @@ from throttlewatch.history.needs import case_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope, require_one_cluster
+from throttlewatch.resources.totals import effective
+from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.text import some
+
+
+def with_a_limit(inventory: Inventory) -> set[WorkloadKey]:
+    """The others give the gate nothing to check."""
+    pods = {each.key: inventory.admitted(each) for each in inventory.workloads}
+    return {key for key, pod in pods.items() if effective(pod).limits.millicores}
 
 
 async def read_histories(

@@ -1,13 +1,12 @@
 import asyncio
 import difflib
 import gc
-from itertools import chain
 
 import click
 
 from throttlewatch.audit import gate
 from throttlewatch.audit.checks import CHECKS, demand
-from throttlewatch.audit.environments import audit_manifests
+from throttlewatch.audit.environments import audit_manifests, limited_workloads
 from throttlewatch.audit.finding import SEVERITIES, NotChecked
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
@@ -25,7 +24,6 @@ from throttlewatch.errors import UserError
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector
-from throttlewatch.manifests.objects import Controller
 from throttlewatch.manifests.read import read_sources
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.rollout.live import read_cluster
@@ -155,7 +153,7 @@ def audit(
                 ignored,
                 cluster.kubeconfig.kubectl_options,
                 advised_requests(listing.pods),
-                histories=await histories_of({each.key for each in inventory.workloads}),
+                histories=await histories_of(gate.with_a_limit(inventory)),
             )
             if silent := {*listing.silent, *(node for node, _ in listing.problems)}:
                 reason = f"in part: no advice from {counted(len(silent), 'node')}"
@@ -168,8 +166,7 @@ def audit(
         )
         with time_limit():
             manifests = read_sources(files, options, exclude)
-            written = chain(manifests.plain, *(own for _, own in manifests.builds))
-            keys = {each.object.key for each in written if isinstance(each.object, Controller)}
+            keys = limited_workloads(manifests) if prometheus.given else set()
             result = audit_manifests(manifests, ignored, asyncio.run(histories_of(keys)))
     else:
         result = asyncio.run(live())
