@@ -134,16 +134,3 @@ def test_any_odd_value_is_refused_or_drawn(place, value):
 
     assert "\x1b" not in drawn.get()
     assert len(drawn.get()) < 20_000
-
-
-@pytest.mark.parametrize("ratio", [None, 0.0])
-def test_an_older_daemons_answer_is_no_all_clear(ratio):
-    raw = {key: value for key, value in BURSTY.items() if key not in ("status", "measured_seconds")}
-    pod = checked(Pod, raw | {"throttle_ratio": ratio, "significant_throttle_ratio": ratio})
-    out = Console(width=200)
-
-    with out.capture() as drawn:
-        ExplanationText(out).show(explanation(pod))
-
-    assert "too old to say" in drawn.get().splitlines()[1]
-    assert "too old to say" in measuring_note([pod])

@@ -1,8 +1,7 @@
 """The daemon's JSON, for the daemon that builds it and the commands that read it.
 
-docs/api.md describes the fields, which users depend on. A field that a release added has a default,
-so that an older daemon's answer is still valid. These are plain dataclasses, because the daemon
-must not pay for pydantic; api/validation.py applies the bounds.
+docs/api.md describes the fields, which users depend on. A new field has a default, so that the last
+release's daemons can be read during an upgrade. client/validation.py applies the bounds.
 """
 
 import json

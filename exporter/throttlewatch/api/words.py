@@ -43,9 +43,6 @@ def verdict(pod: Pod) -> str:
             "Its CPU counters or its limit cannot be read, so whether it is throttled is unknown: "
             f"see the daemon's log.{waits}"
         )
-    if pod.status is None and not pod.throttled:
-        read = "" if pod.throttle_ratio is None else f"Its ratio is {percent(pod.throttle_ratio)}. "
-        return f"{read}Its daemon is too old to say whether throttling can be ruled out.{waits}"
     if pod.throttle_ratio is None:
         return f"It has no CPU limit, so it cannot be throttled.{waits}"
     ratio = pod.significant_throttle_ratio if pod.throttled else pod.throttle_ratio

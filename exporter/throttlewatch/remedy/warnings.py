@@ -39,7 +39,8 @@ def of_applying(workload: Workload, change: Change) -> Iterator[str]:
     if workload.is_scalable and change.more_requested.millicores:
         yield (
             "Its request changes, and its autoscaler is unknown. If an HPA or KEDA scales it by "
-            "CPU utilization, plan with the cluster or -f, which changes the target too."
+            "CPU utilization, its target has to change too. 'throttlewatch plan' does that, given "
+            "the cluster or -f."
         )
     if any(map(change.removes_limit, change.names)):
         yield (
@@ -67,7 +68,7 @@ def _of_container(
     who, (old, new) = whose(name), (each.limits for each in change.of(name))
     if need.is_step and new.millicores == need.limit:
         yield (
-            f"{who} gets a next step, since its demand is hidden behind its limit. Plan again "
+            f"{who} gets a next step, since its demand is hidden behind its limit. Look again "
             "once it has run with that."
         )
     if need.ends_throttling and not old.millicores:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from throttlewatch.kube.model.pods import PodResources
-from throttlewatch.kube.model.quantities import RESOURCES
+from throttlewatch.kube.model.quantities import RESOURCES, format_amount
 from throttlewatch.manifests import objects
 from throttlewatch.manifests.parts import PodSpec, amounts
 from throttlewatch.resources.totals import effective, peak
@@ -79,10 +79,9 @@ def is_cpu(name: str) -> bool:
 def quantity(name: str, amount: int) -> str:
     """Exact, so that it can be pasted."""
     if is_cpu(name):
-        return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    for unit, power in (("Gi", 30), ("Mi", 20), ("Ki", 10)):
-        if amount and not amount % 2**power and any(word in name for word in _IN_BYTES):
-            return f"{amount >> power}{unit}"
+        return format_amount("cpu", amount)
+    if any(word in name for word in _IN_BYTES):
+        return format_amount("memory", amount)
     return str(amount)
 
 

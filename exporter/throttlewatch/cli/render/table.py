@@ -70,10 +70,6 @@ def measuring_note(pods: Sequence[Pod | Row]) -> str | None:
         if (measured := pod.measured_seconds) is not None and pod.throttle_ratio is not None
         if pod.status == Status.TOO_EARLY or measured < pod.window_seconds - 1
     ]
-    if old := sum(pod.status is None for pod in pods):
-        return (
-            f"The daemons of {old} of {len(pods)} pods are too old to say how long they measured."
-        )
     if not young:
         return None
     least, most = (format_duration(round(pick(young))) for pick in (min, max))
