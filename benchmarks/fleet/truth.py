@@ -8,10 +8,10 @@ from benchmarks.fleet.made_up import LOW_LIMIT, NOW, PEAK_NEED, PEAK_RATIO, Flee
 
 def faults_of_report(fleet: Fleet, report: dict[str, Any]) -> list[str]:
     step, rows = report["step_seconds"], {row["workload"]: row for row in report["workloads"]}
-    throttled = _throttled_steps(fleet, step)
+    throttled, in_plan_steps = _throttled_steps(fleet, step), _throttled_steps(fleet, 600)
     faults = [f"{name} is missing or extra" for name in {o.name for o in throttled} ^ rows.keys()]
     for owner, steps in throttled.items():
-        fixed = owner in fleet.truth.fixed
+        fixed, row = owner in fleet.truth.fixed, rows.get(owner.name, {})
         expected = {
             "throttled_seconds": step * sum(end <= NOW for end in steps),
             "peak_ratio": PEAK_RATIO,
@@ -20,8 +20,11 @@ def faults_of_report(fleet: Fleet, report: dict[str, Any]) -> list[str]:
             "fixed": fixed,
         }
         if not (fixed or owner.muted):
-            expected |= {"limit_cores": LOW_LIMIT, "advised_limit_cores": PEAK_NEED}
-        found = {name: rows.get(owner.name, {}).get(name) for name in expected}
+            expected["limit_cores"] = LOW_LIMIT
+            # As for a plan, a few throttled steps are too little evidence.
+            if len(in_plan_steps.get(owner, ())) > 3 or row.get("advised_limit_cores"):
+                expected["advised_limit_cores"] = PEAK_NEED
+        found = {name: row.get(name) for name in expected}
         faults += [f"{owner.name} has {found}, not {expected}"] * (found != expected)
     return faults + ["the coverage is incomplete"] * (not report["coverage"]["complete"])
 

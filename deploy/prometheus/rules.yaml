@@ -29,7 +29,7 @@ groups:
       - record: pod:throttlewatch_pod_cpu_significant_throttle_ratio:max30m
         expr: |-
           max by (cluster, namespace, pod) (
-            max_over_time(throttlewatch_pod_cpu_significant_throttle_ratio[30m]) > 0
+            max_over_time(throttlewatch_pod_cpu_significant_throttle_ratio[30m]) != 0
           )
           or
           # The daemons that this evaluation saw. Where one is missing, the commands read all pods.

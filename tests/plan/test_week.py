@@ -226,6 +226,7 @@ def test_neither_report_nor_the_gate_asks_for_what_plan_refuses(ask, files):
 
     assert [each for each in findings if each["id"] == "limit-below-demand"] == []
     assert row_of(rows, "young")["advised_limit_cores"] is None
+    assert "too short" in row_of(rows, "young")["not_advised_because"]
 
 
 def test_what_needs_files_says_so(ask):

@@ -8,6 +8,7 @@ from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, Detail, known_workloads, read_demand
 from throttlewatch.history.needs import cases_in
+from throttlewatch.history.pods import by_pod, by_workload
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.patch.values import patch_of
 from throttlewatch.plan.result import Plan
@@ -75,13 +76,9 @@ async def read_history(
 async def _running_limits(
     prometheus: Prometheus, scope: Scope, now: float
 ) -> dict[tuple[WorkloadKey, str], float]:
-    pod, workload = scope.pod_labels, scope.workload_labels
-    limits, info = scope.series("container_cpu_limit_cores"), scope.series("pod_info")
-    owners = f"topk by ({pod}) (1, group by ({workload}, pod) (last_over_time({info}[15m])))"
-    joined = (
-        f"last_over_time({limits}[15m]) * on ({pod}) group_left (workload_kind, workload) {owners}"
-    )
-    rows = await prometheus.query(f"max by ({workload}, container) ({joined})", now)
+    limits = by_pod(scope, "last", "container_cpu_limit_cores", "[15m]", "container")
+    owners = f"last_over_time({scope.series('pod_info')}[15m])"
+    rows = await prometheus.query(by_workload(scope, limits, owners, "container"), now)
     return {(scope.workload(labels), labels.get("container", "")): limit for labels, limit in rows}
 
 

@@ -9,7 +9,7 @@ from throttlewatch.remedy.cluster import MODEL, Cluster
 from throttlewatch.remedy.recommend import recommend
 from throttlewatch.remedy.values import Options
 
-NOT_CHECKED = f"Not checked for the advised values: {MODEL}. 'throttlewatch plan' checks them."
+NOT_CHECKED = f"{MODEL}: 'throttlewatch plan' checks the advised values against them"
 
 
 class Advised(NamedTuple):

@@ -17,7 +17,7 @@ from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.sizes import sized
 from throttlewatch.prometheus.slices import FEWEST_STEPS, UNSETTLED_SECONDS, cut, for_each
 from throttlewatch.prometheus.sources import CADVISOR, DAEMON, Source
-from throttlewatch.report.advice import Advised, advised
+from throttlewatch.report.advice import NOT_CHECKED, Advised, advised
 from throttlewatch.report.cadvisor import CadvisorThrottling, Comparison
 from throttlewatch.report.cadvisor_rules import MIXINS, OURS
 from throttlewatch.report.changes import read_changes
@@ -48,6 +48,7 @@ class Row(NamedTuple):
     cpu_throttling_high_would_alert: bool | None = None
     advised_limit_is_next_step: bool = False
     present_below_min_rate: bool = False  # above the threshold, but from too few periods to alert
+    not_advised_because: str | None = None
 
     def document(self) -> dict[str, object]:
         return {**self.key.document(), **dict(zip(self._fields[1:], self[1:], strict=True))}
@@ -62,6 +63,10 @@ class Report(NamedTuple):
     comparison: Comparison | None  # from cAdvisor only
     clusters_without_daemon: list[str]
     warnings: list[str]  # why Prometheus's answers may be partial
+
+    @property
+    def not_checked(self) -> list[str]:
+        return [NOT_CHECKED] if any(row.advised_limit_cores for row in self.rows) else []
 
     @property
     def complete(self) -> bool:
@@ -166,6 +171,7 @@ async def gather_report(
             advised_limit_cores=new.limit_cores,
             advised_limit_is_upper_bound=new.is_upper_bound,
             advised_limit_is_next_step=new.is_next_step,
+            not_advised_because=new.refused_because,
             running=present.is_running(key),
             delay_seconds=tally.delay_seconds,
             fixed=key in changes and changes[key].outcome is Outcome.FIXED,

@@ -1,6 +1,7 @@
 """A report as tables, for a terminal or in Markdown, with its remarks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import click
@@ -13,7 +14,7 @@ from throttlewatch.report.cadvisor import Comparison
 from throttlewatch.report.cadvisor_rules import FOR_SECONDS, MIXINS, OURS
 from throttlewatch.report.gather import Report, Row
 from throttlewatch.report.outcomes import Figures, Outcome, Verdict
-from throttlewatch.text import counted, percent, printable
+from throttlewatch.text import counted, percent, printable, some
 
 _COLUMNS = (
     Column("WORKLOAD"),
@@ -104,6 +105,12 @@ def _nothing_found(found: Report) -> str:
 def _footnotes(found: Report) -> Iterator[str]:
     if any(row.present_below_min_rate and not row.fixed for row in found.rows):
         yield "* Too few throttled periods to alert: it is nearly idle, or has just started."
+    refused: dict[str, list[str]] = defaultdict(list)
+    for row in found.rows:
+        if row.not_advised_because and not row.fixed:
+            refused[row.not_advised_because].append(row.key.path)
+    yield from (f"No advice for {some(names)}: {reason}" for reason, names in refused.items())
+    yield from (f"Not checked: {each}." for each in found.not_checked)
 
 
 def _escaped(text: str) -> str:

@@ -33,6 +33,7 @@ def report_json(found: Report) -> dict[str, Any]:
         "changed": [each for each in changes if each["outcome"] != Outcome.FIXED],
         "cadvisor": _comparison_json(found.comparison) if found.comparison else None,
         "coverage": coverage_json(found.data) | left_out,
+        "not_checked": found.not_checked,
         "warnings": found.warnings,
     }
 
