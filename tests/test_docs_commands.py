@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+import yaml
 
 from tests.support.programs import ROOT, need
 
@@ -40,3 +41,18 @@ def test_the_git_lines_commit_a_new_patch_file(block, tmp_path):
         "deploy/production/kustomization.yaml",
         "deploy/production/throttlewatch-web.yaml",
     ]
+
+
+@pytest.mark.parametrize("block", blocks("yaml", "upload-sarif"))
+def test_the_workflow_may_upload_its_findings(block, tmp_path):
+    """In a private repository the upload also reads its own workflow run."""
+    (workflow := tmp_path / "audit.yaml").write_text(block)
+
+    lint = subprocess.run([need("actionlint"), workflow], capture_output=True, text=True)
+
+    assert lint.returncode == 0, lint.stdout + lint.stderr
+    assert yaml.safe_load(block)["permissions"] == {
+        "actions": "read",
+        "contents": "read",
+        "security-events": "write",
+    }
