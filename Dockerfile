@@ -1,4 +1,4 @@
-# Any image with Python 3.11 or later as python3, with its venv module. See docs/image.md.
+# Any image with Python 3.11 or later as python3, with its venv module. See docs/install.md.
 # The default has the Debian and the Python of the end-to-end test's base.
 ARG BASE=python:3.11-slim-bookworm
 

@@ -1,1 +1,1 @@
-"""Generates the Grafana dashboards. See docs/dashboards.md."""
+"""Generates the Grafana dashboards. See CONTRIBUTING.md."""

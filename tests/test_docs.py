@@ -9,6 +9,8 @@ from tests.support.programs import ROOT
 from throttlewatch.cli.serve import serve
 from throttlewatch.daemon.web.catalogue import CONTAINER_METRICS, NODE_METRICS, POD_METRICS
 
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("e2e/*.md"), *ROOT.glob("docs/**/*.md")])
+
 
 def documented(heading):
     text = (ROOT / "docs/metrics.md").read_text()
@@ -35,13 +37,44 @@ def test_every_option_is_documented():
     assert [option.opts[0] for option in serve.params if f"`{option.opts[0]}`" not in text] == []
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda p: p.name
-)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files_and_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())
+
+    assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_the_readme_links_to_every_page():
+    text = (ROOT / "README.md").read_text()
+
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in text] == []
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = "exporter", "deploy", "dashboards", "benchmarks", "e2e", ".github", ".ci"
+    files = [ROOT / "Dockerfile", *PAGES, *(p for f in folders for p in (ROOT / f).rglob("*"))]
+    named = {
+        (file.name, link)
+        for file in files
+        if file.is_file() and file.suffix != ".pyc"
+        for link in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", file.read_text(errors="ignore"))
+    }
+
+    assert named
+    assert sorted(each for each in named if not (ROOT / each[1]).exists()) == []
 
 
 def test_every_public_class_says_what_it_is():

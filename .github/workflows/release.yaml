@@ -1,4 +1,4 @@
-# Publishes the image, the chart and the wheel to the repository that it runs in. See docs/image.md.
+# Publishes the image, the chart and the wheel to the repository that it runs in. See CONTRIBUTING.md.
 name: Release
 
 on:

@@ -1,1 +1,1 @@
-"""What the commands cost on a fleet. docs/fleet.md has the method and the figures."""
+"""What the commands cost on a fleet. docs/cost.md has the method and the figures."""

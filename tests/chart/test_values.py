@@ -123,7 +123,7 @@ def test_every_value_that_may_be_null_can_be():
 
 
 def test_every_value_is_documented():
-    section = (ROOT / "docs/install.md").read_text().partition("\n## Values\n")[2]
+    section = (ROOT / "docs/configuration.md").read_text().partition("\n## Chart values\n")[2]
     cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
 
     assert set(re.findall(r"`(.*?)`", " ".join(cells))) == {path for path, _ in leaves()}

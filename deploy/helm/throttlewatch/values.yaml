@@ -1,4 +1,4 @@
-# docs/install.md describes every value.
+# docs/configuration.md describes every value.
 
 nameOverride: ""
 fullnameOverride: ""
@@ -9,7 +9,7 @@ commonLabels: {}
 # refuses to answer from another cluster. If empty, the `cluster` of the alerts' labels is used.
 clusterName: ""
 
-# docs/image.md describes how to build and push the image.
+# docs/install.md describes how to build and push the image.
 image:
   registry: ""
   repository: throttlewatch
@@ -150,7 +150,7 @@ prometheusRule:
   namespaceLabel: namespace
 
 openshift:
-  # A SecurityContextConstraints object for the pods. docs/platforms.md has the steps.
+  # A SecurityContextConstraints object for the pods. docs/install.md has the steps.
   scc: false
 
 # ConfigMaps for Grafana's dashboard sidecar.

@@ -1,4 +1,4 @@
-"""Everything that `explain` says of a pod and its workload. docs/explain.md has it as JSON."""
+"""Everything that `explain` says of a pod and its workload. docs/api.md has it as JSON."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

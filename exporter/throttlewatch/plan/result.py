@@ -1,4 +1,4 @@
-"""A plan: one recommendation for each workload. docs/commands.md describes it as JSON."""
+"""A plan: one recommendation for each workload. docs/api.md describes it as JSON."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

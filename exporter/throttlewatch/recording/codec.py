@@ -1,4 +1,4 @@
-"""Frames and names to and from the lines of a recording, format 1. See docs/recordings.md.
+"""Frames and names to and from the lines of a recording, format 1. See docs/api.md.
 
 The format is spelled out here, so that no change to a class elsewhere can change it.
 """

@@ -1,4 +1,4 @@
-# OpenShift with its user workload monitoring. docs/platforms.md has the steps.
+# OpenShift with its user workload monitoring. docs/install.md has the steps.
 openshift:
   scc: true
 securityContext:
