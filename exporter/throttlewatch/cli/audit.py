@@ -10,7 +10,7 @@ from throttlewatch.audit.environments import audit_manifests, limited_workloads
 from throttlewatch.audit.finding import SEVERITIES, NotChecked
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
-from throttlewatch.cli.options.common import Parsed, duration
+from throttlewatch.cli.options.common import Parsed, since_option
 from throttlewatch.cli.options.files import file_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, prometheus_options
 from throttlewatch.cli.options.source import cluster_options, daemon_option
@@ -75,13 +75,7 @@ def _ids(text: str) -> list[str]:
     "such as partial data from Prometheus.",
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json", "sarif"]), default="text")
-@click.option(
-    "--since",
-    type=duration(1),
-    default="7d",
-    show_default=True,
-    help="With --prometheus, how far back to look for each container's peaks.",
-)
+@since_option("With --prometheus, how far back to look for each container's peaks.")
 @prometheus_options()
 def audit(
     files: tuple[str, ...],

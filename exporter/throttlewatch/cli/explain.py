@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from throttlewatch.cli.completion import pod_names
-from throttlewatch.cli.options.common import Parsed, duration
+from throttlewatch.cli.options.common import Parsed, since_option
 from throttlewatch.cli.options.prometheus import PrometheusOptions, prometheus_options
 from throttlewatch.cli.options.source import SourceOptions, source_options
 from throttlewatch.cli.render.coverage import coverage_notes
@@ -64,13 +64,7 @@ def _moment(text: str) -> float:
     type=Parsed("time", _moment),
     help="Explain it as Prometheus saw it then, such as 2026-01-31T03:15Z, or 6h for ago.",
 )
-@click.option(
-    "--since",
-    type=duration(1),
-    default="7d",
-    show_default=True,
-    help="Take the change from this much history in Prometheus, as 'plan' does.",
-)
+@since_option("Take the change from this much history in Prometheus, as 'plan' does.")
 @source_options
 @prometheus_options()
 def explain(

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import click
 
-from throttlewatch.cli.options.common import duration, threshold_option
+from throttlewatch.cli.options.common import since_option, threshold_option
 from throttlewatch.cli.options.files import file_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.options.source import cluster_options
 from throttlewatch.cli.render.coverage import coverage_json, coverage_notes
 from throttlewatch.cli.render.plan import PlanText, markdown
-from throttlewatch.cli.render.terminal import console, print_json, progress_bar
+from throttlewatch.cli.render.terminal import console, print_json, query_progress
 from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
@@ -39,7 +39,7 @@ from throttlewatch.runtime.logs import configure_logs
 
 
 @click.command()
-@click.option("--since", type=duration(1), default="7d", show_default=True, help="How far back.")
+@since_option()
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
 @click.option(
     "--limits",
@@ -141,15 +141,14 @@ class _Sources:
 
     async def history(self, also: Collection[str] = ()) -> History:
         async with self.prometheus.open(self.config, self.since) as server:
-            with progress_bar() as bar:
-                task = bar.add_task(f"Querying {format_duration(self.since)}", total=None)
+            with query_progress(self.since) as progress:
                 history = await read_history(
                     server,
                     self.prometheus.scope(self.namespaces),
                     self.since,
                     self.threshold,
                     self.options,
-                    lambda done, total: bar.update(task, completed=done, total=total),
+                    progress,
                     also if self.has_files else None,
                 )
             self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]

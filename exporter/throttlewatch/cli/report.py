@@ -2,13 +2,12 @@ import asyncio
 
 import click
 
-from throttlewatch.cli.options.common import duration, threshold_option
+from throttlewatch.cli.options.common import duration, since_option, threshold_option
 from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.options.source import cluster_options
 from throttlewatch.cli.render.report import gap_notes, print_markdown, print_tables, remarks_on
 from throttlewatch.cli.render.report_fields import print_csv, report_json
-from throttlewatch.cli.render.terminal import print_json, progress_bar
-from throttlewatch.durations import format_duration
+from throttlewatch.cli.render.terminal import print_json, query_progress
 from throttlewatch.kube.client.cluster import Kubeconfig
 from throttlewatch.prometheus.sources import CADVISOR, DAEMON
 from throttlewatch.report.gather import Report, default_step, gather_report
@@ -17,7 +16,7 @@ _SOURCES = {"auto": None, DAEMON.name: DAEMON, CADVISOR.name: CADVISOR}
 
 
 @click.command()
-@click.option("--since", type=duration(1), default="7d", show_default=True, help="How far back.")
+@since_option()
 @click.option(
     "--step",
     type=duration(1, 86400),
@@ -63,15 +62,14 @@ def report(
 
     async def run() -> Report:
         async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:
-            with progress_bar() as bar:
-                task = bar.add_task(f"Querying {format_duration(since)}", total=None)
+            with query_progress(since) as progress:
                 return await gather_report(
                     server,
                     prometheus.scope(namespace),
                     since,
                     seconds,
                     threshold,
-                    lambda done, total: bar.update(task, completed=done, total=total),
+                    progress,
                     _SOURCES[source],
                     by_delay=sort == "delay",
                 )

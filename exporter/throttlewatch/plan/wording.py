@@ -9,9 +9,6 @@ from throttlewatch.plan.result import Plan, Unchanged
 from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.text import counted, cpu_quantity, memory_quantity, milliseconds, percent
 
-TITLES = "Workload", "Container", "Throttled", "Delay", "CPU request", "CPU limit"
-MEMORY_TITLES = "Memory request", "Memory limit"
-
 
 def groups(changes: Sequence[Recommendation]) -> dict[str, list[Recommendation]]:
     """By what manages them. The group with the most harmful throttling comes first."""

@@ -95,3 +95,7 @@ threshold_option = click.option(
     show_default=True,
     help="The ratio above which a pod counts as throttled.",
 )
+
+
+def since_option(meaning: str = "How far back.") -> Callable[[Command], Command]:
+    return click.option("--since", type=duration(1), default="7d", show_default=True, help=meaning)

@@ -1,51 +1,51 @@
 """A plan for the terminal, and as a pull request's description."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from rich.console import Console
-
+from throttlewatch.cli.render.markdown import escaped, markdown_table
 from throttlewatch.cli.render.prose import Prose
 from throttlewatch.cli.render.terminal import Column, table
 from throttlewatch.plan import wording
 from throttlewatch.plan.result import Plan
 from throttlewatch.remedy import paste
 from throttlewatch.remedy.recommend import Recommendation
-from throttlewatch.text import printable
 
 _BLOCKED = "Blocked, and not to be made as they are"
-_SPARE = {"Throttled": 1, "Delay": 2}
+_COLUMNS = (
+    Column("Workload"),
+    Column("Container"),
+    Column("Throttled", numeric=True, spare=1),
+    Column("Delay", numeric=True, spare=2),
+    Column("CPU request", numeric=True),
+    Column("CPU limit", numeric=True),
+)
+_MEMORY_COLUMNS = Column("Memory request", numeric=True), Column("Memory limit", numeric=True)
 
 
 class PlanText(Prose):
     """Prints a plan."""
 
-    def __init__(self, out: Console) -> None:
-        super().__init__(out)
-        self._console = out
-
     def show(self, plan: Plan) -> None:
         """What is in the user's files needs no block and no command."""
         for manager, members in wording.groups(plan.changes).items():
             self.heading(manager)
-            self._table(members)
+            self._print_table(members)
             for each in members:
                 by_hand = plan.edits is None or each.workload.key in plan.not_in_files
                 self._details(plan, each, by_hand)
         if plan.blocked:
             self.heading(_BLOCKED)
-            self._table(plan.blocked)
+            self._print_table(plan.blocked)
         for each in plan.blocked:
             self._details(plan, each, by_hand=False)
         self.section("Left as they are", [*map(wording.unchanged, plan.unchanged)])
         self.section("Not checked", plan.not_checked)
         self.heading(wording.summary(plan))
 
-    def _table(self, plans: Sequence[Recommendation]) -> None:
-        titles = _titles(plans)
-        columns = [Column(t.upper(), n > 1, _SPARE.get(t, 0)) for n, t in enumerate(titles)]
-        cells = wording.rows(plans, titles != wording.TITLES)
-        self._console.print(table(self._console, columns, cells), soft_wrap=True)
+    def _print_table(self, plans: Sequence[Recommendation]) -> None:
+        columns, cells = _table(plans)
+        columns = [each._replace(title=each.title.upper()) for each in columns]
+        self.unbroken(table(self._out, columns, cells))
 
     def _details(self, plan: Plan, recommendation: Recommendation, by_hand: bool) -> None:
         key = recommendation.workload.key
@@ -77,10 +77,7 @@ def markdown(plan: Plan, since: str) -> Iterator[str]:
     for title, plans in sections.items():
         if plans:
             yield f"### {escaped(title)}"
-            titles = _titles(plans)
-            rule = ["---", "---", *["--:"] * (len(titles) - 2)]
-            cells = (map(escaped, row) for row in wording.rows(plans, titles != wording.TITLES))
-            yield "\n".join(f"| {' | '.join(line)} |" for line in (titles, rule, *cells))
+            yield markdown_table(*_table(plans))
         for each in plans:
             key, names = each.workload.key, each.change.names
             yield f"**{escaped(key.title)}**"
@@ -100,10 +97,6 @@ def markdown(plan: Plan, since: str) -> Iterator[str]:
             yield from (f"### {title}", _list(lines))
 
 
-def escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<|&~$@#])", r"\\\1", printable(text))
-
-
 def _for_git(recommendation: Recommendation) -> list[str]:
     """The warnings, but for what its manager does to a patch."""
     manager = recommendation.workload.manager
@@ -114,5 +107,6 @@ def _list(lines: Sequence[str]) -> str:
     return "\n".join(f"- {escaped(line)}" for line in lines)
 
 
-def _titles(plans: Sequence[Recommendation]) -> tuple[str, ...]:
-    return (*wording.TITLES, *wording.MEMORY_TITLES * wording.changes_memory(plans))
+def _table(plans: Sequence[Recommendation]) -> tuple[Sequence[Column], Iterator[list[str]]]:
+    memory = wording.changes_memory(plans)
+    return (*_COLUMNS, *_MEMORY_COLUMNS) if memory else _COLUMNS, wording.rows(plans, memory)

@@ -1,12 +1,12 @@
 """A report as tables, for a terminal or in Markdown, with its remarks."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import click
 
 from throttlewatch.cli.render.coverage import coverage_notes, rounded, timestamp
+from throttlewatch.cli.render.markdown import escaped, markdown_table
 from throttlewatch.cli.render.terminal import Column, console, cores, table
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -66,12 +66,11 @@ def print_markdown(found: Report, notes: Sequence[str]) -> None:
     """It is pasted elsewhere, and must take its caveats along."""
     blocks = [] if found.rows else [_nothing_found(found)]
     for columns, rows in _tables(found):
-        titles = [column.title.capitalize() for column in columns]
-        rule = ["--:" if column.numeric else "---" for column in columns]
-        lines = titles, rule, *(map(_escaped, row) for row in rows)
-        blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+        blocks.append(
+            markdown_table([c._replace(title=c.title.capitalize()) for c in columns], rows)
+        )
     warnings = (f"Warning from Prometheus: {each}" for each in found.warnings)
-    click.echo("\n\n".join([*blocks, *map(_escaped, (*_footnotes(found), *notes, *warnings))]))
+    click.echo("\n\n".join([*blocks, *map(escaped, (*_footnotes(found), *notes, *warnings))]))
 
 
 def remarks_on(found: Report, threshold: float) -> list[str]:
@@ -111,10 +110,6 @@ def _footnotes(found: Report) -> Iterator[str]:
             refused[row.not_advised_because].append(row.key.path)
     yield from (f"No advice for {some(names)}: {reason}" for reason, names in refused.items())
     yield from (f"Not checked: {each}." for each in found.not_checked)
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<|&~$@])", r"\\\1", printable(text))
 
 
 def _tables(found: Report) -> Iterator[tuple[Sequence[Column], list[list[str]]]]:

@@ -1,5 +1,6 @@
 """Output that suits a terminal, a narrow one, a pipe and NO_COLOR. Text is never markup."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from throttlewatch.api.schema import to_json
+from throttlewatch.durations import format_duration
 from throttlewatch.text import cpu_quantity, printable
 
 _GAP = "  "
@@ -38,6 +40,13 @@ def progress_bar() -> Progress:
     errors = console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     return Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+
+
+@contextlib.contextmanager
+def query_progress(since: float) -> Iterator[Callable[[int, int], None]]:
+    with progress_bar() as bar:
+        task = bar.add_task(f"Querying {format_duration(since)}", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def plain(text: str, style: str = "") -> Text:
