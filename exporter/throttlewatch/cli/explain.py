@@ -22,8 +22,8 @@ from throttlewatch.daemon.local import MonitorSource
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import parse_duration
 from throttlewatch.errors import UserError
+from throttlewatch.explain.explainer import Explainer, History
 from throttlewatch.explain.explanation import Explanation
-from throttlewatch.explain.inquiry import History, Inquiry
 from throttlewatch.explain.target import Target, readings
 from throttlewatch.kube.client.cluster import Kubeconfig
 from throttlewatch.kube.model.selectors import Selector
@@ -131,14 +131,14 @@ async def _live(
         source: Source | None = None
         if at_hand or not history.asked:
             source = await stack.enter_async_context(chosen.open())
-        inquiry = Inquiry(
+        explainer = Explainer(
             source, history if history.asked or not one_node else None, cluster, stack
         )
         with progress_bar() as progress:
             progress.add_task("Looking at the workload", total=None)
-            result = await inquiry.explain(targets)
-    if inquiry.coverage:
-        gaps = [*coverage_notes(inquiry.coverage), *inquiry.warnings]
+            result = await explainer.explain(targets)
+    if explainer.coverage:
+        gaps = [*coverage_notes(explainer.coverage), *explainer.warnings]
         result.not_checked += gaps
         result.is_partial |= bool(gaps)
     return result
@@ -157,4 +157,4 @@ async def _recorded(
             raise UserError(f"{path} holds no such pods; record on a node that runs them")
         targets = [Target(pods[0].namespace, None, pods[0].pod)]
     async with contextlib.AsyncExitStack() as stack:
-        return await Inquiry(source, None, cluster, stack).explain(targets)
+        return await Explainer(source, None, cluster, stack).explain(targets)

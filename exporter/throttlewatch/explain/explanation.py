@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from throttlewatch.api.schema import Pod
 from throttlewatch.audit.finding import Finding
-from throttlewatch.explain.coincidences import coincidences
 from throttlewatch.explain.fixes import ExplainedFix, explained_fixes
+from throttlewatch.explain.probe_failures import probe_failures
 from throttlewatch.explain.recommended import Recommended, recommended
 from throttlewatch.explain.surroundings import Surroundings
 from throttlewatch.history.demand import Demand
@@ -28,7 +28,7 @@ class Explanation:
     replicas: Sequence[Pod]
     recommended: Recommended
     fixes: list[ExplainedFix]
-    coincidences: list[str]
+    probe_failures: list[str]
     findings: list[Finding]
     not_checked: list[str]
     past: bool  # `pod` and `replicas` are from Prometheus
@@ -45,7 +45,7 @@ class Explanation:
             "ways_out_from": "history" if self.recommended.from_history else "replicas",
             "cluster": self.cluster,
             "notices": [*self.notices, *self.recommended.remarks],
-            "coincidences": self.coincidences,
+            "coincidences": self.probe_failures,
             "findings": [finding._asdict() for finding in self.findings],
             "not_checked": self.not_checked,
         }
@@ -70,7 +70,7 @@ def explanation(
     if waiting and len(replicas) > 1 and not (past or found.from_history):
         not_checked.append(f"the need of replica {some(waiting)}: it has no confident number yet")
     fixes = explained_fixes(pod, measured, found, known)
-    told = coincidences(pod, known.events)
+    told = probe_failures(pod, known.events)
     return Explanation(pod, replicas, found, fixes, told, known.findings, not_checked, past)
 
 

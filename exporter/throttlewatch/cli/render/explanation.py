@@ -56,7 +56,7 @@ class ExplanationText(FixesText):
                 self._requirement(cgroup, pod)
             waits = f"{words.subject(cgroup.name).capitalize()} also waits for a CPU"
             self.section(waits, words.neighbors(cgroup))
-        self.section("At the same time", result.coincidences)
+        self.section("At the same time", result.probe_failures)
         facts = [" ".join(words.on_its_node(pod)), *map(words.usage, pod.containers)]
         self.section("On its node", [*filter(None, facts), *words.drift(pod)])
         if len(result.replicas) > 1:

@@ -20,7 +20,7 @@ _MOST_COMPARED = 30
 _SCRAPED_WITHIN_SECONDS = 300
 
 
-class Landmarks(NamedTuple):
+class KnownPods(NamedTuple):
     """Pods by which a Prometheus can be seen to hold this cluster. A UID is in no other."""
 
     namespace: str | None = None
@@ -31,7 +31,7 @@ class Landmarks(NamedTuple):
     @classmethod
     def of(
         cls, namespace: str | None, specs: Sequence[Json], daemons: Sequence[str]
-    ) -> "Landmarks":
+    ) -> "KnownPods":
         def started(pod: Json) -> float:
             stamp = pod["status"].get("startTime")
             return datetime.fromisoformat(stamp).timestamp() if stamp else time.time()
@@ -43,7 +43,7 @@ class Landmarks(NamedTuple):
         return cls(namespace, uids, daemons[:_MOST_COMPARED], settled)
 
 
-class Holding(NamedTuple):
+class StoredClusters(NamedTuple):
     """What one Prometheus holds, as values of the cluster label. Series without it have ""."""
 
     clusters: set[str]
@@ -52,8 +52,8 @@ class Holding(NamedTuple):
 
     @classmethod
     async def read(
-        cls, prometheus: Prometheus, label: str, landmarks: Landmarks, since: float
-    ) -> "Holding":
+        cls, prometheus: Prometheus, label: str, known_pods: KnownPods, since: float
+    ) -> "StoredClusters":
         everywhere = Scope(label)
 
         async def clusters(series: str, seconds: float = _SCRAPED_WITHIN_SECONDS) -> set[str]:
@@ -61,12 +61,12 @@ class Holding(NamedTuple):
             return {labels.get(label, "") for labels, _ in await prometheus.query(query)}
 
         here: set[str] = set()
-        for name, values in (("uid", landmarks.uids), ("pod", landmarks.daemons)):
+        for name, values in (("uid", known_pods.uids), ("pod", known_pods.daemons)):
             if values and not here:
                 matcher = f"{name}=~{quoted(any_of(values))}"
                 here = await clusters(everywhere.series("pod_info", matcher))
-        own = everywhere.within(filter(None, [landmarks.namespace])).series("pod_info")
-        foreign = landmarks.settled and not here and bool(await clusters(own))
+        own = everywhere.within(filter(None, [known_pods.namespace])).series("pod_info")
+        foreign = known_pods.settled and not here and bool(await clusters(own))
         return cls(here | await clusters(own, min(since, 7 * 86400)), here, foreign)
 
     def choice(self, wanted: str | None) -> str | None:
@@ -102,15 +102,15 @@ class ClusterCheck:
         return "daemons" if name else None
 
     async def by_prometheus(
-        self, prometheus: Prometheus, label: str, holding: Holding, alone: bool
+        self, prometheus: Prometheus, label: str, stored: StoredClusters, alone: bool
     ) -> str | None:
         """`alone` says that this Prometheus is all that will be read."""
-        own = holding.clusters if alone else holding.here
+        own = stored.clusters if alone else stored.here
         if self._wanted in own:
             return "prometheus"
         if own and "" not in own:
             raise self._refusal(f"Prometheus has its pods under {some(sorted(own))}")
-        if holding.foreign and self._wanted in holding.clusters:
+        if stored.foreign and self._wanted in stored.clusters:
             raise self._refusal(f"it runs none of the pods that Prometheus has for {self._wanted}")
         external = await external_labels(prometheus) if own else {}
         if external.get(label, self._wanted) != self._wanted:

@@ -16,8 +16,8 @@ from throttlewatch.client.sources import (
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
+from throttlewatch.explain.cluster_check import ClusterCheck, KnownPods, StoredClusters
 from throttlewatch.explain.explanation import Explanation, explanation
-from throttlewatch.explain.identity import ClusterCheck, Holding, Landmarks
 from throttlewatch.explain.past import LOOKBACK_SECONDS, Past, utc
 from throttlewatch.explain.replicas import Finder, Replicas, workload_of
 from throttlewatch.explain.surroundings import Surroundings, surroundings
@@ -41,7 +41,7 @@ class History(NamedTuple):
 
 
 @dataclass
-class Inquiry:
+class Explainer:
     """One run of `explain`. It has a source of present pods, a history, or both."""
 
     source: Source | None
@@ -55,7 +55,7 @@ class Inquiry:
         self._finder = Finder(self.source) if self.source else None
         self._server: Prometheus | None = None
         self._no_history: str | None = None  # why
-        self._holdings: dict[str | None, Holding] = {}
+        self._stored_by_namespace: dict[str | None, StoredClusters] = {}
         self._notices: list[str] = []
 
     @property
@@ -86,10 +86,10 @@ class Inquiry:
             return by
         if self.history and (server := await self._prometheus()):
             with self._optional():
-                await self._holding(server, target.namespace)
-            if holding := self._holdings.get(target.namespace):
+                await self._stored(server, target.namespace)
+            if stored := self._stored_by_namespace.get(target.namespace):
                 label, alone = self.history.cluster_label, self.source is None
-                if by := await check.by_prometheus(server, label, holding, alone):
+                if by := await check.by_prometheus(server, label, stored, alone):
                     return by
         return check.by_kubeconfig()
 
@@ -180,32 +180,34 @@ class Inquiry:
 
     async def _scope(self, server: Prometheus, namespace: str | None) -> Scope:
         assert self.history
-        holding = await self._holding(server, namespace)
-        if holding.foreign:
+        stored = await self._stored(server, namespace)
+        if stored.foreign:
             raise UserError(
                 f"{server.name} has none of the pods that run in {namespace} here, so it holds "
                 "another cluster; check --context and --prometheus"
             )
         doubt = f"{server.name} has none of the pods that run here, so it may hold another cluster."
-        unproven = self.source and self.cluster_name and holding.clusters and not holding.here
-        if unproven and self.cluster_name not in holding.clusters and doubt not in self._notices:
+        unproven = self.source and self.cluster_name and stored.clusters and not stored.here
+        if unproven and self.cluster_name not in stored.clusters and doubt not in self._notices:
             self._notices.append(doubt)
-        scope = Scope(self.history.cluster_label, holding.choice(self.cluster_name))
+        scope = Scope(self.history.cluster_label, stored.choice(self.cluster_name))
         return replace(scope, namespaces=(namespace,) if namespace else ())
 
-    async def _holding(self, server: Prometheus, namespace: str | None) -> Holding:
+    async def _stored(self, server: Prometheus, namespace: str | None) -> StoredClusters:
         assert self.history
-        if namespace not in self._holdings:
-            landmarks = Landmarks(namespace)
+        if namespace not in self._stored_by_namespace:
+            known_pods = KnownPods(namespace)
             if self._finder and isinstance(self.source, ClusterSource):
                 specs = await self._finder.specs(namespace) or []
-                landmarks = Landmarks.of(namespace, specs, await self.source.daemon_names())
+                known_pods = KnownPods.of(namespace, specs, await self.source.daemon_names())
             elif self.source:
                 seen = (await self.source.pods(None, Selector())).pods
-                landmarks = Landmarks(namespace, [pod.uid for pod in seen[:30] if pod.uid])
+                known_pods = KnownPods(namespace, [pod.uid for pod in seen[:30] if pod.uid])
             label, since = self.history.cluster_label, self.history.since
-            self._holdings[namespace] = await Holding.read(server, label, landmarks, since)
-        return self._holdings[namespace]
+            self._stored_by_namespace[namespace] = await StoredClusters.read(
+                server, label, known_pods, since
+            )
+        return self._stored_by_namespace[namespace]
 
     async def _prometheus(self) -> Prometheus | None:
         if self.history and not (self._server or self._no_history):
@@ -257,6 +259,7 @@ def _from_the_past(
     said = f"This is from Prometheus, as of {utc(found.pod.time)}"
     if at and at - found.pod.time <= LOOKBACK_SECONDS:
         return f"{said}."
-    absence = _absence(target, error) if error else f"It did not run at {utc(at)}" if at else ""
-    last = "throttled" if found.pod.throttled else "seen"
-    return f"{absence}. " * bool(absence) + f"{said}, when it was last {last}."
+    said += f", when it was last {'throttled' if found.pod.throttled else 'seen'}."
+    if error:
+        return f"{_absence(target, error)}. {said}"
+    return f"It did not run at {utc(at)}. {said}" if at else said

@@ -11,7 +11,7 @@ from throttlewatch.kube.model.pods import Json
 _SLACK_SECONDS = 15.0  # a probe fails at its timeout, and a restart follows the failure
 
 
-def coincidences(pod: Pod, events: Sequence[Json]) -> list[str]:
+def probe_failures(pod: Pod, events: Sequence[Json]) -> list[str]:
     spans = [*_in_the_window(pod), *_by_our_events(events, pod.window_seconds)]
 
     def during(moment: float | None) -> bool:
