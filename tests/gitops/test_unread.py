@@ -82,7 +82,7 @@ def test_builds_that_fail_a_broken_link_and_an_unused_patch():
     assert unread() == ["a/kustomization.yaml", "a/patch.yaml", "chart/Chart.yaml", "link.yaml"]
 
 
-@pytest.mark.parametrize(("scales", "listed"), [("web", ["release.yaml"]), ("other", [])])
+@pytest.mark.parametrize(("scales", "listed"), [("web", ["release.yaml"]), ("webhook", [])])
 def test_a_remote_chart_bears_only_on_a_workload_that_its_values_name(scales, listed):
     chart = {"spec": {"chart": "scaler", "sourceRef": {"kind": "HelmRepository", "name": "public"}}}
     release = {

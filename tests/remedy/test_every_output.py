@@ -8,6 +8,7 @@ add what nobody else can know. SEED=7 draws another fleet.
 import json
 import os
 import re
+import shutil
 from functools import cache
 from types import SimpleNamespace
 
@@ -22,10 +23,11 @@ from tests.support.programs import get
 from tests.support.prometheus import Prometheus
 from throttlewatch.daemon.alerting.condition import Condition
 from throttlewatch.demand.policy import Policy
+from throttlewatch.kube.model.pods import parse_resources
 from throttlewatch.remedy.cluster import MODEL
 from throttlewatch.remedy.recommend import CONFIDENCE, PEAKS, RUNTIME
 
-FLEET = draw(int(os.environ.get("SEED", 1)), 40)
+FLEET = draw(int(os.environ.get("SEED", 2)), 40)
 NUMBERED = {"bursty", "hidden", "saturated"}  # states in which a profile gives a confident limit
 THROTTLED = [each for each in FLEET if any(each.states(c) != {"calm"} for c in each.values)]
 # Of these, the present and the history tell the same.
@@ -62,7 +64,9 @@ def world(tmp_path_factory):
             return json.loads(get(f"{daemon}/api/v1/pods/{workload.name}/{pod}?words=true")[2])
 
         alerts = Condition(Policy(), {}).met_by(scene.monitor.snapshot())
-        yield SimpleNamespace(command=command, page=page, scene=scene, alerts=alerts)
+        yield SimpleNamespace(
+            command=command, page=page, scene=scene, directory=directory, alerts=alerts
+        )
 
 
 def values(rows, workload=None):
@@ -82,6 +86,16 @@ def explained(world, workload, history):
 
 def on_the_page(pod):
     return [fix | {"container": c["name"]} for c in pod["containers"] for fix in c["ways_out"]]
+
+
+def throttled_in(workload, pod):
+    replica = workload.replicas[workload.pods.index(pod)]
+    return {name for name, (state, _) in replica.items() if state != "calm"}
+
+
+def patched(command):
+    [container] = json.loads(command.split("'")[1])["spec"]["template"]["spec"]["containers"]
+    return tuple(amounts.cores for amounts in parse_resources(container["resources"]))
 
 
 def offered(fixes, removals=False):
@@ -110,9 +124,10 @@ def test_all_give_the_values_of_the_plan(world, workload):
     descriptions = {dict(labels)["pod"]: own["description"] for labels, own in world.alerts.items()}
     for name in descriptions.keys() & workload.pods:
         pod = world.page(workload, name)
-        assert values(offered(on_the_page(pod))).items() <= plan.items()
-        [row, *_] = (r for r in world.command("plan")["changes"] if r["workload"] == workload.name)
-        assert [pod["words"]["fixes"][0]["workload_command"]] == row["commands"]
+        own = {each: plan[each] for each in throttled_in(workload, name)}
+        assert values(offered(on_the_page(pod))) == own
+        pasted = [each for each in pod["words"]["fixes"] if each["action"] == "raise_limit"]
+        assert {each["container"]: patched(each["workload_command"]) for each in pasted} == own
         told = re.search(r"Raise the limit: (try )?(\d+)m", descriptions[name])
         assert int(told[2]) / 1000 == limits[pod["worst_container"]]
 
@@ -126,7 +141,8 @@ def test_all_remove_the_limits_that_the_plan_removes(world, workload):
         assert values(offered(explained(world, workload, history), removals=True)) == removed
     for name in workload.pods:
         fixes = on_the_page(world.page(workload, name))
-        assert values(offered(fixes, removals=True)).items() <= removed.items()
+        own = {each: removed[each] for each in throttled_in(workload, name) & removed.keys()}
+        assert values(offered(fixes, removals=True)) == own
 
 
 @over(SETTLED)
@@ -150,7 +166,7 @@ def test_the_fixes_come_in_one_order(world, workload):
             ]
             assert own == [each for each in now if each[0] == container["name"]]
         actions = list(dict.fromkeys(each["action"] for each in pod["words"]["fixes"]))
-        assert actions in ([], ["raise_limit", "remove_limit"])
+        assert actions == (["raise_limit", "remove_limit"] if throttled_in(workload, name) else [])
 
 
 @over(THROTTLED)
@@ -194,6 +210,23 @@ def test_what_the_plan_refuses_is_never_offered_as_safe(world, workload):
             limit = planned(world, workload).get(row["container"], (None, None))[1]
             assert row["advised_limit_cores"] == limit
     assert MODEL in str(world.command("report")["not_checked"])
+
+
+@pytest.mark.parametrize(
+    "option", ["--limits=keep", "--limits=remove", "--limits=require", "--downsize"]
+)
+def test_what_the_plan_has_written_passes_the_gate_and_is_final(world, option):
+    file = f"{option.lstrip('-')}.json"
+    shutil.copy(world.directory / "fleet.json", world.directory / file)
+
+    written = {
+        row["workload"] for row in world.command("plan", option, "-f", file, "--write")["changes"]
+    }
+
+    assert len(written) >= 15
+    findings = world.command("audit", "-f", file)["findings"]
+    assert not written & {each["name"] for each in findings if each["id"] == "limit-below-demand"}
+    assert world.command("plan", option, "-f", file)["changes"] == []
 
 
 def test_the_rules_say_what_the_daemons_alerts_say(world, tmp_path):

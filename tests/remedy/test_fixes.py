@@ -140,6 +140,12 @@ def test_a_higher_request_has_to_fit_on_the_node(room, fits):
     assert ("49m unrequested" in (raised.not_in_place_because or "")) is (fits is False)
 
 
+def test_the_higher_requests_of_all_containers_have_to_fit_together():
+    raw = raw_pod("web", dict.fromkeys("ab", resources("100m", "200m")))
+
+    assert fixes_of(raw, "a", {"a": need(), "b": need()}, room=99)[0].fits_on_node is False
+
+
 def test_the_pods_limit_makes_room_for_all_its_containers_at_once():
     amounts = resources("50m", "100m")
     own = {"resources": resources("100m", "220m")}

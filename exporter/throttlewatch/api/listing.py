@@ -13,7 +13,8 @@ _SUMMARY_OF_POD = (
     *("throttle_ratio", "significant_throttle_ratio", "throttle_history", "worst_container"),
 )
 _SUMMARY_OF_CGROUP = (
-    *("name", "usage_cores", "request_cores", "limit_cores", "required_limit_cores", "advice"),
+    *("name", "usage_cores", "request_cores", "limit_cores", "required_limit_cores"),
+    *("cause", "advice"),
 )
 
 
@@ -55,9 +56,12 @@ class Wanted(NamedTuple):
         fields = _fields(pod, _SUMMARY_OF_POD)
         if self.selector.text:
             fields["labels"] = pod.labels
-        if pod.cgroups:
-            cgroup = _fields(pod.bottleneck, _SUMMARY_OF_CGROUP)
-            fields |= {"containers": [cgroup]} if "name" in cgroup else {"pod_cgroup": cgroup}
+        for each in pod.cgroups:
+            if each is pod.bottleneck or each.advice or each.required_limit_cores:
+                if each is pod.pod_cgroup:
+                    fields["pod_cgroup"] = _fields(each, _SUMMARY_OF_CGROUP)
+                else:
+                    fields.setdefault("containers", []).append(_fields(each, _SUMMARY_OF_CGROUP))
         return fields
 
 

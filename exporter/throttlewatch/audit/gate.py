@@ -12,6 +12,9 @@ from throttlewatch.history.needs import case_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope, require_one_cluster
+from throttlewatch.remedy.cluster import Cluster
+from throttlewatch.remedy.recommend import recommend
+from throttlewatch.remedy.values import Options
 from throttlewatch.resources.totals import effective
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.text import some
@@ -45,5 +48,15 @@ async def read_histories(
             histories[key] = case_of(demand, found[0])
         if not (found and any(each.need.limit for each in histories[key].evidence.values())):
             unknown.append(f"{key.namespace}/{key.name}")
-    reason = f"in part: Prometheus has no profile of {some(unknown)}"
-    return histories, [NotChecked(ID, reason)] if unknown else [], data
+    gaps = [f"Prometheus has no profile of {some(unknown)}"] if unknown else []
+    gaps += _undecided(histories)
+    return histories, [NotChecked(ID, f"in part: {each}") for each in gaps], data
+
+
+def _undecided(histories: Histories) -> list[str]:
+    """What was throttled, and for which `plan` has no limit either."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for key, (workload, evidence, _) in histories.items():
+        for reason in set(recommend(workload, evidence, Cluster(), Options()).reasons.values()):
+            names[reason].append(key.path)
+    return [f"{some(own)}: {reason}" for reason, own in sorted(names.items())]

@@ -1,6 +1,7 @@
 """The user's files as one whole: the objects in them, and the edits that make some changes."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -54,7 +55,8 @@ class Repository:
         self.not_checked: list[str] = []
         # The files and builds that were not fully read, and may hold or patch an autoscaler.
         self._unread: set[str] = set()
-        self._unrendered: set[str] = set()  # the files that declare a release of a remote chart
+        # By each word in them, the files that declare a release of a remote chart.
+        self._unrendered: dict[str, set[str]] = defaultdict(set)
         self._files, self._options = Files(), options
         self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
         self._unplaced: dict[WorkloadKey, str] = {}  # why what may be this object is not used
@@ -93,8 +95,7 @@ class Repository:
     def unread(self, workload: str) -> list[str]:
         """The files that were not fully read, and may hold an autoscaler of that workload."""
         # A chart scales what it deploys, and another workload only if its values name that.
-        naming = (file for file in self._unrendered if workload in self._files.text(file))
-        return sorted({*self._unread, *naming})
+        return sorted({*self._unread, *self._unrendered.get(workload, ())})
 
     def edit(self, changes: Sequence[Patch]) -> Edits:
         reasons: dict[int, str] = {}
@@ -153,7 +154,9 @@ class Repository:
         for release in found:
             if isinstance(release, SourceError):
                 self._failed(release, may_hold_scaler=release.file not in manifest_files)
-                self._unrendered |= manifest_files & {release.file}
+                if release.file in manifest_files:
+                    for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", self._files.text(release.file)):
+                        self._unrendered[word].add(release.file)
                 continue
             files.update(map(os.path.realpath, release.files))
             source = Source("chart", release.name, release.name)

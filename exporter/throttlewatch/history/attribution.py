@@ -29,10 +29,9 @@ def throttled_in(seen: Seen, moment: float, ratio: float) -> dict[str | None, di
 def _is_throttled(container: str | None, now: Mapping[str, float]) -> bool:
     if "worst" in now or _causes(now):
         return True
-    if container is None:
+    if container is None or "pod_quota" in now:
         return False
-    advised = "advised" in now and "pod_quota" not in now
-    return advised or now.get("own_required", 0) > now["limit"]
+    return "advised" in now or now.get("own_required", 0) > now["limit"]
 
 
 def _causes(now: Mapping[str, float]) -> dict[str, float]:

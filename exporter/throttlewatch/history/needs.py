@@ -120,7 +120,10 @@ class _Container:
         )
         # An endless backlog has no delay figure, and is worse than any.
         harm = step * sum(delays[index] or ratios[index] for index in throttled)
-        return ContainerEvidence(need, seen, harm, self._thin(need, seen), self._short())
+        last_limit = _millicores(_last_limit(self._own))
+        return ContainerEvidence(
+            need, seen, harm, self._thin(need, seen), self._short(), last_limit
+        )
 
     def _need(self) -> Need:
         at, bounds = self._level("throttled_at"), self._level("bound")
@@ -128,8 +131,8 @@ class _Container:
         required = self._peak(self._needed)
         # Among few throttled steps an odd minute is no outlier, but among all steps it is.
         ends = self._peak(self._usual(known))
-        # A step that has been taken, or any higher limit, shows what was hidden.
-        present = 0.99 * (self._own.setting("limit") or 0)
+        # A step that has been taken, a higher limit or none at all shows what was hidden.
+        present = 0.99 * (self._own.setting("limit") or (math.inf if self._own.settings else 0))
         # Where the demand was hidden, or no profile had a number, only a step can be taken.
         blind = [
             min(next_step(limit), bound or math.inf)
@@ -214,6 +217,11 @@ def _millicores(cores: float) -> int | None:
     return millicores(round(cores, 4))
 
 
+def _last_limit(own: ContainerHistory) -> float:
+    throttled_at = filter(None, reversed(own.levels.get("throttled_at", ())))
+    return own.setting("limit") or next(throttled_at, 0)
+
+
 def _latest_values(history: WorkloadHistory) -> PodResources:
     latest = max((each.last_seen for each in history.containers.values()), default=0)
     values = []
@@ -222,6 +230,6 @@ def _latest_values(history: WorkloadHistory) -> PodResources:
             continue  # the container, or the pod's own limit, has been removed
         limit = own.setting("limit")
         if not limit and not (name and latest):  # only the limit that throttled it is known
-            limit = next(filter(None, reversed(own.levels.get("throttled_at", ()))), 0)
+            limit = _last_limit(own)
         values.append(CpuValues(name, round(own.setting("request") or 0, 4), round(limit or 0, 4)))
     return from_cpu_values(history.qos[1], values)

@@ -101,7 +101,7 @@ def with_tighter_limits(history: History, specs: Specs) -> set[str]:
     for key in history.workloads:
         if subject := specs.subject(key):
             pod = subject.inventory.admitted(subject.workload)
-            for each in pod.containers:
+            for each in (each for each in pod.containers if each.role != "init"):
                 limit = each.desired.limits.cores or pod.resources.limits.cores
                 if limit and limit < history.limits.get((key, each.name), math.inf) - 0.01:
                     found.add(key.name)

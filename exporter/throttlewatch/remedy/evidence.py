@@ -50,6 +50,7 @@ class ContainerEvidence(NamedTuple):
     harm: float = 0  # seconds throttled, each weighted by its delay
     too_little_to_raise: str | None = None
     too_little_to_lower: str | None = None
+    last_limit: int | None = None  # tells what ran where it runs no more, as an init container
 
     def throttling_under(self, limit: int) -> Point | None:
         """The ratio and the delay at its peaks, unless the ratio would be within the threshold."""

@@ -42,20 +42,20 @@ def recommend_together(
     at_most = Room()
     for index, subject in claiming.items():
         at_most.take(Room().claim(subject, found[index].change))
-    tight = {n for n, each in claiming.items() if at_most.claim(each, found[n].change).obstacles}
-    if not tight:
+    at_worst = {n: at_most.claim(each, found[n].change) for n, each in claiming.items()}
+    if not (affected := [index for index, claim in at_worst.items() if claim.obstacles]):
         return found
     room = Room()
 
     def settle(index: int) -> None:
         found[index] = result = ranked[index].recommended(specs, options, room)
         if not result.blocked:
-            room.take(room.claim(claiming[index], result.change), index in tight)
+            room.take(room.claim(claiming[index], result.change), at_worst[index].is_blocked)
 
     for index in claiming:
         settle(index)
-    # The warnings of a tight one must count the changes that came after it too.
-    for index in sorted(tight, reverse=True):
+    # Their warnings must count the changes that came after them too.
+    for index in reversed(affected):
         if not found[index].blocked:
             room.release(claiming[index].workload.key)
             settle(index)

@@ -42,13 +42,12 @@ def need_now(
 
 
 def needs_in(pod: schema.Pod) -> Needs:
-    return {
-        c.name: need_now(
-            c.name, c.cause, c.advice, c.limit_cores, c.usage_cores, c.required_limit_cores
-        )
-        for c in pod.cgroups
-        if c.role != "ephemeral"  # it is in no template
-    }
+    found = {}
+    for each in (each for each in pod.cgroups if each.role != "ephemeral"):  # it is in no template
+        cause = each.cause or (pod.cause if each is pod.bottleneck else None)
+        figures = each.limit_cores, each.usage_cores, each.required_limit_cores
+        found[each.name] = need_now(each.name, cause, each.advice, *figures)
+    return found
 
 
 def is_troubled(need: Need) -> bool:

@@ -1,6 +1,6 @@
 """The one decision. Every output gives `recommend` what it knows, and presents the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from throttlewatch.remedy import autoscalers, removal, support, warnings
@@ -15,6 +15,9 @@ PEAKS = NotChecked("the peaks at other times", "they need the history in Prometh
 CONFIDENCE = NotChecked("the new limit's margin", "no profile gives that limit with confidence")
 RUNTIME = NotChecked("the runtime's settings", "they need the cluster or -f")
 NODE_LOAD = NotChecked("the nodes' headroom", "it needs their allocatable CPU in Prometheus")
+
+_AT_THE_RATIO = "Its request is the lowest that the LimitRange's ratio allows."
+_REQUEST_STAYS = "Its request stays, since a higher one is blocked."
 
 
 @dataclass
@@ -52,28 +55,22 @@ def recommend(
         removable, kept = removal.choose(workload, evidence, needs, cluster)
         reasons |= kept
 
-    # 3. Work out the values.
+    # 3. Work out the values. A LimitRange may ask for a higher request beside the new limit.
     wanted = new_values(workload.values, needs, options, removable)
-    change = workload.changed_to(wanted)
-    if change:
-        change = workload.changed_to(cluster.within_ratio(wanted))
+    allowed = wanted if wanted == workload.values else cluster.within_ratio(wanted)
+    change = workload.changed_to(allowed)
     if not change:
         return Recommendation(workload, evidence, change, reasons)
-    remarks = []
-    if change.after != wanted:
-        remarks = ["Its request is the lowest that the LimitRange's ratio allows."]
+    remarks = [] if allowed == wanted else [_AT_THE_RATIO]
 
-    # 4. If that is blocked, try the new limits with the present requests.
+    # 4. Check that it can be made. If it cannot, the new limits alone may do.
     obstacles = _obstacles(workload, evidence, change, cluster)
-    if blocking := [each for each in obstacles if each.blocks]:
-        lesser = workload.changed_to(without_higher_requests(change.before, change.after))
-        if lesser and lesser.qos == change.qos:
-            remaining = _obstacles(workload, evidence, lesser, cluster)
-            if not any(each.blocks for each in remaining):
-                remarks = [
-                    f"Its request stays, since a higher one is blocked. {blocking[0].message}"
-                ]
-                change, obstacles, blocking = lesser, remaining, []
+    if _blocking(obstacles) and (lesser := _with_present_requests(change)):
+        remaining = _obstacles(workload, evidence, lesser, cluster)
+        if not _blocking(remaining):
+            remarks = [f"{_REQUEST_STAYS} {_blocking(obstacles)[0].message}"]
+            change, obstacles = lesser, remaining
+    blocking = _blocking(obstacles)
 
     # 5. An autoscaler's target is a share of the request, so it moves with the request.
     targets, about_scaling = autoscalers.rescaled(workload, change)
@@ -91,6 +88,16 @@ def recommend(
         said += [*map(str, obstacles), *warnings.of_applying(workload, change)]
     not_checked = [*_not_checked(workload, evidence, needs, change, cluster)]
     return Recommendation(workload, evidence, change, reasons, bool(blocking), said, not_checked)
+
+
+def _blocking(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
+    return [each for each in obstacles if each.blocks]
+
+
+def _with_present_requests(change: Change) -> Change | None:
+    """None where the pod would lose its QoS class by that."""
+    lesser = replace(change, after=without_higher_requests(change.before, change.after))
+    return lesser if lesser.qos == change.qos else None
 
 
 def _unread_autoscaler(workload: Workload, cluster: Cluster) -> str | None:

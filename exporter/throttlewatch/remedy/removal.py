@@ -47,7 +47,9 @@ def pinnable(pod: PodResources) -> set[str]:
 def _reason_to_keep(
     workload: Workload, name: str | None, evidence: Evidence, needs: Needs, cluster: Cluster
 ) -> str | None:
-    limit, need = workload.limit(name) or 0, needs.get(name, Need())
+    # A higher limit that has not rolled out has shown nothing yet.
+    limit = min(filter(None, [workload.limit(name), workload.running_limit(name)]))
+    need = needs.get(name, Need())
     for own, each in evidence.items():
         if name in (own, None) and each.too_little_to_lower:
             return f"{upper_first(each.too_little_to_lower)}."
@@ -56,9 +58,10 @@ def _reason_to_keep(
     full = sum(each.usage or 0 for each in under_it) >= _FULL * limit
     if full or any(_is_saturated(each, limit) for each in under_it):
         return "It uses all the CPU that it gets, and without a limit it may take a whole node."
-    if need.is_step or (not need.limit and (need.throttled_at or 0) >= limit):
+    hidden = any(each.is_step for each in under_it)
+    if hidden or (not need.limit and (need.throttled_at or 0) >= limit):
         return "The limit hides its demand, so it is unknown how much it would take without one."
-    if name and pinnable(workload.values):
+    if name and (pinnable(workload.values) or pinnable(workload.running)):
         return (
             "Its pod is Guaranteed with whole cores, and may lose the CPUs that it has to itself."
         )

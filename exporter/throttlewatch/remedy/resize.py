@@ -11,10 +11,9 @@ from throttlewatch.resources.totals import effective, reserved
 def add_resize(
     fix: Fix, pod: Pod, name: str | None, change: Change, kubelet: Kubelet, room: int | None
 ) -> None:
-    """`room` is the node's unrequested CPU in millicores."""
-    change = change.only(name)
+    """`room` is the node's unrequested CPU in millicores, which the whole change has to fit."""
     container = next((each for each in pod.containers if each.name == name), None)
-    obstacle = _obstacle(pod, container, change, kubelet)
+    obstacle = _obstacle(pod, container, change.only(name), kubelet)
     if room is not None:
         wanted = effective(change.after).requests.millicores or 0
         more = wanted - (reserved(pod).requests.millicores or 0)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from throttlewatch.api.words import subject
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.remedy import autoscalers
 from throttlewatch.remedy.cluster import Obstacle
@@ -33,6 +34,8 @@ def supported_needs(
         need, not_lowered = _for_lowering(workload, name, evidence[name], need, options)
         if reason := not_raised or not_lowered:
             reasons[name] = reason
+        if need.ends_throttling and workload.limited_at(name) != name and workload.limit(None):
+            needs[None], need = need, need._replace(ends_throttling=None)  # the pod's has to rise
         if not workload.is_injected(name):
             needs[name] = need._replace(scales_at=autoscalers.scales_at(workload, name))
         elif reason := _for_its_injector(workload, name, need):
@@ -46,11 +49,10 @@ def supported_needs(
 def limits_that_do_not_run(workload: Workload, evidence: Evidence) -> Iterator[Obstacle]:
     """Such a limit is a change that has not rolled out, or a layer above overrides it."""
     for name, need in _below_demand(workload, evidence).items():
-        whose = f"container {name}" if name else "the pod"
         limit, needed = cpu_quantity((workload.limit(name) or 0) / 1000), cpu_quantity(need / 1000)
         yield Obstacle(
-            f"The {limit} limit of {whose} is tighter than what its pods run with, and its peaks "
-            f"need {needed}.",
+            f"The {limit} limit of {subject(name)} is tighter than what its pods run with, and "
+            f"its peaks need {needed}.",
             "If it is meant to roll out, set that or more. If not, something overrides it.",
         )
 
@@ -67,7 +69,7 @@ def _for_raising(
         return not_raised._replace(request=None), reason
     if not limit and not workload.running_limit(name):  # the one that throttled has been removed
         return not_raised, None
-    if not limit and options.limits == "remove" and need.throttled_at:
+    if not (limit or workload.limit(None)) and options.limits == "remove" and need.throttled_at:
         return not_raised, "It has no limit to remove, but its pods still run with one."
     if still_as_low and (need.ends_throttling or 0) <= (limit or 0):
         return need, "It was throttled, but no profile asks for a higher limit."
@@ -107,8 +109,10 @@ def _below_demand(workload: Workload, evidence: Evidence) -> dict[str | None, in
     found: dict[str | None, int] = {}
     for name in (each.name for each in workload.values.containers if each.name in evidence):
         own = evidence[name]
-        level = name if workload.limit(name) else None  # the kernel gives it the pod's limit
+        level = workload.limited_at(name)
         limit, running = workload.limit(level), workload.running_limit(name) or math.inf
+        if name not in workload.running.values_by_name:
+            running = own.last_limit or 0
         if not (limit and own.need.limit) or limit > running - _ROUNDING:
             continue
         raised_anyway = (own.need.ends_throttling or 0) > limit and not own.too_little_to_raise

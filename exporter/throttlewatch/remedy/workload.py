@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # the daemon never has a manifest, and need not load their mo
     from throttlewatch.manifests import parts
     from throttlewatch.rollout.workload import WorkloadSpec
 
-_SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "Rollout", "DeploymentConfig")
+_NOT_SCALABLE = ("", "Pod", "StaticPod", "DaemonSet", "Job", "CronJob")
 
 
 class Workload(NamedTuple):
@@ -31,7 +31,7 @@ class Workload(NamedTuple):
 
     @property
     def is_scalable(self) -> bool:
-        return self.key.kind in _SCALABLE
+        return self.key.kind not in _NOT_SCALABLE
 
     def container(self, name: str | None) -> "parts.Container | None":
         declared = (
@@ -44,6 +44,10 @@ class Workload(NamedTuple):
 
     def limit(self, name: str | None) -> int | None:
         return self.values.values_by_name[name].limits.millicores
+
+    def limited_at(self, name: str | None) -> str | None:
+        """A container without a limit of its own is held to that of spec.resources."""
+        return name if self.limit(name) else None
 
     def running_limit(self, name: str | None) -> int | None:
         return self.running.values_by_name.get(name, Resources()).limits.millicores

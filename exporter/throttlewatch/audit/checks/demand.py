@@ -25,7 +25,7 @@ def limit_below_demand(subject: Subject, histories: Histories | None = None) -> 
     found = recommend(workload, history.evidence, Cluster(), Options())
     raised = set(found.change.names)
     for name in (name for name in workload.values.values_by_name if name in history.evidence):
-        level = name if workload.limit(name) else None  # the kernel gives it the pod's limit
+        level = workload.limited_at(name)
         limit, needed = found.change.limits_of(level)
         if level not in raised or not (limit and needed):
             continue

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from throttlewatch.api.schema import Advice, Pod
+from throttlewatch.demand.cause import Cause
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.monitor.snapshot import Status
 from throttlewatch.remedy.cluster import Cluster
-from throttlewatch.remedy.live import evidence_now, need_now
+from throttlewatch.remedy.evidence import Evidence, Needs
+from throttlewatch.remedy.live import evidence_now, is_troubled, needs_in
 from throttlewatch.remedy.recommend import recommend
 from throttlewatch.remedy.values import Options
 from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
@@ -49,6 +51,7 @@ class Row(NamedTuple):
     cause: str | None
     advice: Advice | None
     delay_seconds: float | None
+    needs: Needs  # of all its containers, since another replica may lead with another
     recommended: Recommended | None = None
 
     @property
@@ -103,39 +106,31 @@ def row_of(pod: Pod) -> Row:
         cause=pod.cause,
         advice=cgroup.advice,
         delay_seconds=pod.delay_seconds,
+        needs={
+            n: own for n, own in needs_in(pod).items() if is_troubled(own) or own.required_limit
+        },
     )
 
 
 def with_recommendations(rows: Sequence[Row]) -> list[Row]:
-    replicas: dict[tuple[WorkloadKey, str | None], list[Row]] = defaultdict(list)
+    replicas: dict[WorkloadKey, list[Needs]] = defaultdict(list)
     for row in rows:
-        replicas[row.key, row.container].append(row)
-    found = {
-        group: _recommended(*group, own)
-        for group, own in replicas.items()
-        if any(row.cause for row in own)
-    }
-    return [
-        row._replace(recommended=found[row.key, row.container]) if row.cause else row
-        for row in rows
-    ]
+        replicas[row.key].append(row.needs)
+    evidence = {key: evidence_now(own) for key, own in replicas.items()}
+    return [row._replace(recommended=_recommended(row, evidence[row.key])) for row in rows]
 
 
-def _recommended(key: WorkloadKey, name: str | None, rows: Sequence[Row]) -> Recommended | None:
-    evidence = evidence_now(
-        {name: need_now(name, r.cause, r.advice, r.limit_cores, None, r.required_limit_cores)}
-        for r in rows
-    )
-    lowest = min((row.limit_cores for row in rows if row.limit_cores), default=None)
-    values = from_cpu_values(None, [CpuValues(name, None, lowest)])
-    found = recommend(Workload(key, values, values), evidence, Cluster(), Options())
-    advised = any(row.advice and row.advice.limit_cores for row in rows)  # not so for a start
-    limit = found.change.limits_of(name)[1]
-    if not (limit and found.change and evidence[name].need.limit):
+def _recommended(row: Row, evidence: Evidence) -> Recommended | None:
+    name = row.container
+    if not (row.cause and name in evidence and evidence[name].need.limit):
         return None
-    return Recommended(
-        limit / 1000, found.is_step(name), evidence[name].need.is_doubtful and advised
-    )
+    values = from_cpu_values(None, [CpuValues(name, row.request_cores, row.limit_cores)])
+    found = recommend(Workload(row.key, values, values), evidence, Cluster(), Options())
+    if not (found.change and (limit := found.change.limits_of(name)[1])):
+        return None
+    # The step for a start rests on no profile, so it has no confidence to be low.
+    is_doubtful = evidence[name].need.is_doubtful and row.cause != Cause.STARTUP
+    return Recommended(limit / 1000, found.is_step(name), is_doubtful)
 
 
 def by_ratio(pod: Pod | Row) -> tuple[float, bool, float, str]:

@@ -12,8 +12,6 @@ from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.monitor.snapshot import BlindReason, CgroupView, PodView, Snapshot, Status
-from throttlewatch.remedy.fixes import ways_out
-from throttlewatch.remedy.recommend import CONFIDENCE
 
 ALERT_NAME = "PodCPUThrottled"
 OWN_LABELS = ("alertname", "namespace", "pod", "workload", "workload_kind", "node", "severity")
@@ -62,12 +60,12 @@ class Condition(NamedTuple):
         """
         known = {pod_key(labels): labels for labels in firing}
         pods = {(pod.namespace, pod.name): pod for pod in snapshot.pods}
-        met = {}
+        met, advice = {}, NodeAdvice(snapshot)
         for key, pod in pods.items():
             # Without its annotations, its threshold may be any.
             threshold = 0.0 if key in known and pod.spec_awaited else self._threshold(pod)
             if (pod.significant_ratio or 0) > threshold:
-                description = self._description(pod, snapshot)
+                description = self._description(pod, snapshot, advice)
                 met[known.get(key) or self._labels(pod)] = self._annotations(key, description)
         for key, labels in known.items():
             if labels not in met and self._cannot_tell(pods.get(key), firing[labels], snapshot):
@@ -112,7 +110,7 @@ class Condition(NamedTuple):
             annotations["runbook_url"] = f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md"
         return annotations
 
-    def _description(self, pod: PodView, snapshot: Snapshot) -> str:
+    def _description(self, pod: PodView, snapshot: Snapshot, node: NodeAdvice) -> str:
         share = f"{(pod.significant_ratio or 0) * 100:.4g}%"
         subject, advice = "A CPU limit", ""
         view = pod.bottleneck if pod.limit_is_at_fault else None
@@ -123,7 +121,7 @@ class Condition(NamedTuple):
             advice = f" Cause: {view.diagnosis.cause}."
             if delay := view.delay_seconds if view.container else pod.delay_seconds:
                 advice += f" It delays work by {delay * 1000:.0f}ms at the 99th percentile."
-            advice += _remedy(view, view.diagnosis, pod, snapshot)
+            advice += _remedy(view, view.diagnosis, pod, node)
         span = f"last {format_duration(self.policy.window)}"
         if snapshot.measured_seconds < self.policy.window:
             span = f"{snapshot.measured_seconds:.0f}s measured so far"
@@ -135,11 +133,14 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "'\\''") + "'"
 
 
-def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, snapshot: Snapshot) -> str:
+def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, node: NodeAdvice) -> str:
     """Only a limit from a profile with confidence, since the rules find no other in the metrics."""
-    offers = NodeAdvice(snapshot).offers(pod)
-    fix = next(iter(ways_out(offers, view.container)), None)
-    if not (fix and fix.action == "raise_limit") or CONFIDENCE.what in fix.not_checked:
+    fix = None
+    if offers := node.offers(pod):
+        recommendation, fixes = offers[0]
+        own = recommendation.evidence.get(view.container)
+        fix = fixes.get(view.container) if own and not own.need.is_doubtful else None
+    if not (fix and fix.action == "raise_limit"):
         return _NOT_CONFIDENT if diagnosis.cause in _WITH_A_LIMIT else ""
     limit = f"{(fix.limit_cores or 0) * 1000:.0f}m"
     if fix.limit_is_next_step:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from throttlewatch.api import words
 from throttlewatch.api.schema import Advice, Cgroup, CgroupWords, FixWords, Pod, PodWithWords, Words
@@ -47,36 +48,30 @@ def _cgroup(pod: Pod, cgroup: Cgroup) -> CgroupWords:
 
 
 def _fixes(pod: Pod, offer: Offer) -> Iterator[FixWords]:
-    """One change for all the containers that get it, and then each that does not."""
-    if advised := {name: fix for name, fix in offer.fixes.items() if fix.advised}:
-        name, fix = next(iter(advised.items()))
-        command = " && ".join(paste.commands(offer.recommendation)) or None
-        resizes = [commands.resize_command(pod, *each, ()) for each in advised.items()]
-        resize = " && ".join(filter(None, resizes)) if all(resizes) else None
-        # Of several, one that cannot be resized speaks for all.
-        in_place = min(advised.values(), key=lambda each: bool(each.in_place))
+    """A patch for each container, since one that a webhook injects would spoil a shared one."""
+    in_trouble = {each.name for each in pod.cgroups if each.ways_out}
+    for name, fix in offer.fixes.items():
+        if name not in in_trouble:
+            continue
+        if not fix.advised:
+            text, why = words.keep_the_limit(name), fix.refused_because
+            yield FixWords(container=name, action=fix.action, text=text, instead_of_a_command=why)
+            continue
+        change = offer.recommendation.change.only(name)
+        command = " && ".join(paste.commands(replace(offer.recommendation, change=change))) or None
+        resize = commands.resize_command(pod, name, fix, ())
         yield FixWords(
             container=name,
             action=fix.action,
-            text=" ".join(words.fix(pod, *each) for each in advised.items()),
+            text=words.fix(pod, name, fix),
             warning=" ".join(filter(None, [words.does_not_fit(fix), *fix.warnings])) or None,
             not_checked=words.not_checked(fix),
-            yaml=None
-            if pod.namespace == "_host"
-            else commands.patch_yaml(offer.recommendation.change),
+            yaml=None if pod.namespace == "_host" else commands.patch_yaml(change),
             workload_command=command,
             instead_of_a_command=None if command else commands.instead_of_a_command(pod),
-            in_place=words.in_place(in_place) if resize or not in_place.in_place else None,
+            in_place=words.in_place(fix) if resize or not fix.in_place else None,
             resize_command=resize,
         )
-    for name, fix in offer.fixes.items():
-        if not fix.advised:
-            yield FixWords(
-                container=name,
-                action=fix.action,
-                text=words.keep_the_limit(name),
-                instead_of_a_command=fix.refused_because,
-            )
 
 
 def _ours(pod: Pod, *arguments: str) -> str | None:
