@@ -48,9 +48,19 @@ def unread():
         HPA + "---\n" + HPA.replace("maxReplicas: 5", "maxReplicas: ${MAX}"),
         KEDA.replace('"70"', '"${TARGET}"'),
         "kind: HelmRelease\n" + CONFLICT,
+        HPA.replace("    name: web", "    name: __APP__"),
+        HPA.replace("80", "#@ data.values.target"),
+        HPA.replace("type: Resource", "type: ${TYPE}"),
+        yaml.safe_dump(
+            {
+                "apiVersion": "template.openshift.io/v1",
+                "kind": "Template",
+                "objects": [autoscaler()],
+            }
+        ),
         "\0GITCRYPT\0\1\2",
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_an_autoscaler_that_cannot_be_read(text):
     save({"other.yaml": text})
@@ -95,3 +105,9 @@ def test_a_remote_chart_bears_only_on_a_workload_that_its_values_name(scales, li
 
     assert "release.yaml" in str(repository(change({cpu(): "1"})).not_checked)
     assert unread() == listed
+
+
+def test_a_template_that_holds_an_autoscaler():
+    save({"hpa.yaml.tmpl": HPA, "hpa.yaml.bak": HPA, "settings.yaml.j2": "level: {{ level }}"})
+
+    assert unread() == ["hpa.yaml.tmpl"]

@@ -1,5 +1,6 @@
 """The user's files as one whole: the objects in them, and the edits that make some changes."""
 
+import contextlib
 import os
 import re
 from collections import defaultdict
@@ -13,7 +14,7 @@ from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.gitops.namespaces import Namespaces
 from throttlewatch.gitops.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile, key_of
-from throttlewatch.gitops.unread import file_may_scale, may_scale, scales_by_variable
+from throttlewatch.gitops.unread import file_may_scale, is_unclear, may_scale
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.build import read_each
@@ -61,7 +62,13 @@ class Repository:
         self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
         self._unplaced: dict[WorkloadKey, str] = {}  # why what may be this object is not used
         self._objects: list[Object] = []
-        sources, faults = find_sources(paths, self._files)
+        self._paths = paths
+        self._sources, faults, templates = find_sources(paths, self._files)
+        sources = self._sources
+        for file in templates:
+            with contextlib.suppress(SourceError):
+                if "scaleTargetRef" in self._files.text(file):
+                    self._failed(SourceError(file, "it is a template"), may_hold_scaler=True)
         for fault in faults:
             self._failed(fault, may_hold_scaler=True)
         overlays = (each for each in sources if each.kind == "kustomization")
@@ -203,7 +210,7 @@ class Repository:
             return
         if len(self._places[key]) == 1:
             self._objects.append(found)
-        if scales_by_variable(found):
+        if is_unclear(found):
             self._unread.add(manifest.file)
 
     def _other_user(self, own: Source | None, path: str) -> str | None:

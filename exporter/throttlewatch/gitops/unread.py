@@ -4,11 +4,15 @@ import re
 
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.objects import Object, Scaler
+from throttlewatch.manifests.objects import Autoscaler, Object, Scaler
 from throttlewatch.manifests.source import SourceError
-from throttlewatch.patch.paths import at, is_variable
+from throttlewatch.patch.paths import at
 
 _SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
+_READ_ELSEWHERE = ("CustomResourceDefinition", "HelmRelease", "Application")
+_TARGET_TYPES = ("Utilization", "AverageValue")
+_OTHER_METRICS = ("Pods", "Object", "External")
+_NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
 _SIGNS = re.compile(
     r"scal(e|ing)|hpa|keda|utiliz|averageValue|target.?(cpu|mem)|(min|max).?replica"
     r"|/spec/(metrics|triggers)"  # a JSON patch
@@ -26,17 +30,27 @@ def file_may_scale(file: str, files: Files) -> bool:
 
 
 def may_scale(manifest: Manifest) -> bool:
-    """Its kind may be a variable, or encrypted."""
+    """Its kind may be a variable or encrypted, or it may hold others, as OpenShift's Template."""
     has_target = at(manifest.raw, ("spec", "scaleTargetRef")) is not None
-    return manifest.kind in _SCALERS or (has_target and not manifest.kind.isalnum())
+    if manifest.kind in _SCALERS or (has_target and not manifest.kind.isalnum()):
+        return True
+    holds_objects = manifest.kind not in _READ_ELSEWHERE and not has_target
+    return holds_objects and "scaleTargetRef" in str(manifest.raw)
 
 
-def scales_by_variable(found: Object) -> bool:
-    """Then it is not known which workload it scales, or at what use."""
-    if not isinstance(found, Scaler):
+def is_unclear(scaler: Object) -> bool:
+    """Whether its workload or a target is no valid value, whichever tool would fill that in."""
+    if not isinstance(scaler, Scaler):
         return False
-    workload = found.spec.scale_target_ref
-    texts = [found.metadata.namespace, workload.kind, workload.name]
-    for target in found.spec.resource_targets:
-        texts += [target.resource, target.container or "", target.type, target.value]
-    return any(map(is_variable, texts))
+    workload, targets = scaler.spec.scale_target_ref, scaler.spec.resource_targets
+    names = [scaler.metadata.namespace, workload.name]
+    for target in targets:
+        names += filter(None, [target.resource, target.container])
+        value = r"\d+" if target.type == "Utilization" else r"[\d.]+\w*"
+        if not (target.type in _TARGET_TYPES and re.fullmatch(value, target.value)):
+            return True
+    if isinstance(scaler, Autoscaler) and scaler.spec.metrics:
+        others = sum(each.type in _OTHER_METRICS for each in scaler.spec.metrics)
+        if len(targets) + others < len(scaler.spec.metrics):  # one has no target, or no known type
+            return True
+    return not (workload.kind.isalnum() and all(map(_NAME.fullmatch, names)))

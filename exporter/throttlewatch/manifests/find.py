@@ -3,6 +3,7 @@
 import contextlib
 import fnmatch
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from throttlewatch.manifests.references import KUSTOMIZATION_FILES, kustomizatio
 from throttlewatch.manifests.source import STANDARD_INPUT, Source, SourceError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_TEMPLATE = re.compile(r".+\.(ya?ml|json)\.(?!bak|orig|old|rej)\w+|.+\.(jsonnet|libsonnet|cue)")
 
 
 class Found(NamedTuple):
@@ -19,15 +21,16 @@ class Found(NamedTuple):
 
     sources: list[Source]
     faults: list[SourceError]
+    templates: list[str]  # such as hpa.yaml.j2, which another tool has to render first
 
 
 def find_sources(paths: Sequence[str], files: Files, exclude: Sequence[str] = ()) -> Found:
     """What a kustomization uses is no source of its own, unless `paths` names it."""
-    faults: list[SourceError] = []
+    result = Found([], [], [])
     candidates: dict[tuple[str, str], Source] = {}
     for path in paths:
         found = (
-            _walk(path, exclude, faults, files) if os.path.isdir(path) else [_named(path, files)]
+            _walk(path, exclude, result, files) if os.path.isdir(path) else [_named(path, files)]
         )
         for source in found:
             candidates.setdefault((source.kind, os.path.realpath(source.path)), source)
@@ -42,14 +45,13 @@ def find_sources(paths: Sequence[str], files: Files, exclude: Sequence[str] = ()
     built = {e for kind, real in candidates if kind == "kustomization" for e in uses[real] & used}
     theirs = {*uses, *(os.path.dirname(each) for each in used if os.path.isfile(each))}
     named = set(map(os.path.realpath, paths))
-    sources = []
     for (kind, real), source in candidates.items():
         if real in named or os.path.realpath(source.file) in named:
-            sources.append(source)
+            result.sources.append(source)
         elif real not in (built if kind == "kustomization" else used):
             left_over = kind == "file" and os.path.dirname(real) in theirs
-            sources.append(source._replace(kind="leftover") if left_over else source)
-    return Found(sources, faults)
+            result.sources.append(source._replace(kind="leftover") if left_over else source)
+    return result
 
 
 def _named(path: str, files: Files) -> Source:
@@ -67,11 +69,9 @@ def _named(path: str, files: Files) -> Source:
     return Source("file", path, path)
 
 
-def _walk(
-    top: str, exclude: Sequence[str], faults: list[SourceError], files: Files
-) -> Iterator[Source]:
+def _walk(top: str, exclude: Sequence[str], found: Found, files: Files) -> Iterator[Source]:
     def refused(error: OSError) -> None:
-        faults.append(SourceError(error.filename, f"cannot read it: {error.strerror}"))
+        found.faults.append(SourceError(error.filename, f"cannot read it: {error.strerror}"))
 
     def wanted(folder: str, name: str) -> bool:
         path = os.path.join(folder, name)
@@ -92,10 +92,12 @@ def _walk(
             continue
         for name in sorted(names):
             path = os.path.join(folder, name)
+            if _TEMPLATE.fullmatch(name.lower()) and wanted(folder, name) and os.path.isfile(path):
+                found.templates.append(path)
             if not name.lower().endswith(_SUFFIXES) or not wanted(folder, name):
                 continue
             if not os.path.isfile(path):  # a pipe would never end
-                faults.append(SourceError(path, "it is a broken link, or no regular file"))
+                found.faults.append(SourceError(path, "it is a broken link, or no regular file"))
             elif not (kustomization and name in KUSTOMIZATION_FILES):
                 yield Source("file", path, path)
 

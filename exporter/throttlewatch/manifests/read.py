@@ -46,7 +46,7 @@ def read_sources(
     paths: Sequence[str], options: BuildOptions, exclude: Sequence[str] = ()
 ) -> Manifests:
     files = Files()
-    sources, faults = find_sources(paths, files, exclude)
+    sources, faults, _ = find_sources(paths, files, exclude)
     charts = sum(source.kind == "chart" for source in sources)
     if options.values and charts != 1:
         raise UserError(f"--values is for one chart, and -f leads to {charts}; name its folder")
