@@ -8,6 +8,7 @@ import yaml
 
 from tests.gitops.folders import autoscaler, change, cpu, repository, save, workload
 from tests.support import charts
+from throttlewatch.errors import UserError
 
 HPA = yaml.safe_dump(autoscaler())
 KEDA = """\
@@ -111,3 +112,13 @@ def test_a_template_that_holds_an_autoscaler():
     save({"hpa.yaml.tmpl": HPA, "hpa.yaml.bak": HPA, "settings.yaml.j2": "level: {{ level }}"})
 
     assert unread() == ["hpa.yaml.tmpl"]
+
+
+def test_a_file_that_appears_meanwhile_stops_the_write():
+    read = repository(change({cpu(): "1"}))
+    read.require_no_new_files()
+
+    save({"hpa.yaml": HPA})
+
+    with pytest.raises(UserError, match=r"hpa\.yaml has appeared"):
+        read.require_no_new_files()

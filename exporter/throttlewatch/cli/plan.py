@@ -120,6 +120,7 @@ def plan(
         result = planned(history, options, Specs(live, None, config.kubectl_options), None)
     result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
     if writes and result.edits:
+        repository.require_no_new_files()
         write(result.edits)
     if output == "json":
         basis = {"since_seconds": since, "coverage": coverage_json(history.data)}

@@ -120,6 +120,11 @@ class Repository:
         left_alone = [LeftAlone(changes[number], reasons[number]) for number in sorted(reasons)]
         return Edits(files, left_alone, self._files.on_disk)
 
+    def require_no_new_files(self) -> None:
+        """One that was saved since may be an autoscaler's. Raises UserError."""
+        for each in set(find_sources(self._paths, Files()).sources) - set(self._sources):
+            raise UserError(f"{each.file} has appeared since the files were read; run it again")
+
     def _editor_of(self, change: ObjectChange) -> Editor:
         key, subject = key_of(change), f"{change.kind} {change.namespace}/{change.name}"
         places = self._places.get(key)
