@@ -9,6 +9,7 @@ from typing import Any, Literal
 import yaml
 
 MAX_DEPTH = 100
+MAX_VALUES = 3_000_000  # in one document, which then takes most of a GiB
 MAX_ALIASED_VALUES = 500_000  # in one file
 _CHARACTERS_PER_VALUE = 32  # so a long text counts as many values
 _LONGEST_NUMBER = 40  # characters; converting a longer one takes quadratic time
@@ -88,7 +89,7 @@ class Composer:
         """None if the text has only comments. Raises TextError."""
         self._events: Iterator[Any] = yaml.parse(text, _PARSER)
         self._anchors: dict[str, Node] = {}
-        self._first_line = first_line
+        self._first_line, self._values, self._aliased_here = first_line, 0, 0
         try:
             roots = [self._node(e, 0) for e in self._events if isinstance(e, yaml.NodeEvent)]
         except yaml.MarkedYAMLError as error:
@@ -101,10 +102,14 @@ class Composer:
             raise TextError(line, "it holds a control character, so it is not YAML text") from None
         if len(roots) > 1:
             raise TextError(roots[1].line, "its documents are not separated by --- lines")
+        self._aliased += self._aliased_here  # one that was refused costs the others nothing
         return roots[0] if roots else None
 
     def _node(self, event: Any, depth: int) -> Node:
         line = self._first_line + event.start_mark.line
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise TextError(line, f"it has over {MAX_VALUES:,} values; split it, or give JSON")
         node = Node("scalar", line, event.start_mark.index, event.end_mark.index, event.anchor)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(node, str(event.anchor), depth)
@@ -135,8 +140,8 @@ class Composer:
     def _alias(self, node: Node, anchor: str, depth: int) -> Node:
         if not (target := self._anchors.get(anchor)):
             raise TextError(node.line, f"the alias *{anchor} has no anchor before it")
-        self._aliased += target.size
-        if self._aliased > MAX_ALIASED_VALUES:
+        self._aliased_here += target.size
+        if self._aliased + self._aliased_here > MAX_ALIASED_VALUES:
             raise TextError(node.line, f"its aliases expand to over {MAX_ALIASED_VALUES:,} values")
         if depth + target.height > MAX_DEPTH:
             raise TextError(node.line, TOO_DEEP)
