@@ -1,5 +1,7 @@
 """TAB uses a credential that is at hand, and never gets a new one."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.logins.lab import printing
@@ -46,9 +48,18 @@ def test_an_expired_id_token_is_not_refreshed(home, tab):
     assert home.path.read_bytes() == before
 
 
-def test_no_login_plugin_is_run(home, tab):
+def test_a_login_plugin_that_might_log_in_is_not_run(home, tab):
     ran = home.directory / "ran"
     home.write(home.plugin(f"touch {ran}; {printing('root')}"))
 
     assert tab() == []
     assert not ran.exists()
+
+
+def test_a_plugin_that_cannot_open_a_browser_is_run(home, tab):
+    user = home.plugin(printing("root"))
+    named = Path(user["exec"]["command"]).with_name("aws-iam-authenticator")
+    user["exec"]["command"] = str(Path(user["exec"]["command"]).rename(named))
+    home.write(user)
+
+    assert tab() == ["web-0"]

@@ -17,6 +17,8 @@ from throttlewatch.runtime.tls import is_key_pair
 
 SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _REREAD_SECONDS = 60
+# EKS's and GKE's, which open no browser and spend no refresh token that can be used only once.
+_QUIET_PLUGINS = ("aws", "aws-iam-authenticator", "gke-gcloud-auth-plugin")
 _REMOVED_PROVIDERS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 
 
@@ -45,7 +47,7 @@ def choose_login(
 ) -> CredentialSource:
     """`attended` says that a person can see and answer a plugin's prompt.
 
-    Without `may_log_in`, no plugin is run and no token is refreshed.
+    Without `may_log_in`, no token is refreshed, and no plugin runs that might.
     """
     user = context.user
     if not server.uses_tls:  # kubectl sends no credentials in the clear
@@ -58,7 +60,8 @@ def choose_login(
         plugin = PluginLogin(user.section("exec"), context.cluster, server, attended)
         if not stored.is_empty:
             return stored
-        if not may_log_in:
+        program = os.path.basename(user.section("exec").text("command"))
+        if not may_log_in and program not in _QUIET_PLUGINS:
             raise user.error("needs a login plugin")
         return plugin
     if not has_provider:
