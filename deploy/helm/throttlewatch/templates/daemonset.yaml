@@ -65,7 +65,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-            {{- /* Not an option, so that an image pinned to an older release still starts. */}}
+            {{- /* Not an option, so that the same variable in `env` can replace it. */}}
             {{- $cluster := include "throttlewatch.clusterName" .Values }}
             {{- if and $cluster (not (hasKey (.Values.env | default dict) "THROTTLEWATCH_CLUSTER_NAME")) }}
             - name: THROTTLEWATCH_CLUSTER_NAME
