@@ -11,6 +11,7 @@ from throttlewatch.patch.paths import at
 _SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 _READ_ELSEWHERE = ("CustomResourceDefinition", "HelmRelease", "Application")
 _TARGET_TYPES = ("Utilization", "AverageValue")
+_RESOURCE_METRICS = {"Resource", "ContainerResource"}
 _OTHER_METRICS = ("Pods", "Object", "External")
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
 _SIGNS = re.compile(
@@ -49,8 +50,9 @@ def is_unclear(scaler: Object) -> bool:
         value = r"\d+" if target.type == "Utilization" else r"[\d.]+\w*"
         if not (target.type in _TARGET_TYPES and re.fullmatch(value, target.value)):
             return True
-    if isinstance(scaler, Autoscaler) and scaler.spec.metrics:
-        others = sum(each.type in _OTHER_METRICS for each in scaler.spec.metrics)
-        if len(targets) + others < len(scaler.spec.metrics):  # one has no target, or no known type
+    if isinstance(scaler, Autoscaler):
+        types = [each.type for each in scaler.spec.metrics if each.type not in _OTHER_METRICS]
+        lacks_a_target = len(targets) < len(types)
+        if lacks_a_target or not set(types) <= _RESOURCE_METRICS:
             return True
     return not (workload.kind.isalnum() and all(map(_NAME.fullmatch, names)))
