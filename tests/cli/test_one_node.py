@@ -36,7 +36,7 @@ def test_a_pipe_gets_one_whole_table_worst_first(shop):
     header, worst, odd, healthy, unlimited = result.stdout.splitlines()
     assert header.split()[-2:] == ["ADVISED", "DELAY"]
     assert re.fullmatch(
-        rf"{WEB} +[\d.]+% +[▁-█]+ +app +\d+m +100m +200m +\w+ +\d+m +[\d.]+ms", worst
+        rf"{WEB} +[\d.]+% +[▁-█]+ +app +\d+m +100m +200m +\w+ +\d+m\?? +[\d.]+ms", worst
     )
     assert odd.startswith(f"shop/{ESCAPED} ")
     assert healthy.split()[:2] == ["shop/healthy", "1.0%"]
@@ -58,7 +58,7 @@ def test_top_follows_a_real_terminal(shop, tmp_path):
         terminal.tmux("resize-window", "-x", 50, "-y", 7)
         narrow = terminal.showing("more; --once prints all")
         assert "REQUEST" not in narrow
-        assert re.search(rf"^{WEB} .*% .* \d+m$", narrow, re.MULTILINE)
+        assert re.search(rf"^{WEB} .*% .* \d+m\??$", narrow, re.MULTILINE)
 
         terminal.tmux("send-keys", "C-c")
         assert "THROTTLED" not in terminal.showing("ended with 0")

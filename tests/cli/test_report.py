@@ -53,6 +53,7 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "advised_limit_cores": 0.6,
         "advised_limit_is_upper_bound": False,
         "advised_limit_is_next_step": False,
+        "not_advised_because": None,
         "running": True,
         "delay_seconds": pytest.approx(0.06),
         "fixed": False,

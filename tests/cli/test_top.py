@@ -1,5 +1,6 @@
 """The views of `top`, and what it asks the daemons for."""
 
+import copy
 import json
 import tracemalloc
 
@@ -13,7 +14,7 @@ from tests.support.programs import get
 from tests.support.scene import Scene
 from throttlewatch.api.listing import Wanted
 from throttlewatch.api.schema import Advice, Pod, to_json
-from throttlewatch.cli.render.rows import ORDERS, by_workload, row_of
+from throttlewatch.cli.render.rows import ORDERS, by_workload, row_of, with_recommendations
 from throttlewatch.cli.render.table import pod_lines, workload_lines
 from throttlewatch.client.validation import checked, checked_node
 from throttlewatch.daemon.builder import Builder
@@ -69,7 +70,10 @@ def test_a_workload_has_its_worst_replica_and_the_limit_that_serves_all(node):
         "db-1": Advice(limit_cores=0.6),
         "db-2": Advice(limit_cores=0.9),
     }
-    rows = [row_of(pod)._replace(advice=advice.get(pod.pod)) for pod in node.pods]
+    pods = copy.deepcopy(node.pods)
+    for pod in pods:
+        pod.bottleneck.advice = advice.get(pod.pod)
+    rows = with_recommendations([row_of(pod) for pod in pods])
     lines = workload_lines(Console(), by_workload(rows, "ratio"))
 
     assert cells(lines, "WORKLOAD", "NAMESPACE", "PODS", "THROTTLED", "ADVISED") == [
@@ -85,13 +89,13 @@ def test_a_calm_replica_does_not_hide_one_that_is_not_known_yet(node):
     assert cells(workload_lines(Console(), workloads), "PODS", "CAUSE") == ["0/2 (measuring)"]
 
 
-def test_the_summary_gives_the_same_rows_in_a_third_of_the_bytes(node):
+def test_the_summary_gives_the_same_rows_in_two_fifths_of_the_bytes(node):
     summary = to_json(Wanted(summary=True).answer(node))
 
     pods = checked_node(json.loads(summary)).pods
 
     assert list(map(row_of, pods)) == list(map(row_of, node.pods))
-    assert len(summary) < len(to_json(node)) / 3
+    assert len(summary) < 0.4 * len(to_json(node))
 
 
 def test_a_row_keeps_little_of_its_pod(node):

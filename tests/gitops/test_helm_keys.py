@@ -88,8 +88,8 @@ def test_our_own_chart():
     assert apply(release(path=ours), change) == []
 
     assert resources_by_helm(ours, "-f", "mine.yaml")["shop-throttlewatch", "throttlewatch"] == {
-        "requests": {"cpu": "80m", "memory": "96Mi"},
-        "limits": {"cpu": "1", "memory": "192Mi"},
+        "requests": {"cpu": "80m", "memory": "128Mi"},
+        "limits": {"cpu": "1", "memory": "256Mi"},
     }
 
 

@@ -221,18 +221,22 @@ def test_the_alerts_command_works_while_the_pod_runs_and_after_it(cluster):
     assert (running["pod_from"], gone["pod_from"]) == ("daemon", "prometheus")
     assert (gone["pod"]["pod"], gone["pod"]["cause"]) == (GONE, running["pod"]["cause"])
     assert gone["notices"][0].startswith("This pod is gone.")
-    assert "patch deployment web" in gone["ways_out"][0]["workload_command"]
+    # As in `plan`: the history has a replica with 300m, which the template's 200m would cut.
+    assert "tighter than what its pods run with" in gone["ways_out"][0]["refused_because"]
 
 
 def test_a_namespace_named_like_a_kind_and_a_deleted_workload(cluster):
     command = alerts_command(cluster, JOB)
     assert told(cluster, *command)["pod_from"] == "daemon"
 
-    cluster.request("DELETE", "/apis/apps/v1/namespaces/job/deployments/once")
     cluster.request("DELETE", f"/api/v1/namespaces/job/pods/{JOB}?gracePeriodSeconds=0")
+    of_a_week, of_a_minute = told(cluster, *command), told(cluster, *command, "--since=1m")
+    assert "too short for this --since" in of_a_week["ways_out"][0]["notes"][0]
+    assert "patch deployment once" in of_a_minute["ways_out"][0]["workload_command"]
 
+    cluster.request("DELETE", "/apis/apps/v1/namespaces/job/deployments/once")
     for words in (command, ["explain", "deployment/once", "-n", "job", "--cluster", "eu"]):
-        found = told(cluster, *words)
+        found = told(cluster, *words, "--since=1m")
         rise = found["ways_out"][0]
         assert (found["pod"]["pod"], rise["workload_command"]) == (JOB, None)
         assert "has been deleted" in rise["notes"][0]
