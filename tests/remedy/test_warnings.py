@@ -33,7 +33,7 @@ def test_a_tighter_limit_says_what_the_evidence_left_out():
 
     odd, rollout = warnings(Options(downsize=True), seen=seen)
 
-    assert "that needed 3." in odd
+    assert "that needed a limit of 3." in odd
     assert "before a rollout" in rollout
 
 

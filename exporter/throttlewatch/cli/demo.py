@@ -115,5 +115,6 @@ async def _show(
     console.print("In brackets, it is the limit that a pod without throttling needs.")
     text = PlanText(console)
     text.heading("In a cluster, 'throttlewatch plan' makes this from a week of all replicas:")
-    cases = [Case(workload_in([pod]), evidence_now([needs_in(pod)])) for pod in last]
+    throttled = [pod for pod in last if pod.throttled]  # `plan` leaves the others alone
+    cases = [Case(workload_in([pod]), evidence_now([needs_in(pod)])) for pod in throttled]
     text.show(Plan.of(recommend_together(cases, Specs(), Options()), Specs()))

@@ -129,7 +129,7 @@ class _Container:
         at, bounds = self._level("throttled_at"), self._level("bound")
         known = self._level("ends_throttling")
         required = self._peak(self._needed)
-        # Among few throttled steps an odd minute is no outlier, but among all steps it is.
+        # Among few throttled steps a short spike is no outlier, but among all steps it is.
         ends = self._peak(self._usual(known))
         # A step that has been taken, a higher limit or none at all shows what was hidden.
         present = 0.99 * (self._own.setting("limit") or (math.inf if self._own.settings else 0))
@@ -199,7 +199,7 @@ class _Container:
         return (self._own.levels.get(name) or self._grid.empty())[self._start :]
 
     def _usual(self, values: Sequence[float]) -> list[float]:
-        """Without those of the odd minutes."""
+        """Without those of short spikes."""
         required = self._peak(self._needed)
         return [
             value * (need <= required) for value, need in zip(values, self._needed, strict=True)

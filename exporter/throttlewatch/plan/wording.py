@@ -64,7 +64,8 @@ def evidence(recommendation: Recommendation, name: str | None) -> str:
     if seen.required_limit_cores:
         said += f" Its peaks need a limit of {cpu_quantity(seen.required_limit_cores)}."
     if seen.odd_limit_cores:
-        said += f" A few odd minutes that needed {cpu_quantity(seen.odd_limit_cores)} are left out."
+        spike = cpu_quantity(seen.odd_limit_cores)
+        said += f" A short spike that needed a limit of {spike} is left out."
     if seen.new_version_at:
         moment = datetime.fromtimestamp(seen.new_version_at, UTC).strftime("%Y-%m-%d %H:%M UTC")
         said += f" It needed more until a rollout before {moment}, and that time is left out."

@@ -103,7 +103,7 @@ def _of_a_tighter_limit(who: str, limit_cores: float, seen: Seen) -> Iterator[st
         )
     if seen.odd_limit_cores and seen.odd_limit_cores > limit_cores:
         yield (
-            f"{who} will be throttled in odd minutes like those that needed "
+            f"{who} will be throttled in short spikes like those that needed a limit of "
             f"{cpu_quantity(seen.odd_limit_cores)}. Check that these are not its starts."
         )
     if seen.new_version_at:
