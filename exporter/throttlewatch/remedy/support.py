@@ -1,7 +1,7 @@
 """Which needs the evidence supports, and the reason where it does not."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from throttlewatch.api.words import subject
@@ -27,6 +27,7 @@ def supported_needs(
     """With the reason for each container that gets less than one might expect."""
     needs: dict[str | None, Need] = {}
     reasons: dict[str | None, str] = {}
+    sharing: list[Need] = []  # of those that the pod's limit has throttled
     for name in workload.values.values_by_name:
         if name not in evidence or (name is None and not workload.limit(None)):
             continue
@@ -35,11 +36,14 @@ def supported_needs(
         if reason := not_raised or not_lowered:
             reasons[name] = reason
         if need.ends_throttling and workload.limited_at(name) != name and workload.limit(None):
-            needs[None], need = need, need._replace(ends_throttling=None)  # the pod's has to rise
+            sharing.append(need)
+            need = need._replace(ends_throttling=None)
         if not workload.is_injected(name):
             needs[name] = need._replace(scales_at=autoscalers.scales_at(workload, name))
         elif reason := _for_its_injector(workload, name, need):
             reasons[name] = reason
+    if sharing:
+        needs[None] = _of_the_pod(needs.get(None, Need()), sharing)
     for name, limit in _below_demand(workload, evidence).items():
         needs[name] = needs.get(name, Need())._replace(limit=limit, ends_throttling=limit)
         reasons.pop(name, None)
@@ -93,6 +97,16 @@ def _for_lowering(
         spare = lower_memory_request(workload.values.values_by_name[name], need)
         return need, _MEMORY_STAYS if spare else None
     return need, None
+
+
+def _of_the_pod(own: Need, sharing: Sequence[Need]) -> Need:
+    """Its limit has to cover each container that has none. Their usage stays their own."""
+    every = [own, *sharing]
+    return max(every, key=lambda each: each.limit or 0)._replace(
+        ends_throttling=max(each.ends_throttling or 0 for each in every),
+        request=max(each.request or 0 for each in every) or None,
+        usage=own.usage,
+    )
 
 
 def _for_its_injector(workload: Workload, name: str | None, need: Need) -> str | None:
