@@ -30,6 +30,11 @@ def history():
     replica("old", "web-a", 0.3, 0, 0.6, 0.2, kind="ReplicationController")
     replica("hidden", "web-a", 0.3, 0, None, 0.5, relabel={"saturated": "bursty"})
     replica("shared", "web-a", 0.3, 0, 0.9, 0.5)
+    for namespace, app, proxy in (("first", 1.5, 0.6), ("second", 0.6, 1.5)):
+        replica(namespace, "web-a", 0.3, 0, app, 0.5)
+        replica(namespace, "web-a", 0.3, 0, proxy, 0.5, relabel={"app": "proxy"})
+    replica("calm", "web-a", 0.3, 0, 0.1, 0.2)
+    replica("calm", "web-a", 0.103, 0.1, 0.9, 2, relabel={"app": "migrate"})
     return made
 
 
@@ -90,3 +95,19 @@ def test_a_container_under_its_pods_limit_gets_none_of_its_own(run, files):
     given = files(workload("web", "100m", None, **POD_LEVEL))
 
     assert limits(run("plan", "shared", *given)["changes"]) == {None: 0.9}
+
+
+@pytest.mark.parametrize("namespace", ["first", "second"])
+def test_a_pods_limit_covers_the_container_that_needs_most(run, files, namespace):
+    web = workload("web", "100m", None, **POD_LEVEL)
+    web["spec"]["template"]["spec"]["containers"].append(make.container(name="proxy", resources={}))
+
+    assert limits(run("plan", namespace, *files(web))["changes"]) == {None: 1.5}
+
+
+def test_the_gate_says_that_it_cannot_judge_an_init_containers_limit(run, files):
+    migrate = make.container(name="migrate", resources=resources("100m", "100m"))
+
+    found = run("audit", "calm", *files(workload("web", "100m", "200m", initContainers=[migrate])))
+
+    assert "container migrate is below its peaks" in str(found["not_checked"])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from throttlewatch.audit.checks.demand import Histories
 from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked
-from throttlewatch.audit.gate import with_a_limit
+from throttlewatch.audit.gate import Pods, with_a_limit
 from throttlewatch.audit.run import Result, run_checks
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector, equal_to
@@ -55,11 +55,11 @@ def audit_manifests(
     return Result(ordered, not_checked, workloads, manifests.skipped)
 
 
-def limited_workloads(manifests: Manifests) -> set[WorkloadKey]:
+def limited_workloads(manifests: Manifests) -> Pods:
     inventories = (
         inventory_of([e.object for e in own.written]) for own in _environments(manifests)
     )
-    return {key for each in inventories for key in with_a_limit(each)}
+    return [pod for each in inventories for pod in with_a_limit(each)]
 
 
 def _only_in(each: NotChecked, names: Sequence[str]) -> NotChecked:

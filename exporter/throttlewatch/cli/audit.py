@@ -22,7 +22,6 @@ from throttlewatch.client.daemons import Daemons
 from throttlewatch.client.sources import ClusterSource, Listing
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
-from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.manifests.read import read_sources
 from throttlewatch.manifests.source import BuildOptions
@@ -113,13 +112,13 @@ def audit(
 
     gaps: list[NotChecked] = []  # in what Prometheus and the daemons gave
 
-    async def histories_of(keys: set[WorkloadKey]) -> demand.Histories:
-        if not prometheus.given or not keys or demand.ID in ignored:
+    async def histories_of(pods: gate.Pods) -> demand.Histories:
+        if not prometheus.given or not pods or demand.ID in ignored:
             return {}
         async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:
             within = prometheus.scope([scope] if scope and not files else ())
             guess = bool(files) and not namespace
-            found, unknown, data = await gate.read_histories(server, within, since, keys, guess)
+            found, unknown, data = await gate.read_histories(server, within, since, pods, guess)
         notes = [*coverage_notes(data), *(f"Prometheus warns: {each}" for each in server.warnings)]
         gaps.extend(unknown)
         gaps.extend(NotChecked(demand.ID, f"in part: {each}") for each in notes)
@@ -160,8 +159,8 @@ def audit(
         )
         with time_limit():
             manifests = read_sources(files, options, exclude)
-            keys = limited_workloads(manifests) if prometheus.given else set()
-            result = audit_manifests(manifests, ignored, asyncio.run(histories_of(keys)))
+            pods = limited_workloads(manifests) if prometheus.given else []
+            result = audit_manifests(manifests, ignored, asyncio.run(histories_of(pods)))
     else:
         result = asyncio.run(live())
     result = result._replace(not_checked=[*result.not_checked, *gaps], partial_data=bool(gaps))
