@@ -60,13 +60,16 @@ def unread():
             }
         ),
         "\0GITCRYPT\0\1\2",
+        KEDA.replace("type: cpu", "type: '${TRIGGER}'"),
+        KEDA.replace('{value: "70"}', "{}"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_an_autoscaler_that_cannot_be_read(text):
     save({"other.yaml": text})
 
     assert unread() == ["other.yaml"]
+    assert "other.yaml" in str(repository(change({cpu(): "1"})).not_checked)
 
 
 @pytest.mark.parametrize(
@@ -93,14 +96,16 @@ def test_builds_that_fail_a_broken_link_and_an_unused_patch():
     assert unread() == ["a/kustomization.yaml", "a/patch.yaml", "chart/Chart.yaml", "link.yaml"]
 
 
-@pytest.mark.parametrize(("scales", "listed"), [("web", ["release.yaml"]), ("webhook", [])])
+@pytest.mark.parametrize(
+    ("scales", "listed"), [("web", ["release.yaml"]), ("${APP}", ["release.yaml"]), ("webhook", [])]
+)
 def test_a_remote_chart_bears_only_on_a_workload_that_its_values_name(scales, listed):
     chart = {"spec": {"chart": "scaler", "sourceRef": {"kind": "HelmRepository", "name": "public"}}}
     release = {
         "apiVersion": "helm.toolkit.fluxcd.io/v2",
         "kind": "HelmRelease",
         "metadata": {"name": "scaler"},
-        "spec": {"chart": chart, "values": {"target": scales}},
+        "spec": {"chart": chart, "values": {"scaleTargetRef": {"name": scales}}},
     }
     save({"release.yaml": release})
 
@@ -111,14 +116,18 @@ def test_a_remote_chart_bears_only_on_a_workload_that_its_values_name(scales, li
 def test_a_template_that_holds_an_autoscaler():
     save({"hpa.yaml.tmpl": HPA, "hpa.yaml.bak": HPA, "settings.yaml.j2": "level: {{ level }}"})
 
-    assert unread() == ["hpa.yaml.tmpl"]
+    save({"hpa.j2": HPA})
+
+    assert unread() == ["hpa.j2", "hpa.yaml.tmpl"]
 
 
-def test_a_file_that_appears_meanwhile_stops_the_write():
+@pytest.mark.parametrize("name", ["hpa.yaml", "hpa.yaml.j2", "chart/templates/hpa.yaml"])
+def test_a_file_that_appears_meanwhile_stops_the_write(name):
+    charts.chart("chart", templates="")
     read = repository(change({cpu(): "1"}))
     read.require_no_new_files()
 
-    save({"hpa.yaml": HPA})
+    save({name: HPA})
 
-    with pytest.raises(UserError, match=r"hpa\.yaml has appeared"):
+    with pytest.raises(UserError, match=f"{name} has appeared"):
         read.require_no_new_files()

@@ -14,13 +14,13 @@ from throttlewatch.gitops.helm import HelmOptions, Release, releases
 from throttlewatch.gitops.namespaces import Namespaces
 from throttlewatch.gitops.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile, key_of
-from throttlewatch.gitops.unread import file_may_scale, is_unclear, may_scale
+from throttlewatch.gitops.unread import file_may_scale, is_unclear, may_scale, values_hide_a_target
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.build import read_each
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.find import find_sources
+from throttlewatch.manifests.find import Found, find_sources
 from throttlewatch.manifests.objects import Object
 from throttlewatch.manifests.read import UNUSED, model_of
 from throttlewatch.manifests.references import references
@@ -32,6 +32,7 @@ from throttlewatch.patch.yamlfile import ENCRYPTED, is_encrypted
 
 _NO_HELM_OPTIONS = HelmOptions()
 _DEFAULT_HPA_PERCENT = 80
+_UNCLEAR = "it may hold an autoscaler whose kind, workload or target cannot be read"
 
 
 Editor = PlainFile | Overlay | Release
@@ -63,8 +64,8 @@ class Repository:
         self._unplaced: dict[WorkloadKey, str] = {}  # why what may be this object is not used
         self._objects: list[Object] = []
         self._paths = paths
-        self._sources, faults, templates = find_sources(paths, self._files)
-        sources = self._sources
+        sources, faults, templates = everything = find_sources(paths, self._files)
+        self._seen = _paths_in(everything)
         for file in templates:
             with contextlib.suppress(SourceError):
                 if "scaleTargetRef" in self._files.text(file):
@@ -122,8 +123,8 @@ class Repository:
 
     def require_no_new_files(self) -> None:
         """One that was saved since may be an autoscaler's. Raises UserError."""
-        for each in set(find_sources(self._paths, Files()).sources) - set(self._sources):
-            raise UserError(f"{each.file} has appeared since the files were read; run it again")
+        for path in _paths_in(find_sources(self._paths, Files())) - self._seen:
+            raise UserError(f"{path} has appeared since the files were read; run it again")
 
     def _editor_of(self, change: ObjectChange) -> Editor:
         key, subject = key_of(change), f"{change.kind} {change.namespace}/{change.name}"
@@ -165,10 +166,10 @@ class Repository:
         files: set[str] = set()
         for release in found:
             if isinstance(release, SourceError):
-                self._failed(release, may_hold_scaler=release.file not in manifest_files)
-                if release.file in manifest_files:
-                    for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", self._files.text(release.file)):
-                        self._unrendered[word].add(release.file)
+                text = self._files.text(release.file) if release.file in manifest_files else ""
+                self._failed(release, may_hold_scaler=not text or values_hide_a_target(text))
+                for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text):
+                    self._unrendered[word].add(release.file)
                 continue
             files.update(map(os.path.realpath, release.files))
             source = Source("chart", release.name, release.name)
@@ -193,7 +194,7 @@ class Repository:
         for each in manifests:
             if not is_known(each) or not each.name:
                 if may_scale(each):
-                    self._unread.add(each.file)
+                    self._failed(SourceError(each.file, _UNCLEAR), may_hold_scaler=True)
                 continue
             choice = sorted(namespaces.of(each, source))
             keys = [WorkloadKey("", namespace, each.kind, each.name) for namespace in choice]
@@ -216,11 +217,18 @@ class Repository:
         if len(self._places[key]) == 1:
             self._objects.append(found)
         if is_unclear(found):
-            self._unread.add(manifest.file)
+            self._failed(SourceError(manifest.file, _UNCLEAR), may_hold_scaler=True)
 
     def _other_user(self, own: Source | None, path: str) -> str | None:
         real = os.path.realpath(path)
         return next((s.file for s, used in self._uses.items() if s != own and real in used), None)
+
+
+def _paths_in(found: Found) -> set[str]:
+    paths = {*found.templates, *(each.file for each in (*found.sources, *found.faults))}
+    for chart in (each.path for each in found.sources if each.kind == "chart"):
+        paths.update(os.path.join(chart, name) for name in Files().tree(chart))
+    return paths
 
 
 def _with_default_target(raw: Json) -> Json:

@@ -14,6 +14,7 @@ _TARGET_TYPES = ("Utilization", "AverageValue")
 _RESOURCE_METRICS = {"Resource", "ContainerResource"}
 _OTHER_METRICS = ("Pods", "Object", "External")
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]*")
+_VARIABLE_TARGET = re.compile(r"scaleTargetRef(?s:.){0,200}?name\W+?(\$|\{\{)")
 _SIGNS = re.compile(
     r"scal(e|ing)|hpa|keda|utiliz|averageValue|target.?(cpu|mem)|(min|max).?replica"
     r"|/spec/(metrics|triggers)"  # a JSON patch
@@ -28,6 +29,11 @@ def file_may_scale(file: str, files: Files) -> bool:
         return bool(_SIGNS.search(files.text(file)))
     except SourceError:
         return True
+
+
+def values_hide_a_target(text: str) -> bool:
+    """In a release of a remote chart, a variable may stand for any workload's name."""
+    return bool(_VARIABLE_TARGET.search(text))
 
 
 def may_scale(manifest: Manifest) -> bool:
@@ -54,5 +60,10 @@ def is_unclear(scaler: Object) -> bool:
         types = [each.type for each in scaler.spec.metrics if each.type not in _OTHER_METRICS]
         lacks_a_target = len(targets) < len(types)
         if lacks_a_target or not set(types) <= _RESOURCE_METRICS:
+            return True
+    else:
+        types = [each.type for each in scaler.spec.triggers]
+        names += types
+        if len(targets) < types.count("cpu") + types.count("memory"):
             return True
     return not (workload.kind.isalnum() and all(map(_NAME.fullmatch, names)))

@@ -13,7 +13,10 @@ from throttlewatch.manifests.references import KUSTOMIZATION_FILES, kustomizatio
 from throttlewatch.manifests.source import STANDARD_INPUT, Source, SourceError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_TEMPLATE = re.compile(r".+\.(ya?ml|json)\.(?!bak|orig|old|rej)\w+|.+\.(jsonnet|libsonnet|cue)")
+_TEMPLATE = re.compile(
+    r".+\.(ya?ml|json)\.(?!bak|orig|old|rej)\w+"
+    r"|.+\.(jsonnet|libsonnet|cue|j2|jinja2?|tpl|tmpl|tftpl|gotmpl|erb|template)"
+)
 
 
 class Found(NamedTuple):
