@@ -4,7 +4,24 @@ from datetime import UTC, datetime, timedelta
 
 from tests.plan.week import shop_week
 
-HISTORY = shop_week
+
+def history():
+    """With a pod that got no advice, and whose container ended before the pod did."""
+    made = shop_week()
+    pod = {"namespace": "brief", "pod": "once", "instance": "node-1"}
+    ran, existed = made.ago(0.2, 0.11), made.ago(0.2, 0.1)
+    for metric, labels, value, moments in [
+        ("pod_info", {}, 1, existed),
+        ("pod_cpu_significant_throttle_ratio", {}, 0.5, existed),
+        ("pod_cpu_throttle_cause", {"cause": "startup"}, 1, existed),
+        ("pod_cpu_worst_quota_cores", {"level": "container", "name": "app"}, 0.1, ran),
+        ("container_cpu_limit_cores", {"container": "app"}, 0.1, ran),
+    ]:
+        made.add(f"throttlewatch_{metric}", pod | labels, value, list(moments))
+    return made
+
+
+HISTORY = history
 
 
 def rise(told):
@@ -59,3 +76,9 @@ def test_too_little_history_is_said_and_so_is_none(ask):
     assert (rise(told)["advised"], rise(told)["workload_command"]) == (False, None)
     assert "too short" in told["notices"][-1]
     assert "Prometheus has nothing of it in the last" in unknown.stderr
+
+
+def test_a_pod_without_advice_is_shown_while_its_container_ran(ask):
+    text = " ".join(ask("explain", "brief/once", output="text").stdout.split())
+
+    assert "The 100m CPU limit of container app was hit in 50.0%" in text

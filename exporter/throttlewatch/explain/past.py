@@ -103,6 +103,7 @@ class Past:
         scope = self._scope.around(pods)
         for metric, above in (
             ("container_cpu_recommended_limit_cores", 0.0),
+            ("pod_cpu_worst_quota_cores", 0.0),  # the ratio outlasts a container and its limit
             (_RATIO, _DEFAULTS.threshold),
             ("pod_info", 0.0),
         ):
