@@ -225,7 +225,8 @@ class Repository:
 
 
 def _paths_in(found: Found) -> set[str]:
-    paths = {*found.templates, *(each.file for each in (*found.sources, *found.faults))}
+    paths = {*found.templates, *(each.file for each in found.sources)}
+    paths.update(each.file for each in found.faults)
     for chart in (each.path for each in found.sources if each.kind == "chart"):
         paths.update(os.path.join(chart, name) for name in Files().tree(chart))
     return paths
