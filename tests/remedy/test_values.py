@@ -70,3 +70,16 @@ def test_a_decision_is_valid_final_and_throttles_nothing(case):
         assert (limits.millicores or need.limit) >= need.limit
         assert limits.memory_bytes == old.desired.limits.memory_bytes
         assert options.downsize or requests.millicores >= old.desired.requests.millicores
+
+
+def test_a_pod_that_loses_its_class_reserves_no_peak():
+    own = Amounts(200, 2**30)
+    pod = PodResources(containers=tuple(Container(n, desired=Resources(own, own)) for n in "ab"))
+    needs = {
+        "a": Need(limit=2000, request=300, throttled_at=200, ends_throttling=2000),
+        "b": Need(limit=600, throttled_at=200, ends_throttling=600, is_step=True),
+    }
+
+    after = new_values(pod, needs, Options()).values_by_name["a"]
+
+    assert (after.requests.millicores, after.limits.millicores) == (300, 2000)

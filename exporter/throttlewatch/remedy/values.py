@@ -35,7 +35,21 @@ def new_values(
     pod: PodResources, needs: Needs, options: Options, remove: Collection[str | None] = ()
 ) -> PodResources:
     """The limits of those in `remove` go. A missing request counts as the limit."""
-    guaranteed = qos_class(pod) == GUARANTEED
+    # Requests follow limits only to keep the class. Once it is lost, that would reserve in vain.
+    if qos_class(pod) == GUARANTEED:
+        after = _new_values(pod, needs, options, remove, guaranteed=True)
+        if qos_class(after) == GUARANTEED:
+            return after
+    return _new_values(pod, needs, options, remove, guaranteed=False)
+
+
+def _new_values(
+    pod: PodResources,
+    needs: Needs,
+    options: Options,
+    remove: Collection[str | None],
+    guaranteed: bool,
+) -> PodResources:
     add_limits = options.limits == "require" and not pod.resources.limits.millicores
     after, raised_by = pod, 0
     for container in (each for each in pod.containers if each.name in needs):
@@ -50,7 +64,7 @@ def new_values(
             if add_limits and not new.limits.millicores:
                 new = _with_limit(new, need)
         if options.downsize:
-            new = _memory(new, need, guaranteed)
+            new = _memory(new, need, qos_class(pod) == GUARANTEED)
         if new != now:
             after = after.with_values(container.name, new)
         if now.limits.millicores and _is_too_low(now, need):
