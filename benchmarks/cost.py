@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import resource
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -137,6 +138,8 @@ def main() -> None:
     )
     parser.add_argument("--standard-only", action="store_true")
     arguments = parser.parse_args()
+    if not shutil.which("netdata"):
+        parser.error("netdata is not on PATH; install Debian's netdata-core")
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
     with tempfile.TemporaryDirectory() as home, private_network(), Cluster(Path(home)) as cluster:
