@@ -129,7 +129,7 @@ groups:
               The {{ first . | value | printf "%.0f" }}m CPU limit of
               {{- with first . | label "name" }} container {{ . }}{{ else }} the pod as a whole{{ end }}
             {{- else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods over the
-            {{- with printf "min(throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds and on (cluster, node, instance) throttlewatch_pod_cpu_throttle_ratio{%s})" $pod | query }} {{ first . | value | printf "%.0f" }}s measured so far
+            {{- with printf "min(throttlewatch_exporter_measured_seconds < throttlewatch_exporter_window_seconds and on (cluster, node, instance) throttlewatch_pod_cpu_throttle_ratio{%s})" $pod | query }} {{ first . | value | printf "%.0f" }}s since the daemon started
             {{- else }} last 5m{{ end }}.
             {{- with printf "throttlewatch_pod_cpu_worst_quota_cores{%s}" $pod | query }}
               {{- $level := first . | label "level" }}

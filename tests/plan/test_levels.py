@@ -25,6 +25,8 @@ def history():
     replica("init", "web-a", 0.103, 0.1, 0.9, 0.2, relabel={"app": "migrate"})
     replica("young", "web-a", 0.001, 0, 0.9, 0.2)
     replica("young", "calm-a", 0.3, 0, 0.1, 0.2)
+    brief = range(made.now - 30, made.now + 1, 10)
+    made.replica("web-a", brief, lambda _: 0.9, 0.2, namespace="new")
     replica("freed", "web-a", 0.3, 0.15, None, 1)
     replica("freed", "web-b", 0.15, 0, 1.4, None)
     replica("old", "web-a", 0.3, 0, 0.6, 0.2, kind="ReplicationController")
@@ -111,3 +113,9 @@ def test_the_gate_says_that_it_cannot_judge_an_init_containers_limit(run, files)
     found = run("audit", "calm", *files(workload("web", "100m", "200m", initContainers=[migrate])))
 
     assert "container migrate is below its peaks" in str(found["not_checked"])
+
+
+def test_a_shorter_since_is_advised_only_where_it_helps(ask):
+    [row] = ask("plan", "-nnew", "--since=30m")["unchanged"]
+
+    assert row["reason"].endswith("under two minutes long; wait for more.")

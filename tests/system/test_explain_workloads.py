@@ -230,13 +230,13 @@ def test_a_namespace_named_like_a_kind_and_a_deleted_workload(cluster):
     assert told(cluster, *command)["pod_from"] == "daemon"
 
     cluster.request("DELETE", f"/api/v1/namespaces/job/pods/{JOB}?gracePeriodSeconds=0")
-    of_a_week, of_a_minute = told(cluster, *command), told(cluster, *command, "--since=1m")
+    of_a_week, recent = told(cluster, *command), told(cluster, *command, "--since=30s")
     assert "too short for this --since" in of_a_week["ways_out"][0]["notes"][0]
-    assert "patch deployment once" in of_a_minute["ways_out"][0]["workload_command"]
+    assert "patch deployment once" in recent["ways_out"][0]["workload_command"]
 
     cluster.request("DELETE", "/apis/apps/v1/namespaces/job/deployments/once")
     for words in (command, ["explain", "deployment/once", "-n", "job", "--cluster", "eu"]):
-        found = told(cluster, *words, "--since=1m")
+        found = told(cluster, *words, "--since=30s")
         rise = found["ways_out"][0]
         assert (found["pod"]["pod"], rise["workload_command"]) == (JOB, None)
         assert "has been deleted" in rise["notes"][0]

@@ -165,6 +165,8 @@ class _Container:
     def _thin(self, need: Need, seen: Seen) -> str | None:
         ratios, since = self._level("ratio"), self._grid.since
         if seen.observed_seconds < min(0.8 * since, max(_LEAST_SECONDS, since / 200)):
+            if since / 200 <= _LEAST_SECONDS:  # a shorter --since would ask for as much
+                return "its history is under two minutes long; wait for more"
             return "its history is too short for this --since; give a shorter one"
         if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
             return "too briefly to count; give a shorter --since to plan for that time"

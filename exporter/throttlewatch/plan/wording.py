@@ -79,8 +79,11 @@ def unchanged(each: Unchanged) -> str:
 
 def summary(plan: Plan) -> str:
     if not plan.changes:
-        held = plan.blocked or plan.unchanged or plan.not_checked
-        return "No change is proposed, for the reasons listed." if held else "No change is needed."
+        if plan.blocked or plan.unchanged:
+            return "No change is proposed, for the reasons listed."
+        if plan.not_checked:
+            return "The data asks for no change to the present values, but not all was checked."
+        return "No change is needed."
     totals = plan.totals()
     said = (
         f"{counted(len(plan.changes), 'workload')} to change. Over all replicas, requests add "

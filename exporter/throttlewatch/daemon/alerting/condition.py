@@ -124,7 +124,7 @@ class Condition(NamedTuple):
             advice += _remedy(view, view.diagnosis, pod, node)
         span = f"last {format_duration(self.policy.window)}"
         if snapshot.measured_seconds < self.policy.window:
-            span = f"{snapshot.measured_seconds:.0f}s measured so far"
+            span = f"{snapshot.measured_seconds:.0f}s since the daemon started"
         return f"{subject} was hit in {share} of its periods over the {span}.{advice}"
 
 
