@@ -14,7 +14,7 @@ def history():
         ("pod_info", {}, 1, existed),
         ("pod_cpu_significant_throttle_ratio", {}, 0.5, existed),
         ("pod_cpu_throttle_cause", {"cause": "startup"}, 1, existed),
-        ("pod_cpu_worst_quota_cores", {"level": "container", "name": "app"}, 0.1, ran),
+        ("pod_cpu_worst_quota_cores", {"level": "container", "name": "app"}, 0.1, existed),
         ("container_cpu_limit_cores", {"container": "app"}, 0.1, ran),
     ]:
         made.add(f"throttlewatch_{metric}", pod | labels, value, list(moments))

@@ -103,7 +103,7 @@ class Past:
         scope = self._scope.around(pods)
         for metric, above in (
             ("container_cpu_recommended_limit_cores", 0.0),
-            ("pod_cpu_worst_quota_cores", 0.0),  # the ratio outlasts a container and its limit
+            ("pod_cpu_worst_quota_cores", 0.0),  # the ratio can outlast the limit that was hit
             (_RATIO, _DEFAULTS.threshold),
             ("pod_info", 0.0),
         ):
@@ -156,7 +156,11 @@ def _pod(info: Labels, moment: float, scrape: Scrape) -> Pod:
     def value(metric: str) -> float | None:
         return scrape.get((metric, None), ({}, None))[1]
 
-    worst = scrape.get(("pod_cpu_worst_quota_cores", None), ({}, None))[0]
+    worst, worst_limit = scrape.get(("pod_cpu_worst_quota_cores", None), ({}, 0))
+    if ended := worst.get("name"):  # a container that has ended has no series of its own
+        scrape.setdefault(("container_cpu_limit_cores", ended), (worst, worst_limit))
+        if cause := scrape.get(("pod_cpu_throttle_cause", None)):
+            scrape.setdefault(("container_cpu_throttle_cause", ended), cause)
     names = sorted({name for _, name in scrape if name})
     significant, threshold = value(_RATIO), value("pod_cpu_throttle_threshold_ratio")
     ratio = value("pod_cpu_throttle_ratio")
