@@ -10,16 +10,20 @@ from tests.support.describe import described_totals, our_totals
 from tests.support.programs import eventually, get
 
 
+def killed_once():
+    # On v1, containerd misses a kill that comes before its start of the container has returned.
+    killed = container("once /data/ran sleep 6 hold 100", memory="32Mi")
+    killed["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    return pod("killed", killed, volumes=[{"name": "data", "emptyDir": {}}])
+
+
 @pytest.fixture(scope="module")
 def started(node, namespace, release):
     """When the pods were ready."""
     priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1000}
-    # On v1, containerd misses a kill that comes before its start of the container has returned.
-    killed = container("once /data/ran sleep 6 hold 100", memory="32Mi")
-    killed["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
     namespace.apply(
         priority | {"metadata": {"name": "important"}},
-        pod("killed", killed, volumes=[{"name": "data", "emptyDir": {}}]),
+        killed_once(),
         pod("guaranteed", container("hold 20", cpu="255m", memory="64Mi")),
         pod("best-effort", container("hold 20")),
         pod("above", container("hold 200", requests={"cpu": "50m", "memory": "16Mi"})),
@@ -30,12 +34,20 @@ def started(node, namespace, release):
     return time.monotonic()
 
 
-def test_an_oom_kill_is_counted_once_across_the_restart(started, namespace, daemon):
+def test_an_oom_kill_is_counted_once_across_the_restart(started, node, namespace, daemon):
     def restarted():
         [status] = namespace.get("pod", "killed")["status"]["containerStatuses"]
-        return status["restartCount"] == 1 and status["ready"]
+        if not (status["restartCount"] == 1 and status["ready"]):
+            return False
+        if status["lastState"]["terminated"]["reason"] == "OOMKilled" or node.cgroup_version == 2:
+            return True
+        # containerd lost the race for the cgroup too, and on v1 nothing else knows of the kill.
+        namespace.kubectl("delete", "pod", "killed")
+        namespace.apply(killed_once())
+        namespace.wait_ready("killed")
+        return False
 
-    eventually(restarted, 120, every=1)
+    eventually(restarted, 240, every=1)
     eventually(lambda: daemon.scrape()["container_oom_kills_total", "killed", "app"], every=1)
 
     scrape = daemon.scrape()
