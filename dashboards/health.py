@@ -4,7 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import links, variables
 from dashboards.layout import dashboard
-from dashboards.panels import BYTES, CORES, COUNT, SECONDS, Line, Panel, graph, stat
+from dashboards.panels import BYTES, CORES, COUNT, RATIO, SECONDS, Line, Panel, graph, stat
 from dashboards.promql import NODE, TARGET, Scope, count
 from dashboards.tables import Column, table
 
@@ -185,6 +185,14 @@ def _sampling() -> list[list[Panel]]:
             SECONDS,
             Line("least measured", f"min({measured})"),
             Line("window", f"max({window})", bound=True),
+        ),
+        graph(
+            "Threshold",
+            "The throttle ratio for which the exporters size their limits. If it differs between"
+            " them, so does their advice.",
+            RATIO,
+            Line("highest", f"max({_own('threshold_ratio')})"),
+            Line("lowest", f"min({_own('threshold_ratio')})"),
         ),
     ]
     return [coverage, timing, losses]

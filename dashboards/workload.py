@@ -124,11 +124,33 @@ def _required() -> Panel:
     return graph(
         "Required limit",
         "The CPU limit that keeps the demand last profiled under the threshold, for any busy"
-        " container. Its peak over a week is how far a limit can come down.",
+        " container, and the one that would not throttle it at all.",
         CORES,
         _line("container_cpu_required_limit_cores"),
+        _line("container_cpu_unthrottled_limit_cores", "unthrottled"),
         _line("container_cpu_limit_cores", "limit", bound=True),
     )
+
+
+def _before_lowering() -> list[Panel]:
+    return [
+        graph(
+            "Busiest second",
+            "The highest usage in one second, outside starts. Where it is far above the"
+            " profiled one, the container does work that no profile has seen.",
+            CORES,
+            _line("container_cpu_peak_usage_cores"),
+            _line("container_cpu_profiled_peak_usage_cores", "profiled", bound=True),
+        ),
+        graph(
+            "Starts",
+            "The CPU time and the wall time from a container's last start until Ready. The CPU"
+            " time is an upper bound if the daemon did not see that start.",
+            SECONDS,
+            _line("container_cpu_startup_seconds", "CPU time"),
+            _line("container_start_duration_seconds", "wall time"),
+        ),
+    ]
 
 
 def _side_by_side() -> list[list[Panel]]:
@@ -250,6 +272,7 @@ def _settings() -> list[list[Panel]]:
         POD,
         info("pod_info", f"{POD}, {details}"),
         Column("Limit", SHOWN.value("pod_cpu_limit_cores"), CORES),
+        Column("Max delay", SHOWN.value("pod_cpu_max_delay_seconds"), SECONDS),
         Column("Weight", SHOWN.value("pod_cpu_weight")),
         Column("Shares", SHOWN.value("pod_cpu_shares")),
         details=details,
@@ -281,6 +304,7 @@ def build() -> Dashboard:
         {
             "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_bottleneck()]],
             "Causes and advised limits": [[_advice("container")], [_advice("pod")], [_required()]],
+            "Before lowering a limit": [_before_lowering()],
             "Pods side by side": _side_by_side(),
             "Periods and throttled time": [_periods("container"), _periods("pod"), _waiting()],
             "Memory": _memory(),

@@ -40,7 +40,11 @@ def made_up_node(directory, cluster, alertmanager, stack):
     counts = {ODD: (1000, 900), LOOKALIKE: (1000, 800)}
     for name, annotations, periods in [
         ("web-hot", {}, (1000, 500)),
-        ("web-tolerant", {"throttlewatch/threshold": "0.5"}, (1000, 300)),
+        (
+            "web-tolerant",
+            {"throttlewatch/threshold": "0.5", "throttlewatch/max-delay": "1s"},
+            (1000, 300),
+        ),
         ("web-idle", {}, (9, 3)),
     ]:
         pod = raw_pod(
@@ -52,6 +56,9 @@ def made_up_node(directory, cluster, alertmanager, stack):
             labels={"pod-template-hash": "5d8f"},
             ownerReferences=[owner | {"controller": True}],
         )
+        pod["spec"]["containers"][0]["readinessProbe"] = {"tcpSocket": {"port": 80}}
+        running = {"running": {"startedAt": "2020-01-01T00:00:00Z"}}
+        pod["status"]["containerStatuses"][0]["state"] = running
         uid = cluster.create_pod(pod)
         tree.add(pod_path(name, uid))
         container = container_path(name, uid=uid)

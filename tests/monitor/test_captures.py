@@ -96,5 +96,5 @@ def test_the_series_budget(capture, pipeline):
     _, scrape = replay(capture, pipeline)
 
     counts = Counter((s.labels.get("pod"), s.labels.get("container")) for s in scrape.samples)
-    assert max(count for (_, container), count in counts.items() if container) <= 30
-    assert max(count for (pod, container), count in counts.items() if pod and not container) <= 20
+    assert max(count for (_, container), count in counts.items() if container) <= 35
+    assert max(count for (pod, container), count in counts.items() if pod and not container) <= 21

@@ -36,6 +36,8 @@ def hard_hours():
     side = {"namespace": "risky", "pod": "pinned-a", "container": "side"}
     made.add("throttlewatch_container_cpu_limit_cores", side, 0.1, throughout)
     replica("fat-a", throughout, always(0.4), 4, 2, **here("fat", usage=0.04, memory=100 * MIB))
+    reserved = here("reserved", usage=0.04, memory=100 * MIB, qos="Guaranteed")
+    replica("fat-a", throughout, always(0.4), 4, 4, **reserved)
     for name, kind in [("web", "Deployment"), ("queue", "Deployment"), ("db", "StatefulSet")]:
         replica(f"{name}-0", hours(1, 0), always(0.6), 0.2, **here("plan-live", kind=kind))
     replica("job-0", hours(1, 0), always(0.6), 0.2, **here("plan-live", kind="CronJob"))

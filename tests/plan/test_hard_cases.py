@@ -77,7 +77,7 @@ def test_a_muted_loop_and_the_sidecar_of_pinned_cpus_keep_their_limits(plan, fil
 
 
 def test_a_lower_limit_leaves_the_hpas_target_within_reach(plan, files):
-    [row] = plan("fat", "--downsize", *files(FAT, hpa("fat")))["changes"]
+    [row] = plan("fat", "--downsize", "--limits=tighten", *files(FAT, hpa("fat")))["changes"]
 
     [target] = row["autoscaler_targets"]
     assert target["percent"] / 100 * row["request_cores"] == pytest.approx(1.2)
@@ -92,7 +92,7 @@ def test_a_memory_limit_is_never_lowered_and_so_a_guaranteed_pods_memory_stays(p
 
     [burstable] = plan("fat", "--downsize", *files(FAT))["changes"]
     guaranteed = files(workload("fat", "4", "4", ("2Gi", "2Gi")))
-    [row] = plan("fat", "--downsize", *guaranteed)["changes"]
+    [row] = plan("reserved", "--downsize", *guaranteed)["changes"]
 
     assert memory(burstable) == (128, 2048)
     assert (memory(row), row["limit_cores"], row["qos"]) == ((2048, 2048), 0.5, "Guaranteed")
@@ -100,7 +100,8 @@ def test_a_memory_limit_is_never_lowered_and_so_a_guaranteed_pods_memory_stays(p
 
 
 def test_downsizing_under_a_limit_ranges_ratio_ends(plan, files):
-    given = "--downsize", "--write", *files(FAT, make.limit_range(maxLimitRequestRatio={"cpu": 2}))
+    ratio = make.limit_range(maxLimitRequestRatio={"cpu": 2})
+    given = "--downsize", "--limits=tighten", "--write", *files(FAT, ratio)
 
     assert values(plan("fat", *given)["changes"]) == {"fat": (0.25, 0.5)}
     again = plan("fat", *given)

@@ -173,8 +173,10 @@ def test_require_and_downsize_never_go_into_throttling(ask, files):
 
     fat = workload("fat", "2", "4", ("1Gi", "2Gi"))
     killed = workload("killed", "50m", "200m", ("64Mi", "128Mi"))
-    plan = ask("plan", "-nroomy", TODAY, "--downsize", *files(fat, killed))
+    given = "-nroomy", TODAY, "--downsize", *files(fat, killed)
+    plan = ask("plan", *given, "--limits=tighten")
 
+    assert values(ask("plan", *given)["changes"])["fat"] == (0.05, 4)
     assert values(plan["changes"])["fat"] == (0.05, 0.5)
     memory = {
         row["workload"]: (row["memory_request_bytes"] / MIB, row["memory_limit_bytes"] / MIB)

@@ -49,6 +49,7 @@ class Week(History):
             ("container_cpu_limit_cores", app, limit),
             ("container_cpu_request_cores", app, request),
             ("pod_cpu_throttle_threshold_ratio", pod, more.get("threshold")),
+            ("pod_cpu_max_delay_seconds", pod, more.get("max_delay")),
             ("container_memory_working_set_bytes", app, more.get("memory")),
             ("container_memory_limit_bytes", app, more.get("memory_limit")),
             ("container_oom_kills_total", app, more.get("oom_kills")),
@@ -71,8 +72,27 @@ class Week(History):
             ("pod_cpu_worst_quota_cores", pod | worst, throttled(lambda _: limit)),
         ]:
             self.vary(metric, labels, value_at, moments)
+        if more.setdefault("second", 2 * more.get("usage", 0)):
+            self.busiest(app, moments, need, **more)
         if "usage" in more:
             self.vary("container_cpu_usage_seconds_total", app, usage, moments)
+
+    def busiest(self, app, moments, need, second, **more):
+        """What lowering needs. `second` is the peak usage, or gives it by time."""
+
+        def by_time(value):
+            return value if callable(value) else lambda _: value
+
+        start, wall, observed = more.get("start", (0.01, 1, True))
+        unthrottled = more.get("unthrottled", lambda at: need(at) and round(1.25 * need(at), 3))
+        for metric, labels, value in [
+            ("cpu_peak_usage_cores", app, second),
+            ("cpu_profiled_peak_usage_cores", app, more.get("profiled", second)),
+            ("cpu_unthrottled_limit_cores", app, unthrottled),
+            ("cpu_startup_seconds", app, start),
+            ("start_duration_seconds", app | {"observed": str(observed).lower()}, wall),
+        ]:
+            self.vary(f"container_{metric}", labels, by_time(value), moments)
 
 
 def shop_week():

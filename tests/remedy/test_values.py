@@ -42,6 +42,8 @@ def cases(draw):
             ends_throttling=required if throttled else None,
             required_limit=required,
             usage=usage,
+            lowest_limit=required,
+            lowest_request=usage,
             memory_bytes=min(draw(MEMORY), each.desired.limits.memory_bytes),
         )
     shared = Resources()
@@ -49,7 +51,11 @@ def cases(draw):
         totals = ([c.desired[side].millicores for c in containers] for side in (0, 1))
         shared = shared.with_cpu(*map(sum, totals))
     pod = PodResources(containers=containers, resources=shared)
-    return pod, needs, Options(draw(st.sampled_from(["keep", "require"])), draw(st.booleans()))
+    return (
+        pod,
+        needs,
+        Options(draw(st.sampled_from(["keep", "require", "tighten"])), draw(st.booleans())),
+    )
 
 
 @settings(max_examples=80)

@@ -92,5 +92,10 @@ class RealNode:
         process.stdin.close()
         return process
 
+    def usage_seconds(self, path):
+        if self.sandbox.mounts.version == 2:
+            return self.cpu_stat(path)["usage_usec"] / 1e6
+        return int(Path(self.sandbox.mounts.cpuacct + path, "cpuacct.usage").read_text()) / 1e9
+
     def cpu_stat(self, path):
         return keyed(Path(self.sandbox.mounts.cpu + path, "cpu.stat").read_text())

@@ -68,7 +68,7 @@ def test_from_a_lean_daemon_to_a_plan(tmp_path):
         def series(selector):
             return len(server.query(f'{{pod="healthy",job="throttlewatch",{selector}}}'))
 
-        assert 0 < series('container=""') + 2 * series('container="app"') <= 14
+        assert 0 < series('container=""') + 2 * series('container="app"') <= 22
         assert "web-5d8f-abcde" in server.by_pod(
             'ALERTS{alertstate="firing"} and on (pod) throttlewatch_pod_info'
         )

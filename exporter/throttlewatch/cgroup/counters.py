@@ -34,7 +34,7 @@ class CounterReader:
         self._valid = self._last = _UNREAD
         self._read_at = math.inf
 
-    def read(self, now: float, sample_before: float) -> CpuCounters:
+    def read(self, now: float, sample_before: float, rested_peak: float) -> CpuCounters:
         """Return the same object while nothing moves, which lets callers skip idle cgroups."""
         rested, self._read_at = sample_before - self._read_at, now
         counters = self._read_stat()
@@ -42,8 +42,10 @@ class CounterReader:
             counters = CpuCounters(
                 counters.periods, counters.throttled_periods, counters.throttled_seconds, usage
             )
-        if counters[:-1] != self._last[:-1]:
-            self._last = CpuCounters(*counters[:-1], round(rested, 3)) if rested > 0 else counters
+        if counters[:-2] != self._last[:-2]:
+            if rested > 0:
+                counters = CpuCounters(*counters[:-2], round(rested, 3), round(rested_peak, 6))
+            self._last = counters
         return self._last
 
     @property

@@ -97,7 +97,7 @@ class Kernel:
         unsettled = self._sweep(self._ungrouped, now)
         for pod in self._pods:
             if not pod.rests(self._samples):
-                unsettled += self._sweep(pod.members, now)
+                unsettled += self._sweep(pod.members, now, pod.peak_seconds)
                 pod.note(self._readings, self._samples)
         self._sampled_at = now
         if self._tree.refresh() or first:
@@ -135,13 +135,13 @@ class Kernel:
             reader.close()
         self._tree.close()
 
-    def _sweep(self, members: Iterable[Member], now: float) -> list[Cgroup]:
+    def _sweep(self, members: Iterable[Member], now: float, peak: float = 0.0) -> list[Cgroup]:
         """Read counters, and return the cgroups whose limits should not wait for their turn."""
         unsettled, young = [], now - _SETTLING_SECONDS
         for directory, cgroup, reader in members:
             before = self._readings[cgroup]
             try:
-                counters = reader.read(now, self._sampled_at)
+                counters = reader.read(now, self._sampled_at, peak)
             except RemovedError:
                 self._tree.forget(directory)
                 continue

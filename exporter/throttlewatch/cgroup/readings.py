@@ -17,6 +17,7 @@ class CpuCounters(NamedTuple):
     usage_seconds: float | None = None
     controller_off: bool = False  # so no limit applies, and the absent counters are no fault
     rested_seconds: float = 0.0  # they were left unread for this long, up to the sample before
+    rested_peak_seconds: float = 0.0  # the most that its pod used in one sample of that rest
 
 
 class CpuSettings(NamedTuple):

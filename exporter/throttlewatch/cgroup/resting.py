@@ -27,7 +27,7 @@ class PodGroup:
 
     __slots__ = (
         "_awake_until", "_descriptor", "_due_in", "_most", "_most_unread", "_throttled", "_usage",
-        "_waited", "_window", "members",
+        "_waited", "_window", "members", "peak_seconds",
     )  # fmt: skip
 
     def __init__(
@@ -40,6 +40,7 @@ class PodGroup:
     ) -> None:
         """Before its new members are read. `window` is in samples, and `before` the same pod's."""
         self.members = tuple(members)
+        self.peak_seconds = 0.0  # its highest usage in one sample, since it was last read
         self._window = window
         self._awake_until: int = max(sample + _YOUNG_SAMPLES, before._awake_until if before else 0)
         self._descriptor = -1
@@ -60,10 +61,12 @@ class PodGroup:
         try:
             usage = parse.leading_usage(os.pread(self._descriptor, _USAGE_BYTES, 0))
         except (OSError, ValueError):  # the full read tells what is wrong
-            self._awake_until = sample
+            self._awake_until, self.peak_seconds = sample, 0.0
             return False
-        before, self._usage = self._usage, usage
-        if not 0 <= usage - before < self._most:
+        used, self._usage = usage - self._usage, usage
+        if used > self.peak_seconds:
+            self.peak_seconds = used
+        if not 0 <= used < self._most:
             self._awake_until = sample + 2  # the period in which it ran may end after this sample
             return False
         return sample < self._due_in and usage < self._most_unread
@@ -81,6 +84,7 @@ class PodGroup:
         if throttles or 0 < self._waited < waited - _STARVED_FROM:
             self._awake_until = sample + self._window  # a ratio needs every period in it
         self._throttled, self._waited, self._most = throttled, waited, most
+        self.peak_seconds = 0.0
         _, own, reader = self.members[0]
         self._descriptor = reader.usage_descriptor
         self._usage = readings[own].counters.usage_seconds or 0.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import click
 
-from throttlewatch.cli.options.common import since_option, threshold_option
+from throttlewatch.cli.options.common import duration, since_option, threshold_option
 from throttlewatch.cli.options.files import file_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.options.source import cluster_options
@@ -27,6 +27,7 @@ from throttlewatch.plan.gather import (
     planned,
     read_history,
     runs_other_pods,
+    with_a_max_delay,
     with_tighter_limits,
 )
 from throttlewatch.plan.result import Plan
@@ -43,15 +44,23 @@ from throttlewatch.runtime.logs import configure_logs
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
 @click.option(
     "--limits",
-    type=click.Choice(["keep", "remove", "require"]),
+    type=click.Choice(["keep", "remove", "require", "tighten"]),
     default="keep",
     show_default=True,
-    help="Raise the CPU limits that throttle; also remove all that can go; or add one everywhere.",
+    help="Raise the CPU limits that throttle; also remove all that can go; add one "
+    "everywhere; or lower those far above need.",
 )
 @click.option(
     "--downsize",
     is_flag=True,
-    help="Also lower what is far above need. A memory limit never falls.",
+    help="Also lower requests that are far above need, and a Guaranteed pod's CPU limit with them.",
+)
+@click.option(
+    "--max-delay",
+    type=duration(0),
+    default="50ms",
+    show_default=True,
+    help="The most that a lowered or added CPU limit may add to any work seen.",
 )
 @threshold_option
 @file_options
@@ -71,6 +80,7 @@ def plan(
     namespace: tuple[str, ...],
     limits: Limits,
     downsize: bool,
+    max_delay: float,
     threshold: float,
     files: tuple[str, ...],
     values: tuple[str, ...],
@@ -101,7 +111,7 @@ def plan(
     if writes and "-" in files:
         raise click.UsageError("--write cannot change standard input.")
     configure_logs("warning")
-    options, config = Options(limits, downsize), Kubeconfig(kubeconfig, context)
+    options, config = Options(limits, downsize, max_delay), Kubeconfig(kubeconfig, context)
     sources = _Sources(prometheus, config, namespace, bool(files), since, threshold, options)
     history = asyncio.run(sources.history())
     live = asyncio.run(sources.cluster(history))
@@ -113,11 +123,13 @@ def plan(
         with time_limit():
             repository = Repository(files, build, history.keys, HelmOptions(chart, values, release))
             specs = Specs(live, repository.objects(), config.kubectl_options, repository.unread)
-            if options == Options() and (tighter := with_tighter_limits(history, specs)):
-                history = asyncio.run(sources.history(also=tighter))
+            calm = with_tighter_limits(history, specs) | with_a_max_delay(history, specs)
+            asyncio.run(sources.add(history, calm))
             result = planned(history, options, specs, repository)
     else:
-        result = planned(history, options, Specs(live, None, config.kubectl_options), None)
+        specs = Specs(live, None, config.kubectl_options)
+        asyncio.run(sources.add(history, with_a_max_delay(history, specs)))
+        result = planned(history, options, specs, None)
     result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
     if writes and result.edits:
         repository.require_no_new_files()
@@ -140,7 +152,7 @@ class _Sources:
     options: Options
     not_checked: list[str] = field(default_factory=list)
 
-    async def history(self, also: Collection[str] = ()) -> History:
+    async def history(self) -> History:
         async with self.prometheus.open(self.config, self.since) as server:
             with query_progress(self.since) as progress:
                 history = await read_history(
@@ -150,10 +162,17 @@ class _Sources:
                     self.threshold,
                     self.options,
                     progress,
-                    also if self.has_files else None,
+                    self.has_files,
                 )
             self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
         return history
+
+    async def add(self, history: History, names: Collection[str]) -> None:
+        """The calm workloads that matter show only in their specs."""
+        if names:
+            async with self.prometheus.open(self.config, self.since) as server:
+                await history.demand.read_more(server, history.data, names)
+                self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
 
     async def cluster(self, history: History) -> Inventory | None:
         # The kubeconfig's present context may be any cluster, so with files it must be asked for.

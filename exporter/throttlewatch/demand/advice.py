@@ -30,7 +30,9 @@ class Advice(NamedTuple):
     @property
     def confident_limit_cores(self) -> float | None:
         """For metrics and alerts, which outlast the moment."""
-        return None if self.caveats or self.is_first_estimate else self.limit_cores
+        if self.caveats or self.is_first_estimate or self.limit_cores == self.limit_above_cores:
+            return None
+        return self.limit_cores
 
     @property
     def confident_request_cores(self) -> float | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from throttlewatch.demand.advice import Advice, advise, next_step, request_from_usage
 from throttlewatch.demand.curve import round_up
 from throttlewatch.demand.neighbors import Neighbor, neighbor_evidence
+from throttlewatch.demand.policy import MAX_DELAY_ANNOTATION, THRESHOLD_ANNOTATION
 from throttlewatch.demand.profile import MARGIN, Profile
 from throttlewatch.demand.startup import Start, start_evidence
 from throttlewatch.demand.window import Totals
@@ -112,6 +113,13 @@ def _at_startup(facts: Throttling, start: Start, counted: str) -> Diagnosis:
     return Diagnosis(Cause.STARTUP, evidence, Advice(next_limit_cores=step), facts.profile)
 
 
+def _of_its_max_delay(seconds: float, is_met: bool) -> str:
+    aim = f"its {MAX_DELAY_ANNOTATION} of {milliseconds(seconds)}"
+    if is_met:
+        return f"That is within {aim}. To stop the alert, set {THRESHOLD_ANNOTATION} too."
+    return f"The advised limit is sized for {aim}, and not for the throttle ratio."
+
+
 def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:
     if profile is None or not profile.stalled_share:
         return []
@@ -136,6 +144,8 @@ def _from_trace(profile: Profile | None, limit_cores: float) -> list[str]:
             f"The limit delays work by {milliseconds(profile.delay_seconds)} "
             "at the 99th percentile."
         )
+    if (aim := profile.subject.max_delay) is not None and profile.limit_cores:
+        evidence.append(_of_its_max_delay(aim, is_met=profile.limit_cores <= limit_cores))
     if (threads := round(profile.parallelism)) > max(1, limit_cores):
         running = quota / threads
         evidence.append(

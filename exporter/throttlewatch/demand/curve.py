@@ -53,6 +53,11 @@ class Evidence(NamedTuple):
                 ).limit_cores
         return self.curve[0 if self.curve[0].ratio <= target else -1].limit_cores
 
+    def least_for_delay(self, seconds: float) -> float:
+        """The delay falls in steps of a period, so nothing between two points is assumed."""
+        enough = (point for point in self.curve if point.delay_seconds <= seconds)
+        return next(enough, self.curve[-1]).limit_cores
+
     def safe(self, threshold: float, hidden_share: float) -> float:
         """With a margin for chance, which shrinks with evidence, and for what backlogs hid."""
         episodes = max(1.0, threshold * self.periods / self.episode_periods)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from throttlewatch.demand.namespaces import matches_any
 from throttlewatch.demand.window import Totals
+from throttlewatch.durations import parse_duration
 
 UNKNOWN_NAMESPACE = "_unknown"
 HOST_NAMESPACE = "_host"
 ALERT_ANNOTATION = "throttlewatch/alert"
 THRESHOLD_ANNOTATION = "throttlewatch/threshold"
+MAX_DELAY_ANNOTATION = "throttlewatch/max-delay"
 NEVER = 1.0  # no ratio is above it
 
 ENOUGH_SECONDS = 60.0  # of measuring, before a pod is called healthy
@@ -66,7 +68,19 @@ class Policy:
             return None
         if annotations is None or annotations.get(ALERT_ANNOTATION, "").strip().lower() in _OFF:
             return NEVER
-        return _ratio(annotations.get(THRESHOLD_ANNOTATION, ""))
+        return annotated_threshold(annotations)
+
+
+def annotated_threshold(annotations: Mapping[str, str]) -> float | None:
+    return _ratio(annotations.get(THRESHOLD_ANNOTATION, ""))
+
+
+def max_delay(annotations: Mapping[str, str]) -> float | None:
+    """The seconds that a CPU limit may add to work, where a workload says so."""
+    try:
+        return parse_duration(annotations[MAX_DELAY_ANNOTATION].strip())
+    except (KeyError, ValueError):
+        return None
 
 
 def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
@@ -77,6 +91,8 @@ def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
             problems.append(f'{key}: {value!r} is ignored; write "off" to mute the pod')
         elif key == THRESHOLD_ANNOTATION and _ratio(value) is None:
             problems.append(f'{key}: {value!r} is ignored; write a ratio from 0 to 1, like "0.25"')
+        elif key == MAX_DELAY_ANNOTATION and max_delay(annotations) is None:
+            problems.append(f'{key}: {value!r} is ignored; write a duration, like "50ms"')
     return problems
 
 

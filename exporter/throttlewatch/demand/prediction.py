@@ -1,12 +1,19 @@
 """What another limit would do, from the few figures that Prometheus keeps of a profile."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
 from throttlewatch.demand.curve import Point
 
 _USUAL_MARGIN = 1.15  # of a required limit over the one that just meets the threshold
-_PERIOD_SECONDS = 0.1
+PERIOD_SECONDS = 0.1
+
+
+def limit_for_burst(work: float, speed: float, delay: float) -> float:
+    """A limit L delays `work` seconds of CPU time that ran at `speed` by work/L - work/speed."""
+    slowness = 1 / speed + delay / work if work else math.inf
+    return 1 / slowness if slowness else math.inf
 
 
 class Peak(NamedTuple):
@@ -28,7 +35,7 @@ class Peak(NamedTuple):
             if low <= limit < high:
                 ratio = below + (above - below) * (1 / limit - 1 / high) / (1 / low - 1 / high)
         # Unless a delay was seen, take the smallest burst that needs this limit: one period's.
-        work = _PERIOD_SECONDS * least
+        work = PERIOD_SECONDS * least
         if seen and seen.delay_seconds:
             work = seen.delay_seconds / (1 / seen.limit_cores - 1 / least)
         return Point(limit, ratio, max(0.0, work * (1 / limit - 1 / least)))

@@ -16,6 +16,7 @@ from throttlewatch.demand.window import Totals
 from throttlewatch.text import percent
 
 MARGIN = 1.1
+_DELAY_MARGIN = 1.05
 # Of fast sampling. On real recordings, estimates from less were up to twice the final one.
 SETTLED_SECONDS = 30.0
 _FEWEST_BACKLOGS = 4
@@ -33,6 +34,7 @@ class Subject(NamedTuple):
     threshold: float
     throttled: bool = True  # above the threshold, so the answer lies above the present limit
     burst_seconds: float = 0.0
+    max_delay: float | None = None  # the limit is sized for this, and not for the threshold
 
     @property
     def limit_cores(self) -> float | None:
@@ -49,6 +51,13 @@ class Bursts(NamedTuple):
     peak_cores: float  # the busiest period, had there been no limit
     typical_delay_seconds: float  # wall time for which one backlog was paused
     longest_delay_seconds: float
+
+
+class Busiest(NamedTuple):
+    """The busiest moments of a profile, in cores."""
+
+    unthrottled_limit_cores: float  # covers its busiest period
+    second_cores: float
 
 
 class Profile(NamedTuple):
@@ -69,6 +78,7 @@ class Profile(NamedTuple):
     limit_cores: float | None = None
     request_cores: float | None = None
     delay_seconds: float | None = None  # at the present limit
+    busiest: Busiest | None = None
     outdated: bool = False  # the throttling that it saw has ended since
     pictured_at: float = 0.0  # the end of `periods`, on the frames' clock
     counted: Totals = Totals()  # by the kernel, over `periods`
@@ -89,6 +99,10 @@ class Profile(NamedTuple):
     @property
     def required_limit_cores(self) -> float | None:
         return None if self.caveats or self.is_first_estimate else self.limit_cores
+
+    @property
+    def confident_busiest(self) -> Busiest | None:
+        return self.busiest if self.required_limit_cores else None
 
 
 def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = None) -> Profile:
@@ -135,7 +149,7 @@ def steadied(old: Profile | None, new: Profile) -> Profile:
     def kept(before: float | None, after: float | None) -> float | None:
         return before if before and after and after / 1.03 <= before <= after * 1.07 else after
 
-    if old is None or old.outdated or old.subject.throttled != new.subject.throttled:
+    if old is None or old.outdated or old.subject != new.subject:
         return new
     if new.limit_cores is None and not new.demand_hidden and old.limit_cores:
         return old  # a calm minute says nothing new
@@ -169,12 +183,20 @@ def _with_curve(
     )
     evidence = Evidence(curve, timeline.seconds, timeline.mean_cores, periods, length)
     evidence = earlier.joined(evidence) if earlier else evidence
-    safe = round_up(max(evidence.safe(subject.threshold, hidden), MARGIN * (present or 0)))
+    if subject.max_delay is None:
+        least = evidence.least(subject.threshold)
+        safe = round_up(max(evidence.safe(subject.threshold, hidden), MARGIN * (present or 0)))
+    else:
+        least = evidence.least_for_delay(subject.max_delay)
+        safe = present if present and least <= present else round_up(_DELAY_MARGIN * least)
+    limit = min(safe, round_up(max(lowest, highest)))
+    unthrottled = max(limit, round_up(MARGIN * replay.peak_cores))
     return profile._replace(
+        busiest=Busiest(unthrottled, round(timeline.busiest_second, 3)),
         bursts=_bursts(timeline, backlogs, demand, replay) if present else None,
         evidence=evidence,
-        least_cores=round(evidence.least(subject.threshold), 3),
-        limit_cores=min(safe, round_up(max(lowest, highest))),
+        least_cores=round(least, 3),
+        limit_cores=limit,
         delay_seconds=evidence.curve[0].delay_seconds if present else None,
     )
 

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress, pairwise
-from operator import itemgetter, sub
+from operator import itemgetter, sub, truediv
 from typing import NamedTuple
 
 from throttlewatch.demand.parallelism import from_rates, from_run_times, quantile
@@ -91,6 +91,13 @@ class Timeline:
         running: float = sum(map(min, _steps(self.usage), free))
         running = max(running, self.mean_cores * self.seconds / self.widest)
         return self.waited / (self.waited + running)
+
+    @property
+    def busiest_second(self) -> float:
+        """The most CPU time that it used in any second."""
+        ticks = max(1, round((len(self.times) - 1) / self.seconds))
+        rates = map(truediv, _spans(self.usage, ticks), _spans(self.times, ticks))
+        return max(rates, default=self.mean_cores)
 
     @property
     def lost_time_in_stalls(self) -> bool:
@@ -206,6 +213,10 @@ class Timeline:
 
 def _steps(values: Sequence[float]) -> list[float]:
     return [*map(sub, values[1:], values)]
+
+
+def _spans(values: Sequence[float], ticks: int) -> Iterator[float]:
+    return map(sub, values[ticks:], values)
 
 
 def _moving(steps: Sequence[float]) -> Iterator[int]:

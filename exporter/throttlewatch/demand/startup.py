@@ -16,6 +16,14 @@ class Run(NamedTuple):
     finished: bool  # it lived on without throttling, so this was all of its start
 
 
+class StartCost(NamedTuple):
+    """What a container's start took."""
+
+    cpu_seconds: float  # or an upper bound
+    wall_seconds: float | None = None  # until Ready, for a container with a probe
+    observed: bool = False  # so the CPU time is no mere bound
+
+
 class Start(NamedTuple):
     """What is known about a container's start."""
 

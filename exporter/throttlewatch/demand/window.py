@@ -125,6 +125,33 @@ class SlidingSums:
         return [sums[i] + (sums[i + width] - sums[i]) * part for i in range(first, first + width)]
 
 
+class SlidingMaximum:
+    """The highest of the values of the last minutes. Only those that may yet be it are kept."""
+
+    __slots__ = ("_length", "_times", "_values")
+
+    def __init__(self, length: float) -> None:
+        self._length = length
+        self._times, self._values = array("d"), array("d")
+
+    def add(self, now: float, value: float) -> None:
+        times, values = self._times, self._values
+        while values and values[-1] <= value:
+            del times[-1], values[-1]
+        times.append(now)
+        values.append(value)
+        if times[0] <= now - self._length:
+            del times[0], values[0]
+
+    def forget_after(self, moment: float) -> None:
+        first = bisect_right(self._times, moment)
+        del self._times[first:], self._values[first:]
+
+    def highest(self, now: float) -> float:
+        first = bisect_right(self._times, now - self._length)
+        return self._values[first] if first < len(self._values) else 0.0
+
+
 class Window(SlidingSums):
     """The CPU counters' increases over the last minutes."""
 

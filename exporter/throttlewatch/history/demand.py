@@ -1,21 +1,22 @@
 """What each container of a workload needed over time, across its replicas and rollouts.
 
-Throttled pods are few, so their series are fetched as they are. Calm ones are many, so Prometheus
-reduces them to one series for each container of a workload.
+Throttled pods are few, so their series are fetched as they are, and those of their workloads step
+by step. Of all other workloads, only the number of pods and the peaks are read.
 """
 
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 
+from throttlewatch.demand.policy import Policy
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
 from throttlewatch.history.latest import read_latest
+from throttlewatch.history.peaks import Detail, PeakReader, most_cpus
 from throttlewatch.history.pods import by_pod, by_workload, read_owners, read_throttled
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -24,8 +25,8 @@ from throttlewatch.prometheus.scope import PodKey, Scope
 from throttlewatch.prometheus.sizes import sized
 from throttlewatch.prometheus.slices import Slice, for_each
 
-Detail = Literal["usage", "memory", "node_load"]
 Points = list[tuple[float, float]]
+_ByPod = dict[PodKey, dict[float, float]]  # and then by time
 
 _SHORT_ID = re.compile("[0-9a-f]{12}")
 _LIMIT_CAUSES = 'cause=~"bursty|saturated|startup|pod_quota"'
@@ -36,6 +37,10 @@ _WHILE_THROTTLED = {
     "own_required": "container_cpu_required_limit_cores",
     "delay": "container_cpu_throttle_delay_seconds",
     "limit": "container_cpu_limit_cores",
+}
+_OF_PROFILES = {
+    "required": "container_cpu_required_limit_cores",
+    "unthrottled": "container_cpu_unthrottled_limit_cores",
 }
 _OF_THE_POD = {
     "advised": "pod_cpu_recommended_limit_cores",
@@ -48,13 +53,13 @@ _OF_THE_POD = {
 class ContainerHistory:
     """One container of a workload, as the highest value among the replicas in each step.
 
-    `levels` has: required, usage, and for steps in which it was throttled: ratio, throttled_at,
-    ends_throttling, bound, advised_request, delay, and each cause.
+    `levels` has: required, unthrottled, and for steps in which it was throttled: ratio,
+    throttled_at, ends_throttling, bound, advised_request, delay, and each cause.
     """
 
     levels: dict[str, "Levels[float]"]
     settings: dict[str, tuple[float, float]] = field(default_factory=dict)  # when, and the value
-    peaks: dict[str, float] = field(default_factory=dict)  # memory, oom_killed_at
+    peaks: dict[str, float] = field(default_factory=dict)  # see peaks.py
 
     @property
     def last_seen(self) -> float:
@@ -73,7 +78,9 @@ class WorkloadHistory:
     pods: "Levels[float]"
     survivors: "Levels[float]"  # pods that already ran a little earlier
     node_load: "Levels[float]"  # of the busiest of its nodes, from 0 to 1
+    max_delay: "Levels[float]"  # its annotation
     containers: dict[str | None, ContainerHistory]
+    own_threshold: tuple[float, float | None] = (0, None)  # the latest, while it was throttled
     qos: tuple[float, str] = (0, "")  # the latest
 
     def drop_unnamed_containers(self) -> None:
@@ -89,20 +96,18 @@ class Demand:
     def __init__(self, prometheus: Prometheus, scope: Scope, grid: Grid, threshold: float) -> None:
         self.grid = grid
         self.workloads: dict[WorkloadKey, WorkloadHistory] = defaultdict(self._blank)
+        self.threshold = threshold
+        self.daemon_threshold = Policy().threshold  # what the required limits are sized for
+        self.node_cpus: float | None = None
+        self.is_partial = False  # the part that Prometheus left out may hold the peaks
         self._prometheus = prometheus
         self._scope = scope
-        self._threshold = threshold
         self._throttled: set[WorkloadKey] = set()
 
     @property
     def replacement_seconds(self) -> int:
         """Pods that are all replaced within this time have been rolled out."""
         return max(2, round(min(3600, self.grid.since / 12) / self.grid.step)) * (self.grid.step)
-
-    @property
-    def is_partial(self) -> bool:
-        """The part that Prometheus left out may hold the peaks."""
-        return bool(self._prometheus.warnings)
 
     async def read(
         self,
@@ -120,37 +125,88 @@ class Demand:
             suspects = Suspects(self._prometheus, self._scope, self.grid.now)
             await suspects.find(slices, advance)
         await for_each(slices, partial(self._add_throttled, suspects), advance)
-        if not (everything or also or self._throttled):
-            return
-        names: Collection[str] = (
-            () if everything else {*also, *(each.name for each in self._throttled)}
-        )
+        delayed = await self._with_a_max_delay()
+        names = {*also, *(each.name for each in (*self._throttled, *delayed))}
         scope = self._scope
         if not (everything or also):
-            scope = scope.within(each.namespace for each in self._throttled)
+            scope = scope.within(each.namespace for each in (*self._throttled, *delayed))
+        if names or everything:
+            await self._add_workloads(slices, scope, names, everything, details, advance)
+        self.is_partial = bool(self._prometheus.warnings)
+
+    async def read_more(self, prometheus: Prometheus, data: Survey, names: Collection[str]) -> None:
+        """Adds calm workloads step by step, over a new connection."""
+        self._prometheus, slices = prometheus, [*filter(data.overall.touches, self.grid.slices)]
+        await self._add_workloads(slices, self._scope, names, False, ["usage"], lambda: None)
+        self.is_partial |= bool(prometheus.warnings)
+
+    async def _add_workloads(
+        self,
+        slices: Sequence[Slice],
+        scope: Scope,
+        names: Collection[str],
+        everything: bool,
+        details: Collection[Detail],
+        advance: Callable[[], None],
+    ) -> None:
+        peaks, chosen = (
+            PeakReader(self._prometheus, self.grid, details),
+            () if everything else names,
+        )
+
+        async def add(part: Slice) -> None:
+            await self._add_pods(part, scope, chosen, "node_load" in details)
+            if details:
+                await peaks.add(part, scope, chosen)
+
         pieces = slices
         if everything or "node_load" in details:
             pieces = [each for part in slices for each in part.pieces(scope.steps_for_all_pods)]
-        await for_each(pieces, lambda part: self._add_all(part, scope, names, details), advance)
+        await for_each(pieces, add, advance)
+        if names:
+            await for_each(slices, lambda part: self._add_needs(part, scope, names))
+            self.daemon_threshold = await self._daemon_threshold()
+        if "starts" in details:
+            self.node_cpus = await most_cpus(self._prometheus, scope, self.grid.now)
+        for (key, container), found in peaks.found.items():
+            self.workloads[key].containers[container].peaks |= found
         last_seen = {
             key: self.grid.latest(each.pods)
             for key, each in self.workloads.items()
-            if any(each.pods)
+            if any(each.pods) and (everything or key.name in names)
         }
         await for_each(slices, lambda part: self._add_settings(part, last_seen))
         for history in self.workloads.values():
             history.drop_unnamed_containers()
+
+    async def _with_a_max_delay(self) -> set[WorkloadKey]:
+        """Their limits may have to rise although they are under the threshold."""
+        scope = self._scope
+        delays = by_pod(scope, "last", "pod_cpu_max_delay_seconds", "[1h]")
+        if not (rows := await self._prometheus.query(delays, self.grid.now)):
+            return set()
+        pods = [scope.pod(labels) for labels, _ in rows]
+        hour = Slice(self.grid.now, self.grid.now, 3600, 3600)
+        return {*(await read_owners(self._prometheus, scope, pods, hour)).values()}
+
+    async def _daemon_threshold(self) -> float:
+        thresholds = self._scope.within(()).series("exporter_threshold_ratio")
+        rows = await self._prometheus.query(f"max(last_over_time({thresholds}[1h]))", self.grid.now)
+        return rows[0][1] if rows else Policy().threshold
 
     def _blank(self) -> WorkloadHistory:
         empty = self.grid.empty
         containers: dict[str | None, ContainerHistory] = defaultdict(
             lambda: ContainerHistory(defaultdict(empty))
         )
-        return WorkloadHistory(empty(), empty(), empty(), containers)
+        return WorkloadHistory(empty(), empty(), empty(), empty(), containers)
 
     async def _add_throttled(self, suspects: Suspects, part: Slice) -> None:
         pods = suspects.during(part)
-        if not (pods and (ratios := await self._throttled_pods(part, self._scope.around(pods)))):
+        if not pods:
+            return
+        ratios, thresholds = await self._throttled_pods(part, self._scope.around(pods))
+        if not ratios:
             return
         scope = self._scope.around(ratios)
 
@@ -179,6 +235,9 @@ class Demand:
         owners = await read_owners(self._prometheus, scope, ratios, part)
         for pod, by_time in ratios.items():
             owner = owners[pod]
+            latest, history = max(by_time), self.workloads[owner]
+            if latest > history.own_threshold[0]:
+                history.own_threshold = latest, thresholds.get(pod, {}).get(latest)
             for moment, ratio in by_time.items():
                 for container, found in throttled_in(seen[pod], moment, ratio).items():
                     for name, value in found.items():
@@ -192,89 +251,64 @@ class Demand:
                         known = self.workloads[owner].containers[None].settings
                         known["limit"] = max(known.get("limit", (0, 0)), (moment, limit))
 
-    async def _throttled_pods(self, part: Slice, scope: Scope) -> dict[PodKey, dict[float, float]]:
-        """Above its own threshold, so that a muted pod never is."""
+    async def _throttled_pods(self, part: Slice, scope: Scope) -> tuple[_ByPod, _ByPod]:
+        """Their ratios and their own thresholds. A muted pod is never above its threshold."""
         # A pod has 1 until its annotations have arrived, so the latest value counts.
         query = by_pod(scope, "last", "pod_cpu_throttle_threshold_ratio", part.each_step)
         thresholds = {
             scope.pod(labels): dict(points)
             for labels, points in await part.ask(self._prometheus, query)
         }
-        lowest = min([self._threshold, *(min(each.values()) for each in thresholds.values())])
+        lowest = min([self.threshold, *(min(each.values()) for each in thresholds.values())])
         found = {}
         for pod, ratios in (await read_throttled(self._prometheus, scope, part, lowest)).items():
             its = thresholds.get(pod, {})
-            if above := {at: r for at, r in ratios.items() if r > its.get(at, self._threshold)}:
+            if above := {at: r for at, r in ratios.items() if r > its.get(at, self.threshold)}:
                 found[pod] = above
-        return found
+        return found, thresholds
 
-    async def _add_all(
-        self, part: Slice, scope: Scope, names: Collection[str], details: Collection[Detail]
+    async def _add_pods(
+        self, part: Slice, scope: Scope, names: Collection[str], node_load: bool
     ) -> None:
-        pod, workload = scope.pod_labels, scope.workload_labels
         chosen = scope.at_least("workload", names) if names else 'workload!=""'
         info = scope.series("pod_info", chosen)
-        if names:
-            query = f"group by ({pod}) (last_over_time({info}{part.whole}))"
-            if not (rows := await self._prometheus.query(query, part.last)):
-                return
-            scope = scope.around([scope.pod(labels) for labels, _ in rows])
-
-        def over(function: str, metric: str, window: str) -> str:
-            return f"{function}({scope.series(metric)}{window})"
-
-        def highest(pods: str, window: str) -> str:
-            known = f"group by ({workload}, pod) (last_over_time({info}{window}))"
-            return by_workload(scope, pods, known, "container")
-
-        step, whole = part.each_step, part.whole
-        present = f"group by ({workload}, pod, uid, qos) (last_over_time({info}{step}))"
-        earlier = f"last_over_time({info}{step} offset {self.replacement_seconds}s)"
-        of_workloads = {
-            "pods": f"count by ({workload}, qos) ({present})",
-            "survivors": f"count by ({workload}) ({present} and on ({pod}, uid) {earlier})",
-        }
-        longer = part._replace(window=max(part.window, 4 * self.grid.step, 60))
-        # A rate needs two samples.
-        for_rate = step if self.grid.step >= 120 and part.steps > 1 else longer.each_step
-        if "node_load" in details:
-            of_workloads["node_load"] = _node_load(scope, info, for_rate)
-        for name, query in of_workloads.items():
+        query = f"count by ({scope.workload_labels}, qos) ({_present(scope, info, part)})"
+        for labels, points in await part.ask(self._prometheus, query):
+            history = self.workloads[scope.workload(labels)]
+            self.grid.put(history.pods, points)
+            if "qos" in labels:
+                history.qos = max(history.qos, (points[-1][0], labels["qos"]))
+        if node_load:
+            query = _node_load(scope, info, self.grid.rate_window(part))
             for labels, points in await part.ask(self._prometheus, query):
-                history = self.workloads[scope.workload(labels)]
-                self.grid.put(getattr(history, name), points)
-                if "qos" in labels:
-                    history.qos = max(history.qos, (points[-1][0], labels["qos"]))
+                self.grid.put(self.workloads[scope.workload(labels)].node_load, points)
 
-        def container(labels: Labels) -> ContainerHistory:
-            return self.workloads[scope.workload(labels)].containers[labels.get("container", "")]
-
-        levels = {"required": over("max_over_time", "container_cpu_required_limit_cores", step)}
-        if "usage" in details:
-            rate = over("rate", "container_cpu_usage_seconds_total", for_rate)
-            levels["usage"] = f"{rate} + 1e-6"  # idle is a value too
-        for name, pods in levels.items():
-            for labels, points in await part.ask(self._prometheus, highest(pods, step)):
-                self.grid.put(container(labels).levels[name], points)
-
-        if "memory" not in details:
+    async def _add_needs(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
+        pod, workload, step = scope.pod_labels, scope.workload_labels, part.each_step
+        info = scope.series("pod_info", scope.at_least("workload", names))
+        query = f"group by ({pod}) (last_over_time({info}{part.whole}))"
+        if not (rows := await self._prometheus.query(query, part.last)):
             return
-
-        async def add_peaks(name: str, pods: str) -> None:
-            for labels, value in await self._prometheus.query(highest(pods, whole), part.last):
-                peaks = container(labels).peaks
-                peaks[name] = max(peaks.get(name, 0), value)
-
-        await add_peaks(
-            "memory", over("max_over_time", "container_memory_working_set_bytes", whole)
-        )
-        kills = f"{over('max_over_time', 'container_oom_kills_total', whole)} != 0"  # or NaN
-        if rows := await self._prometheus.query(f"sum by ({pod}) ({kills})", part.last):
-            scope = scope.around([scope.pod(labels) for labels, _ in rows])
-            info = scope.series("pod_info", chosen)
-            killed = over("max_over_time", "container_oom_kills_total", whole)
-            limit = over("min_over_time", "container_memory_limit_bytes", whole)
-            await add_peaks("oom_killed_at", f"{limit} and on ({pod}, container) {killed} > 0")
+        scope = scope.around([scope.pod(labels) for labels, _ in rows])
+        known = f"group by ({workload}, pod) (last_over_time({info}{step}))"
+        earlier = f"last_over_time({info}{step} offset {self.replacement_seconds}s)"
+        survivors = f"{_present(scope, info, part)} and on ({pod}, uid) {earlier}"
+        for labels, points in await part.ask(
+            self._prometheus, f"count by ({workload}) ({survivors})"
+        ):
+            self.grid.put(self.workloads[scope.workload(labels)].survivors, points)
+        for name, metric in _OF_PROFILES.items():
+            highest = f"max_over_time({scope.series(metric)}{step})"
+            query = by_workload(scope, highest, known, "container")
+            for labels, points in await part.ask(self._prometheus, query):
+                containers = self.workloads[scope.workload(labels)].containers
+                self.grid.put(containers[labels.get("container", "")].levels[name], points)
+        delays = by_pod(scope, "last", "pod_cpu_max_delay_seconds", step)
+        at_all = by_pod(scope, "last", "pod_cpu_max_delay_seconds", part.whole)
+        if await self._prometheus.query(at_all, part.last):
+            query = by_workload(scope, f"{delays} + 1e-6", known)  # 0 is a value too
+            for labels, points in await part.ask(self._prometheus, query):
+                self.grid.put(self.workloads[scope.workload(labels)].max_delay, points)
 
     async def _add_settings(self, part: Slice, last_seen: Mapping[WorkloadKey, float]) -> None:
         wanted = {key for key, at in last_seen.items() if part.first <= at <= part.last}
@@ -285,6 +319,12 @@ class Demand:
             if name is not None or name in containers:
                 known = containers[name].settings
                 known[setting] = max(known.get(setting, (0, 0)), (part.last, value))
+
+
+def _present(scope: Scope, info: str, part: Slice) -> str:
+    """A pod that two jobs scrape counts once."""
+    labels = f"{scope.workload_labels}, pod, uid, qos"
+    return f"group by ({labels}) (last_over_time({info}{part.each_step}))"
 
 
 def _node_load(scope: Scope, info: str, window: str) -> str:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from throttlewatch.prometheus.slices import UNSETTLED_SECONDS, Slice, cut
 
+DAY = 86400
+LEAST_SECONDS = 100  # two minutes, less the scrapes at either end
 _MOST_STEPS = 1008  # 10 minutes for a week
 _NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
 
@@ -31,6 +33,17 @@ class Grid(NamedTuple):
     @property
     def length(self) -> int:
         return sum(part.steps for part in self.slices)
+
+    @property
+    def seconds_to_lower(self) -> float:
+        """The history that it takes to lower a value."""
+        return min(0.8 * self.since, max(LEAST_SECONDS, min(0.95 * DAY, self.since / 7)))
+
+    def rate_window(self, part: Slice) -> str:
+        """A rate needs two samples."""
+        if self.step >= 120 and part.steps > 1:
+            return part.each_step
+        return part._replace(window=max(part.window, 4 * self.step, 60)).each_step
 
     def empty(self) -> "Levels[float]":
         return array("f", bytes(4 * self.length))

@@ -4,22 +4,29 @@ import math
 from collections.abc import Sequence
 
 from throttlewatch.demand.advice import next_step
+from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.demand import ContainerHistory, Demand, WorkloadHistory
-from throttlewatch.history.grid import Grid
+from throttlewatch.history.grid import DAY, LEAST_SECONDS, Grid
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import PodResources
-from throttlewatch.remedy.evidence import ContainerEvidence, Evidence, Need, Seen, millicores
+from throttlewatch.remedy.evidence import (
+    Aim,
+    ContainerEvidence,
+    Evidence,
+    Need,
+    Peaks,
+    Seen,
+    millicores,
+)
 from throttlewatch.remedy.fleet import Case
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
 
-_DAY = 86400
 # A profile is kept for 5 minutes and the ratio has a window of as many, so one minute shows longer.
 _ODD_SECONDS, _ODD_STEPS = 900, 3
 _ONGOING_STEPS = 3
 _NEARLY = 1.25
 _NEW_VERSION_BELOW = 0.75  # of the lowest daily peak before it
-_LEAST_SECONDS = 100  # two minutes, less the scrapes at either end
 _PARTIAL = "Prometheus answered only in part, which may hide its peaks"
 _CAUSES = ("bursty", "saturated", "startup", "pod_quota")
 
@@ -45,13 +52,45 @@ def case_of(demand: Demand, key: WorkloadKey) -> Case:
 
 def _evidence(demand: Demand, history: WorkloadHistory) -> Evidence:
     rollouts = _rollouts(history, demand.replacement_seconds // demand.grid.step)
+    aim = _aim(demand, history)
     found = {
-        name: _Container(each, history, demand.grid, rollouts).evidence()
+        name: _Container(each, history, demand.grid, rollouts).evidence(_peaks(each, demand), aim)
         for name, each in history.containers.items()
     }
     if demand.is_partial:
         return {name: each._replace(too_little_to_lower=_PARTIAL) for name, each in found.items()}
     return found
+
+
+def _aim(demand: Demand, history: WorkloadHistory) -> Aim:
+    last = max((index for index, pods in enumerate(history.pods) if pods), default=0)
+    delay = round(history.max_delay[last], 3) if history.max_delay[last] else None
+    if (own := history.own_threshold[1]) is not None:
+        return Aim(own, own, delay)
+    return Aim(demand.threshold, demand.daemon_threshold, delay)
+
+
+def _peaks(own: ContainerHistory, demand: Demand) -> Peaks:
+    peaks, start = own.peaks, None
+    if "observed_start" in peaks:  # a bound for an older start may be far too high
+        start = StartCost(peaks["observed_start"], peaks["observed_start_wall"], observed=True)
+    elif "start" in peaks:
+        walls = (peaks.get(name, 0) for name in ("start_wall", "observed_start_wall"))
+        start = StartCost(peaks["start"], max(walls))
+    return Peaks(
+        second=None if "second_was_missing" in peaks else peaks.get("second"),
+        profiled_second=peaks.get("profiled_second"),
+        required=peaks.get("required"),
+        unthrottled=peaks.get("unthrottled"),
+        start=start,
+        node_cpus=demand.node_cpus,
+    )
+
+
+def _first_with_present_delay(workload: WorkloadHistory) -> int:
+    """Before its annotation changed, the required limit was sized for something else."""
+    delays = [(index, workload.max_delay[index]) for index, n in enumerate(workload.pods) if n]
+    return max((index + 1 for index, delay in delays if delay != delays[-1][1]), default=0)
 
 
 def peak(values: Sequence[float], odd_steps: int) -> float:
@@ -96,13 +135,14 @@ class _Container:
         self._own, self._grid = own, grid
         nothing = grid.empty()
         needed = [*map(max, *(own.levels.get(n, nothing) for n in ("required", "ends_throttling")))]
-        self._start = self._new_version(needed, workload.pods, rollouts)
+        self._version = self._new_version(needed, workload.pods, rollouts)
+        self._start = max(self._version, _first_with_present_delay(workload))
         self._needed = needed[self._start :]
         # A pod whose owner is unknown has only the steps in which it was throttled.
         self._pods = [*map(max, workload.pods[self._start :], map(bool, self._level("ratio")))]
         self._odd = odd_steps(grid, sum(map(bool, self._pods)))
 
-    def evidence(self) -> ContainerEvidence:
+    def evidence(self, peaks: Peaks, aim: Aim) -> ContainerEvidence:
         ratios, delays = self._level("ratio"), self._level("delay")
         throttled = [index for index, ratio in enumerate(ratios) if ratio]
         need, required, highest = self._need(), self._peak(self._needed), max(self._needed)
@@ -114,15 +154,17 @@ class _Container:
             peak_ratio=round(max(ratios), 4) or None,
             delay_seconds=round(self._peak(self._usual(delays)), 4) or None,
             cause=max(_CAUSES, key=counts.__getitem__) if any(counts.values()) else None,
-            required_limit_cores=round(required, 3) or None,
+            required_limit_cores=round(required, 3) or peaks.required,
             odd_limit_cores=round(highest, 3) if highest > required else None,
-            new_version_at=self._grid.moment(self._start) if self._start else None,
+            new_version_at=self._grid.moment(self._version) if self._version else None,
+            peak_usage_cores=peaks.second,
+            startup_cpu_seconds=peaks.start.cpu_seconds if peaks.start else None,
         )
         # An endless backlog has no delay figure, and is worse than any.
         harm = step * sum(delays[index] or ratios[index] for index in throttled)
         last_limit = _millicores(_last_limit(self._own))
         return ContainerEvidence(
-            need, seen, harm, self._thin(need, seen), self._short(), last_limit
+            need, seen, harm, self._thin(need, seen), self._short(), last_limit, peaks, aim
         )
 
     def _need(self) -> Need:
@@ -148,7 +190,7 @@ class _Container:
             any(bounds) or not ends or blind_for > 2 * sum(map(bool, known))
         )
         step = max(blind) if lasts else 0
-        usage = self._level("usage")
+        usage = self._own.peaks.get("usage")
         return Need(
             limit=_millicores(max(required, ends, step)),
             request=_millicores(self._peak(self._usual(self._level("advised_request")))),
@@ -157,15 +199,16 @@ class _Container:
             is_step=step > max(required, ends),
             saturated=sum(self._level("saturated")) > min(self._odd, sum(map(bool, at)) // 2),
             required_limit=_millicores(required),
-            usage=_millicores(self._peak(usage)) or (0 if any(usage) else None),
+            unthrottled_limit=_millicores(self._peak(self._level("unthrottled"))),
+            usage=None if usage is None else _millicores(usage) or 0,
             memory_bytes=round(self._own.peaks.get("memory", 0)) or None,
             oom_killed_at=round(self._own.peaks.get("oom_killed_at", 0)) or None,
         )
 
     def _thin(self, need: Need, seen: Seen) -> str | None:
         ratios, since = self._level("ratio"), self._grid.since
-        if seen.observed_seconds < min(0.8 * since, max(_LEAST_SECONDS, since / 200)):
-            if since / 200 <= _LEAST_SECONDS:  # a shorter --since would ask for as much
+        if seen.observed_seconds < min(0.8 * since, max(LEAST_SECONDS, since / 200)):
+            if since / 200 <= LEAST_SECONDS:  # a shorter --since would ask for as much
                 return "its history is under two minutes long; wait for more"
             return "its history is too short for this --since; give a shorter one"
         if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
@@ -176,16 +219,16 @@ class _Container:
 
     def _short(self) -> str | None:
         steps = [index for index, pods in enumerate(self._pods) if pods]
-        span, since = self._seconds(steps[-1] - steps[0] + 1 if steps else 0), self._grid.since
-        wanted = min(0.8 * since, max(_LEAST_SECONDS, min(0.95 * _DAY, since / 7)))
-        return "its history is too short to have shown its peaks" if span < wanted else None
+        if self._seconds(steps[-1] - steps[0] + 1 if steps else 0) < self._grid.seconds_to_lower:
+            return "its history is too short to have shown its peaks"
+        return None
 
     def _new_version(
         self, needed: Sequence[float], pods: Sequence[float], rollouts: Sequence[int]
     ) -> int:
         """The first rollout since which a whole day has needed less than any day before it."""
         grid = self._grid
-        day = round((_DAY if grid.since >= 2 * _DAY else grid.since / 4) / grid.step)
+        day = round((DAY if grid.since >= 2 * DAY else grid.since / 4) / grid.step)
         odd = odd_steps(grid, day)
         for index in rollouts:
             if sum(map(bool, pods[index:])) < max(1, 0.95 * day):

@@ -1,7 +1,6 @@
 """What Kubernetes objects are made of: metadata, selectors, quantities and pod specs."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -12,6 +11,7 @@ from pydantic import (
     ConfigDict,
     FailFast,
     Field,
+    SkipValidation,
     ValidationError,
     model_validator,
 )
@@ -21,6 +21,7 @@ from throttlewatch.kube.model import pods
 from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.quantities import Amounts, parse_amounts
 from throttlewatch.kube.model.selectors import Requirement, Selector, equal_to
+from throttlewatch.resources.runtimes import Runtime, runtime_of
 
 HOSTNAME = "kubernetes.io/hostname"
 _QUANTITY = re.compile(
@@ -207,19 +208,18 @@ class Port(Part):
     host_ip: str = Field(default="", alias="hostIP")
 
 
-def _sizing(env: object) -> list[str]:
-    """The rest of an environment may be secret, and is dropped."""
-    found = []
-    for each in (each for each in env if isinstance(each, dict)) if isinstance(env, list) else ():
-        name, source = str(each.get("name")), each.get("valueFrom")
-        reference = source.get("resourceFieldRef") if isinstance(source, dict) else None
-        if isinstance(reference, dict) and reference.get("resource") == "limits.cpu":
-            found.append(f"{name}=limits.cpu")
-        elif name == "GOMAXPROCS" or "ActiveProcessorCount" in str(each.get("value")):
-            found.append(f"{name}=fixed")
-        elif name.startswith(("JAVA_", "JDK_JAVA_", "JVM_", "DOTNET_", "GOMEMLIMIT")):
-            found.append(name)
-    return found
+class Probe(Part):
+    """A container's probe, with Kubernetes' defaults."""
+
+    initial_delay_seconds: Count = 0
+    period_seconds: Count = 10
+    failure_threshold: Count = 3
+
+    @property
+    def last_chance_seconds(self) -> int:
+        """The first try may come as soon as the initial delay has passed."""
+        tries, period = self.failure_threshold or 3, self.period_seconds or 10
+        return self.initial_delay_seconds + (tries - 1) * period
 
 
 class Container(Part):
@@ -231,12 +231,24 @@ class Container(Part):
     args: Items[str] = []
     ports: Items[Port] = []
     resources: ResourceRequirements = Field(default_factory=ResourceRequirements)
-    # Variables that tell how a runtime chooses its number of threads.
-    sizing: Annotated[Sequence[str], BeforeValidator(_sizing)] = Field(default=(), alias="env")
+    runtime: SkipValidation[Runtime] = Field(default=Runtime(), alias="throttlewatch/runtime")
     restart_policy: str = ""
     readiness_probe: Part | None = None
-    startup_probe: Part | None = None
+    startup_probe: Probe | None = None
+    liveness_probe: Probe | None = None
     lifecycle: Lifecycle = Field(default_factory=Lifecycle)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_runtime(cls, raw: Any) -> Any:
+        return raw | {"throttlewatch/runtime": runtime_of(raw)} if isinstance(raw, dict) else raw
+
+    @property
+    def restarting_probe(self) -> tuple[str, Probe] | None:
+        """The one that ends a slow start."""
+        if self.startup_probe:
+            return "startupProbe", self.startup_probe
+        return ("livenessProbe", self.liveness_probe) if self.liveness_probe else None
 
 
 class Taint(Part):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from throttlewatch.cgroup.readings import TraceRequest
-from throttlewatch.demand.policy import NEVER, Policy
+from throttlewatch.demand.policy import NEVER, Policy, max_delay
 from throttlewatch.demand.profile import BUSY_CORES, Subject
 from throttlewatch.monitor.diagnosis import LATELY_SECONDS, hit_limits
 from throttlewatch.monitor.series import PodSeries, Series
@@ -45,11 +45,11 @@ def throttled_pods(pods: Iterable[PodSeries], now: float, policy: Policy) -> Ite
 def throttled_candidates(
     pod: PodView, state: PodSeries, now: float, policy: Policy
 ) -> Iterator[Candidate]:
-    threshold, bottleneck = policy.threshold_for(pod.own_threshold), pod.bottleneck
+    aim, bottleneck = (policy.threshold_for(pod.own_threshold), pod.max_delay), pod.bottleneck
     for view, other, totals in hit_limits(pod, state, now, policy):
         throttles_it = other and other.window.throttled_periods
         partner = state.series_of(other.container) if other and throttles_it else None
-        found = _candidate(state.series_of(view.container), partner, threshold, totals.ratio, True)
+        found = _candidate(state.series_of(view.container), partner, aim, totals.ratio, True)
         if found and policy.at_min_rate(totals):
             yield found._replace(alerts=view is bottleneck and pod.own_threshold != NEVER)
 
@@ -62,19 +62,28 @@ def calm_candidates(pods: Iterable[PodSeries], now: float, policy: Policy) -> It
             series = pod.containers[named.name]
             if not series.meter or (named.needs_limit and not series.meter.readings.limited):
                 continue
+            if now < series.start.ends_at:  # a start is not its usual load
+                continue
             lately = series.window.totals(now, min(policy.window, LATELY_SECONDS))
             cores = lately.mean_cores or 0.0
             if cores < BUSY_CORES or lately.seconds < min(_LEAST_SECONDS, policy.window / 2):
                 continue
-            own = policy.own_threshold(pod.named.namespace, spec.annotations if spec else {})
+            annotations = spec.annotations if spec else {}
+            own = policy.own_threshold(pod.named.namespace, annotations)
+            aim = policy.threshold_for(own), max_delay(annotations)
             partner = pod.own if pod.own.throttled_at >= now - policy.window else None
-            if found := _candidate(series, partner, policy.threshold_for(own), cores, False):
+            if found := _candidate(series, partner, aim, cores, False):
                 yield found
 
 
 def _candidate(
-    series: Series, partner: Series | None, threshold: float, severity: float, throttled: bool
+    series: Series,
+    partner: Series | None,
+    aim: tuple[float, float | None],
+    severity: float,
+    throttled: bool,
 ) -> Candidate | None:
+    threshold, delay = aim
     if series.meter is None or series.limit is None:
         return None
     quota, period = series.limit
@@ -86,6 +95,6 @@ def _candidate(
     return Candidate(
         series,
         TraceRequest(series.meter.cgroup, other, interval, period),
-        Subject(quota, period, threshold, throttled, burst),
+        Subject(quota, period, threshold, throttled, burst, delay),
         severity,
     )

@@ -61,7 +61,7 @@ class Monitor:
             self._fold(frame, names)
             self.profiler.add_ticks(frame)
             if frame.time >= self._plan_at:
-                self._plan(frame.time)
+                self._plan(frame)
             jobs = self.profiler.take_jobs(open_turns_too=last)
         for job in jobs:
             self._fitter.submit(job)
@@ -102,9 +102,10 @@ class Monitor:
             self._began_at = frame.time
         self._frame, self._names = frame, names
 
-    def _plan(self, now: float) -> None:
+    def _plan(self, frame: Frame) -> None:
+        now = frame.time
         self._plan_at = now + min(_PLAN_EVERY_SECONDS, self.policy.window / 30)
-        self._table.tidy(now)
+        self._table.tidy(frame)
         failures = self._plan_failures = []
         candidates: list[Candidate] = []
         busy = throttled_pods(self._table.pods, now, self.policy)

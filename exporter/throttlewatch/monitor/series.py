@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass, field
 
 from throttlewatch.cgroup.layout import container_id_at
-from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Readings
+from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Frame, Readings
 from throttlewatch.cgroup.resting import MOST_UNREAD_SECONDS
 from throttlewatch.demand.curve import Evidence
 from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.startup import Run
-from throttlewatch.demand.window import Increase, SlidingSums, Window, increase
+from throttlewatch.demand.window import Increase, SlidingMaximum, SlidingSums, Window, increase
 from throttlewatch.kube.model.pods import Container
 from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.oom import OomLedger
+from throttlewatch.monitor.start_meter import StartMeter
 from throttlewatch.resources.drift import DriftClock
 
 _ZERO = CpuCounters(0, 0, 0.0, 0.0)
@@ -72,9 +73,13 @@ class Meter:
                 self.counted = CpuCounters()
         if series:
             amounts = increase(self.counted, counters)
+            used = amounts.usage_seconds
             if rested:
+                used = min(used, counters.rested_peak_seconds or used)
                 amounts = self._add_resting_part(series.window, amounts, since, now)
             series.window.add(since, now, amounts)
+            if used and now > since >= series.start.ends_at:
+                series.peaks.add(now, used / (now - since))
             series.new_usage += amounts.usage_seconds
             if amounts.throttled_periods:
                 series.throttled_at, self.last_throttled = now, (now, counters)
@@ -134,6 +139,7 @@ class Series:
     """What is remembered of one container, or of a pod's own cgroup."""
 
     window: Window
+    peaks: SlidingMaximum  # of the usage in one sample, outside its starts
     vacated_at: float
     waiting: SlidingSums | None = None  # seconds of CPU PSI, where there is PSI
     oom: OomLedger = field(default_factory=OomLedger)
@@ -149,6 +155,7 @@ class Series:
     new_usage: float = 0.0  # in the frame that is being folded
     starts: tuple[float, ...] = ()  # Unix times, by the pod's status
     earlier_run: Run | None = None
+    start: StartMeter = field(default_factory=StartMeter)
 
     def note_limit(self, now: float) -> None:
         """Advice starts afresh after a change."""
@@ -222,6 +229,15 @@ class PodSeries:
 
     def series_of(self, container: str | None) -> Series:
         return self.containers[container] if container else self.own
+
+    def note_start_costs(self, frame: Frame, cpus: float) -> None:
+        for named in self.named.containers:
+            series = self.containers[named.name]
+            meter, start = series.meter, series.start
+            if meter and start.settled is not meter.cgroup:
+                start.follow(named, meter.cgroup, meter.readings, frame, cpus)
+                if start.ends_at >= frame.time:  # it was measured before its spec was known
+                    series.peaks.forget_after(meter.cgroup.found_at - 1e-6)
 
     def note_excess(self, since: float, now: float) -> None:
         """Sample by sample, since a mean would hide a pod that is greedy only at times."""

@@ -10,6 +10,7 @@ from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.neighbors import Neighbor
 from throttlewatch.demand.profile import Profile
+from throttlewatch.demand.startup import StartCost
 from throttlewatch.demand.window import Totals
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Container, Pod
@@ -45,6 +46,8 @@ class CgroupView(NamedTuple):
     drift: tuple[Difference, ...] = ()
     limit_changed: bool = False  # within the window
     profile: Profile | None = None  # the latest, throttled or not
+    peak_cores: float | None = None  # the highest usage in one sample, outside its starts
+    start: StartCost | None = None
     diagnosis: Diagnosis | None = None
     neighbors: tuple[Neighbor, ...] = ()
 
@@ -77,6 +80,7 @@ class PodView(NamedTuple):
     oom_kills: int | None
     own_threshold: float | None
     spec_awaited: bool  # a source of specs is configured, and has not delivered this one
+    max_delay: float | None = None  # its annotation
     status: Status = Status.UNKNOWN
     eviction_rank: int | None = None
     cpu_share: float | None = None  # if every pod wants all it can get

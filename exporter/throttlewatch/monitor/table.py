@@ -1,11 +1,12 @@
 """Keeps each cgroup joined to its series as cgroups and names come and go."""
 
+import math
 from collections.abc import Collection, Iterable
 from itertools import compress
 from operator import is_not
 
 from throttlewatch.cgroup.readings import Cgroup, Frame, Readings
-from throttlewatch.demand.window import Window
+from throttlewatch.demand.window import SlidingMaximum, Window
 from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.names import Names
 from throttlewatch.monitor.naming import NamedPod, is_named_by_id, name_cgroups
@@ -23,6 +24,7 @@ class SeriesTable:
         self._pods: dict[tuple[str, str], PodSeries] = {}
         self._pod_of: dict[Series, PodSeries] = {}
         self._shared: list[Series] = []  # visible at several paths
+        self._cpus = math.inf  # the node's
         self.unseen_since: dict[str, float] = {}  # running pods without a cgroup, by its UID
 
     @property
@@ -46,6 +48,7 @@ class SeriesTable:
         self._folded = readings
         if rejoin:
             self._rejoin(frame, names, since)
+            self._note_start_costs(frame)
         for series in self._shared:
             series.choose_meter()
         kills_changed, ran = rejoin, set()
@@ -75,8 +78,10 @@ class SeriesTable:
             if any(container.started_at for container in pod.containers)
         }
 
-    def tidy(self, now: float) -> None:
+    def tidy(self, frame: Frame) -> None:
         """What follows from the passing of time alone."""
+        now = frame.time
+        self._note_start_costs(frame)
         for pod in self.pods:
             for series in pod.all_series():
                 series.note_limit(now)
@@ -86,6 +91,10 @@ class SeriesTable:
                     for name, series in pod.containers.items()
                     if self._still_needed(pod.named, name, series, now)
                 }
+
+    def _note_start_costs(self, frame: Frame) -> None:
+        for pod in self.pods:
+            pod.note_start_costs(frame, self._cpus)
 
     def _still_needed(self, pod: NamedPod, name: str, series: Series, now: float) -> bool:
         """A container that waits to restart has no cgroup, but its window goes on."""
@@ -99,6 +108,7 @@ class SeriesTable:
 
     def _rejoin(self, frame: Frame, names: Names, now: float) -> None:
         by_uid = {pod.named.cgroup_uid: pod for pod in self.pods if pod.named.cgroup_uid}
+        self._cpus = (names.node and names.node.capacity.cores) or math.inf
         pods = {}
         for named in name_cgroups(frame.cgroups, names):
             key = named.namespace, named.name
@@ -114,7 +124,7 @@ class SeriesTable:
         self._shared = [series for series in self._pod_of if len(series.meters) > 1]
 
     def _new_series(self, now: float) -> Series:
-        return Series(Window(self._window, now), vacated_at=now)
+        return Series(Window(self._window, now), SlidingMaximum(self._window), vacated_at=now)
 
     def _attach(self, pod: PodSeries, named: NamedPod, now: float) -> None:
         if pod.named.spec and not named.spec:
@@ -135,6 +145,8 @@ class SeriesTable:
             provisional = before.pop(old_name) if old_name else None
             if series and provisional:
                 series.absorb(provisional)
+                if not (container.spec and container.spec.has_probe):  # or it was its start
+                    series.peaks.add(now, provisional.peaks.highest(now))
             series = series or provisional or self._new_series(now)
             series.feed_from(meters, now)
             pod.containers[container.name] = series

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.policy import Policy, max_delay
 from throttlewatch.demand.profile import BUSY_CORES
 from throttlewatch.demand.window import Totals
 from throttlewatch.monitor.naming import NamedContainer
@@ -38,6 +38,7 @@ def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> 
         oom_kills=pod.oom_kills or None if kills_awaited else pod.oom_kills,
         own_threshold=policy.own_threshold(named.namespace, annotations),
         spec_awaited=awaited,
+        max_delay=max_delay(annotations) if annotations else None,
     )
     return view._replace(status=_status(view, policy))
 
@@ -108,6 +109,8 @@ def _view(
         drift=series.drift.drift(now),
         limit_changed=now - series.limit_since < policy.window,
         profile=profile,
+        peak_cores=None if readings.counters.usage_seconds is None else series.peaks.highest(now),
+        start=series.start.cost,
     )
 
 

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from throttlewatch.demand.policy import max_delay
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.coverage import Survey
-from throttlewatch.history.demand import Demand, Detail, known_workloads, read_demand
+from throttlewatch.history.demand import Demand, known_workloads, read_demand
 from throttlewatch.history.needs import cases_in
+from throttlewatch.history.peaks import Detail
 from throttlewatch.history.pods import by_pod, by_workload
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.patch.values import patch_of
@@ -48,29 +50,34 @@ async def read_history(
     threshold: float,
     options: Options,
     progress: Callable[[int, int], None],
-    also: Collection[str] | None = None,
+    has_files: bool,
 ) -> History:
-    """With files, `also` names the calm workloads to read as well. It is None without them."""
-    everything = options != Options()
-    details: list[Detail] = ["usage"] if everything or also else []
-    details += ["memory"] if options.downsize else []
-    details += ["node_load"] if options.limits == "remove" else []
     demand, data = await read_demand(
         prometheus,
         scope,
         since,
         threshold,
         progress,
-        everything=everything,
-        also=also or (),
-        details=details,
+        everything=not options.only_raises,
+        details=[*_details(options)],
     )
     known = await known_workloads(prometheus, scope, demand.grid.now)
     of_deployments = scope.series("pod_info", 'workload_kind="Deployment"')
     query = f"topk({_SOME_PODS}, group by (namespace, pod) ({of_deployments}))"
     pods = {scope.pod(labels)[1:] for labels, _ in await prometheus.query(query, demand.grid.now)}
-    limits = {} if also is None else await _running_limits(prometheus, scope, demand.grid.now)
+    limits = await _running_limits(prometheus, scope, demand.grid.now) if has_files else {}
     return History(demand, data, {*known, *demand.workloads}, pods, limits)
+
+
+def _details(options: Options) -> Iterator[Detail]:
+    if not options.only_raises:
+        yield "usage"
+    if options.downsize:
+        yield from ("memory", "starts", "reserved_bursts")
+    if options.limits in ("tighten", "require"):
+        yield from ("starts", "bursts")
+    if options.limits == "remove":
+        yield "node_load"
 
 
 async def _running_limits(
@@ -106,6 +113,12 @@ def with_tighter_limits(history: History, specs: Specs) -> set[str]:
                 if limit and limit < history.limits.get((key, each.name), math.inf) - 0.01:
                     found.add(key.name)
     return found
+
+
+def with_a_max_delay(history: History, specs: Specs) -> set[str]:
+    """The names of the workloads whose specs have that annotation, and whose pods may not."""
+    subjects = filter(None, map(specs.subject, history.workloads))
+    return {s.workload.name for s in subjects if max_delay(s.workload.annotations) is not None}
 
 
 def planned(history: History, options: Options, specs: Specs, files: Repository | None) -> Plan:

@@ -63,6 +63,12 @@ def evidence(recommendation: Recommendation, name: str | None) -> str:
         )
     if seen.required_limit_cores:
         said += f" Its peaks need a limit of {cpu_quantity(seen.required_limit_cores)}."
+    if seen.peak_usage_cores:
+        said += f" Its busiest second used {cpu_quantity(seen.peak_usage_cores)}."
+    if seen.startup_cpu_seconds:
+        said += f" Its start needs at most {milliseconds(seen.startup_cpu_seconds)} of CPU time."
+    if not recommendation.evidence[name].need.ends_throttling:
+        return said  # only raising leaves anything out
     if seen.odd_limit_cores:
         spike = cpu_quantity(seen.odd_limit_cores)
         said += f" A short spike that needed a limit of {spike} is left out."

@@ -39,6 +39,8 @@ class StoredContainer:
     previous_started_at: float | None = None
     restarting_probe: str | None = None
     probe_allows_seconds: Annotated[float, Field(ge=0, lt=2**63)] = 0.0
+    probe_delays_ready: bool = False
+    ready_at: float | None = None
 
 
 @dataclass

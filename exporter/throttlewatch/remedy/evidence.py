@@ -7,6 +7,7 @@ from typing import NamedTuple
 from throttlewatch.demand.curve import Point
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.prediction import Peak
+from throttlewatch.demand.startup import StartCost
 
 
 class Need(NamedTuple):
@@ -20,12 +21,36 @@ class Need(NamedTuple):
     is_doubtful: bool = False  # no profile gives the limit with confidence
     saturated: bool = False
     waits: bool = False  # for a CPU, which a higher request ends
-    required_limit: int | None = None  # at its peaks, throttled or not; a basis for lowering
+    required_limit: int | None = None  # at its peaks, throttled or not
+    unthrottled_limit: int | None = None  # that would not throttle those peaks at all
     usage: int | None = None  # of the busiest replica, at its peak
     memory_bytes: int | None = None
     oom_killed_at: int | None = None  # the highest memory limit
     # The usage at which its autoscaler adds replicas. Under a limit below that, it never would.
     scales_at: int | None = None
+    # How far each value is shown to be safe to come down. Without one, it stays.
+    lowest_limit: int | None = None
+    lowest_request: int | None = None
+    lowest_memory_bytes: int | None = None
+
+
+class Peaks(NamedTuple):
+    """The highest figures of a container in all of its history, outliers included, in cores."""
+
+    second: float | None = None  # its usage in one second, outside its starts
+    profiled_second: float | None = None  # the same, while it was profiled
+    required: float | None = None
+    unthrottled: float | None = None  # the limit that would not have throttled any profile
+    start: StartCost | None = None
+    node_cpus: float | None = None
+
+
+class Aim(NamedTuple):
+    """The threshold that is asked for, and what the daemons sized the required limit for."""
+
+    threshold: float
+    sized_for_threshold: float
+    sized_for_delay: float | None = None
 
 
 class Seen(NamedTuple):
@@ -40,6 +65,8 @@ class Seen(NamedTuple):
     required_limit_cores: float | None  # at its peaks
     odd_limit_cores: float | None  # a higher need that lasted too short a time to count
     new_version_at: float | None  # the time before it needed more, and is left out
+    peak_usage_cores: float | None = None  # in one second
+    startup_cpu_seconds: float | None = None  # or an upper bound
 
 
 class ContainerEvidence(NamedTuple):
@@ -51,6 +78,8 @@ class ContainerEvidence(NamedTuple):
     too_little_to_raise: str | None = None
     too_little_to_lower: str | None = None
     last_limit: int | None = None  # tells what ran where it runs no more, as an init container
+    peaks: Peaks = Peaks()
+    aim: Aim | None = None
 
     def throttling_under(self, limit: int) -> Point | None:
         """The ratio and the delay at its peaks, unless the ratio would be within the threshold."""

@@ -14,6 +14,7 @@ from throttlewatch.text import some
 PEAKS = NotChecked("the peaks at other times", "they need the history in Prometheus")
 CONFIDENCE = NotChecked("the new limit's margin", "no profile gives that limit with confidence")
 RUNTIME = NotChecked("the runtime's settings", "they need the cluster or -f")
+START = NotChecked("the start on a full node", "the daemons have not exported its CPU time")
 NODE_LOAD = NotChecked("the nodes' headroom", "it needs their allocatable CPU in Prometheus")
 
 _AT_THE_RATIO = "Its request is the lowest that the LimitRange's ratio allows."
@@ -90,6 +91,13 @@ def recommend(
     return Recommendation(workload, evidence, change, reasons, bool(blocking), said, not_checked)
 
 
+def _lowers_request(change: Change, name: str) -> bool:
+    if name not in change.names:
+        return False
+    old, new = (each.defaulted().requests.millicores or 0 for each in change.of(name))
+    return new < old
+
+
 def _blocking(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
     return [each for each in obstacles if each.blocks]
 
@@ -124,6 +132,8 @@ def _not_checked(
         yield PEAKS
     if any(needs[name].is_doubtful for name in change.names if name in needs):
         yield CONFIDENCE
+    if any(_lowers_request(change, n) and not evidence[n].peaks.start for n in evidence if n):
+        yield START
     if any(map(change.removes_limit, change.names)):
         if workload.spec is None:
             yield RUNTIME

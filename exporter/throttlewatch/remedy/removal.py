@@ -3,6 +3,7 @@
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.remedy.cluster import Cluster
 from throttlewatch.remedy.evidence import Evidence, Need, Needs
+from throttlewatch.remedy.runtimes import runtime
 from throttlewatch.remedy.values import Options, new_values
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.qos import GUARANTEED, qos_class
@@ -65,11 +66,8 @@ def _reason_to_keep(
         return (
             "Its pod is Guaranteed with whole cores, and may lose the CPUs that it has to itself."
         )
-    container = workload.container(name)
-    for setting in container.sizing if container else ():
-        variable, _, source = setting.partition("=")
-        if source == "limits.cpu":
-            return f"{variable} is set from the limit, and would become the size of the node."
+    if variable := runtime(workload, name).variable_from("limits.cpu"):
+        return f"{variable} is set from the limit, and would become the size of the node."
     if (load := cluster.node_load or 0) >= _BUSY_NODE:
         return f"One of its nodes was {load:.0%} busy, so its bursts would slow its neighbors."
     return None

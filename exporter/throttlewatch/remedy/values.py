@@ -6,29 +6,31 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from throttlewatch.demand.curve import round_up
-from throttlewatch.demand.profile import BUSY_CORES
 from throttlewatch.kube.model.pods import PodResources, Resources
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.remedy.evidence import Need, Needs
 from throttlewatch.resources.qos import GUARANTEED, qos_class
 from throttlewatch.resources.totals import effective
 
-_HEADROOM = 1.25  # over what was seen, wherever a value is lowered or added
+HEADROOM = 1.25  # over what was seen, wherever a value is lowered or added
 _FAR_ABOVE = 1.6  # times the new value; a smaller gain is not worth a rollout
-_LEAST_REQUEST, _LEAST_LIMIT, _LEAST_GAIN = 10, 100, 20
-# Reaching the minimum throttling rate takes 3% of the limit. A step of usage is two windows.
-_IDLE_LIMIT_FACTOR = 2 / 0.03
+_LEAST_REQUEST, _LEAST_GAIN = 10, 20
 _AFTER_AN_OOM_KILL = 1.5  # times the memory limit
 _MEMORY_STEP, _LEAST_MEMORY_GAIN = 16 * 2**20, 32 * 2**20
 
-Limits = Literal["keep", "remove", "require"]
+Limits = Literal["keep", "remove", "require", "tighten"]
 
 
 class Options(NamedTuple):
-    """What to do beyond raising the limits that throttle: --limits and --downsize."""
+    """What to do beyond raising the limits that throttle: --limits, --downsize and --max-delay."""
 
     limits: Limits = "keep"
     downsize: bool = False
+    max_delay: float = 0.05
+
+    @property
+    def only_raises(self) -> bool:
+        return self.limits == "keep" and not self.downsize
 
 
 def new_values(
@@ -59,8 +61,8 @@ def _new_values(
             new = _without_limit(now, need)
         else:
             new = _raised(new, need, guaranteed)
-            if options.downsize and not need.is_step:
-                new = _lowered(new, need, guaranteed)
+            if not need.is_step:
+                new = _lowered(new, need, guaranteed, options)
             if add_limits and not new.limits.millicores:
                 new = _with_limit(new, need)
         if options.downsize:
@@ -82,11 +84,19 @@ def without_higher_requests(before: PodResources, after: PodResources) -> PodRes
 
 
 def lower_memory_request(now: Resources, need: Need) -> int | None:
-    """Where the present one is far above the peak working set."""
+    """Where the present one is far above the peak working set, and above its heap."""
     if not (now.requests.memory_bytes and need.memory_bytes) or need.oom_killed_at:
         return None
-    lower = _in_steps(_HEADROOM * need.memory_bytes)
+    lower = _in_steps(HEADROOM * max(need.memory_bytes, need.lowest_memory_bytes or 0))
     return lower if _is_far_above(now.requests.memory_bytes, lower, _LEAST_MEMORY_GAIN) else None
+
+
+def is_worth_lowering(present: int | None, new: int | None) -> bool:
+    return bool(present and new and _is_far_above(present, new, _LEAST_GAIN))
+
+
+def request_for_usage(need: Need) -> int | None:
+    return None if need.usage is None else max(_LEAST_REQUEST, _rounded(HEADROOM * need.usage))
 
 
 def _is_too_low(now: Resources, need: Need) -> bool:
@@ -103,7 +113,7 @@ def _enough_request(now: Resources, need: Need) -> int:
 
 
 def _without_limit(now: Resources, need: Need) -> Resources:
-    request = max(_enough_request(now, need), _request_for_usage(need) or 0)
+    request = max(_enough_request(now, need), request_for_usage(need) or 0)
     return now.with_cpu(request or None, None)
 
 
@@ -119,44 +129,29 @@ def _raised(now: Resources, need: Need, guaranteed: bool) -> Resources:
     return now
 
 
-def _lowered(now: Resources, need: Need, guaranteed: bool) -> Resources:
+def _lowered(now: Resources, need: Need, guaranteed: bool, options: Options) -> Resources:
+    """A limit that does not throttle costs nothing, unless the request has to equal it."""
     request, limit = now.requests.millicores, now.limits.millicores
-    follows = guaranteed and request == limit
-    safe, used = _safe_limit(need), _request_for_usage(need)
-    if limit and safe and _is_far_above(limit, safe, _LEAST_GAIN):
-        limit = safe
-    if follows:
-        return now.with_cpu(limit, limit)
-    if request and used:
-        used = max(used, need.request or 0)
-        if _is_far_above(request, used, _LEAST_GAIN):
-            request = used
-    if limit:
-        limit = max(limit, request or 0)
+    if guaranteed and request == limit:
+        if options.downsize and is_worth_lowering(limit, need.lowest_limit):
+            return now.with_cpu(need.lowest_limit, need.lowest_limit)
+        return now
+    if options.downsize and is_worth_lowering(request, need.lowest_request):
+        request = need.lowest_request
+    if options.limits == "tighten" and need.lowest_limit:
+        lower = max(need.lowest_limit, request or 0)
+        if is_worth_lowering(limit, lower):
+            limit = lower
     return now.with_cpu(request, limit)
 
 
 def _with_limit(now: Resources, need: Need) -> Resources:
-    if (safe := _safe_limit(need)) is None:
+    if need.lowest_limit is None:
         return now
     request = now.requests.millicores
     if not request:  # it would become the limit
-        request = _request_for_usage(need) or _LEAST_REQUEST
-    return now.with_cpu(request, max(safe, request))
-
-
-def _safe_limit(need: Need) -> int | None:
-    """One that would not have throttled it. There is none while demand was hidden."""
-    least = max(_LEAST_LIMIT, _rounded(_HEADROOM * need.scales_at) if need.scales_at else 0)
-    if need.required_limit and need.required_limit > (need.throttled_at or 0):
-        return max(least, _rounded(_HEADROOM * max(need.required_limit, need.usage or 0)))
-    if need.usage is not None and need.usage < 1000 * BUSY_CORES and not need.throttled_at:
-        return max(least, _rounded(need.usage * _IDLE_LIMIT_FACTOR))
-    return None
-
-
-def _request_for_usage(need: Need) -> int | None:
-    return None if need.usage is None else max(_LEAST_REQUEST, _rounded(_HEADROOM * need.usage))
+        request = request_for_usage(need) or _LEAST_REQUEST
+    return now.with_cpu(request, max(need.lowest_limit, request))
 
 
 def _memory(now: Resources, need: Need, guaranteed: bool) -> Resources:

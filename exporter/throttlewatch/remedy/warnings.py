@@ -1,18 +1,17 @@
 """What to know about a change before it is merged."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 
 from throttlewatch.durations import format_duration
-from throttlewatch.remedy.evidence import Evidence, Need, Needs, Seen
+from throttlewatch.remedy import lowering, runtimes
+from throttlewatch.remedy.evidence import Evidence, Need, Needs, Peaks, Seen
 from throttlewatch.remedy.removal import pinnable, whose
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.change import Change
-from throttlewatch.text import cpu_quantity
 
 _NEARLY_A_DAY = 0.95 * 86400
-_SIZED_BY_LIMIT = re.compile(r"jdk|jre|java|temurin|corretto|tomcat|spring|dotnet|aspnet", re.I)
+_SLOW_START_SECONDS = 10.0
 
 
 def of_change(
@@ -28,6 +27,9 @@ def of_change(
             yield reasons[name]
         seen = evidence[name].seen if name in evidence else None
         yield from _of_container(workload, name, change, needs.get(name, Need()), seen)
+        yield from runtimes.warnings(workload, name, change)
+        if name and name in evidence:
+            yield from _of_a_lower_request(workload, name, change, evidence[name].peaks)
 
 
 def of_applying(workload: Workload, change: Change) -> Iterator[str]:
@@ -75,36 +77,25 @@ def _of_container(
         yield f"{who} has no limit in its spec, but its pods have one, perhaps from a LimitRange."
     if need.oom_killed_at and new.memory_bytes != old.memory_bytes:
         yield f"{who} was OOM-killed, so its memory limit rises by half."
-    if change.removes_limit(name) and _sizes_its_threads(workload, name):
-        yield (
-            f"The runtime of container {name} seems to size its threads by the limit, and "
-            "without one by the node. Set -XX:ActiveProcessorCount, GOMAXPROCS or "
-            "DOTNET_PROCESSOR_COUNT."
-        )
     tighter = new.millicores and new.millicores < (old.millicores or math.inf)
-    if seen and tighter and not need.ends_throttling:
-        yield from _of_a_tighter_limit(who, new.cores or 0, seen)
-
-
-def _sizes_its_threads(workload: Workload, name: str | None) -> bool:
-    if (container := workload.container(name)) is None:
-        return False
-    if any(each.endswith(("=fixed", "_PROCESSOR_COUNT")) for each in container.sizing):
-        return False
-    program = " ".join([container.image, *container.command[:1]])
-    return bool(container.sizing or _SIZED_BY_LIMIT.search(program))
-
-
-def _of_a_tighter_limit(who: str, limit_cores: float, seen: Seen) -> Iterator[str]:
-    if seen.observed_seconds < _NEARLY_A_DAY:
+    if seen and tighter and not need.ends_throttling and seen.observed_seconds < _NEARLY_A_DAY:
         yield (
             f"{who} gets a tighter limit from only {format_duration(seen.observed_seconds)} "
             "of data, which may lack its daily peak."
         )
-    if seen.odd_limit_cores and seen.odd_limit_cores > limit_cores:
+
+
+def _of_a_lower_request(
+    workload: Workload, name: str, change: Change, peaks: Peaks
+) -> Iterator[str]:
+    old, new = (each.defaulted().requests.cores for each in change.of(name))
+    if not (peaks.start and old and new and new < old):
+        return
+    before, after = (lowering.start_seconds_at(workload, name, peaks, each) for each in (old, new))
+    if after > before + _SLOW_START_SECONDS:
+        about = "about" if peaks.start.observed else "up to"
+        unknown = "" if workload.spec else " It is unknown what its probes allow."
         yield (
-            f"{who} will be throttled in short spikes like those that needed a limit of "
-            f"{cpu_quantity(seen.odd_limit_cores)}. Check that these are not its starts."
+            f"On a full node, container {name} gets only its request. Its start would then take "
+            f"{about} {format_duration(round(after))}.{unknown}"
         )
-    if seen.new_version_at:
-        yield f"{who} needed more before a rollout. Check that it was not just a quiet time."

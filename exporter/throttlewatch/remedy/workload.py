@@ -33,6 +33,14 @@ class Workload(NamedTuple):
     def is_scalable(self) -> bool:
         return self.key.kind not in _NOT_SCALABLE
 
+    @property
+    def runs_once(self) -> bool:
+        return self.spec.runs_once if self.spec else self.key.kind in ("Job", "CronJob")
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.spec.annotations if self.spec else {}
+
     def container(self, name: str | None) -> "parts.Container | None":
         declared = (
             (*self.spec.spec.init_containers, *self.spec.spec.containers) if self.spec else ()

@@ -69,6 +69,12 @@ class WorkloadSpec:
         return self.template.metadata.labels
 
     @property
+    def annotations(self) -> dict[str, str]:
+        """Those of its pod template, over its own."""
+        holders = self.source, self.template
+        return {k: str(v) for each in holders for k, v in each.metadata.annotations.items()}
+
+    @property
     def pod_labels(self) -> Mapping[str, str]:
         """With the one that OpenShift adds, by which its Services select."""
         added = {"deploymentconfig": self.name} if self.kind == "DeploymentConfig" else {}
@@ -109,6 +115,15 @@ class WorkloadSpec:
     def runs_once(self) -> bool:
         """Also a pod such as a chart's test."""
         return self.is_batch or self.spec.restart_policy != "Always"
+
+    @property
+    def deadline_seconds(self) -> int | None:
+        """After which a run is killed: the pod's activeDeadlineSeconds, or its Job's."""
+        deadlines = [self.spec.active_deadline_seconds]
+        if self.is_batch and isinstance(self.source, objects.Controller):
+            job = self.source.spec.job_template or self.source
+            deadlines.append(job.spec.active_deadline_seconds)
+        return min(filter(None, deadlines), default=None)
 
     @property
     def is_hook(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from throttlewatch.demand.profile import Busiest
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot, Status
 from throttlewatch.resources.allocation import Allocation
@@ -94,6 +95,10 @@ def _limit_at_fault(pod: PodView) -> Rows:
 
 def _cause(view: CgroupView | None) -> Rows:
     return [((view.diagnosis.cause.value,), 1)] if view and view.diagnosis else ()
+
+
+def _busiest(view: CgroupView) -> Busiest | None:
+    return view.profile.confident_busiest if view.profile else None
 
 
 def _drift(view: CgroupView | None, most: int | None = None) -> Rows:
@@ -189,6 +194,38 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "The CPU limit that keeps the demand last profiled under the threshold.",
         lambda c: c.profile.required_limit_cores if c.profile else None,
         "advice",
+    ),
+    Metric(
+        "cpu_unthrottled_limit_cores",
+        "The CPU limit that would not throttle the demand last profiled at all.",
+        lambda c: busiest.unthrottled_limit_cores if (busiest := _busiest(c)) else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_profiled_peak_usage_cores",
+        "The highest usage in one second of the last profile.",
+        lambda c: busiest.second_cores if (busiest := _busiest(c)) else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_peak_usage_cores",
+        "The highest usage in one sample of the window, outside its starts.",
+        lambda c: c.peak_cores and round(c.peak_cores, 4),
+    ),
+    Metric(
+        "cpu_startup_seconds",
+        "CPU time from its last start until Ready, or an upper bound.",
+        lambda c: c.start.cpu_seconds if c.start else None,
+    ),
+    LabelledMetric(
+        "start_duration_seconds",
+        "Wall time from its last start until Ready, where it has a probe.",
+        ("observed",),
+        lambda c: (
+            [((str(c.start.observed).lower(),), c.start.wall_seconds)]
+            if c.start and c.start.wall_seconds is not None
+            else ()
+        ),
     ),
     Metric("cpu_throttle_delay_seconds", _DELAY, lambda c: c.delay_seconds, "advice"),
     LabelledMetric(
@@ -297,6 +334,11 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         lambda p: p.own_threshold,
     ),
     Metric(
+        "cpu_max_delay_seconds",
+        "The delay for which its limits are sized, where the pod names one.",
+        lambda p: p.max_delay,
+    ),
+    Metric(
         "cpu_unreadable",
         "1 while its CPU counters or limits cannot be read, so that it has no ratio.",
         lambda p: 1 if p.status is Status.UNKNOWN else None,
@@ -338,7 +380,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "cgroup_drift",
         "A setting of the pod's own cgroup that is not what it asks for.",
         ("setting",),
-        lambda p: _drift(p.own, most=2 - (p.delay_seconds is not None)),  # 20 series in all
+        lambda p: _drift(p.own, most=2 - (p.delay_seconds is not None)),  # 21 series in all
         "resources",
     ),
     Metric(

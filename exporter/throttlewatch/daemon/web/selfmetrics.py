@@ -101,6 +101,9 @@ def sampler_metrics(source: Source, monitor: Monitor, started_at: float) -> Iter
     )
     yield single("window_seconds", "The window's length.", monitor.policy.window)
     yield single(
+        "threshold_ratio", "The ratio for which it sizes limits.", monitor.policy.threshold
+    )
+    yield single(
         "measured_seconds",
         "How much of the window has been observed since the daemon started.",
         snapshot.measured_seconds if snapshot else 0,

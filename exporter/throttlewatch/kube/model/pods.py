@@ -48,6 +48,12 @@ class Container:
     previous_started_at: float | None = None
     restarting_probe: str | None = None  # the one that ends a slow start
     probe_allows_seconds: float = 0.0
+    probe_delays_ready: bool = False  # a readinessProbe or a startupProbe
+    ready_at: float | None = None  # when its pod last became Ready
+
+    @property
+    def has_probe(self) -> bool:
+        return self.probe_delays_ready or bool(self.restarting_probe)
 
     @property
     def resources(self) -> Resources:
@@ -137,6 +143,7 @@ def _pod(raw: Json) -> Pod:
     owner = Owner("Node", spec.get("nodeName") or "") if static_uid else _controller(metadata)
     labels = {_text(k): _text(v) for k, v in (metadata.get("labels") or {}).items()}
     created_at = _unix_time(metadata.get("creationTimestamp"))
+    ready_at = _ready_at(status)
     return Pod(
         namespace=_text(metadata.get("namespace", "default")),
         name=_text(metadata["name"]),
@@ -146,7 +153,7 @@ def _pod(raw: Json) -> Pod:
             _text(metadata["name"]), owner, labels, created_at, None, annotations
         ),
         containers=tuple(
-            _container(entry, role, statuses.get(entry["name"], {}))
+            _container(entry, role, statuses.get(entry["name"], {}), ready_at)
             for key, role in roles.items()
             for entry in spec.get(key) or ()
         ),
@@ -171,7 +178,14 @@ def _pod(raw: Json) -> Pod:
     )
 
 
-def _container(spec: Json, role: Role, status: Json) -> Container:
+def _ready_at(status: Json) -> float | None:
+    """A readiness gate delays Ready, but not ContainersReady."""
+    conditions = {each.get("type"): each for each in status.get("conditions") or ()}
+    ready = conditions.get("ContainersReady") or conditions.get("Ready") or {}
+    return _unix_time(ready.get("lastTransitionTime")) if ready.get("status") == "True" else None
+
+
+def _container(spec: Json, role: Role, status: Json, ready_at: float | None) -> Container:
     state = status.get("state") or {}
     last_end = (status.get("lastState") or {}).get("terminated") or {}
     ends = (last_end, {"containerID": status.get("containerID"), **(state.get("terminated") or {})})
@@ -187,6 +201,8 @@ def _container(spec: Json, role: Role, status: Json) -> Container:
         previous_started_at=_unix_time((state.get("terminated") or last_end).get("startedAt")),
         restarting_probe=probe,
         probe_allows_seconds=_probe_seconds(spec[probe]) if probe else 0.0,
+        probe_delays_ready=bool(spec.get("readinessProbe") or spec.get("startupProbe")),
+        ready_at=ready_at,
         restarts=int(status.get("restartCount") or 0),
         resize_restarts={"resourceName": "cpu", "restartPolicy": "RestartContainer"}
         in (spec.get("resizePolicy") or ()),

@@ -1,0 +1,137 @@
+"""The highest values of each container in all of `--since`, outliers included.
+
+Lowering a value rests on these. They are read for every pod, so Prometheus reduces each series to
+one number, and the pods are joined to their workloads here. A join in each step costs far more.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Literal
+
+from throttlewatch.history.grid import Grid
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import PodKey, Scope
+from throttlewatch.prometheus.slices import Slice
+from throttlewatch.resources.qos import GUARANTEED
+
+# "reserved_bursts" are those of Guaranteed pods and of Jobs, whose requests depend on them.
+Detail = Literal["usage", "memory", "starts", "bursts", "reserved_bursts", "node_load"]
+
+_BURSTS = {
+    "second": "container_cpu_peak_usage_cores",
+    "profiled_second": "container_cpu_profiled_peak_usage_cores",
+    "unthrottled": "container_cpu_unthrottled_limit_cores",
+    "required": "container_cpu_required_limit_cores",
+}
+_USAGE = "container_cpu_usage_seconds_total"
+
+_ByContainer = dict[tuple[PodKey, str], float]
+
+
+class PeakReader:
+    """Fills `found`, by workload and container, and then by our name for the value."""
+
+    def __init__(self, prometheus: Prometheus, grid: Grid, details: Collection[Detail]) -> None:
+        self.found: dict[tuple[WorkloadKey, str], dict[str, float]] = defaultdict(dict)
+        self._prometheus = prometheus
+        self._grid = grid
+        self._details = details
+        self._owners: dict[PodKey, set[WorkloadKey]] = defaultdict(set)
+
+    async def add(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
+        """For the workloads with these names, or for all."""
+        chosen = scope.at_least("workload", names) if names else 'workload!=""'
+        info = f"last_over_time({scope.series('pod_info', chosen)}{part.whole})"
+        query = f"group by ({scope.workload_labels}, pod, qos) ({info})"
+        pods, reserved = set(), set()
+        for labels, _ in await self._prometheus.query(query, part.last):
+            pod, owner = scope.pod(labels), scope.workload(labels)
+            self._owners[pod].add(owner)
+            pods.add(pod)
+            if labels.get("qos") == GUARANTEED or owner.kind in ("Job", "CronJob"):
+                reserved.add(pod)
+        if not pods:
+            return
+        if names:
+            scope = scope.around(pods)
+        if "usage" in self._details:
+            await self._add_usage(part, scope)
+        if "memory" in self._details:
+            await self._add_memory(part, scope)
+        if "starts" in self._details:
+            await self._add_starts(part, scope)
+        if "bursts" in self._details:
+            await self._add_bursts(part, scope)
+        elif "reserved_bursts" in self._details and reserved:
+            await self._add_bursts(part, scope.around(reserved))
+
+    async def _add_usage(self, part: Slice, scope: Scope) -> None:
+        rate = f"rate({scope.series(_USAGE)}{self._grid.rate_window(part)})"
+        if part.steps > 1:  # a subquery has the same steps as the slice
+            rate = f"max_over_time({rate}[{part.seconds - 1:.0f}s:{part.step:.0f}s])"
+        self._keep("usage", await self._by_container(rate, scope, part.last))
+
+    async def _add_memory(self, part: Slice, scope: Scope) -> None:
+        self._keep("memory", await self._highest("container_memory_working_set_bytes", part, scope))
+        kills = f"max_over_time({scope.series('container_oom_kills_total')}{part.whole})"
+        if killed := await self._by_container(f"{kills} != 0", scope, part.last):  # or NaN
+            scope = scope.around([pod for pod, _ in killed])
+            lowest = f"min_over_time({scope.series('container_memory_limit_bytes')}{part.whole})"
+            limits = await self._by_container(lowest, scope, part.last)
+            self._keep("oom_killed_at", {key: limits[key] for key in limits.keys() & killed})
+
+    async def _add_starts(self, part: Slice, scope: Scope) -> None:
+        costs = await self._highest("container_cpu_startup_seconds", part, scope)
+        self._keep("start", costs)
+        durations = scope.series("container_start_duration_seconds")
+        query = f"max_over_time({durations}{part.whole})"
+        observed: dict[str, _ByContainer] = defaultdict(dict)
+        query = f"max by ({scope.pod_labels}, container, observed) ({query})"
+        for labels, seconds in await self._prometheus.query(query, part.last):
+            key = scope.pod(labels), labels.get("container", "")
+            observed[labels.get("observed", "")][key] = seconds
+        seen, unseen = observed["true"], observed["false"]
+        self._keep("start_wall", unseen)
+        self._keep("observed_start_wall", seen)
+        # After a restart of the daemon, the same pod has only a bound.
+        self._keep("observed_start", {k: costs[k] for k in costs.keys() & seen - unseen.keys()})
+
+    async def _add_bursts(self, part: Slice, scope: Scope) -> None:
+        for name, metric in _BURSTS.items():
+            self._keep(name, await self._highest(metric, part, scope))
+        # A daemon that was upgraded only lately has not seen the daily peak second by second.
+        since = self._grid.now - self._grid.seconds_to_lower
+        if part.start < since <= part.last:
+            window = self._grid.rate_window(part)
+            usage, second = (
+                f"last_over_time({scope.series(each)}{window})"
+                for each in (_USAGE, _BURSTS["second"])
+            )
+            query = f"0 * {usage} + 1 unless on ({scope.pod_labels}, container) {second}"
+            self._keep("second_was_missing", await self._by_container(query, scope, since))
+
+    async def _highest(self, metric: str, part: Slice, scope: Scope) -> _ByContainer:
+        query = f"max_over_time({scope.series(metric)}{part.whole})"
+        return await self._by_container(query, scope, part.last)
+
+    async def _by_container(self, values: str, scope: Scope, at: float) -> _ByContainer:
+        rows = await self._prometheus.query(
+            f"max by ({scope.pod_labels}, container) ({values})", at
+        )
+        return {(scope.pod(labels), labels.get("container", "")): value for labels, value in rows}
+
+    def _keep(self, name: str, values: _ByContainer) -> None:
+        """The highest value wins, so a repeat does no harm."""
+        for (pod, container), value in values.items():
+            for owner in self._owners.get(pod, ()):
+                own = self.found[owner, container]
+                own[name] = max(own.get(name, 0), value)
+
+
+async def most_cpus(prometheus: Prometheus, scope: Scope, now: float) -> float | None:
+    """Of the largest node. The kubelet keeps a little back from what it offers."""
+    sizes = scope.within(()).series("node_cpu_allocatable_cores")
+    rows = await prometheus.query(f"max(last_over_time({sizes}[15m]))", now)
+    return math.ceil(rows[0][1]) if rows else None
