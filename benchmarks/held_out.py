@@ -2,7 +2,7 @@
 
 from benchmarks.arrivals import endless, poisson, regular, together, varied
 from benchmarks.scenes import Scene, pod
-from benchmarks.workloads import BUSY, ONE, TWO, Workload, calm, large
+from benchmarks.workloads import BUSY, ONE, TWO, Workload, busy, calm, large, server
 
 _WORKLOADS = (
     large(
@@ -42,6 +42,27 @@ _WORKLOADS = (
         hogs="mild",
         psi=False,
     ),
+    server("etcd-lists", "etcd", 140, together(poisson(20, 5), poisson(1.1, 2200))),
+    server("etcd-clients", "etcd", 110, together(poisson(25, 1), poisson(1.5, 1500)), clients=6),
+    server("postgres-reports", "postgres", 150, together(poisson(12, 1), poisson(1.2, 14))),
+    server("postgres-clients", "postgres", 110, poisson(5, 5), clients=4),
+    server("go-batches", "go", 140, regular(0.79, 9, at_once=3)),
+    server("go-clients", "go", 110, poisson(5, 7), clients=3),
+    server("nginx-clients", "nginx", 100, together(poisson(8, 4), poisson(1.3, 35)), clients=5),
+    server("node-pages", "node", 140, together(poisson(5, 5), regular(1.7, 35))),
+    server("jvm-mixed", "jvm", 140, together(poisson(8, 8), poisson(1, 90))),
+    busy(
+        "outside-two-timers",
+        ONE,
+        220,
+        together(regular(0.9, 0.07), regular(0.37, 0.008)),
+        "outside",
+    ),
+    busy("outside-go", "go", 140, poisson(3, 11), "outside"),
+    busy("flicker-triples", TWO, 200, regular(0.97, 0.028, at_once=3), "flicker"),
+    busy("flicker-uneven", ONE, 140, varied(poisson(5, 0.014)), "flicker"),
+    busy("starved-nginx", "nginx", 120, regular(0.67, 20, at_once=3), "starved daemon"),
+    busy("steal-slow-timer", ONE, 180, regular(0.81, 0.062), "steal"),
     calm("calm-pairs", TWO, None, varied(poisson(4, 0.01, at_once=2))),
     calm("calm-two-timers", ONE, 1200, together(regular(0.29, 0.012), regular(1.13, 0.055))),
     calm("calm-python", "exporter", None, poisson(6, 12)),

@@ -11,29 +11,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import trials
-from benchmarks.arrivals import endless, poisson, together
-from benchmarks.node import CPUS, Node, extract
+from benchmarks.disturbances import HOGS, STARVED, STEAL
+from benchmarks.node import Node, extract
 from benchmarks.trials import Answer, Point, Result
-from benchmarks.workloads import BUSY, CALM, QUIET, Workload
+from benchmarks.workloads import BUSY, CALM, QUIET, SERVERS, Workload
+from tests.support.programs import TOOLS
 
 OBSERVE_SECONDS, TRIAL_SECONDS = 45, 20
 _STEADY_TRIAL_SECONDS, _STEADY_STEP_SECONDS = 2, 13  # an endless loop does not vary
-_MOST_SIDE_BY_SIDE = 10
-_PROGRAMS = {"nginx": "nginx", "node": "node", "jvm": "java"}
-_THREADS = min(16, 2 * CPUS)
-
-HOGS = {
-    # Leaves one CPU free for about half of the time, and has a small weight.
-    "mild": Workload(
-        "hog-mild",
-        f"{_THREADS} threads",
-        None,
-        together(endless(_THREADS // 2 - 1), poisson(2, 0.25)),
-        request=50 * CPUS,
-    ),
-    "severe": Workload(
-        "hog-severe", f"{_THREADS} threads", None, endless(_THREADS), request=200 * CPUS
-    ),
+_MOST_SIDE_BY_SIDE = 12
+_PROGRAMS = {
+    "nginx": "nginx",
+    "node": "node",
+    "jvm": "java",
+    "go": "go",
+    "etcd": "etcd",
+    "postgres": "pgbench",
 }
 
 
@@ -74,15 +67,20 @@ async def _observe(
     node: Node, workloads: Sequence[Workload], seed: str, seconds: int, folder: Path
 ) -> list[tuple[Point, Answer]]:
     """The workloads all have the same hogs."""
-    hogs = [HOGS[workloads[0].hogs]] if workloads[0].hogs else []
+    scene = workloads[0].hogs
+    hogs = [*filter(None, [HOGS.get(scene or "")])]
     with tempfile.TemporaryDirectory() as home:
         recordings = {each.psi: Path(home, f"{each.psi}.jsonl.gz") for each in workloads}
         async with contextlib.AsyncExitStack() as stack:
             window = f"--sample.window={seconds}s"
             watchers = {
-                psi: await stack.enter_async_context(node.watched(path, window, psi=psi))
+                psi: await stack.enter_async_context(
+                    node.watched(path, window, psi=psi, starved=scene == STARVED)
+                )
                 for psi, path in recordings.items()
             }
+            if node.thief and scene == STEAL:
+                stack.enter_context(node.thief.stealing())
             playing = asyncio.gather(
                 *(node.pods[w.name].play(w.millicores, seed, seconds) for w in (*workloads, *hogs))
             )
@@ -107,7 +105,7 @@ async def _batch(workloads: Sequence[Workload], plan: Plan) -> None:
         trials.save(result, plan.folder)
 
     with contextlib.ExitStack() as stack:
-        node = Node([*workloads, *(HOGS[hogs] for hogs in scenes if hogs)], stack)
+        node = Node([*workloads, *filter(None, (HOGS[hogs] for hogs in scenes if hogs))], stack)
         for hogs in scenes:
             members = [each for each in workloads if each.hogs == hogs]
             seen = await _observe(node, members, "first", plan.observe, plan.folder)
@@ -121,11 +119,12 @@ async def _batch(workloads: Sequence[Workload], plan: Plan) -> None:
 
 def run(workloads: Sequence[Workload], plan: Plan) -> None:
     needed = {"gcc", *(_PROGRAMS[w.program] for w in workloads if w.program in _PROGRAMS)}
-    path = f"{os.environ['PATH']}:/usr/sbin"
+    path = f"{TOOLS}/bin:{os.environ['PATH']}:/usr/sbin"
     if missing := [name for name in sorted(needed) if not shutil.which(name, path=path)]:
         raise SystemExit(f"the workloads need {', '.join(missing)}; install what is missing")
-    for group in QUIET, BUSY, CALM:
+    for group in QUIET, SERVERS, BUSY, CALM:
         members = [each for each in workloads if each.group == group]
-        batches = math.ceil(len(members) / _MOST_SIDE_BY_SIDE)
-        for number in range(batches):
-            asyncio.run(_batch(members[number::batches], plan))
+        members.sort(key=lambda each: each.hogs or "")  # those of one scene are observed together
+        size = math.ceil(len(members) / max(1, math.ceil(len(members) / _MOST_SIDE_BY_SIDE)))
+        for first in range(0, len(members), max(1, size)):
+            asyncio.run(_batch(members[first : first + size], plan))

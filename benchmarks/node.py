@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import functools
 import gzip
 import itertools
 import json
-import os
 import subprocess
 import tempfile
 import time
@@ -15,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.arrivals import schedule
+from benchmarks.disturbances import CPUS, STEAL, Thief
 from benchmarks.players import player
+from benchmarks.standard_node import chart_request_millicores
 from benchmarks.trials import Point
 from benchmarks.workloads import Workload
 from tests.support.cgroups import RealNode
@@ -25,22 +25,31 @@ from tests.support.programs import eventually, get
 from throttlewatch.demand.parallelism import quantile
 from throttlewatch.resources.expected import linear_weight, shares
 
-CPUS = os.cpu_count() or 1
 _PATIENCE_SECONDS = 2  # work that is not done this long after the last arrival is a backlog
 
 
 class Pod:
     """A workload in its own pod."""
 
-    def __init__(self, workload: Workload, node: RealNode, home: Path) -> None:
+    def __init__(self, workload: Workload, node: RealNode, home: Path, thief: Thief | None) -> None:
         self.workload = workload
         self._node = node
-        self._paths = pod_path(workload.name), node.container(workload.name, None)
+        if workload.outside_pods:
+            self._paths = f"/{workload.name}.slice", f"/{workload.name}.slice/load.service"
+            node.sandbox.create(self._paths[1])
+        else:
+            self._paths = pod_path(workload.name), node.container(workload.name, None)
         self._limit(workload.millicores)
         for path in self._paths:
             _weigh(node, path, workload.request)
-        join = functools.partial(node.sandbox.join, self._paths[1])
-        self.player = player(home, workload.program, schedule(workload.pattern, "sizes", 9), join)
+
+        def join(pid: int) -> None:
+            node.sandbox.join(self._paths[1], pid)
+            if thief and workload.hogs == STEAL:
+                thief.join(pid)
+
+        sizes = schedule(workload.pattern, "sizes", 60)
+        self.player = player(home, workload.program, sizes, join, workload.clients)
 
     def _limit(self, millicores: int | None) -> None:
         """On the pod and the container, as the kubelet does. v1 wants the outer one no lower."""
@@ -50,11 +59,7 @@ class Pod:
             self._node.sandbox.limit(path, millicores, period)
 
     def _usage(self) -> tuple[float, float]:
-        mounts = self._node.sandbox.mounts
-        if mounts.version == 2:
-            return time.monotonic(), self._node.cpu_stat(self._paths[1])["usage_usec"] / 1e6
-        text = Path(mounts.cpuacct + self._paths[1], "cpuacct.usage").read_text()
-        return time.monotonic(), int(text) / 1e9
+        return time.monotonic(), self._node.usage_seconds(self._paths[1])
 
     def waited_seconds(self) -> float | None:
         """From PSI, where there is any."""
@@ -111,14 +116,18 @@ class Node:
 
     def __init__(self, workloads: Sequence[Workload], stack: contextlib.ExitStack) -> None:
         self._home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.thief = None
+        if any(each.hogs == STEAL for each in workloads):
+            self.thief = stack.enter_context(contextlib.closing(Thief()))
         self._real = stack.enter_context(RealNode(self._home / "node"))
         self.pods: dict[str, Pod] = {}
         for workload in workloads:
-            self.pods[workload.name] = Pod(workload, self._real, self._home)
+            self.pods[workload.name] = Pod(workload, self._real, self._home, self.thief)
             stack.callback(self.pods[workload.name].player.close)
         _weigh(self._real, "/kubepods", 1000 * CPUS)
-        _weigh(self._real, "/kubepods/burstable", sum(each.request for each in workloads))
-        write_pods(self._home / "pods.json", *(pod.manifest() for pod in self.pods.values()))
+        pods = [pod for pod in self.pods.values() if not pod.workload.outside_pods]
+        _weigh(self._real, "/kubepods/burstable", sum(pod.workload.request for pod in pods))
+        write_pods(self._home / "pods.json", *(pod.manifest() for pod in pods))
         (self._home / "node.json").write_text(json.dumps(raw_node(cpu=str(CPUS))))
 
     def _root_without_psi(self) -> Path:
@@ -133,9 +142,12 @@ class Node:
 
     @contextlib.asynccontextmanager
     async def watched(
-        self, recording: Path, *more: str, psi: bool = True
+        self, recording: Path, *more: str, psi: bool = True, starved: bool = False
     ) -> AsyncIterator["Watcher"]:
-        """By a daemon, and by `throttlewatch record` with the same options."""
+        """By a daemon, and by `throttlewatch record` with the same options.
+
+        If `starved`, they compete for a CPU with the weight of the chart's request.
+        """
         options = [
             *("--path.cgroup", self._real.root if psi else self._root_without_psi()),
             *("--path.container-logs", self._real.links),
@@ -145,9 +157,14 @@ class Node:
             *more,
         ]
         with contextlib.ExitStack() as stack:
-            await asyncio.to_thread(stack.enter_context, _recording(recording, options))
+            recorder = await asyncio.to_thread(stack.enter_context, _recording(recording, options))
             daemon = Daemon(self._home, *options)
             await asyncio.to_thread(stack.enter_context, daemon)
+            for name, process in {"daemon": daemon.process, "recorder": recorder}.items():
+                if starved:
+                    path = self._real.container(name, None)
+                    _weigh(self._real, pod_path(name), chart_request_millicores())
+                    self._real.sandbox.join(path, process.pid)
             yield Watcher(daemon.url)
             await asyncio.to_thread(stack.close)
 
@@ -166,13 +183,13 @@ class Watcher:
 
 
 @contextlib.contextmanager
-def _recording(path: Path, options: Sequence[object]) -> Iterator[None]:
+def _recording(path: Path, options: Sequence[object]) -> Iterator[subprocess.Popen[bytes]]:
     path.unlink(missing_ok=True)
     command = [*COMMAND, "record", path, "--duration=0", *options]
     with subprocess.Popen(list(map(str, command))) as recorder:
         try:
             eventually(path.exists)
-            yield
+            yield recorder
         finally:
             recorder.terminate()
 

@@ -1,8 +1,10 @@
 """Programs that work through a schedule inside a cgroup. Their clients run outside it."""
 
 import asyncio
+import base64
 import contextlib
 import functools
+import json
 import random
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks.arrivals import Schedule
+from benchmarks.postgres import Postgres
 from tests.support.programs import Program, free_port, get, need
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -65,22 +68,36 @@ class Jobs:
 
 
 class Server:
-    """nginx, node, jvm or exporter. Sizes are the N of /work/N, and 0 is a health check."""
+    """Sizes are the N of /work/N, or for etcd a number of keys. 0 is a health check.
 
-    def __init__(self, directory: Path, kind: str, sizes: set[float], join: Join) -> None:
+    With `clients`, each waits for its reply before it thinks and asks again: a closed loop.
+    """
+
+    def __init__(
+        self, directory: Path, kind: str, sizes: set[float], join: Join, clients: int = 0
+    ) -> None:
         port = free_port()
-        self._url = f"http://127.0.0.1:{port}"
+        self._kind, self._clients, self._url = kind, clients, f"http://127.0.0.1:{port}"
         home = directory / f"{kind}-{port}"
         home.mkdir()
         self._program = Program(_command(kind, home, port, sizes), home / "log")
-        self._program.ready = lambda: get(self._address(0))[0] == 200
+        self._program.ready = lambda: self._get(0) == 200
         self._program.start()
-        for size in [*sizes] * 60:  # start-up and compilation are not what is measured
-            get(self._address(size))
+        if kind == "etcd":
+            _fill_etcd(self._url, round(max(sizes)))
+        for size in [*sizes] * 30:  # start-up and compilation are not what is measured
+            self._get(size)
         join(self._program.process.pid)
 
-    def _address(self, size: float) -> str:
-        return f"{self._url}/work/{size:.0f}" if size else f"{self._url}/healthz"
+    def _request(self, size: float) -> tuple[str, bytes | None]:
+        if self._kind != "etcd":
+            return f"{self._url}/work/{size:.0f}" if size else f"{self._url}/healthz", None
+        keys = {"key": _etcd_key(0), "range_end": _etcd_key(max(1, round(size)))}
+        return f"{self._url}/v3/kv/range", json.dumps(keys).encode()
+
+    def _get(self, size: float) -> int:
+        url, body = self._request(size)
+        return int(get(url, data=body)[0])
 
     async def play(self, schedule: Schedule, patience: float) -> list[float]:
         loop = asyncio.get_running_loop()
@@ -88,17 +105,25 @@ class Server:
 
         async def ask(arrival: float, size: float) -> float:
             await asyncio.sleep(start + arrival - loop.time())
-            async with session.get(self._address(size)) as reply:
+            url, body = self._request(size)
+            async with session.request("POST" if body else "GET", url, data=body) as reply:
                 reply.raise_for_status()
                 await reply.read()
             return loop.time() - start - arrival
 
-        connector = aiohttp.TCPConnector(force_close=True, limit=200)
+        async def in_turn(jobs: Schedule) -> list[float]:
+            latencies: list[float] = []
+            for arrival, size in jobs:
+                if (late := arrival + sum(latencies)) <= schedule[-1][0]:
+                    latencies.append(await ask(late, size))
+            return latencies
+
+        clients = self._clients or len(schedule)
+        connector = aiohttp.TCPConnector(force_close=self._kind != "etcd", limit=200)
         async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
+            asking = asyncio.gather(*(in_turn(schedule[n::clients]) for n in range(clients)))
             try:
-                return await asyncio.wait_for(
-                    asyncio.gather(*(ask(*j) for j in schedule)), patience
-                )
+                return [each for own in await asyncio.wait_for(asking, patience) for each in own]
             except TimeoutError:
                 return []
 
@@ -106,7 +131,34 @@ class Server:
         self._program.kill()
 
 
+def _etcd_key(number: int) -> str:
+    return base64.b64encode(f"key-{number:06}".encode()).decode()
+
+
+def _fill_etcd(url: str, keys: int) -> None:
+    value = base64.b64encode(b"v" * 100).decode()
+    for first in range(0, keys, 100):
+        puts = [{"key": _etcd_key(n), "value": value} for n in range(first, first + 100)]
+        body = {"success": [{"request_put": each} for each in puts]}
+        assert get(f"{url}/v3/kv/txn", data=json.dumps(body).encode())[0] == 200
+
+
+@functools.cache
+def _go_server(directory: Path) -> Path:
+    target = directory / "go-server"
+    subprocess.run([need("go"), "build", "-o", target, PROGRAMS / "server.go"], check=True)
+    return target
+
+
 def _command(kind: str, home: Path, port: int, sizes: set[float]) -> list[object]:
+    if kind == "go":
+        return [_go_server(home.parent), port]
+    if kind == "etcd":
+        url, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
+        addresses = [f"--{each}-client-urls={url}" for each in ("listen", "advertise")]
+        addresses += [f"--{each}-peer-urls={peers}" for each in ("listen", "initial-advertise")]
+        cluster = f"--initial-cluster=default={peers}"
+        return [need("etcd"), f"--data-dir={home}/data", "--log-level=error", cluster, *addresses]
     if kind == "node":
         return [need("node"), PROGRAMS / "server.js", port]
     if kind == "jvm":
@@ -122,8 +174,12 @@ def _command(kind: str, home: Path, port: int, sizes: set[float]) -> list[object
     return [need("nginx"), "-e", "stderr", "-c", home / "nginx.conf"]
 
 
-def player(directory: Path, program: str, schedule: Schedule, join: Join) -> Jobs | Server:
+def player(
+    directory: Path, program: str, schedule: Schedule, join: Join, clients: int = 0
+) -> Jobs | Server | Postgres:
     """`program` is a server's kind, or "1 thread", "2 threads" and so on."""
     if program[0].isdigit():
         return Jobs(directory, int(program.split()[0]), join)
-    return Server(directory, program, {size for _, size in schedule}, join)
+    if program == "postgres":
+        return Postgres(join, clients)
+    return Server(directory, program, {size for _, size in schedule}, join, clients)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from benchmarks.arrivals import Pattern, endless, poisson, regular, together, varied
 
-QUIET, BUSY, CALM, LARGE = GROUPS = "quiet node", "busy node", "not throttled", "16 CPUs"
+GROUPS = "quiet node", "servers", "busy node", "not throttled", "16 CPUs"
+QUIET, SERVERS, BUSY, CALM, LARGE = GROUPS
 ONE, TWO, POOL = "1 thread", "2 threads", "16 threads"
 
 
@@ -21,10 +22,12 @@ class Workload(NamedTuple):
     period_ms: int = 100
     burst_millicores: int = 0  # in the guest only
     pod_level: bool = False
-    hogs: str | None = None  # a key of host.HOGS
+    hogs: str | None = None  # a key of disturbances.HOGS
     psi: bool = True
     held_out: bool = False
     fills_a_core: bool = False  # so its trials would delay the others'
+    clients: int = 0  # in a closed loop
+    outside_pods: bool = False
 
     @property
     def always_throttled(self) -> bool:
@@ -44,6 +47,43 @@ def large(
 def calm(name: str, program: str, millicores: int | None, pattern: Pattern) -> Workload:
     return Workload(name, program, millicores, pattern, None, CALM)
 
+
+def server(
+    name: str, program: str, millicores: int, pattern: Pattern, clients: int = 0
+) -> Workload:
+    return Workload(name, program, millicores, pattern, group=SERVERS, clients=clients)
+
+
+def busy(name: str, program: str, millicores: int, pattern: Pattern, hogs: str) -> Workload:
+    return Workload(name, program, millicores, pattern, group=BUSY, request=100, hogs=hogs)
+
+
+_SERVERS = (
+    server("etcd-mixed", "etcd", 150, together(poisson(20, 1), poisson(0.8, 3000))),
+    server("etcd-closed", "etcd", 120, together(poisson(15, 20), poisson(2, 1200)), clients=4),
+    server("postgres", "postgres", 120, poisson(7, 4)),
+    server("postgres-closed", "postgres", 130, together(poisson(8, 1), poisson(1, 18)), clients=3),
+    server("go", "go", 130, poisson(6, 6)),
+    server("go-closed", "go", 120, together(poisson(10, 2), poisson(1, 16)), clients=4),
+    server("nginx", "nginx", 110, poisson(6, 14)),
+    server("node-closed", "node", 110, poisson(6, 9), clients=3),
+    server("node-mixed", "node", 130, together(poisson(10, 2), poisson(0.8, 25))),
+    server("jvm-closed", "jvm", 110, poisson(5, 30), clients=2),
+)
+
+_DISTURBED = (
+    busy("outside-demo", ONE, 300, regular(0.6, 0.08), "outside"),
+    busy("outside-random", ONE, 150, poisson(3, 0.025), "outside"),
+    busy("outside-pairs", TWO, 200, regular(0.83, 0.04, at_once=2), "outside"),
+    busy("flicker-pairs", TWO, 250, regular(0.71, 0.04, at_once=2), "flicker"),
+    busy("flicker-timer", ONE, 200, regular(0.53, 0.05), "flicker"),
+    busy("flicker-node", "node", 120, poisson(5, 12), "flicker"),
+    busy("starved-timer", ONE, 200, regular(0.77, 0.06), "starved daemon"),
+    busy("starved-random", TWO, 130, poisson(4, 0.009, at_once=2), "starved daemon"),
+    busy("steal-timer", ONE, 250, regular(0.9, 0.085), "steal"),
+    busy("steal-pairs", TWO, 250, regular(1.1, 0.05, at_once=2), "steal"),
+    busy("steal-random", ONE, 130, poisson(4, 0.018), "steal"),
+)
 
 _NODE_IS_QUIET = (
     Workload("regular", ONE, 200, regular(0.613, 0.05)),
@@ -100,4 +140,4 @@ _MANY_CPUS = (
     large("pool-unlimited", None, varied(poisson(100, 0.017)), None),
 )
 
-TUNING = (*_MANY_CPUS, *_NODE_IS_QUIET, *_NODE_IS_BUSY, *_NOT_THROTTLED)
+TUNING = (*_MANY_CPUS, *_NODE_IS_QUIET, *_SERVERS, *_NODE_IS_BUSY, *_DISTURBED, *_NOT_THROTTLED)

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from benchmarks.fleet.made_up import DAY, HOUR
 from benchmarks.fleet.server import Run, Server, serving
-from benchmarks.fleet.truth import faults_of_plan, faults_of_report
+from benchmarks.fleet.truth import faults_of_downsizing, faults_of_plan, faults_of_report
 from benchmarks.report import print_table
 
 _WITH, _WITHOUT = "with the rule", "without it"
 _MOST_CPU_SECONDS = {_WITH: 30, _WITHOUT: 90}
+_MOST_TO_DOWNSIZE = 60
 _MOST_GROWTH = 12
 _FAULTS = {"report": faults_of_report, "plan": faults_of_plan}
 
@@ -17,13 +18,18 @@ _Runs = dict[tuple[str, str], Run]
 
 def week(home: Path, scale: float) -> dict[str, bool]:
     with serving(home, round(4000 * scale), 7 * DAY) as server:
-        runs, targets = _both_ways(server)
-    # It reads every container, which would take minutes at the full size.
-    with serving(home, round(400 * scale), 7 * DAY) as server:
         downsize = server.run("plan", "--downsize")
+        tighten = server.run("plan", "--downsize", "--limits=tighten")
+        runs, targets = _both_ways(server)
+    faults = faults_of_downsizing(server.fleet, downsize.answer)
+    targets[f"plan --downsize is right: {faults[:3]}"] = not faults
+    cheap = downsize.cpu_seconds < _MOST_TO_DOWNSIZE
+    targets[f"plan --downsize takes under {_MOST_TO_DOWNSIZE} CPU s"] = cheap
     for (command, way), run in runs.items():
         most = _MOST_CPU_SECONDS[way]
         targets[f"{command} {way} takes at most {most} CPU s"] = run.cpu_seconds <= most
+    runs["plan --downsize", _WITH] = downsize
+    runs["plan --downsize --limits tighten", _WITH] = tighten
     print_table(
         ["7 days", "Prometheus's CPU s", "The command's CPU s", "Queries"],
         (
@@ -33,9 +39,7 @@ def week(home: Path, scale: float) -> dict[str, bool]:
                 f"{run.own_cpu_seconds:.1f}",
                 run.queries,
             ]
-            for (command, way), run in (
-                runs | {("plan --downsize", "on a tenth of the pods"): downsize}
-            ).items()
+            for (command, way), run in runs.items()
         ),
     )
     return targets

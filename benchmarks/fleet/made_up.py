@@ -17,6 +17,7 @@ NOW = 1_700_000_000 // (3 * DAY) * 3 * DAY + 17 * HOUR + 200  # near the end of 
 SCRAPE_SECONDS = 60
 PODS_A_NODE = 30
 PEAK_RATIO, PEAK_NEED, LOW_LIMIT, HIGH_LIMIT = 0.4, 0.9, 0.4, 1.0
+SIDECAR_REQUEST = 0.05  # far above its usage
 _PEAK_SECONDS = 2 * HOUR
 _REPLICAS = (1, 2, 2, 3, 3, 5, 8, 16)
 _SYLLABLES = ["ba", "cor", "den", "fi", "gal", "hub", "ki", "lo", "mer", "no", "pay", "ra", "sto"]
@@ -114,6 +115,7 @@ class Fleet:
             ("up", {}, 1),
             ("throttlewatch_exporter_build_info", {"version": "0.2.0"}, 1),
             ("throttlewatch_exporter_window_seconds", {}, 300),
+            ("throttlewatch_exporter_threshold_ratio", {}, 0.05),
             ("throttlewatch_node_cpu_allocatable_cores", {}, 16),
             (blind, {"reason": "no_pod_cgroups"}, 0),
             (blind, {"reason": "no_pod_names"}, 0),
@@ -163,11 +165,18 @@ class Fleet:
             "cpu_limit_cores": limit,
             "cpu_request_cores": 0.2,
             "cpu_required_limit_cores": need,
+            "cpu_unthrottled_limit_cores": _at_peak(peak, 1.1, 0.4, 0.1, 300),
+            "cpu_profiled_peak_usage_cores": _at_peak(peak, 0.3, 0.12, 0.1, 300),
+            "cpu_peak_usage_cores": _at_peak(peak, 0.33, 0.14, 0.2, 120),
+            "cpu_startup_seconds": 1.5,
         }
+        add("container", {"start_duration_seconds": 4}, container="app", observed="true")
         add("container", counters | memory | app, container="app")
         sidecar: dict[str, Values] = {
             "cpu_limit_cores": 0.1,
-            "cpu_request_cores": 0.01,
+            "cpu_request_cores": SIDECAR_REQUEST,
+            "cpu_peak_usage_cores": _at_peak(peak, 0.008, 0.004, 0.2, 120),
+            "cpu_startup_seconds": 0.05,
             "cpu_throttled_periods_total": 0,
             "cpu_usage_seconds_total": _counter(start, _at_peak(peak, 0.005, 0.002, 0.2), 6),
         }

@@ -46,6 +46,17 @@ def faults_of_plan(fleet: Fleet, plan: dict[str, Any]) -> list[str]:
     ]
 
 
+def faults_of_downsizing(fleet: Fleet, plan: dict[str, Any]) -> list[str]:
+    """Only a Deployment's sidecar asks for far too much."""
+    lowered = {
+        (each["workload"], each["container"], each["request_cores"])
+        for each in plan["changes"]
+        if each["request_cores"] < each["present_request_cores"]
+    }
+    expected = {(o.name, "proxy", 0.01) for o in fleet.truth.workloads if o.kind == "Deployment"}
+    return [f"{each} is missing or extra" for each in sorted(lowered ^ expected)]
+
+
 def _throttled_steps(fleet: Fleet, step: int) -> dict[Owner, set[int]]:
     """By their ends. `--since` is rounded up to whole steps."""
     start = (NOW - fleet.seconds) // step * step

@@ -26,6 +26,17 @@ make_work() {
   builder push --quiet localhost/work:1 "dir:$1/blobs"
 }
 
+make_jvm() {
+  local container
+  jlink --add-modules java.base --no-header-files --no-man-pages --output "$1/root/jre"
+  javac -d "$1/root/classes" "$LAB/SlowStart.java"
+  container=$(builder from --pull-never localhost/base:bookworm)
+  builder add --quiet "$container" "$1/root" /
+  builder config --entrypoint '["/jre/bin/java", "-cp", "/classes"]' "$container"
+  builder commit --quiet --rm "$container" localhost/jvm:1 >/dev/null
+  builder push --quiet localhost/jvm:1 "dir:$1/blobs"
+}
+
 # build_from SOURCE NAME DIRECTORY
 build_from() {
   local name pip=()
@@ -69,6 +80,7 @@ build_images() {
   cached base
   cached store "$(key_of base)"
   cached work "$(cat "$LAB/work.c")"
+  cached jvm "$(key_of store; cat "$LAB/SlowStart.java")"
   cached image "$(key_of store; declare -f build_from; sources)"
   ! has_release || cached released "$(key_of store; declare -f build_from; cat "$ROOT/tests/released/commit")"
 }

@@ -1,0 +1,1 @@
+"""Are lowered and added values safe? `python -m benchmarks.lowering`."""
