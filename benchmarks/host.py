@@ -19,7 +19,7 @@ from tests.support.programs import TOOLS
 
 OBSERVE_SECONDS, TRIAL_SECONDS = 45, 20
 _STEADY_TRIAL_SECONDS, _STEADY_STEP_SECONDS = 2, 13  # an endless loop does not vary
-_MOST_SIDE_BY_SIDE = 12
+_MOST_SIDE_BY_SIDE = 6  # with more, their own load is in the latency without a limit
 _PROGRAMS = {
     "nginx": "nginx",
     "node": "node",

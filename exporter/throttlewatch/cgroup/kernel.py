@@ -25,6 +25,7 @@ HostCgroups = Literal["auto", "always", "never"]
 _Tracked = dict[Directory, tuple[Cgroup, CounterReader]]
 
 _OF_PODS = (Kind.POD, Kind.CONTAINER, Kind.INNER)
+_STEAL_EVERY = 10  # samples
 _SETTLING_SECONDS = 3.0  # a runtime makes the cgroup first and writes its limits after
 _FIRST_WAIT_SECONDS = 1.0
 _LATER_WAIT_SECONDS = 0.02
@@ -80,7 +81,7 @@ class Kernel:
         self._seen: set[Directory] | None = None
         self._serials = itertools.count(1)
         self._left_out = 0
-        self._idle = IdleMeter(mounts.cpu)
+        self._idle, self._stolen = IdleMeter(mounts.cpu), IdleMeter(mounts.cpu)
         shared = self._files, slow_interval
         loop = supervisor.thread("limits")
         self._slow = [SlowReader(loop, self._read_limits, self._not_waiting, *shared, ahead=0.03)]
@@ -113,7 +114,12 @@ class Kernel:
         self._take_slow_readings()
         ticks = self._tracer.drain()
         idle = self._tracer.idle_share()
-        return Frame(now, time.time(), self._cgroups, self._readings.copy(), ticks, idle)
+        stolen = None
+        if not ticks:
+            self._stolen.pause()
+        elif self._samples % _STEAL_EVERY == 0:
+            stolen = self._stolen.stolen_share()
+        return Frame(now, time.time(), self._cgroups, self._readings.copy(), ticks, idle, stolen)
 
     def trace(self, requests: Sequence[TraceRequest]) -> None:
         self._tracer.follow(requests)

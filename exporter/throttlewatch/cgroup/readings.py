@@ -150,3 +150,4 @@ class Frame(NamedTuple):
     ticks: Mapping[Cgroup, Sequence[Tick]] = MappingProxyType({})  # since the frame before
     # The node's CPUs' idle share since then. Read only while fast samples lack PSI.
     idle_share: float | None = None
+    stolen_share: float | None = None  # by a hypervisor, lately. Read in some frames with ticks

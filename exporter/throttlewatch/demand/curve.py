@@ -1,7 +1,6 @@
 """The what-if curve, how it grows surer with evidence, and the limit that it calls for."""
 
 import math
-from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,10 +11,10 @@ _MOST_POINTS = 28
 _SIMILAR_LOAD = 1.2
 _MOST_SECONDS = 1800.0  # of evidence; beyond that, older turns fade
 _COMPARED_AT = 0.05  # the throttle ratio at which two turns' limits are compared
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS = 1.5
 _MODEL_VARIANCE = 0.04  # of the ratio, relative. No amount of evidence removes it
 _LEAST_MARGIN = 0.02
-_CHANCE_MARGIN, _HIDDEN_MARGIN = 0.1, 0.2  # with one episode; they fall with the square root
+_CHANCE_MARGIN, _HIDDEN_MARGIN = 0.1, 0.1  # with one episode; they fall with the square root
 
 
 class Point(NamedTuple):
@@ -24,6 +23,13 @@ class Point(NamedTuple):
     limit_cores: float
     ratio: float
     delay_seconds: float
+
+
+class Calibration(NamedTuple):
+    """What was observed at the present limit, over what the replay gives there."""
+
+    ratio: float = 1.0
+    delay: float = 1.0
 
 
 class Evidence(NamedTuple):
@@ -90,7 +96,7 @@ def round_up(cores: float) -> float:
 
 
 def what_if(
-    replay: Replay, limits: tuple[float, float], threshold: float, scale: Callable[[float], float]
+    replay: Replay, limits: tuple[float, float], threshold: float, calibration: Calibration
 ) -> tuple[tuple[Point, ...], float, float]:
     """The curve from the first limit up to the second, or until nothing is throttled."""
     cores, highest = limits
@@ -99,8 +105,10 @@ def what_if(
     near = None
     while not points or (points[-1].ratio and points[-1].limit_cores < highest):
         outcome = replay.at(cores)
-        ratio = min(1.0, outcome.ratio * scale(cores), *(point.ratio for point in points[-1:]))
-        delay = replay.delay(cores) if ratio else 0.0
+        nearness = limits[0] / cores  # what was observed says less of limits further from it
+        ratio = outcome.ratio * calibration.ratio ** (nearness**2)
+        ratio = min(1.0, ratio, *(point.ratio for point in points[-1:]))
+        delay = replay.delay(cores) * calibration.delay**nearness if ratio else 0.0
         delay = min([delay, *(point.delay_seconds for point in points[-1:])])
         points.append(Point(round(cores, 4), round(ratio, 4), round(delay, 4)))
         near = outcome if near is None or ratio > threshold else near

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from throttlewatch.demand.stalls import Backlog, Timeline
 
 _REGULAR_BELOW = 0.5  # spread of the gaps over their mean, which is 1 for random arrivals
+_ALIKE_BELOW, _RANDOM_ABOVE = 0.2, 1.0  # the same for the sizes of backlogs
+_SPREAD = 0.75  # of the bursts' sizes, over that of the backlogs' sizes
 _GOLDEN = 0.6180339887
 
 
@@ -34,9 +36,10 @@ def estimate_demand(timeline: Timeline, backlogs: Sequence[Backlog]) -> Demand:
     stretches = _visible(timeline, starts, ends)
     if not backlogs:
         return Demand(stretches[0].jobs, stretches[0].seconds, [], regular=False)
-    if _regular(backlogs):
+    large = _large(backlogs)
+    if _regular(large):
         return _with_regular_bursts(timeline, stretches, backlogs)
-    return _with_random_arrivals(timeline, stretches, backlogs)
+    return _with_random_arrivals(timeline, stretches, backlogs, _continuing(large))
 
 
 def _visible(timeline: Timeline, starts: list[float], ends: list[float]) -> list[_Stretch]:
@@ -62,14 +65,28 @@ def _visible(timeline: Timeline, starts: list[float], ends: list[float]) -> list
     return stretches
 
 
-def _regular(backlogs: Sequence[Backlog]) -> bool:
-    """Judged by the large backlogs, so that a restless base load does not hide a timer."""
+def _large(backlogs: Sequence[Backlog]) -> list[Backlog]:
+    """Without those of a restless base load, which would hide a pattern."""
     sizes = sorted(backlog.work for backlog in backlogs)
     half = sum(sizes) / 2
     typical = next(
         s for s, sums in zip(sizes, itertools.accumulate(sizes), strict=True) if sums >= half
     )
-    large = [backlog for backlog in backlogs if backlog.work >= 0.3 * typical]
+    return [backlog for backlog in backlogs if backlog.work >= 0.3 * typical]
+
+
+def _continuing(large: Sequence[Backlog]) -> float:
+    """The share of the usual arrivals that goes on during a backlog.
+
+    Random arrivals make backlogs of very different sizes. Where those are alike, each is one job,
+    or the callers wait for their replies before they send more.
+    """
+    works = [backlog.work for backlog in large]
+    spread = _variance(works) ** 0.5 / statistics.fmean(works) if any(works) else math.inf
+    return min(1.0, max(0.0, (spread - _ALIKE_BELOW) / (_RANDOM_ABOVE - _ALIKE_BELOW)))
+
+
+def _regular(large: Sequence[Backlog]) -> bool:
     gaps = [after.start - before.end for before, after in itertools.pairwise(large)]
     return len(gaps) < 3 or _variance(gaps) ** 0.5 < _REGULAR_BELOW * statistics.fmean(gaps)
 
@@ -95,38 +112,32 @@ def _with_regular_bursts(
 
 
 def _with_random_arrivals(
-    timeline: Timeline, stretches: list[_Stretch], backlogs: Sequence[Backlog]
+    timeline: Timeline, stretches: list[_Stretch], backlogs: Sequence[Backlog], continuing: float
 ) -> Demand:
-    """Random arrivals go on at their usual rate during a backlog, so that time can be cut out.
+    """For the `continuing` part of a backlog, arrivals went on as usual, so that time is cut out.
 
     What is left of a backlog's work was waiting at its start. That is right on average (Wald's
     identity) but too scattered, by the variance of the hidden arrivals; so we narrow it.
     """
     works = [backlog.work for backlog in backlogs]
-    lengths = [backlog.end - backlog.start for backlog in backlogs]
+    lengths = [continuing * (backlog.end - backlog.start) for backlog in backlogs]
+    pauses = [(1 - continuing) * (backlog.end - backlog.start) for backlog in backlogs]
+    stretches = [
+        _Stretch(pause + seconds, [(pause + at, work) for at, work in jobs] if pause else jobs)
+        for pause, (seconds, jobs) in zip([0.0, *pauses], stretches, strict=True)
+    ]
     rests = [w - timeline.mean_cores * length for w, length in zip(works, lengths, strict=True)]
     mean = max(statistics.fmean(rests), 0.05 * statistics.fmean(works))
-    block = 2 * timeline.period
-    visible_sums = _block_sums(_joined(stretches, []), block)
-    moments = list(itertools.accumulate(stretch.seconds for stretch in stretches))
-
-    def error(bursts: list[float]) -> float:
-        sums = visible_sums.copy()
-        for at, work in zip(moments, bursts, strict=False):
-            sums[int(at / block)] += work
-        hidden = _variance(sums) / block * statistics.fmean(lengths)
-        return abs(_variance(bursts) + hidden - _variance(rests))
-
-    bursts = min((_narrowed(works, mean, spread) for spread in (0.25, 0.5, 0.75, 1.0)), key=error)
+    bursts = _narrowed(works, mean)
     whole = _joined(stretches, bursts)
     return Demand(whole.jobs, whole.seconds, bursts, regular=False)
 
 
-def _narrowed(works: list[float], mean: float, spread: float) -> list[float]:
-    """Keep small values, and flatten those above a knee, to this mean. Spread 1 only scales."""
+def _narrowed(works: list[float], mean: float) -> list[float]:
+    """Keep small values, and flatten those above a knee, to this mean."""
     total = mean * len(works)
-    slope = spread * total / sum(works) if any(works) else 0.0
-    left = (total - slope * sum(works)) / (1 - slope) if slope < 1 else sum(works)
+    slope = _SPREAD * total / sum(works) if any(works) else 0.0
+    left = (total - slope * sum(works)) / (1 - slope)
     knee = 0.0
     for rank, work in enumerate(sorted(works)):
         knee = left / (len(works) - rank)
@@ -145,13 +156,6 @@ def _joined(stretches: Sequence[_Stretch], bursts: Sequence[float]) -> _Stretch:
         if index < len(bursts):
             jobs.append((clock, bursts[index]))
     return _Stretch(clock, jobs)
-
-
-def _block_sums(stretch: _Stretch, block: float) -> list[float]:
-    sums = [0.0] * (int(stretch.seconds / block) + 1)
-    for at, work in stretch.jobs:
-        sums[int(at / block)] += work
-    return sums
 
 
 def _variance(values: Sequence[float]) -> float:

@@ -2,10 +2,11 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.demand.curve import Evidence, Point, round_up, what_if
+from throttlewatch.demand.curve import Calibration, Evidence, Point, round_up, what_if
+from throttlewatch.demand.delay import can_be_told, delay_at_random
 from throttlewatch.demand.estimate import Demand, estimate_demand
 from throttlewatch.demand.parallelism import quantile
 from throttlewatch.demand.picture import kernel_counts, period_picture, picture_end
@@ -22,6 +23,10 @@ SETTLED_SECONDS = 30.0
 _FEWEST_BACKLOGS = 4
 _MOST_HIDDEN, _MOST_HIDDEN_ON_A_BUSY_NODE = 0.9, 0.7  # of the time
 _CONTENDED_FROM = 0.25  # of the time in which it could have run
+_SPREAD_BY_WAITING = 0.2
+_MOST_STOLEN, _MOST_LATE = 0.2, 0.25  # of the time
+_MOST_CORRECTION = 1.5  # the observed throttle ratio over the replayed one
+_UNEXPLAINED = "It was throttled far more than the bursts that were seen can explain."
 _REQUEST_BLOCK_SECONDS = 5.0
 BUSY_CORES = 0.01  # a container that uses less is idle, and is profiled only if it is throttled
 
@@ -122,7 +127,7 @@ def build_profile(trace: Trace, subject: Subject, earlier: Evidence | None = Non
         counted=kernel_counts(trace, timeline, len(periods)),
         pictured_at=picture_end(timeline),
         ceiling_cores=_ceiling(timeline, present if subject.throttled else None),
-        caveats=tuple(_without_psi(trace, timeline)),
+        caveats=tuple(_of_the_node(trace, timeline)),
     )
     share = percent(timeline.waited / timeline.seconds)
     waited = f"The node was busy: it waited for a CPU {share} of the time"
@@ -176,28 +181,41 @@ def _with_curve(
     replay = Replay(demand, subject.period_seconds, cpus, subject.burst_seconds)
     highest = MARGIN * cpus if contended or not present else profile.ceiling_cores
     lowest = present or max(0.01, round(MARGIN * timeline.mean_cores, 3))
-    calibrate = present and not contended  # waiting lowers the ratio that we observe
-    scale = _calibration(replay, lowest, timeline.ratio) if calibrate else lambda _: 1.0
+    correction = delay_correction = 1.0
+    if present:
+        correction = max(timeline.ratio, 0.01) / max(replay.at(present).ratio, 0.01)
+        if contended:  # waiting lowers the ratio that we observe
+            correction = max(1.0, correction)
+        if not demand.regular and (replayed := replay.delay(present)):
+            delay_correction = delay_at_random(replayed, timeline, backlogs) / replayed
     curve, periods, length = what_if(
-        replay, (lowest, max(lowest, highest)), subject.threshold, scale
+        replay,
+        (lowest, max(lowest, highest)),
+        subject.threshold,
+        Calibration(correction, delay_correction),
     )
     evidence = Evidence(curve, timeline.seconds, timeline.mean_cores, periods, length)
     evidence = earlier.joined(evidence) if earlier else evidence
+    # Time without a CPU spreads a burst over more periods than it takes on a quiet node.
+    spread = 1 + _SPREAD_BY_WAITING * timeline.waiting_share + timeline.stolen_share
     if subject.max_delay is None:
         least = evidence.least(subject.threshold)
-        safe = round_up(max(evidence.safe(subject.threshold, hidden), MARGIN * (present or 0)))
+        safe = spread * evidence.safe(subject.threshold, hidden)
+        safe = round_up(max(safe, MARGIN * (present or 0)))
     else:
         least = evidence.least_for_delay(subject.max_delay)
-        safe = present if present and least <= present else round_up(_DELAY_MARGIN * least)
+        safe = present if present and least <= present else round_up(spread * _DELAY_MARGIN * least)
     limit = min(safe, round_up(max(lowest, highest)))
-    unthrottled = max(limit, round_up(MARGIN * replay.peak_cores))
+    unthrottled = max(limit, round_up(spread * MARGIN * replay.peak_cores))
+    is_told = demand.regular or can_be_told(backlogs)
     return profile._replace(
         busiest=Busiest(unthrottled, round(timeline.busiest_second, 3)),
         bursts=_bursts(timeline, backlogs, demand, replay) if present else None,
         evidence=evidence,
         least_cores=round(least, 3),
         limit_cores=limit,
-        delay_seconds=evidence.curve[0].delay_seconds if present else None,
+        delay_seconds=evidence.curve[0].delay_seconds if present and is_told else None,
+        caveats=(*profile.caveats, *[_UNEXPLAINED] * (correction > _MOST_CORRECTION)),
     )
 
 
@@ -208,18 +226,15 @@ def _ceiling(timeline: Timeline, present: float | None) -> float:
     return round_up(MARGIN * max(cpus, present or 0))
 
 
-def _without_psi(trace: Trace, timeline: Timeline) -> list[str]:
-    if trace.has_psi or not (trace.busy_node_share > 0.3 or timeline.lost_time_in_stalls):
-        return []
-    return [
-        "The node was busy, and without PSI its waiting for a CPU looks like time without work."
-    ]
-
-
-def _calibration(replay: Replay, present: float, observed: float) -> Callable[[float], float]:
-    """Calibrate the curve to the observed throttle ratio, and less so further from it."""
-    correction = max(observed, 0.01) / max(replay.at(present).ratio, 0.01)
-    return lambda cores: correction ** ((present / cores) ** 2)
+def _of_the_node(trace: Trace, timeline: Timeline) -> Iterator[str]:
+    if not trace.has_psi and (trace.busy_node_share > 0.3 or timeline.lost_time_in_stalls):
+        yield "The node was busy, and without PSI its waiting for a CPU looks like time without work."
+    if trace.stolen_share > _MOST_STOLEN:
+        stolen = percent(trace.stolen_share)
+        yield f"The hypervisor took {stolen} of the node's CPU time, which hides bursts."
+    if timeline.late_share > _MOST_LATE:
+        late = percent(timeline.late_share)
+        yield f"The daemon was late for {late} of the time, and cannot tell the bursts in it."
 
 
 def _bursts(

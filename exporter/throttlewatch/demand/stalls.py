@@ -16,6 +16,7 @@ _ACCOUNTING_LAG = 0.004  # usage is charged on scheduler ticks
 _CONTENDED_TICK = 0.25  # of its length. A shorter wait moves little work to a later sample
 _FEWEST_CARRIED = 5
 _END = itemgetter(1)
+_FILLED_BY_ONE_THREAD = 0.9
 _FILLED_ON_A_BUSY_NODE = 0.65  # of a period, by running and being throttled
 
 
@@ -49,6 +50,7 @@ class Timeline:
         self.times, self.usage = trace.column("time"), trace.column("usage_seconds")
         self.seconds: float = self.times[-1] - self.times[0]
         self.mean_cores: float = (self.usage[-1] - self.usage[0]) / self.seconds
+        self.stolen_share, self._cut_seconds = trace.stolen_share, trace.cut_seconds
         names = "periods", "throttled_periods", "throttled_seconds"
         levels = [[trace.column(name) for name in names]]
         if trace.has_other:
@@ -91,6 +93,12 @@ class Timeline:
         running: float = sum(map(min, _steps(self.usage), free))
         running = max(running, self.mean_cores * self.seconds / self.widest)
         return self.waited / (self.waited + running)
+
+    @property
+    def late_share(self) -> float:
+        """Of the time, the part in which a whole period passed without a sample."""
+        late = sum(step for step in _steps(self.times) if step > self.period)
+        return (late + self._cut_seconds) / (self.seconds + self._cut_seconds)
 
     @property
     def busiest_second(self) -> float:
@@ -204,6 +212,12 @@ class Timeline:
                 for stall in self.stalls
             ]
             + [span for span, _ in self.waits]
+            # One large job on one thread stalls later than the widest bursts do, but does not end.
+            + [
+                Span(start, min(self.times[-1], start + self.period))
+                for start, held in self._carried
+                if self.quota + held >= _FILLED_BY_ONE_THREAD * self.period
+            ]
         )
         return [
             Backlog(*span, self.usage_at(span.end) - self.usage_at(span.start), self.stalled(*span))

@@ -29,6 +29,7 @@ class Trace:
         self._cut: Tick | None = None
         self.has_psi = True
         self._frames = self._busy_frames = 0
+        self._stolen = self._stolen_frames = 0.0
 
     def column(self, field: str) -> Sequence[float]:
         """One field of every Tick."""
@@ -56,6 +57,18 @@ class Trace:
     def busy_node_share(self) -> float:
         """How often the node had no CPU to spare, as far as that was looked at."""
         return self._busy_frames / self._frames if self._frames else 0.0
+
+    @property
+    def stolen_share(self) -> float:
+        """Of the time that the node's CPUs wanted to run, the part that a hypervisor took."""
+        return self._stolen / self._stolen_frames if self._stolen_frames else 0.0
+
+    @property
+    def cut_seconds(self) -> float:
+        return self._cut.time if self._cut else 0.0
+
+    def note_stolen_share(self, stolen: float) -> None:
+        self._stolen, self._stolen_frames = self._stolen + stolen, self._stolen_frames + 1
 
     def note_idle_share(self, idle: float) -> None:
         self._frames += 1

@@ -56,6 +56,8 @@ class Profiler:
             turn.trace.extend(frame.ticks.get(turn.candidate.request.cgroup, ()))
             if frame.idle_share is not None:
                 turn.trace.note_idle_share(frame.idle_share)
+            if frame.stolen_share is not None:
+                turn.trace.note_stolen_share(frame.stolen_share)
             if turn.fit_at and turn.trace.seconds >= turn.fit_at[0]:
                 passed = {length for length in turn.fit_at if length <= turn.trace.seconds}
                 turn.fit_at = turn.fit_at[len(passed) :]

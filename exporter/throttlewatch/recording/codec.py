@@ -58,6 +58,7 @@ class Line:
     ticks: dict[int, list[list[_Value]]] = field(default_factory=dict)
     tick_waits: dict[int, list[_Value]] = field(default_factory=dict)  # CPU PSI, for each tick
     idle: Annotated[float, Field(ge=0, le=1)] | None = None
+    stolen: Annotated[float, Field(ge=0, le=1)] | None = None
     pods: list[wire.StoredPod] | None = None
     links: list[wire.StoredLink] | None = None
     node: wire.StoredNode | None = None
@@ -105,6 +106,8 @@ class LineEncoder:
                 line.setdefault("tick_waits", {})[cgroup.serial] = waits
         if frame.idle_share is not None:
             line["idle"] = round(frame.idle_share, 3)
+        if frame.stolen_share is not None:
+            line["stolen"] = round(frame.stolen_share, 3)
         line |= self._changed_names(names)
         self._names = names
         return json.dumps(line, separators=(",", ":")).encode() + b"\n"
@@ -155,7 +158,13 @@ class LineDecoder:
         }
         self._follow_names(line)
         frame = Frame(
-            line.time, line.unix_time, self._cgroups, self._readings.copy(), ticks, line.idle
+            line.time,
+            line.unix_time,
+            self._cgroups,
+            self._readings.copy(),
+            ticks,
+            line.idle,
+            line.stolen,
         )
         return frame, self._names
 
