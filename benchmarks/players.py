@@ -8,7 +8,7 @@ import json
 import random
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import aiohttp
@@ -71,16 +71,23 @@ class Server:
     """Sizes are the N of /work/N, or for etcd a number of keys. 0 is a health check.
 
     With `clients`, each waits for its reply before it thinks and asks again: a closed loop.
+    `before` is a command that runs the server's.
     """
 
     def __init__(
-        self, directory: Path, kind: str, sizes: set[float], join: Join, clients: int = 0
+        self,
+        directory: Path,
+        kind: str,
+        sizes: set[float],
+        join: Join,
+        clients: int = 0,
+        before: Sequence[str] = (),
     ) -> None:
         port = free_port()
         self._kind, self._clients, self._url = kind, clients, f"http://127.0.0.1:{port}"
         home = directory / f"{kind}-{port}"
         home.mkdir()
-        self._program = Program(_command(kind, home, port, sizes), home / "log")
+        self._program = Program([*before, *_command(kind, home, port, sizes)], home / "log")
         self._program.ready = lambda: self._get(0) == 200
         self._program.start()
         if kind == "etcd":

@@ -18,6 +18,7 @@ SCRAPE_SECONDS = 60
 PODS_A_NODE = 30
 PEAK_RATIO, PEAK_NEED, LOW_LIMIT, HIGH_LIMIT = 0.4, 0.9, 0.4, 1.0
 SIDECAR_REQUEST = 0.05  # far above its usage
+_OBSERVED = {"observed": "true", "in_time": "true"}
 _PEAK_SECONDS = 2 * HOUR
 _REPLICAS = (1, 2, 2, 3, 3, 5, 8, 16)
 _SYLLABLES = ["ba", "cor", "den", "fi", "gal", "hub", "ki", "lo", "mer", "no", "pay", "ra", "sto"]
@@ -170,7 +171,7 @@ class Fleet:
             "cpu_peak_usage_cores": _at_peak(peak, 0.33, 0.14, 0.2, 120),
             "cpu_startup_seconds": 1.5,
         }
-        add("container", {"start_duration_seconds": 4}, container="app", observed="true")
+        add("container", {"start_duration_seconds": 4}, container="app", **_OBSERVED)
         add("container", counters | memory | app, container="app")
         sidecar: dict[str, Values] = {
             "cpu_limit_cores": 0.1,

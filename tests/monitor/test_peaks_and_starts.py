@@ -77,17 +77,30 @@ def test_without_a_probe_the_start_is_work_like_any_other(scene):
 
     run(scene, scene.add("web", millicores=2000), 1, 5)
 
-    assert value(scene, PEAK) == 1
+    assert (value(scene, PEAK), value(scene, START)) == (1, pytest.approx(3, abs=2))
+
+
+def test_without_a_probe_the_first_two_minutes_bound_a_start_that_was_not_seen(scene):
+    scene.add("web", millicores=1000, cores=0.5)
+    scene.observe(3600)
+    scene.set_pods(pod(1, 1))
+
+    scene.restart_daemon()
+    scene.observe(1)
+
+    assert value(scene, START) == 121
 
 
 def test_ready_says_nothing_without_a_readiness_probe(scene):
     scene.set_pods(pod(1, 1, livenessProbe=PROBE))
     app = scene.add("web", millicores=2000)
 
+    run(scene, app, 0, 15)  # it waits for a database
     run(scene, app, 1, 8)
     run(scene, app, 0, 40)
 
     assert value(scene, START) == 8
+    assert value(scene, "container_start_duration_seconds", in_time="false") == 23
 
 
 @pytest.mark.parametrize(("cores", "bound"), [(0.5, 1.9 * 10), (0.001, 3.6)])

@@ -28,6 +28,13 @@ def HISTORY():  # noqa: N802
     calm("unseen-a", start=(19, 9, False))
     calm("restarted-a", hours=(6, 3), start=(19, 9, False))
     calm("restarted-b", hours=(3, 0), start=(8, 9, True))
+    calm("grown-a", hours=(6, 3), start=(2, 3, True))
+    calm("grown-b", hours=(3, 0), start=(19, 11, False))
+    for name, wall in ("tightened", 17), ("crawling", 35):
+        calm(f"{name}-a", 0.5, 0.25, start=(8, wall, True))
+        for hour in range(1, 6):
+            starting = {"need": lambda _: None, "cause": "startup", "start": (8, wall, True)}
+            calm(f"{name}-{hour}", 0.5, 0.25, (hour, hour - 0.1), **starting)
     calm("waits-a", start=(2, 19, True))
     calm("reserved-a", start=(8, 9, True), qos="Guaranteed")
     calm("rare-a", second=once(0.05, 0.9), profiled=0.05)
@@ -77,6 +84,39 @@ def test_the_start_ends_in_half_of_what_the_probe_allows(plan, name, work):
     assert "On a full node" in said
 
 
+def test_an_earlier_versions_start_does_not_speak_for_the_present_one(plan):
+    (_, limit), _ = plan("grown", *TIGHTEN)
+
+    assert 19 / limit <= 20
+
+
+def test_the_next_plan_leaves_starts_alone_that_end_in_time(plan):
+    def after_rollouts(name):
+        return plan(name, manifest=workload(name, "250m", "500m", app=PROBES))
+
+    changed, said = after_rollouts("tightened")
+
+    assert changed is None
+    assert "only while it starts" in said
+    assert after_rollouts("crawling")[0][1] == 1.5
+
+
+def test_a_sidecar_starts_within_the_probe_of_the_container_beside_it(plan):
+    manifest = workload("seen", "1900m", "1900m")
+    manifest["spec"]["template"]["spec"]["containers"].append(make.container(name="main", **PROBES))
+
+    assert plan("seen", *TIGHTEN, manifest=manifest)[0] == plan("seen", *TIGHTEN)[0]
+
+
+def test_a_variable_in_a_probe_stops_only_the_lowering(plan):
+    templated = PROBES | {"livenessProbe": ALLOWS_40 | {"initialDelaySeconds": "${DELAY}"}}
+
+    changed, said = plan("seen", *TIGHTEN, app=templated)
+
+    assert changed is None
+    assert "are not numbers" in said
+
+
 def test_time_that_a_start_spends_waiting_counts(plan):
     (_, limit), _ = plan("waits", *TIGHTEN)
 
@@ -91,7 +131,7 @@ def test_a_probe_that_leaves_no_room_keeps_both_values(plan):
     changed, said = plan("seen", *TIGHTEN, app=strict)
 
     assert changed is None
-    assert said.count("livenessProbe can restart it after 8s") == 2
+    assert said.count("livenessProbe can end it after 8s") == 2
 
 
 def test_without_a_spec_a_slow_start_keeps_its_limit(ask):
@@ -132,6 +172,16 @@ def test_an_added_limit_allows_for_any_number_of_threads(plan, threads):
     assert limit < 8
 
 
+def test_gomaxprocs_bounds_those_threads(plan):
+    app = PROBES | {"env": [{"name": "GOMAXPROCS", "value": "1"}]}
+
+    (_, limit), _ = plan(
+        "free", "--limits=require", manifest=workload("free", "100m", None, app=app)
+    )
+
+    assert 0.9 < limit <= 1
+
+
 @pytest.mark.parametrize("name", ["old", "upgraded"])
 def test_without_a_history_of_peaks_only_the_request_falls(plan, name):
     changed, said = plan(name, *TIGHTEN)
@@ -157,10 +207,14 @@ def test_a_job_keeps_its_full_speed_whatever_delay_is_allowed(plan):
 
 
 def test_a_job_with_a_deadline_stays(plan):
-    changed, said = plan("batch", *TIGHTEN, manifest=cron_job(activeDeadlineSeconds=90))
+    replaced = cron_job()
+    replaced["spec"]["concurrencyPolicy"] = "Replace"
 
-    assert changed is None
-    assert "deadline of 1m30s" in said
+    for manifest in cron_job(activeDeadlineSeconds=90), replaced:
+        changed, said = plan("batch", *TIGHTEN, manifest=manifest)
+
+        assert changed is None
+        assert "it has a deadline" in said
 
 
 def test_an_init_container_stays(plan):

@@ -42,7 +42,7 @@ class Week(History):
             return round((at - moments[0]) * more.get("usage", 0.05), 3)
 
         hidden = need(moments[0]) is None
-        cause = {"cause": "saturated" if hidden else "bursty"}
+        cause = {"cause": more.get("cause", "saturated" if hidden else "bursty")}
         worst = {"level": "container", "name": "app", "advice": "upper_bound" * hidden}
         constants = [
             ("pod_info", pod | owner | {"uid": name, "qos": more.get("qos", "Burstable")}, 1),
@@ -84,13 +84,14 @@ class Week(History):
             return value if callable(value) else lambda _: value
 
         start, wall, observed = more.get("start", (0.01, 1, True))
+        flags = {"observed": str(observed).lower(), "in_time": str(wall <= 24).lower()}
         unthrottled = more.get("unthrottled", lambda at: need(at) and round(1.25 * need(at), 3))
         for metric, labels, value in [
             ("cpu_peak_usage_cores", app, second),
             ("cpu_profiled_peak_usage_cores", app, more.get("profiled", second)),
             ("cpu_unthrottled_limit_cores", app, unthrottled),
             ("cpu_startup_seconds", app, start),
-            ("start_duration_seconds", app | {"observed": str(observed).lower()}, wall),
+            ("start_duration_seconds", app | flags, wall),
         ]:
             self.vary(f"container_{metric}", labels, by_time(value), moments)
 

@@ -1,6 +1,8 @@
 """Recordings from the benchmark's tuning set, against what it then measured on a quiet node."""
 
 import functools
+import gzip
+import json
 
 import pytest
 
@@ -13,6 +15,13 @@ from throttlewatch.recording.playback import analyse
 
 # The least millicores that kept the workload under 5% on another seed.
 THROTTLED = {"busy-timer": 496, "busy-random": 264, "jvm": 176, "pool-waking": 1046}
+HARD = {
+    "etcd-closed": 421,
+    "etcd-mixed": 503,
+    "flicker-pairs": 873,
+    "steal-pairs": 882,
+    "outside-demo": 800,  # by its 80 ms of work. Its timer is in step with the periods
+}
 NOT_THROTTLED = {"calm-timer": 440, "calm-spikes": 428, "pool-unlimited": 3086}
 
 
@@ -37,6 +46,11 @@ def test_a_confident_limit_suffices(name, least):
 
     assert diagnosis.cause == "bursty"
     assert least <= 1000 * diagnosis.advice.confident_limit_cores <= 1.6 * least
+
+
+@pytest.mark.parametrize(("name", "least"), HARD.items())
+def test_neither_large_requests_nor_a_disturbed_node_make_the_limit_too_low(name, least):
+    assert least <= 1000 * workload(name).diagnosis.advice.confident_limit_cores <= 1.5 * least
 
 
 @pytest.mark.parametrize(("name", "least"), NOT_THROTTLED.items())
@@ -67,8 +81,49 @@ def test_an_overloaded_pool_gets_a_step_that_is_near_its_need():
     assert advised(pod.bottleneck.ways_out) == [("raise_limit", 1.5, 4.5)]
 
 
-def test_the_delay_is_near_the_measured_rise_in_latency():
-    assert workload("busy-timer").delay_seconds == pytest.approx(0.151, rel=0.35)
+@pytest.mark.parametrize(
+    ("name", "rise"), [("busy-timer", 0.151), ("etcd-closed", 0.567), ("node-closed", 0.139)]
+)
+def test_the_delay_is_near_the_measured_rise_in_latency(name, rise):
+    assert workload(name).delay_seconds == pytest.approx(rise, rel=0.35)
+
+
+def test_a_delay_that_a_few_pauses_decide_is_not_given():
+    [app] = documents(snapshot("workloads", "etcd-mixed"))["etcd-mixed"].containers
+
+    assert app.advice.limit_cores
+    assert {app.delay_seconds, *(point.delay_seconds for point in app.profile.curve)} == {None}
+
+
+def disturbed(tmp_path, change):
+    """The advice for a quiet node's recording, with each line changed."""
+    text = gzip.decompress((FIXTURES / "recordings/workloads/node-closed.jsonl.gz").read_bytes())
+    header, *lines = map(json.loads, text.splitlines())
+    for number, line in enumerate(lines):
+        change(number, line)
+    (file := tmp_path / "disturbed.jsonl").write_text(
+        "".join(f"{json.dumps(line)}\n" for line in (header, *lines))
+    )
+    pods = analyse(Recording(str(file)), Policy()).snapshot().pods
+    return next(pod for pod in pods if pod.name == "node-closed").containers[0].diagnosis.advice
+
+
+def test_steal_time_raises_the_limit_and_then_lowers_the_confidence(tmp_path):
+    none, some, much = (
+        disturbed(tmp_path, lambda _, line, share=share: line.update(stolen=share))
+        for share in (0, 0.15, 0.4)
+    )
+
+    assert some.confident_limit_cores > 1.1 * none.confident_limit_cores
+    assert "hypervisor" in much.caveats[0]
+
+
+def test_late_samples_lower_the_confidence(tmp_path):
+    def starve(_, line):
+        for key in line.keys() & {"ticks", "tick_waits"}:
+            line[key] = {n: rows[:6] + rows[6::4] for n, rows in line[key].items()}
+
+    assert "The daemon was late" in disturbed(tmp_path, starve).caveats[0]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ LEVELS = {"pod": POD_METRICS, "container": CONTAINER_METRICS}
 
 
 def left_out(disabled=(), lean=False):
-    groups = groups_left_out(disabled, lean)
+    groups = groups_left_out(disabled, lean, interval=1.0)
     return {
         f"throttlewatch_{level}_{metric.name}"
         for level, metrics in LEVELS.items()

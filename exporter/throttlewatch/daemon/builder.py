@@ -211,6 +211,7 @@ def _advice(advice: Advice) -> schema.Advice:
 
 
 def _profile(profile: Profile, now: float) -> schema.Profile:
+    tells_delay = profile.delay_seconds is not None or not profile.subject.throttled
     return schema.Profile(
         seconds=profile.seconds,
         age_seconds=round(max(0.0, now - profile.pictured_at), 1),
@@ -224,7 +225,9 @@ def _profile(profile: Profile, now: float) -> schema.Profile:
         evidence_seconds=profile.evidence.seconds if profile.evidence else None,
         caveats=list(profile.caveats),
         curve=[
-            schema.Point(limit_cores=at, throttle_ratio=ratio, delay_seconds=delay)
+            schema.Point(
+                limit_cores=at, throttle_ratio=ratio, delay_seconds=delay if tells_delay else None
+            )
             for at, ratio, delay in profile.curve
         ],
         periods=[schema.Period(usage_cores=used, throttled=hit) for used, hit in profile.periods],

@@ -147,7 +147,9 @@ async def serving(
     ProcessCollector(registry=registry)
     certificate = settings.web_tls_cert_file
     tls = server_tls(certificate, settings.web_tls_key_file) if certificate else None
-    left_out = groups_left_out(settings.metrics_disable, settings.metrics_lean)
+    left_out = groups_left_out(
+        settings.metrics_disable, settings.metrics_lean, settings.sample_interval
+    )
     metrics = Metrics(monitor, Encoder(left_out), registry, worker)
     app = make_app(metrics, monitor, supervisor)
     if not settings.web_metrics_only:

@@ -26,6 +26,9 @@ _CONTENDED_FROM = 0.25  # of the time in which it could have run
 _SPREAD_BY_WAITING = 0.2
 _MOST_STOLEN, _MOST_LATE = 0.2, 0.25  # of the time
 _MOST_CORRECTION = 1.5  # the observed throttle ratio over the replayed one
+_WITHOUT_PSI = (
+    "The node was busy, and without PSI its waiting for a CPU looks like time without work."
+)
 _UNEXPLAINED = "It was throttled far more than the bursts that were seen can explain."
 _REQUEST_BLOCK_SECONDS = 5.0
 BUSY_CORES = 0.01  # a container that uses less is idle, and is profiled only if it is throttled
@@ -84,6 +87,7 @@ class Profile(NamedTuple):
     request_cores: float | None = None
     delay_seconds: float | None = None  # at the present limit
     busiest: Busiest | None = None
+    of_a_start: bool = False  # so it says nothing of the usual load
     outdated: bool = False  # the throttling that it saw has ended since
     pictured_at: float = 0.0  # the end of `periods`, on the frames' clock
     counted: Totals = Totals()  # by the kernel, over `periods`
@@ -103,7 +107,8 @@ class Profile(NamedTuple):
 
     @property
     def required_limit_cores(self) -> float | None:
-        return None if self.caveats or self.is_first_estimate else self.limit_cores
+        doubtful = self.caveats or self.is_first_estimate or self.of_a_start
+        return None if doubtful else self.limit_cores
 
     @property
     def confident_busiest(self) -> Busiest | None:
@@ -228,7 +233,7 @@ def _ceiling(timeline: Timeline, present: float | None) -> float:
 
 def _of_the_node(trace: Trace, timeline: Timeline) -> Iterator[str]:
     if not trace.has_psi and (trace.busy_node_share > 0.3 or timeline.lost_time_in_stalls):
-        yield "The node was busy, and without PSI its waiting for a CPU looks like time without work."
+        yield _WITHOUT_PSI
     if trace.stolen_share > _MOST_STOLEN:
         stolen = percent(trace.stolen_share)
         yield f"The hypervisor took {stolen} of the node's CPU time, which hides bursts."

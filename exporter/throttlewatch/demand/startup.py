@@ -20,8 +20,9 @@ class StartCost(NamedTuple):
     """What a container's start took."""
 
     cpu_seconds: float  # or an upper bound
-    wall_seconds: float | None = None  # until Ready, for a container with a probe
+    wall_seconds: float | None = None  # known where it has a probe
     observed: bool = False  # so the CPU time is no mere bound
+    in_time: bool = False  # well within what its probe allows
 
 
 class Start(NamedTuple):

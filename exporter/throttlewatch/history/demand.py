@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid, Levels
@@ -60,6 +61,7 @@ class ContainerHistory:
     levels: dict[str, "Levels[float]"]
     settings: dict[str, tuple[float, float]] = field(default_factory=dict)  # when, and the value
     peaks: dict[str, float] = field(default_factory=dict)  # see peaks.py
+    start: StartCost | None = None
 
     @property
     def last_seen(self) -> float:
@@ -130,6 +132,8 @@ class Demand:
         scope = self._scope
         if not (everything or also):
             scope = scope.within(each.namespace for each in (*self._throttled, *delayed))
+        if self._was_throttled_at_a_start():
+            details = [*details, "starts"]
         if names or everything:
             await self._add_workloads(slices, scope, names, everything, details, advance)
         self.is_partial = bool(self._prometheus.warnings)
@@ -170,6 +174,8 @@ class Demand:
             self.node_cpus = await most_cpus(self._prometheus, scope, self.grid.now)
         for (key, container), found in peaks.found.items():
             self.workloads[key].containers[container].peaks |= found
+        for (key, container), start in peaks.starts().items():
+            self.workloads[key].containers[container].start = start
         last_seen = {
             key: self.grid.latest(each.pods)
             for key, each in self.workloads.items()
@@ -178,6 +184,12 @@ class Demand:
         await for_each(slices, lambda part: self._add_settings(part, last_seen))
         for history in self.workloads.values():
             history.drop_unnamed_containers()
+
+    def _was_throttled_at_a_start(self) -> bool:
+        containers = (
+            own for key in self._throttled for own in self.workloads[key].containers.values()
+        )
+        return any("startup" in own.levels for own in containers)
 
     async def _with_a_max_delay(self) -> set[WorkloadKey]:
         """Their limits may have to rise although they are under the threshold."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from throttlewatch.demand.advice import next_step
-from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.demand import ContainerHistory, Demand, WorkloadHistory
 from throttlewatch.history.grid import DAY, LEAST_SECONDS, Grid
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -71,18 +70,13 @@ def _aim(demand: Demand, history: WorkloadHistory) -> Aim:
 
 
 def _peaks(own: ContainerHistory, demand: Demand) -> Peaks:
-    peaks, start = own.peaks, None
-    if "observed_start" in peaks:  # a bound for an older start may be far too high
-        start = StartCost(peaks["observed_start"], peaks["observed_start_wall"], observed=True)
-    elif "start" in peaks:
-        walls = (peaks.get(name, 0) for name in ("start_wall", "observed_start_wall"))
-        start = StartCost(peaks["start"], max(walls))
+    peaks = own.peaks
     return Peaks(
         second=None if "second_was_missing" in peaks else peaks.get("second"),
         profiled_second=peaks.get("profiled_second"),
         required=peaks.get("required"),
         unthrottled=peaks.get("unthrottled"),
-        start=start,
+        start=own.start,
         node_cpus=demand.node_cpus,
     )
 
@@ -176,11 +170,12 @@ class _Container:
         # A step that has been taken, a higher limit or none at all shows what was hidden.
         present = 0.99 * (self._own.setting("limit") or (math.inf if self._own.settings else 0))
         # Where the demand was hidden, or no profile had a number, only a step can be taken.
+        slow_starts = self._level("startup") if not self._starts_in_time else [0.0] * len(at)
         blind = [
             min(next_step(limit), bound or math.inf)
             if limit >= present and (bound or (full and not number)) else 0
             for limit, bound, number, full in zip(
-                at, bounds, known, map(max, self._level("saturated"), self._level("startup")),
+                at, bounds, known, map(max, self._level("saturated"), slow_starts),
                 strict=True,
             )
         ]  # fmt: skip
@@ -198,6 +193,7 @@ class _Container:
             ends_throttling=_millicores(max(ends, step)),
             is_step=step > max(required, ends),
             saturated=sum(self._level("saturated")) > min(self._odd, sum(map(bool, at)) // 2),
+            only_at_starts=self._only_at_timely_starts(),
             required_limit=_millicores(required),
             unthrottled_limit=_millicores(self._peak(self._level("unthrottled"))),
             usage=None if usage is None else _millicores(usage) or 0,
@@ -205,12 +201,23 @@ class _Container:
             oom_killed_at=round(self._own.peaks.get("oom_killed_at", 0)) or None,
         )
 
+    @property
+    def _starts_in_time(self) -> bool:
+        return bool(self._own.start and self._own.start.in_time)
+
+    def _only_at_timely_starts(self) -> bool:
+        """A limit that `plan` has tightened throttles them by design."""
+        others = (self._level(cause) for cause in _CAUSES if cause != "startup")
+        return self._starts_in_time and any(self._level("startup")) and not any(map(any, others))
+
     def _thin(self, need: Need, seen: Seen) -> str | None:
         ratios, since = self._level("ratio"), self._grid.since
         if seen.observed_seconds < min(0.8 * since, max(LEAST_SECONDS, since / 200)):
             if since / 200 <= LEAST_SECONDS:  # a shorter --since would ask for as much
                 return "its history is under two minutes long; wait for more"
             return "its history is too short for this --since; give a shorter one"
+        if need.only_at_starts:
+            return "only while it starts, and its starts end well within what its probes allow"
         if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
             return "too briefly to count; give a shorter --since to plan for that time"
         if not need.ends_throttling:

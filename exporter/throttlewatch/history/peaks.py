@@ -7,8 +7,10 @@ one number, and the pods are joined to their workloads here. A join in each step
 import math
 from collections import defaultdict
 from collections.abc import Collection
+from functools import reduce
 from typing import Literal
 
+from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.grid import Grid
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
@@ -25,6 +27,7 @@ _BURSTS = {
     "unthrottled": "container_cpu_unthrottled_limit_cores",
     "required": "container_cpu_required_limit_cores",
 }
+_MAY_RUN_ONCE = ("Job", "CronJob", "Pod")
 _USAGE = "container_cpu_usage_seconds_total"
 
 _ByContainer = dict[tuple[PodKey, str], float]
@@ -39,6 +42,8 @@ class PeakReader:
         self._grid = grid
         self._details = details
         self._owners: dict[PodKey, set[WorkloadKey]] = defaultdict(set)
+        self._running: set[PodKey] = set()
+        self._starts: dict[tuple[PodKey, str], StartCost] = {}
 
     async def add(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         """For the workloads with these names, or for all."""
@@ -50,28 +55,46 @@ class PeakReader:
             pod, owner = scope.pod(labels), scope.workload(labels)
             self._owners[pod].add(owner)
             pods.add(pod)
-            if labels.get("qos") == GUARANTEED or owner.kind in ("Job", "CronJob"):
+            if labels.get("qos") == GUARANTEED or owner.kind in _MAY_RUN_ONCE:
                 reserved.add(pod)
         if not pods:
             return
+        if part.last == self._grid.now:
+            self._running = pods
         if names:
             scope = scope.around(pods)
-        if "usage" in self._details:
-            await self._add_usage(part, scope)
+        seen = await self._add_usage(part, scope) if "usage" in self._details else set()
         if "memory" in self._details:
             await self._add_memory(part, scope)
         if "starts" in self._details:
             await self._add_starts(part, scope)
         if "bursts" in self._details:
-            await self._add_bursts(part, scope)
+            await self._add_bursts(part, scope, seen)
         elif "reserved_bursts" in self._details and reserved:
-            await self._add_bursts(part, scope.around(reserved))
+            seen = {key for key in seen if key[0] in reserved}
+            await self._add_bursts(part, scope.around(reserved), seen)
 
-    async def _add_usage(self, part: Slice, scope: Scope) -> None:
+    def starts(self) -> dict[tuple[WorkloadKey, str], StartCost]:
+        """The costliest of each container. A bound can be far too high, so an observed start of a
+        pod that still runs takes the place of all bounds."""
+        every: dict[tuple[WorkloadKey, str], list[StartCost]] = defaultdict(list)
+        measured = set()
+        for (pod, container), start in self._starts.items():
+            for owner in self._owners.get(pod, ()):
+                every[owner, container].append(start)
+                if start.observed and pod in self._running:
+                    measured.add((owner, container))
+        return {
+            key: reduce(_worse, (each for each in own if each.observed or key not in measured))
+            for key, own in every.items()
+        }
+
+    async def _add_usage(self, part: Slice, scope: Scope) -> set[tuple[PodKey, str]]:
         rate = f"rate({scope.series(_USAGE)}{self._grid.rate_window(part)})"
         if part.steps > 1:  # a subquery has the same steps as the slice
             rate = f"max_over_time({rate}[{part.seconds - 1:.0f}s:{part.step:.0f}s])"
-        self._keep("usage", await self._by_container(rate, scope, part.last))
+        self._keep("usage", rates := await self._by_container(rate, scope, part.last))
+        return set(rates)
 
     async def _add_memory(self, part: Slice, scope: Scope) -> None:
         self._keep("memory", await self._highest("container_memory_working_set_bytes", part, scope))
@@ -84,33 +107,38 @@ class PeakReader:
 
     async def _add_starts(self, part: Slice, scope: Scope) -> None:
         costs = await self._highest("container_cpu_startup_seconds", part, scope)
-        self._keep("start", costs)
-        durations = scope.series("container_start_duration_seconds")
-        query = f"max_over_time({durations}{part.whole})"
-        observed: dict[str, _ByContainer] = defaultdict(dict)
-        query = f"max by ({scope.pod_labels}, container, observed) ({query})"
-        for labels, seconds in await self._prometheus.query(query, part.last):
-            key = scope.pod(labels), labels.get("container", "")
-            observed[labels.get("observed", "")][key] = seconds
-        seen, unseen = observed["true"], observed["false"]
-        self._keep("start_wall", unseen)
-        self._keep("observed_start_wall", seen)
-        # After a restart of the daemon, the same pod has only a bound.
-        self._keep("observed_start", {k: costs[k] for k in costs.keys() & seen - unseen.keys()})
+        durations = f"max_over_time({scope.series('container_start_duration_seconds')}{part.whole})"
+        query = f"max by ({scope.pod_labels}, container, observed, in_time) ({durations})"
+        known: dict[tuple[PodKey, str], list[StartCost]] = defaultdict(list)
+        for labels, wall in await self._prometheus.query(query, part.last):
+            flags = (labels.get(name) == "true" for name in ("observed", "in_time"))
+            known[scope.pod(labels), labels.get("container", "")].append(StartCost(0, wall, *flags))
+        for key, cpu_seconds in costs.items():
+            start = reduce(_worse, known.get(key) or [StartCost(0, observed=True)])
+            start = start._replace(cpu_seconds=cpu_seconds)
+            self._starts[key] = _worse(start, self._starts.get(key, start))
 
-    async def _add_bursts(self, part: Slice, scope: Scope) -> None:
-        for name, metric in _BURSTS.items():
-            self._keep(name, await self._highest(metric, part, scope))
+    async def _add_bursts(self, part: Slice, scope: Scope, seen: set[tuple[PodKey, str]]) -> None:
+        """`seen` are the containers that have a usage."""
+        found = {name: await self._highest(metric, part, scope) for name, metric in _BURSTS.items()}
+        for name, values in found.items():
+            self._keep(name, values)
         # A daemon that was upgraded only lately has not seen the daily peak second by second.
         since = self._grid.now - self._grid.seconds_to_lower
+        if since <= part.last:
+            old = (key for key in seen - found["second"].keys() if self._may_run_once(key[0]))
+            self._keep("second_was_missing", dict.fromkeys(old, 1))
         if part.start < since <= part.last:
             window = self._grid.rate_window(part)
             usage, second = (
                 f"last_over_time({scope.series(each)}{window})"
                 for each in (_USAGE, _BURSTS["second"])
             )
-            query = f"0 * {usage} + 1 unless on ({scope.pod_labels}, container) {second}"
+            query = f"{usage} unless on ({scope.pod_labels}, container) {second}"
             self._keep("second_was_missing", await self._by_container(query, scope, since))
+
+    def _may_run_once(self, pod: PodKey) -> bool:
+        return any(owner.kind in _MAY_RUN_ONCE for owner in self._owners.get(pod, ()))
 
     async def _highest(self, metric: str, part: Slice, scope: Scope) -> _ByContainer:
         query = f"max_over_time({scope.series(metric)}{part.whole})"
@@ -128,6 +156,20 @@ class PeakReader:
             for owner in self._owners.get(pod, ()):
                 own = self.found[owner, container]
                 own[name] = max(own.get(name, 0), value)
+
+
+def _worse(one: StartCost, other: StartCost) -> StartCost:
+    walls = [each.wall_seconds for each in (one, other) if each.wall_seconds is not None]
+    # While a start is under way, it has a CPU time and no duration yet.
+    in_time = bool(walls) and all(
+        each.in_time or each.wall_seconds is None for each in (one, other)
+    )
+    return StartCost(
+        max(one.cpu_seconds, other.cpu_seconds),
+        max(walls, default=None),
+        one.observed and other.observed,
+        in_time,
+    )
 
 
 async def most_cpus(prometheus: Prometheus, scope: Scope, now: float) -> float | None:

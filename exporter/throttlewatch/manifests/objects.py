@@ -107,7 +107,8 @@ class ControllerSpec(Part):
     strategy: Strategy = Field(default_factory=Strategy)
     update_strategy: UpdateStrategy = Field(default_factory=UpdateStrategy)
     ttl_seconds_after_finished: Count | None = None
-    active_deadline_seconds: int | None = None
+    active_deadline_seconds: Any = None
+    concurrency_policy: Any = None
     workload_ref: WorkloadRef | None = None
     template: Pod = Field(default_factory=Pod)
     job_template: "Controller | None" = None

@@ -211,15 +211,19 @@ class Port(Part):
 class Probe(Part):
     """A container's probe, with Kubernetes' defaults."""
 
-    initial_delay_seconds: Count = 0
-    period_seconds: Count = 10
-    failure_threshold: Count = 3
+    # A variable in place of a number must not keep the rest of the workload from being read.
+    initial_delay_seconds: Any = 0
+    period_seconds: Any = 10
+    failure_threshold: Any = 3
 
     @property
-    def last_chance_seconds(self) -> int:
+    def last_chance_seconds(self) -> int | None:
         """The first try may come as soon as the initial delay has passed."""
-        tries, period = self.failure_threshold or 3, self.period_seconds or 10
-        return self.initial_delay_seconds + (tries - 1) * period
+        numbers = self.initial_delay_seconds, self.failure_threshold or 3, self.period_seconds or 10
+        if not all(type(each) is int and 0 <= each < 2**31 for each in numbers):
+            return None
+        delay, tries, period = numbers
+        return int(delay + (tries - 1) * period)
 
 
 class Container(Part):

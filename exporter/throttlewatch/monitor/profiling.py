@@ -77,7 +77,7 @@ class Profiler:
         if series.limit != (subject.quota_seconds, subject.period_seconds):
             return
         if series.turns.began_at < series.start.ends_at:
-            profile = profile._replace(busiest=None)  # a start has its own measure
+            profile = profile._replace(of_a_start=True)
         if job.ends_turn:
             before = (series.profile and series.profile.limit_cores) or math.inf
             series.turns.jumped = (profile.limit_cores or 0) > _NEW_HIGH**2 * before

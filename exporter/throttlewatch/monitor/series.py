@@ -78,8 +78,11 @@ class Meter:
                 used = min(used, counters.rested_peak_seconds or used)
                 amounts = self._add_resting_part(series.window, amounts, since, now)
             series.window.add(since, now, amounts)
-            if used and now > since >= series.start.ends_at:
-                series.peaks.add(now, used / (now - since))
+            if used and now > since:
+                if since >= series.start.ends_at:
+                    series.peaks.add(now, used / (now - since))
+                else:
+                    series.start.note_usage(now, used / (now - since))
             series.new_usage += amounts.usage_seconds
             if amounts.throttled_periods:
                 series.throttled_at, self.last_throttled = now, (now, counters)

@@ -20,6 +20,7 @@ class Need(NamedTuple):
     is_step: bool = False  # its demand was hidden, so the limit is one to try
     is_doubtful: bool = False  # no profile gives the limit with confidence
     saturated: bool = False
+    only_at_starts: bool = False  # and those end in time
     waits: bool = False  # for a CPU, which a higher request ends
     required_limit: int | None = None  # at its peaks, throttled or not
     unthrottled_limit: int | None = None  # that would not throttle those peaks at all

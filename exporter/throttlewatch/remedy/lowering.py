@@ -9,6 +9,7 @@ from throttlewatch.demand.profile import BUSY_CORES, MARGIN
 from throttlewatch.demand.startup import STARTUP_SECONDS
 from throttlewatch.durations import format_duration
 from throttlewatch.remedy.evidence import Need, Peaks
+from throttlewatch.remedy.runtimes import runtime
 from throttlewatch.remedy.values import HEADROOM
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.text import cpu_quantity, milliseconds
@@ -37,9 +38,10 @@ def usual_limit(need: Need, peaks: Peaks) -> float | None:
     usage = (need.usage or 0) / 1000
     least = max(_LEAST_LIMIT_CORES, HEADROOM * usage, HEADROOM * (need.scales_at or 0) / 1000)
     required = max(peaks.required or 0, (need.required_limit or 0) / 1000)
-    if required > (need.throttled_at or 0) / 1000:
+    throttled_at = 0 if need.only_at_starts else need.throttled_at or 0
+    if required > throttled_at / 1000:
         return max(least, min(HEADROOM * required, peaks.unthrottled or math.inf))
-    if need.usage is not None and usage < BUSY_CORES and not need.throttled_at:
+    if need.usage is not None and usage < BUSY_CORES and not throttled_at:
         return max(least, usage * _IDLE_LIMIT_FACTOR)
     return None
 
@@ -76,8 +78,10 @@ def request_floor(workload: Workload, name: str, peaks: Peaks, delay: float) -> 
             return Floor(math.inf, "the daemons have not exported its peak usage for long enough")
         return Floor(peaks.second, f"it runs at {cpu_quantity(peaks.second)}")
     container = workload.container(name)
-    if peaks.start and container and container.restarting_probe:
-        floor = _for_its_start(workload, name, peaks, share=1.0, delay=delay)
+    if peaks.start and container and _deadline(workload, name):
+        # Unless Ready tells when the start ends, it may yet wait after its work.
+        share = 1.0 if container.readiness_probe or container.startup_probe else 0.5
+        floor = _for_its_start(workload, name, peaks, share, delay)
         return floor._replace(because=f"it gets no more on a full node, and {floor.because}")
     return None
 
@@ -94,9 +98,8 @@ def _unseen_ending(workload: Workload, name: str) -> str | None:
     """What a container does after its last scrape is never seen."""
     if any(each.name == name and each.role == "init" for each in workload.values.containers):
         return "an init container holds up every start, and ends before all of its work is seen"
-    if workload.spec and workload.spec.deadline_seconds:
-        deadline = format_duration(workload.spec.deadline_seconds)
-        return f"it has a deadline of {deadline}, and a run ends before all of its work is seen"
+    if workload.spec and workload.spec.has_deadline:
+        return "it has a deadline, and a run ends before all of its work is seen"
     if workload.spec is None and workload.runs_once:
         return "it may have a deadline, which only the cluster or -f would show"
     return None
@@ -105,7 +108,24 @@ def _unseen_ending(workload: Workload, name: str) -> str | None:
 def _speed(workload: Workload, name: str, peaks: Peaks) -> float:
     """The most CPU that it can have had. Its number of threads may be anything up to that."""
     limit = workload.running_limit(name) or workload.running_limit(None) or math.inf
-    return min(limit / 1000, peaks.node_cpus or math.inf)
+    threads = runtime(workload, name).go_threads
+    return min(limit / 1000, peaks.node_cpus or math.inf, threads.value if threads else math.inf)
+
+
+def _deadline(workload: Workload, name: str) -> tuple[int, str] | None:
+    """By its own probe, or else by that of a container which may be waiting for it."""
+    own = workload.container(name)
+    others = workload.spec.spec.lasting_containers if workload.spec else []
+    found = []
+    for each in [own] if own and own.restarting_probe else others:
+        if each.restarting_probe:
+            kind, probe = each.restarting_probe
+            whose = f"its {kind}" if each is own else f"the {kind} of container {each.name}"
+            if (seconds := probe.last_chance_seconds) is None:
+                found.append((0, f"the times of {whose} are not numbers"))
+            else:
+                found.append((seconds, f"{whose} can end it after {format_duration(seconds)}"))
+    return min(found, default=None)
 
 
 def _limit_for_work(need: Need, peaks: Peaks, speed: float, delay: float) -> float:
@@ -129,15 +149,12 @@ def _for_its_start(
 ) -> Floor:
     """The start has to end within `share` of what its probes allow, or hardly later than now."""
     assert peaks.start
-    work, wall, observed = peaks.start
-    container, speed = workload.container(name), _speed(workload, name, peaks)
-    if container is None:
-        allowed, deadline = 0.0, "only the cluster or -f would show what its probes allow"
-    elif probe := container.restarting_probe:
-        allowed = probe[1].last_chance_seconds
-        deadline = f"its {probe[0]} can restart it after {format_duration(allowed)}"
-    else:
-        allowed, deadline = STARTUP_SECONDS, "it should not take over a minute"
+    (work, wall, observed, _), speed = peaks.start, _speed(workload, name, peaks)
+    allowed, deadline = STARTUP_SECONDS, "it should not take over a minute"
+    if workload.spec is None:
+        allowed, deadline = 0, "only the cluster or -f would show what its probes allow"
+    elif by_a_probe := _deadline(workload, name):
+        allowed, deadline = by_a_probe
     room = max(delay, share * allowed - max(wall or 0.0, work / speed))
     needs = f"its start needs {milliseconds(work)} of CPU time, and {deadline}"
     if not observed:

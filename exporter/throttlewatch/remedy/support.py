@@ -134,9 +134,12 @@ def _with_lowest_limit(
         return need, None
     floor = lowering.limit_floor(workload, name, need, own.peaks, options.max_delay)
     need = need._replace(lowest_limit=floor.millicores)
-    if adding:
-        return need, None if floor.millicores else f"It gets no limit, since {floor.because}."
     usual = millicores(lowering.usual_limit(need, own.peaks)) or request_for_usage(need)
+    if adding and not floor.millicores:
+        return need, f"It gets no limit, since {floor.because}."
+    if adding:
+        is_high = is_worth_lowering(floor.millicores, usual)
+        return need, f"Its limit is that high, since {floor.because}." if is_high else None
     expected = is_worth_lowering(limit, usual) and not need.ends_throttling
     if expected and not is_worth_lowering(limit, floor.millicores):
         return need, f"Its CPU limit stays, since {floor.because}."

@@ -46,8 +46,7 @@ def runtime_of(container: Mapping[str, Any]) -> Runtime:
     text = _REFERENCE.sub(lambda m: values.get(m[1], "")[:_LONGEST_REFERENCED], " ".join(words))
     variables = tuple(_from_resources(env))
     shares = [Setting(float(m[1]) / 100, m[0]) for m in _JVM_SHARE.finditer(text)]
-    if ("GOMEMLIMIT", "limits.memory") in variables:
-        shares.append(Setting(1, "GOMEMLIMIT"))
+    shares += [Setting(1, name) for name, source in variables if source == "limits.memory"]
     go_threads, jvm_cpus = _count(_GO_THREADS, text), _count(_JVM_CPUS, text)
     follows = any(source == "limits.cpu" for _, source in variables)
     counted = go_threads or jvm_cpus or env.keys() & {"GOMAXPROCS", "DOTNET_PROCESSOR_COUNT"}

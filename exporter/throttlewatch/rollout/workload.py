@@ -117,13 +117,14 @@ class WorkloadSpec:
         return self.is_batch or self.spec.restart_policy != "Always"
 
     @property
-    def deadline_seconds(self) -> int | None:
-        """After which a run is killed: the pod's activeDeadlineSeconds, or its Job's."""
-        deadlines = [self.spec.active_deadline_seconds]
+    def has_deadline(self) -> bool:
+        """A slow run is killed: by activeDeadlineSeconds, or by a CronJob's next run."""
         if self.is_batch and isinstance(self.source, objects.Controller):
-            job = self.source.spec.job_template or self.source
-            deadlines.append(job.spec.active_deadline_seconds)
-        return min(filter(None, deadlines), default=None)
+            spec = self.source.spec
+            job = spec.job_template.spec if spec.job_template else spec
+            if job.active_deadline_seconds or spec.concurrency_policy == "Replace":
+                return True
+        return bool(self.spec.active_deadline_seconds)
 
     @property
     def is_hook(self) -> bool:

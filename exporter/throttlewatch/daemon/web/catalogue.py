@@ -15,6 +15,7 @@ _DELAY = "Wall time that the CPU limit adds to work at the 99th percentile, whil
 OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
 # The lean set keeps a part of these two groups, so that part has a name of its own.
 _LEAN_PARTS = {"memory": "pod_oom_kills", "resources": "requests"}
+_LONGEST_SAMPLE_SECONDS = 1.0
 _NOT_LEAN = ("details", "memory", "pressure", "resources")
 
 
@@ -50,10 +51,13 @@ class Level(NamedTuple, Generic[View]):
     views: Sequence[View]
 
 
-def groups_left_out(disabled: Collection[str], lean: bool) -> set[str]:
+def groups_left_out(disabled: Collection[str], lean: bool, interval: float) -> set[str]:
     """The lean set is what the alert, report, plan and the Cluster dashboard read."""
     parts = (part for group, part in _LEAN_PARTS.items() if group in disabled)
-    return {*disabled, *parts, *(_NOT_LEAN if lean else ())}
+    left_out = {*disabled, *parts, *(_NOT_LEAN if lean else ())}
+    if interval > _LONGEST_SAMPLE_SECONDS:  # it would hide short jobs from `plan`
+        left_out.add("peak_usage")
+    return left_out
 
 
 def levels(snapshot: Snapshot) -> list[Level[Any]]:
@@ -99,6 +103,12 @@ def _cause(view: CgroupView | None) -> Rows:
 
 def _busiest(view: CgroupView) -> Busiest | None:
     return view.profile.confident_busiest if view.profile else None
+
+
+def _start_duration(view: CgroupView) -> Rows:
+    if (start := view.start) is None or start.wall_seconds is None:
+        return ()
+    return [((str(start.observed).lower(), str(start.in_time).lower()), start.wall_seconds)]
 
 
 def _drift(view: CgroupView | None, most: int | None = None) -> Rows:
@@ -211,6 +221,7 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "cpu_peak_usage_cores",
         "The highest usage in one sample of the window, outside its starts.",
         lambda c: c.peak_cores and round(c.peak_cores, 4),
+        "peak_usage",
     ),
     Metric(
         "cpu_startup_seconds",
@@ -219,13 +230,9 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
     ),
     LabelledMetric(
         "start_duration_seconds",
-        "Wall time from its last start until Ready, where it has a probe.",
-        ("observed",),
-        lambda c: (
-            [((str(c.start.observed).lower(),), c.start.wall_seconds)]
-            if c.start and c.start.wall_seconds is not None
-            else ()
-        ),
+        "Wall time of its last start, where it has a probe or the start was not observed.",
+        ("observed", "in_time"),
+        _start_duration,
     ),
     Metric("cpu_throttle_delay_seconds", _DELAY, lambda c: c.delay_seconds, "advice"),
     LabelledMetric(

@@ -115,7 +115,7 @@ function predicted(curve, limit) {
   const index = curve.findIndex((point) => point.limit_cores >= limit);
   if (index <= 0) return curve.at(index);
   const [low, high] = [curve[index - 1], curve[index]], part = (limit - low.limit_cores) / (high.limit_cores - low.limit_cores);
-  const between = (name) => low[name] + part * (high[name] - low[name]);
+  const between = (name) => (low[name] == null ? null : low[name] + part * (high[name] - low[name]));
   return { throttle_ratio: between("throttle_ratio"), delay_seconds: between("delay_seconds") };
 }
 
@@ -128,7 +128,7 @@ export function curvePlot(cgroup, threshold, cursor, elapsed) {
   const [y, yTicks] = scale(Math.min(1, 1.1 * Math.max(curve[0].throttle_ratio, 2 * threshold, 0.01)), wholePercent);
   const limit = clamp(cursor.hovered ?? cursor.chosen ?? enough, low, high), point = predicted(curve, limit);
   const tone = point.throttle_ratio > threshold ? "bad" : "good";
-  const parts = [`At ${cpu(limit)}: `, `${percent(point.throttle_ratio)} throttled`, `, ${delay(point.delay_seconds)} delay (p99)`];
+  const parts = [`At ${cpu(limit)}: `, `${percent(point.throttle_ratio)} throttled`, point.delay_seconds == null ? "" : `, ${delay(point.delay_seconds)} delay (p99)`];
   const line = [...curve, { ...curve.at(-1), limit_cores: high }].map((each) => `${(1000 * x(each.limit_cores)).toFixed(1)},${y(each.throttle_ratio).toFixed(1)}`).join(" ");
   const present = cgroup.limit_cores >= low - 0.001 && cgroup.limit_cores <= high;
   return figure({
