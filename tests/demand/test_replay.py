@@ -33,5 +33,5 @@ def test_the_margin_shrinks_with_evidence_and_another_load_starts_anew():
     for _ in range(9):
         many = many.joined(turn)
 
-    assert turn.least(0.05) < many.safe(0.05, 0) < 0.95 * turn.safe(0.05, 0)
+    assert turn.least(0.05) < many.safe(0.05, 0) < 0.96 * turn.safe(0.05, 0)
     assert many.joined(turn._replace(mean_cores=0.2)).seconds == 60

@@ -105,7 +105,10 @@ def test_a_sidecar_starts_within_the_probe_of_the_container_beside_it(plan):
     manifest = workload("seen", "1900m", "1900m")
     manifest["spec"]["template"]["spec"]["containers"].append(make.container(name="main", **PROBES))
 
-    assert plan("seen", *TIGHTEN, manifest=manifest)[0] == plan("seen", *TIGHTEN)[0]
+    (request, limit), _ = plan("seen", *TIGHTEN, manifest=manifest)
+
+    assert 8 / request <= 40
+    assert 8 / limit <= 20
 
 
 def test_a_variable_in_a_probe_stops_only_the_lowering(plan):

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from tests.support.daemon import run
 from tests.support.fixes import advised, documents
 from tests.support.trees import FIXTURES
 from throttlewatch.demand.policy import Policy
@@ -45,7 +46,8 @@ def test_a_confident_limit_suffices(name, least):
     diagnosis = workload(name).diagnosis
 
     assert diagnosis.cause == "bursty"
-    assert least <= 1000 * diagnosis.advice.confident_limit_cores <= 1.6 * least
+    most = 1.8 if name.startswith("busy") else 1.6  # a busy node adds to the margin
+    assert least <= 1000 * diagnosis.advice.confident_limit_cores <= most * least
 
 
 @pytest.mark.parametrize(("name", "least"), HARD.items())
@@ -89,10 +91,13 @@ def test_the_delay_is_near_the_measured_rise_in_latency(name, rise):
 
 
 def test_a_delay_that_a_few_pauses_decide_is_not_given():
-    [app] = documents(snapshot("workloads", "etcd-mixed"))["etcd-mixed"].containers
+    recording = FIXTURES / "recordings/workloads/etcd-mixed.jsonl.gz"
 
-    assert app.advice.limit_cores
-    assert {app.delay_seconds, *(point.delay_seconds for point in app.profile.curve)} == {None}
+    told = run("explain", "shop/etcd-mixed", "--recording", recording, "-ojson")
+
+    [app] = json.loads(told.stdout)["pod"]["containers"]
+    assert app["advice"]["limit_cores"]
+    assert {each["delay_seconds"] for each in (app, *app["profile"]["curve"])} == {None}
 
 
 def disturbed(tmp_path, change):

@@ -186,32 +186,21 @@ def _with_curve(
     replay = Replay(demand, subject.period_seconds, cpus, subject.burst_seconds)
     highest = MARGIN * cpus if contended or not present else profile.ceiling_cores
     lowest = present or max(0.01, round(MARGIN * timeline.mean_cores, 3))
-    correction = delay_correction = 1.0
+    calibration = Calibration()
     if present:
-        correction = max(timeline.ratio, 0.01) / max(replay.at(present).ratio, 0.01)
-        if contended:  # waiting lowers the ratio that we observe
-            correction = max(1.0, correction)
-        if not demand.regular and (replayed := replay.delay(present)):
-            delay_correction = delay_at_random(replayed, timeline, backlogs) / replayed
+        calibration = _calibration(replay, present, timeline, [] if demand.regular else backlogs)
     curve, periods, length = what_if(
-        replay,
-        (lowest, max(lowest, highest)),
-        subject.threshold,
-        Calibration(correction, delay_correction),
+        replay, (lowest, max(lowest, highest)), subject.threshold, calibration
     )
     evidence = Evidence(curve, timeline.seconds, timeline.mean_cores, periods, length)
     evidence = earlier.joined(evidence) if earlier else evidence
     # Time without a CPU spreads a burst over more periods than it takes on a quiet node.
     spread = 1 + _SPREAD_BY_WAITING * timeline.waiting_share + timeline.stolen_share
-    if subject.max_delay is None:
-        least = evidence.least(subject.threshold)
-        safe = spread * evidence.safe(subject.threshold, hidden)
-        safe = round_up(max(safe, MARGIN * (present or 0)))
-    else:
-        least = evidence.least_for_delay(subject.max_delay)
-        safe = present if present and least <= present else round_up(spread * _DELAY_MARGIN * least)
+    least, safe = _least_and_safe(evidence, subject, hidden, spread)
     limit = min(safe, round_up(max(lowest, highest)))
     unthrottled = max(limit, round_up(spread * MARGIN * replay.peak_cores))
+    if calibration.ratio > _MOST_CORRECTION:
+        profile = profile._replace(caveats=(*profile.caveats, _UNEXPLAINED))
     is_told = demand.regular or can_be_told(backlogs)
     return profile._replace(
         busiest=Busiest(unthrottled, round(timeline.busiest_second, 3)),
@@ -220,8 +209,32 @@ def _with_curve(
         least_cores=round(least, 3),
         limit_cores=limit,
         delay_seconds=evidence.curve[0].delay_seconds if present and is_told else None,
-        caveats=(*profile.caveats, *[_UNEXPLAINED] * (correction > _MOST_CORRECTION)),
     )
+
+
+def _calibration(
+    replay: Replay, present: float, timeline: Timeline, random_backlogs: Sequence[Backlog]
+) -> Calibration:
+    ratio = max(timeline.ratio, 0.01) / max(replay.at(present).ratio, 0.01)
+    if timeline.waiting_share > _CONTENDED_FROM:  # waiting lowers the ratio that we observe
+        ratio = max(1.0, ratio)
+    if random_backlogs and (replayed := replay.delay(present)):
+        return Calibration(ratio, delay_at_random(replayed, timeline, random_backlogs) / replayed)
+    return Calibration(ratio)
+
+
+def _least_and_safe(
+    evidence: Evidence, subject: Subject, hidden: float, spread: float
+) -> tuple[float, float]:
+    """The limit that meets its aim, without a margin and with one."""
+    present = (subject.limit_cores or 0) if subject.throttled else 0
+    if subject.max_delay is None:
+        safe = spread * evidence.safe(subject.threshold, hidden)
+        return evidence.least(subject.threshold), round_up(max(safe, MARGIN * present))
+    least = evidence.least_for_delay(subject.max_delay)
+    if least <= round(present, 4):
+        return least, least
+    return least, round_up(spread * _DELAY_MARGIN * least)
 
 
 def _ceiling(timeline: Timeline, present: float | None) -> float:

@@ -5,21 +5,19 @@ by step. Of all other workloads, only the number of pods and the peaks are read.
 """
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
 from throttlewatch.demand.policy import Policy
-from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
-from throttlewatch.history.grid import Grid, Levels
+from throttlewatch.history.grid import Grid
 from throttlewatch.history.latest import read_latest
 from throttlewatch.history.peaks import Detail, PeakReader, most_cpus
 from throttlewatch.history.pods import by_pod, by_workload, read_owners, read_throttled
 from throttlewatch.history.suspects import Suspects
+from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Labels, Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -29,7 +27,6 @@ from throttlewatch.prometheus.slices import Slice, for_each
 Points = list[tuple[float, float]]
 _ByPod = dict[PodKey, dict[float, float]]  # and then by time
 
-_SHORT_ID = re.compile("[0-9a-f]{12}")
 _LIMIT_CAUSES = 'cause=~"bursty|saturated|startup|pod_quota"'
 # By our name, what a throttled pod's containers have.
 _WHILE_THROTTLED = {
@@ -48,48 +45,6 @@ _OF_THE_POD = {
     "delay": "pod_cpu_throttle_delay_seconds",
     "limit": "pod_cpu_limit_cores",
 }
-
-
-@dataclass
-class ContainerHistory:
-    """One container of a workload, as the highest value among the replicas in each step.
-
-    `levels` has: required, unthrottled, and for steps in which it was throttled: ratio,
-    throttled_at, ends_throttling, bound, advised_request, delay, and each cause.
-    """
-
-    levels: dict[str, "Levels[float]"]
-    settings: dict[str, tuple[float, float]] = field(default_factory=dict)  # when, and the value
-    peaks: dict[str, float] = field(default_factory=dict)  # see peaks.py
-    start: StartCost | None = None
-
-    @property
-    def last_seen(self) -> float:
-        return max((moment for moment, _ in self.settings.values()), default=0)
-
-    def setting(self, name: str) -> float | None:
-        """The latest request or limit. One that ended before the others has been removed."""
-        moment, value = self.settings.get(name, (0, None))
-        return value if moment == self.last_seen else None
-
-
-@dataclass
-class WorkloadHistory:
-    """A workload's pods in each step, and its containers. The pod's own limit is under None."""
-
-    pods: "Levels[float]"
-    survivors: "Levels[float]"  # pods that already ran a little earlier
-    node_load: "Levels[float]"  # of the busiest of its nodes, from 0 to 1
-    max_delay: "Levels[float]"  # its annotation
-    containers: dict[str | None, ContainerHistory]
-    own_threshold: tuple[float, float | None] = (0, None)  # the latest, while it was throttled
-    qos: tuple[float, str] = (0, "")  # the latest
-
-    def drop_unnamed_containers(self) -> None:
-        """One that is being created has only its id. It would pass for an injected sidecar."""
-        unnamed = [name for name in self.containers if _SHORT_ID.fullmatch(name or "")]
-        for name in unnamed if len(unnamed) < len(self.containers) else ():
-            del self.containers[name]
 
 
 class Demand:

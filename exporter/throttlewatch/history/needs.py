@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from throttlewatch.demand.advice import next_step
-from throttlewatch.history.demand import ContainerHistory, Demand, WorkloadHistory
+from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import DAY, LEAST_SECONDS, Grid
+from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.remedy.evidence import (

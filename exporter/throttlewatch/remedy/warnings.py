@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from throttlewatch.durations import format_duration
-from throttlewatch.remedy import lowering, runtimes
+from throttlewatch.remedy import floors, runtimes
 from throttlewatch.remedy.evidence import Evidence, Need, Needs, Peaks, Seen
 from throttlewatch.remedy.removal import pinnable, whose
 from throttlewatch.remedy.workload import Workload
@@ -91,7 +91,7 @@ def _of_a_lower_request(
     old, new = (each.defaulted().requests.cores for each in change.of(name))
     if not (peaks.start and old and new and new < old):
         return
-    before, after = (lowering.start_seconds_at(workload, name, peaks, each) for each in (old, new))
+    before, after = (floors.start_seconds_at(workload, name, peaks, each) for each in (old, new))
     if after > before + _SLOW_START_SECONDS:
         about = "about" if peaks.start.observed else "up to"
         unknown = "" if workload.spec else " It is unknown what its probes allow."

@@ -1,0 +1,51 @@
+"""What has been read of one workload's history."""
+
+import re
+from dataclasses import dataclass, field
+
+from throttlewatch.demand.startup import StartCost
+from throttlewatch.history.grid import Levels
+
+_SHORT_ID = re.compile("[0-9a-f]{12}")
+
+
+@dataclass
+class ContainerHistory:
+    """One container of a workload, as the highest value among the replicas in each step.
+
+    `levels` has: required, unthrottled, and for steps in which it was throttled: ratio,
+    throttled_at, ends_throttling, bound, advised_request, delay, and each cause.
+    """
+
+    levels: dict[str, "Levels[float]"]
+    settings: dict[str, tuple[float, float]] = field(default_factory=dict)  # when, and the value
+    peaks: dict[str, float] = field(default_factory=dict)  # see peaks.py
+    start: StartCost | None = None
+
+    @property
+    def last_seen(self) -> float:
+        return max((moment for moment, _ in self.settings.values()), default=0)
+
+    def setting(self, name: str) -> float | None:
+        """The latest request or limit. One that ended before the others has been removed."""
+        moment, value = self.settings.get(name, (0, None))
+        return value if moment == self.last_seen else None
+
+
+@dataclass
+class WorkloadHistory:
+    """A workload's pods in each step, and its containers. The pod's own limit is under None."""
+
+    pods: "Levels[float]"
+    survivors: "Levels[float]"  # pods that already ran a little earlier
+    node_load: "Levels[float]"  # of the busiest of its nodes, from 0 to 1
+    max_delay: "Levels[float]"  # its annotation
+    containers: dict[str | None, ContainerHistory]
+    own_threshold: tuple[float, float | None] = (0, None)  # the latest, while it was throttled
+    qos: tuple[float, str] = (0, "")  # the latest
+
+    def drop_unnamed_containers(self) -> None:
+        """One that is being created has only its id. It would pass for an injected sidecar."""
+        unnamed = [name for name in self.containers if _SHORT_ID.fullmatch(name or "")]
+        for name in unnamed if len(unnamed) < len(self.containers) else ():
+            del self.containers[name]
