@@ -158,7 +158,7 @@ def _for_its_start(
     room = max(delay, share * allowed - max(wall or 0.0, work / speed))
     needs = f"its start needs {milliseconds(work)} of CPU time, and {deadline}"
     if not observed:
-        needs = f"its start needs up to {milliseconds(work)} of CPU time, and {deadline}"
-        needs += ". The daemon measures that exactly when a pod next starts"
+        unseen = "it was not observed, so restart a pod to have it measured"
+        needs = f"its start may need {milliseconds(work)} of CPU time ({unseen}), and {deadline}"
     cores = min(work / PERIOD_SECONDS, limit_for_burst(work, speed, room))
     return Floor(MARGIN * cores, needs)

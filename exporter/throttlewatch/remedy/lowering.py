@@ -65,7 +65,8 @@ def _with_lowest_limit(
     if adding and not floor.millicores:
         return need, f"It gets no limit, since {floor.because}."
     if adding:
-        is_high = is_worth_lowering(floor.millicores, usual)
+        request = workload.values.values_by_name[name].requests.millicores
+        is_high = is_worth_lowering(floor.millicores, max(usual or 0, request or 0))
         return need, f"Its limit is that high, since {floor.because}." if is_high else None
     expected = is_worth_lowering(limit, usual) and not need.ends_throttling
     if expected and not is_worth_lowering(limit, floor.millicores):
