@@ -43,14 +43,14 @@ def _summary(results: list[Result]) -> dict[str, str]:
     one_step = [result for result in confident if not result["always_throttled"]]
     errors = [each for each in map(curves.curve_errors, results) if each]
     all_errors = [100 * error for each in errors for error in each]
-    present = [pair for pair in map(curves.present_delay, results) if pair]
+    present = [pair for pair in map(curves.present_delay, results) if pair and pair[0] is not None]
     along = [[delay_is_right(*pair) for pair in curves.curve_delays(r)] for r in results]
     return {
         "Workloads with a confident limit": count(proposal(r)[1] for r in results),
         "Confident limits under 5% in one step (95%)": count(
             _suffices(result["ours"]) for result in confident
         ),
-        "Busy node: confident limits that fail once it is quiet (at most 1)": count(
+        "Busy node: confident limits that fail once it is quiet (none)": count(
             not _suffices(result["ours"]) for result in _confident(busy)
         ),
         "Busy node: workloads with a confident limit (half)": count(proposal(r)[1] for r in busy),
@@ -62,6 +62,9 @@ def _summary(results: list[Result]) -> dict[str, str]:
         ),
         "The curve's mean error, points (3)": (
             f"{statistics.fmean(all_errors):.1f} over {len(errors)} workloads" if errors else "-"
+        ),
+        "Workloads that get a delay (80%)": count(
+            r["answer"]["delay_seconds"] is not None for r in results if "unlimited_first" in r
         ),
         "Delay within 35% or 30 ms at the present limit, workloads (80%)": count(
             delay_is_right(*pair) for pair in present

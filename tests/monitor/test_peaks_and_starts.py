@@ -116,6 +116,20 @@ def test_a_start_that_was_not_seen_is_bounded_by_its_limit_or_its_usage(scene, c
     assert value(scene, "container_start_duration_seconds", observed="false") == 9
 
 
+def test_a_start_that_its_probe_ended_is_not_in_time(scene):
+    probes = {"readinessProbe": PROBE, "livenessProbe": PROBE}
+    scene.set_pods(pod(1, **probes))
+    app = scene.add("web", millicores=200)
+    run(scene, app, 0.2, 22)
+
+    scene.remove(app)
+    scene.set_pods(pod(scene.now, run=1, **probes))
+    run(scene, scene.add("web", millicores=200, run=1), 0.2, 6)
+
+    assert value(scene, "container_start_duration_seconds", in_time="false") == 30
+    assert value(scene, START) == pytest.approx(4, abs=0.5)
+
+
 def test_losing_readiness_later_is_no_start_but_a_restart_is(scene):
     scene.set_pods(pod(1, readinessProbe=PROBE))
     app = scene.add("web", millicores=2000)

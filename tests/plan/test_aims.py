@@ -16,6 +16,7 @@ def HISTORY():  # noqa: N802
     pod("web-a", 0.6, unthrottled=1.1)
     pod("strict-a", 0.9, threshold=0.01, unthrottled=1.1)
     pod("rare-a", 0.9, 0.8, max_delay=0.02)
+    pod("rare-b", 0.95, 0.8, hours=(2, 1.97), max_delay=0.02)  # throttled for a moment
     pod("lax-a", 0.3, 0.3, max_delay=2)
     pod("relaxed-a", 0.9, hours=(3, 1))
     pod("relaxed-b", 0.4, hours=(1, 0), max_delay=0.5)
@@ -45,8 +46,15 @@ def test_a_threshold_that_cannot_be_shown_to_be_met_is_said(ask):
 
 
 def test_a_delay_raises_a_limit_that_is_under_the_threshold(ask):
-    assert planned(ask, "rare") == 0.9
+    assert planned(ask, "rare") == 0.95
     assert planned(ask, "lax") is None
+
+
+def test_the_gate_names_the_delay_that_a_limit_misses(ask, files):
+    found = ask("audit", "-nrare", SINCE, *files(workload("rare", "100m", "800m")), status=3)
+
+    [message] = (each["message"] for each in found["findings"] if each["severity"] == "error")
+    assert "950m to delay work by no more than 20 ms" in message
 
 
 def test_only_the_time_with_the_present_annotation_counts(ask):

@@ -28,6 +28,10 @@ def HISTORY():  # noqa: N802
     calm("unseen-a", start=(19, 9, False))
     calm("restarted-a", hours=(6, 3), start=(19, 9, False))
     calm("restarted-b", hours=(3, 0), start=(8, 9, True))
+    calm("stateful-0", hours=(6, 3), start=(600, 9, False))
+    calm("stateful-0", hours=(3, 0), start=(8, 9, True))
+    calm("starting-a", start=(19, 9, False))
+    calm("starting-b", hours=(0.1, 0), start=(0.3, None, True))
     calm("grown-a", hours=(6, 3), start=(2, 3, True))
     calm("grown-b", hours=(3, 0), start=(19, 11, False))
     for name, wall in ("tightened", 17), ("crawling", 35):
@@ -75,7 +79,10 @@ def test_a_guaranteed_pod_follows_downsize_and_not_tighten(plan):
     assert plan("reserved", "--limits=tighten", memory=memory)[0] is None
 
 
-@pytest.mark.parametrize(("name", "work"), [("seen", 8), ("restarted", 8), ("unseen", 19)])
+@pytest.mark.parametrize(
+    ("name", "work"),
+    [("seen", 8), ("restarted", 8), ("stateful", 8), ("unseen", 19), ("starting", 19)],
+)
 def test_the_start_ends_in_half_of_what_the_probe_allows(plan, name, work):
     (request, limit), said = plan(name, *TIGHTEN)
 

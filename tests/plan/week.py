@@ -84,7 +84,7 @@ class Week(History):
             return value if callable(value) else lambda _: value
 
         start, wall, observed = more.get("start", (0.01, 1, True))
-        flags = {"observed": str(observed).lower(), "in_time": str(wall <= 24).lower()}
+        flags = {"observed": str(observed).lower(), "in_time": str((wall or 0) <= 24).lower()}
         unthrottled = more.get("unthrottled", lambda at: need(at) and round(1.25 * need(at), 3))
         for metric, labels, value in [
             ("cpu_peak_usage_cores", app, second),

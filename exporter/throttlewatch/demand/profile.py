@@ -202,6 +202,8 @@ def _with_curve(
     if calibration.ratio > _MOST_CORRECTION:
         profile = profile._replace(caveats=(*profile.caveats, _UNEXPLAINED))
     is_told = demand.regular or can_be_told(backlogs)
+    if present and subject.max_delay is not None and not is_told:
+        limit = unthrottled = max(unthrottled, round_up(MARGIN * present))
     return profile._replace(
         busiest=Busiest(unthrottled, round(timeline.busiest_second, 3)),
         bursts=_bursts(timeline, backlogs, demand, replay) if present else None,

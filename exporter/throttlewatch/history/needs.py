@@ -208,8 +208,12 @@ class _Container:
 
     def _only_at_timely_starts(self) -> bool:
         """A limit that `plan` has tightened throttles them by design."""
-        others = (self._level(cause) for cause in _CAUSES if cause != "startup")
-        return self._starts_in_time and any(self._level("startup")) and not any(map(any, others))
+        starting, others = self._level("startup"), (c for c in _CAUSES if c != "startup")
+        if not (self._starts_in_time and any(starting)) or any(any(self._level(c)) for c in others):
+            return False
+        # Below the daemons' threshold, a step has no cause.
+        steps = zip(self._level("ratio"), starting, strict=True)
+        return sum(bool(ratio) and not starts for ratio, starts in steps) <= self._odd
 
     def _thin(self, need: Need, seen: Seen) -> str | None:
         ratios, since = self._level("ratio"), self._grid.since

@@ -42,8 +42,7 @@ class PeakReader:
         self._grid = grid
         self._details = details
         self._owners: dict[PodKey, set[WorkloadKey]] = defaultdict(set)
-        self._running: set[PodKey] = set()
-        self._starts: dict[tuple[PodKey, str], StartCost] = {}
+        self._starts: list[tuple[PodKey, str, StartCost, bool]] = []  # and whether it runs now
 
     async def add(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         """For the workloads with these names, or for all."""
@@ -59,8 +58,6 @@ class PeakReader:
                 reserved.add(pod)
         if not pods:
             return
-        if part.last == self._grid.now:
-            self._running = pods
         if names:
             scope = scope.around(pods)
         seen = await self._add_usage(part, scope) if "usage" in self._details else set()
@@ -78,16 +75,20 @@ class PeakReader:
         """The costliest of each container. A bound can be far too high, so an observed start of a
         pod that still runs takes the place of all bounds."""
         every: dict[tuple[WorkloadKey, str], list[StartCost]] = defaultdict(list)
-        measured = set()
-        for (pod, container), start in self._starts.items():
+        latest: dict[tuple[WorkloadKey, str], list[StartCost]] = defaultdict(list)
+        for pod, container, start, runs_now in self._starts:
             for owner in self._owners.get(pod, ()):
                 every[owner, container].append(start)
-                if start.observed and pod in self._running:
-                    measured.add((owner, container))
-        return {
-            key: reduce(_worse, (each for each in own if each.observed or key not in measured))
-            for key, own in every.items()
-        }
+                if runs_now and start.observed:
+                    latest[owner, container].append(start)
+        found = {}
+        for key, own in every.items():
+            # With a probe, a start that has no duration is still under way.
+            has_probe = any(each.wall_seconds for each in own)
+            if any(each.wall_seconds is not None or not has_probe for each in latest[key]):
+                own = [each for each in own if each.observed]
+            found[key] = reduce(_worse, own)
+        return found
 
     async def _add_usage(self, part: Slice, scope: Scope) -> set[tuple[PodKey, str]]:
         rate = f"rate({scope.series(_USAGE)}{self._grid.rate_window(part)})"
@@ -116,7 +117,7 @@ class PeakReader:
         for key, cpu_seconds in costs.items():
             start = reduce(_worse, known.get(key) or [StartCost(0, observed=True)])
             start = start._replace(cpu_seconds=cpu_seconds)
-            self._starts[key] = _worse(start, self._starts.get(key, start))
+            self._starts.append((*key, start, part.last == self._grid.now))
 
     async def _add_bursts(self, part: Slice, scope: Scope, seen: set[tuple[PodKey, str]]) -> None:
         """`seen` are the containers that have a usage."""

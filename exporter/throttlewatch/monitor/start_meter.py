@@ -23,6 +23,8 @@ class StartMeter:
     cost: StartCost | None = None
     ends_at: float = -math.inf  # on the frames' clock. Until then its probes keep requests away
     settled: Cgroup | None = None  # the cgroup whose start is over
+    unfinished: tuple[Cgroup, StartCost] | None = None  # what it comes to if it ends now
+    failed: StartCost | None = None  # the start before, if that never ended
     highest_cores: float = 0.0
     busy_at: float = -math.inf
 
@@ -63,8 +65,12 @@ class StartMeter:
             return age >= length
         self.ends_at = frame.time + length - age
         if age < length:
-            self.cost = None
+            if self.unfinished and self.unfinished[0] is not cgroup:
+                self.failed = self.unfinished[1]
+            self.unfinished = cgroup, StartCost(cpu_seconds, length, observed=True)
+            self.cost = self.failed
             return False
+        self.unfinished = self.failed = None
         if observed:  # the status comes a little late
             self.ends_at = frame.time
         if not spec.probe_delays_ready:  # only its usage shows when the start ended

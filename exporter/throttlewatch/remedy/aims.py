@@ -1,12 +1,15 @@
 """Sizes a raised limit for a stricter threshold or a delay that the daemons did not size it for."""
 
 from throttlewatch.demand.curve import round_up
-from throttlewatch.demand.policy import annotated_threshold, max_delay
+from throttlewatch.demand.policy import MAX_DELAY_ANNOTATION, annotated_threshold, max_delay
 from throttlewatch.demand.prediction import PERIOD_SECONDS, limit_for_burst
 from throttlewatch.remedy.evidence import ContainerEvidence, Need, millicores
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.text import milliseconds, percent
 
+_NOT_ON_ITS_PODS = (
+    f"Its limit is sized for its {MAX_DELAY_ANNOTATION} once its pods run with that annotation."
+)
 _WORTH_RAISING = 1.1  # less is within the noise of a profile
 
 
@@ -22,6 +25,9 @@ def aimed(workload: Workload, name: str | None, own: ContainerEvidence) -> tuple
     if aim is None or need.is_step or not (need.limit and limit):
         return need, None
     if (delay := delay_for(workload, own)) is not None:
+        if delay > PERIOD_SECONDS and delay != aim.sized_for_delay and not need.throttled_at:
+            could_be_late = (need.unthrottled_limit or 0) > limit
+            return need, _NOT_ON_ITS_PODS if could_be_late else None
         if (wanted := _limit_for_delay(own, delay)) is None:
             return need, _unknown(f"a delay of {milliseconds(delay)}")
         if wanted > _WORTH_RAISING * limit:

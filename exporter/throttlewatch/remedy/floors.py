@@ -100,6 +100,9 @@ def _unseen_ending(workload: Workload, name: str) -> str | None:
         return "an init container holds up every start, and ends before all of its work is seen"
     if workload.spec and workload.spec.has_deadline:
         return "it has a deadline, and a run ends before all of its work is seen"
+    own = workload.container(name)
+    if own and workload.runs_once and (own.restarting_probe or own.readiness_probe):
+        return "its run may count as its start, so its busiest second is unknown"
     if workload.spec is None and workload.runs_once:
         return "it may have a deadline, which only the cluster or -f would show"
     return None

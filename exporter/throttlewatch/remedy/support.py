@@ -71,7 +71,8 @@ def _for_raising(
     (need, aim_not_met), limit = aims.aimed(workload, name, own), workload.limit(name)
     still_as_low = limit and need.throttled_at and limit <= need.throttled_at + _ROUNDING
     not_raised = need._replace(ends_throttling=None)
-    if need.throttled_at and own.too_little_to_raise:
+    for_a_delay = need.ends_throttling and aims.delay_for(workload, own) is not None
+    if need.throttled_at and own.too_little_to_raise and (need.is_step or not for_a_delay):
         reason = f"It was throttled, but {own.too_little_to_raise}." if still_as_low else None
         return not_raised._replace(request=None), reason
     if not limit and not workload.running_limit(name):  # the one that throttled has been removed

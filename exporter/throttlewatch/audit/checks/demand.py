@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from throttlewatch.demand.policy import MAX_DELAY_ANNOTATION
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.remedy.aims import delay_for
 from throttlewatch.remedy.cluster import Cluster
 from throttlewatch.remedy.fleet import Case
 from throttlewatch.remedy.recommend import recommend
@@ -13,6 +15,7 @@ from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.text import cpu_quantity, milliseconds, percent
 
 ID = "limit-below-demand"
+_FIX = "Raise or remove the limit. 'throttlewatch plan' gives the whole change."
 
 Histories = Mapping[WorkloadKey, Case]
 
@@ -29,7 +32,15 @@ def limit_below_demand(subject: Subject, histories: Histories | None = None) -> 
         limit, needed = found.change.limits_of(level)
         if level not in raised or not (limit and needed):
             continue
-        if predicted := history.evidence[name].throttling_under(limit):
+        if (delay := delay_for(workload, history.evidence[name])) is not None:
+            raised.remove(level)
+            yield Problem(
+                "error",
+                f"{whose(level)} needs a CPU limit of {cpu_quantity(needed / 1000)} to delay work "
+                f"by no more than {milliseconds(delay)}, as its {MAX_DELAY_ANNOTATION} asks.",
+                _FIX,
+            )
+        elif predicted := history.evidence[name].throttling_under(limit):
             raised.remove(level)
             when = "as a next step" if found.is_step(level) else "at its peaks"
             yield Problem(
@@ -38,5 +49,5 @@ def limit_below_demand(subject: Subject, histories: Histories | None = None) -> 
                 f"With {cpu_quantity(limit / 1000)} it would be throttled in about "
                 f"{percent(predicted.ratio)} of its periods, which delays work by about "
                 f"{milliseconds(predicted.delay_seconds)}.",
-                "Raise or remove the limit. 'throttlewatch plan' gives the whole change.",
+                _FIX,
             )

@@ -8,6 +8,7 @@ import click
 from throttlewatch.cli.render.coverage import coverage_notes, rounded, timestamp
 from throttlewatch.cli.render.markdown import escaped, markdown_table
 from throttlewatch.cli.render.terminal import Column, console, cores, table
+from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.report.cadvisor import Comparison
@@ -166,15 +167,18 @@ def _fixed_cells(key: WorkloadKey, change: Verdict) -> list[str]:
         before, after = cell(change.before), cell(change.after)
         return before if before == after else f"{before} -> {after}"
 
+    def delay(side: Figures) -> str:
+        if side.delay_seconds:
+            return _delay_cell(side.delay_seconds)
+        return "unknown" if side.ratio > Policy().threshold else "none"
+
     return [
         key.path,
         change.container or "(pod)",
         timestamp(change.changed_at),
         both(lambda side: cores(side.limit_cores) if side.limit_cores else "none"),
         both(lambda side: percent(side.ratio)),
-        both(lambda side: _delay_cell(side.delay_seconds) if side.delay_seconds else "none")
-        if change.before.delay_seconds
-        else "-",
+        both(delay) if change.before.delay_seconds else "-",
         both(lambda side: cores(side.requested_cores)),
         both(lambda side: str(side.replicas)),
     ]
