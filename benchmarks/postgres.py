@@ -30,7 +30,7 @@ class Postgres:
         self._address = [f"--host={self._home}", f"--port={port}", "--username=nobody"]
         options = ["-D", data, "-k", self._home, "-p", port, "-h", "", "-c", "jit=off"]
         self._program = Program([*user, programs / "postgres", *options], self._home / "log")
-        ready = [programs / "pg_isready", "--quiet", "--dbname=postgres", *self._address]
+        ready = [str(programs / "pg_isready"), "--quiet", "--dbname=postgres", *self._address]
         self._program.ready = lambda: subprocess.run(ready).returncode == 0
         self._program.start()
         join(self._program.process.pid)  # each connection's process is forked from it

@@ -153,7 +153,7 @@ class Fleet:
         names = {"workload": owner.name, "workload_kind": owner.kind}
         add("pod", {"info": 1}, uid=f"{self._random.getrandbits(128):x}", qos="Burstable", **names)
         add("pod", {"cpu_significant_throttle_ratio": ratio, "cpu_limit_cores": limit + 0.1})
-        add("pod", counters | {"cpu_throttled_periods_total": 0})
+        add("pod", counters | {"cpu_throttled_periods_total": 0, "oom_kills_total": 0})
         if owner.muted:
             add("pod", {"cpu_throttle_threshold_ratio": 1})
         memory: dict[str, Values] = {

@@ -15,7 +15,7 @@ from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid
 from throttlewatch.history.latest import read_latest
 from throttlewatch.history.peaks import Detail, PeakReader, most_cpus
-from throttlewatch.history.pods import by_pod, by_workload, read_owners, read_throttled
+from throttlewatch.history.pods import by_pod, by_workload, named_pods, read_owners, read_throttled
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -27,6 +27,7 @@ from throttlewatch.prometheus.slices import Slice, for_each
 Points = list[tuple[float, float]]
 _ByPod = dict[PodKey, dict[float, float]]  # and then by time
 
+_STEPS_AT_A_TIME, _FEW_STEPS = 6, 100
 _LIMIT_CAUSES = 'cause=~"bursty|saturated|startup|pod_quota"'
 # By our name, what a throttled pod's containers have.
 _WHILE_THROTTLED = {
@@ -87,8 +88,6 @@ class Demand:
         scope = self._scope
         if not (everything or also):
             scope = scope.within(each.namespace for each in (*self._throttled, *delayed))
-        if self._was_throttled_at_a_start():
-            details = [*details, "starts"]
         if names or everything:
             await self._add_workloads(slices, scope, names, everything, details, advance)
         self.is_partial = bool(self._prometheus.warnings)
@@ -113,10 +112,19 @@ class Demand:
             () if everything else names,
         )
 
+        starting = self._throttled_at_a_start()
+
         async def add(part: Slice) -> None:
-            await self._add_pods(part, scope, chosen, "node_load" in details)
+            if names:
+                await self._add_pods(part, scope, names)
+            if everything:
+                await self._add_other_pods(part, scope, names)
+            if "node_load" in details:
+                await self._add_node_load(part, scope, chosen)
             if details:
                 await peaks.add(part, scope, chosen)
+            if starting and "starts" not in details:
+                await peaks.add_starts(part, scope, starting)
 
         pieces = slices
         if everything or "node_load" in details:
@@ -125,7 +133,7 @@ class Demand:
         if names:
             await for_each(slices, lambda part: self._add_needs(part, scope, names))
             self.daemon_threshold = await self._daemon_threshold()
-        if "starts" in details:
+        if "starts" in details or "some_starts" in details:
             self.node_cpus = await most_cpus(self._prometheus, scope, self.grid.now)
         for (key, container), found in peaks.found.items():
             self.workloads[key].containers[container].peaks |= found
@@ -140,11 +148,12 @@ class Demand:
         for history in self.workloads.values():
             history.drop_unnamed_containers()
 
-    def _was_throttled_at_a_start(self) -> bool:
-        containers = (
-            own for key in self._throttled for own in self.workloads[key].containers.values()
-        )
-        return any("startup" in own.levels for own in containers)
+    def _throttled_at_a_start(self) -> set[str]:
+        return {
+            key.name
+            for key in self._throttled
+            if any("startup" in own.levels for own in self.workloads[key].containers.values())
+        }
 
     async def _with_a_max_delay(self) -> set[WorkloadKey]:
         """Their limits may have to rise although they are under the threshold."""
@@ -234,21 +243,39 @@ class Demand:
                 found[pod] = above
         return found, thresholds
 
-    async def _add_pods(
-        self, part: Slice, scope: Scope, names: Collection[str], node_load: bool
-    ) -> None:
-        chosen = scope.at_least("workload", names) if names else 'workload!=""'
-        info = scope.series("pod_info", chosen)
-        query = f"count by ({scope.workload_labels}, qos) ({_present(scope, info, part)})"
-        for labels, points in await part.ask(self._prometheus, query):
-            history = self.workloads[scope.workload(labels)]
-            self.grid.put(history.pods, points)
-            if "qos" in labels:
+    async def _add_pods(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
+        for key, points in await self._count_pods(part, scope, names):
+            if key.name in names:
+                self.grid.put(self.workloads[key].pods, points)
+
+    async def _add_other_pods(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
+        """Several steps at a time, which tells well enough for how long a calm workload ran."""
+        coarse = part.coarser(_STEPS_AT_A_TIME) if part.steps > _FEW_STEPS else part
+        backs = [n * part.step for n in range(round(coarse.step / part.step))]
+        for key, points in await self._count_pods(coarse, scope, ()):
+            if key.name not in names:
+                filled = ((at - back, count) for at, count in points for back in backs)
+                within = ((at, count) for at, count in filled if part.first <= at <= part.last)
+                self.grid.put(self.workloads[key].pods, within)
+
+    async def _count_pods(
+        self, part: Slice, scope: Scope, names: Collection[str]
+    ) -> list[tuple[WorkloadKey, Points]]:
+        present = _present(scope, named_pods(scope, names), part)
+        found = []
+        for labels, points in await part.ask(
+            self._prometheus, f"count by ({scope.workload_labels}, qos) ({present})"
+        ):
+            found.append((key := scope.workload(labels), points))
+            if "qos" in labels and (not names or key.name in names):
+                history = self.workloads[key]
                 history.qos = max(history.qos, (points[-1][0], labels["qos"]))
-        if node_load:
-            query = _node_load(scope, info, self.grid.rate_window(part))
-            for labels, points in await part.ask(self._prometheus, query):
-                self.grid.put(self.workloads[scope.workload(labels)].node_load, points)
+        return found
+
+    async def _add_node_load(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
+        query = _node_load(scope, named_pods(scope, names), self.grid.rate_window(part))
+        for labels, points in await part.ask(self._prometheus, query):
+            self.grid.put(self.workloads[scope.workload(labels)].node_load, points)
 
     async def _add_needs(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         pod, workload, step = scope.pod_labels, scope.workload_labels, part.each_step

@@ -242,7 +242,7 @@ class _Container:
         grid = self._grid
         day = round((DAY if grid.since >= 2 * DAY else grid.since / 4) / grid.step)
         odd = odd_steps(grid, day)
-        for index in rollouts:
+        for index in rollouts if any(needed) else ():
             if sum(map(bool, pods[index:])) < max(1, 0.95 * day):
                 break
             after = peak(needed[index:], odd)

@@ -12,6 +12,7 @@ from typing import Literal
 
 from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.grid import Grid
+from throttlewatch.history.pods import named_pods
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -19,7 +20,9 @@ from throttlewatch.prometheus.slices import Slice
 from throttlewatch.resources.qos import GUARANTEED
 
 # "reserved_bursts" are those of Guaranteed pods and of Jobs, whose requests depend on them.
-Detail = Literal["usage", "memory", "starts", "bursts", "reserved_bursts", "node_load"]
+Detail = Literal[
+    "usage", "memory", "starts", "some_starts", "bursts", "reserved_bursts", "node_load"
+]
 
 _BURSTS = {
     "second": "container_cpu_peak_usage_cores",
@@ -27,6 +30,7 @@ _BURSTS = {
     "unthrottled": "container_cpu_unthrottled_limit_cores",
     "required": "container_cpu_required_limit_cores",
 }
+_LOOKS_AT_STARTS, _SHORTEST_LOOK_SECONDS = 28, 7200  # a chunk of samples is about that long
 _MAY_RUN_ONCE = ("Job", "CronJob", "Pod")
 _USAGE = "container_cpu_usage_seconds_total"
 
@@ -46,16 +50,7 @@ class PeakReader:
 
     async def add(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         """For the workloads with these names, or for all."""
-        chosen = scope.at_least("workload", names) if names else 'workload!=""'
-        info = f"last_over_time({scope.series('pod_info', chosen)}{part.whole})"
-        query = f"group by ({scope.workload_labels}, pod, qos) ({info})"
-        pods, reserved = set(), set()
-        for labels, _ in await self._prometheus.query(query, part.last):
-            pod, owner = scope.pod(labels), scope.workload(labels)
-            self._owners[pod].add(owner)
-            pods.add(pod)
-            if labels.get("qos") == GUARANTEED or owner.kind in _MAY_RUN_ONCE:
-                reserved.add(pod)
+        pods, reserved = await self._pods(part, scope, names)
         if not pods:
             return
         if names:
@@ -64,12 +59,20 @@ class PeakReader:
         if "memory" in self._details:
             await self._add_memory(part, scope)
         if "starts" in self._details:
-            await self._add_starts(part, scope)
+            await self._add_starts(part, scope, part.whole)
+        elif "some_starts" in self._details:
+            await self._add_starts(part, scope, self._now_and_then(part))
         if "bursts" in self._details:
             await self._add_bursts(part, scope, seen)
         elif "reserved_bursts" in self._details and reserved:
             seen = {key for key in seen if key[0] in reserved}
             await self._add_bursts(part, scope.around(reserved), seen)
+            if "starts" not in self._details:
+                await self._add_starts(part, scope.around(reserved), part.whole)
+
+    async def add_starts(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
+        if pods := (await self._pods(part, scope, names))[0]:
+            await self._add_starts(part, scope.around(pods), part.whole)
 
     def starts(self) -> dict[tuple[WorkloadKey, str], StartCost]:
         """The costliest of each container. A bound can be far too high, so an observed start of a
@@ -90,6 +93,21 @@ class PeakReader:
             found[key] = reduce(_worse, own)
         return found
 
+    async def _pods(
+        self, part: Slice, scope: Scope, names: Collection[str]
+    ) -> tuple[set[PodKey], set[PodKey]]:
+        """All of them, and those whose requests depend on their bursts."""
+        info = f"last_over_time({named_pods(scope, names)}{part.whole})"
+        query = f"group by ({scope.workload_labels}, pod, qos) ({info})"
+        pods, reserved = set(), set()
+        for labels, _ in await self._prometheus.query(query, part.last):
+            pod, owner = scope.pod(labels), scope.workload(labels)
+            self._owners[pod].add(owner)
+            pods.add(pod)
+            if labels.get("qos") == GUARANTEED or owner.kind in _MAY_RUN_ONCE:
+                reserved.add(pod)
+        return pods, reserved
+
     async def _add_usage(self, part: Slice, scope: Scope) -> set[tuple[PodKey, str]]:
         rate = f"rate({scope.series(_USAGE)}{self._grid.rate_window(part)})"
         if part.steps > 1:  # a subquery has the same steps as the slice
@@ -99,6 +117,12 @@ class PeakReader:
 
     async def _add_memory(self, part: Slice, scope: Scope) -> None:
         self._keep("memory", await self._highest("container_memory_working_set_bytes", part, scope))
+        # The pods' counters are fewer, and tell whose containers' counters to read.
+        of_pods = f"max_over_time({scope.series('pod_oom_kills_total')}{part.whole})"
+        if by_pod := await self._by_container(of_pods, scope, part.last):
+            if not (pods := [pod for (pod, _), count in by_pod.items() if count]):
+                return
+            scope = scope.around(pods)
         kills = f"max_over_time({scope.series('container_oom_kills_total')}{part.whole})"
         if killed := await self._by_container(f"{kills} != 0", scope, part.last):  # or NaN
             scope = scope.around([pod for pod, _ in killed])
@@ -106,9 +130,17 @@ class PeakReader:
             limits = await self._by_container(lowest, scope, part.last)
             self._keep("oom_killed_at", {key: limits[key] for key in limits.keys() & killed})
 
-    async def _add_starts(self, part: Slice, scope: Scope) -> None:
-        costs = await self._highest("container_cpu_startup_seconds", part, scope)
-        durations = f"max_over_time({scope.series('container_start_duration_seconds')}{part.whole})"
+    def _now_and_then(self, part: Slice) -> str:
+        """A start's figures last as long as its pod, so this misses only short-lived pods."""
+        every = round(self._grid.since / _LOOKS_AT_STARTS)
+        if part.steps == 1 or every < _SHORTEST_LOOK_SECONDS:
+            return part.whole
+        return f"[{part.seconds:.0f}s:{every}s]"
+
+    async def _add_starts(self, part: Slice, scope: Scope, window: str) -> None:
+        query = f"max_over_time({scope.series('container_cpu_startup_seconds')}{window})"
+        costs = await self._by_container(query, scope, part.last)
+        durations = f"max_over_time({scope.series('container_start_duration_seconds')}{window})"
         query = f"max by ({scope.pod_labels}, container, observed, in_time) ({durations})"
         known: dict[tuple[PodKey, str], list[StartCost]] = defaultdict(list)
         for labels, wall in await self._prometheus.query(query, part.last):

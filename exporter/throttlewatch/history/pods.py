@@ -43,6 +43,12 @@ def pods_of(scope: Scope, workloads: Collection[WorkloadKey], window: str) -> st
     return f"group by ({scope.workload_labels}, pod) (last_over_time({info}{window}))"
 
 
+def named_pods(scope: Scope, workloads: Collection[str]) -> str:
+    """The info series of these workloads and perhaps others, or with none given, of all."""
+    chosen = scope.at_least("workload", workloads) if workloads else 'workload!=""'
+    return scope.series("pod_info", chosen)
+
+
 def container_of(metric: str, labels: Labels) -> str:
     """A pod's series may have been given the exporter's own `container` when it was scraped."""
     return labels.get("container", "") if metric.startswith("container_") else ""

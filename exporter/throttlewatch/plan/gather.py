@@ -73,7 +73,7 @@ def _details(options: Options) -> Iterator[Detail]:
     if not options.only_raises:
         yield "usage"
     if options.downsize:
-        yield from ("memory", "starts", "reserved_bursts")
+        yield from ("memory", "some_starts", "reserved_bursts")
     if options.limits in ("tighten", "require"):
         yield from ("starts", "bursts")
     if options.limits == "remove":

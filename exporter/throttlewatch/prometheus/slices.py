@@ -51,6 +51,12 @@ class Slice(NamedTuple):
         middle = self.first + self.steps // 2 * self.step
         return self._replace(last=middle - self.step), self._replace(first=middle)
 
+    def coarser(self, factor: int) -> "Slice":
+        """Its steps end on multiples of the longer step too, so the last may end after this one."""
+        step = factor * self.step
+        first, last = (math.ceil(each / step) * step for each in (self.first, self.last))
+        return Slice(first, last, step, step)
+
     def pieces(self, most_steps: int) -> list["Slice"]:
         if self.steps <= most_steps:
             return [self]
