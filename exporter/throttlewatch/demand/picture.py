@@ -1,6 +1,7 @@
 """Usage period by period, for people to look at."""
 
 from bisect import bisect_left, bisect_right
+from itertools import pairwise
 
 from throttlewatch.demand.stalls import Timeline
 from throttlewatch.demand.trace import Trace
@@ -21,7 +22,7 @@ def period_picture(timeline: Timeline) -> tuple[tuple[float, bool], ...]:
     period, times, end = timeline.period, timeline.times, picture_end(timeline)
     edges = [end - n * period for n in range(_PICTURE_PERIODS, -1, -1)]
     edges = edges[bisect_left(edges, times[0]) :]
-    used = [timeline.usage_at(start + period) - timeline.usage_at(start) for start in edges[:-1]]
+    used = [after - before for before, after in pairwise(map(timeline.usage_at, edges))]
     ended = {round((time - edges[0]) / period) for time in timeline.release_times}
     throttled = [number in ended for number in range(1, len(edges))]
     _fit_to_quota(used, throttled, timeline.quota)

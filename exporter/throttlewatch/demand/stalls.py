@@ -94,7 +94,7 @@ class Timeline:
         running = max(running, self.mean_cores * self.seconds / self.widest)
         return self.waited / (self.waited + running)
 
-    @property
+    @cached_property
     def late_share(self) -> float:
         """Of the time, the part in which a whole period passed without a sample."""
         late = sum(step for step in _steps(self.times) if step > self.period)
