@@ -115,7 +115,9 @@ def test_the_gate_says_that_it_cannot_judge_an_init_containers_limit(run, files)
     assert "container migrate is below its peaks" in str(found["not_checked"])
 
 
-def test_a_shorter_since_is_advised_only_where_it_helps(ask):
-    [row] = ask("plan", "-nnew", "--since=30m")["unchanged"]
+def test_a_shorter_since_is_advised_only_where_it_helps(ask, files):
+    given = files(workload("web", "100m", "200m"))  # by now it may count as gone
+
+    [row] = ask("plan", "-nnew", "--since=30m", *given)["unchanged"]
 
     assert row["reason"].endswith("under two minutes long; wait for more.")

@@ -25,11 +25,12 @@ _MOST_HIDDEN, _MOST_HIDDEN_ON_A_BUSY_NODE = 0.9, 0.7  # of the time
 _CONTENDED_FROM = 0.25  # of the time in which it could have run
 _SPREAD_BY_WAITING = 0.2
 _MOST_STOLEN, _MOST_LATE = 0.2, 0.25  # of the time
+_DISTURBED_FROM = 1.02  # which is waiting for a tenth of the time
 _MOST_CORRECTION = 1.5  # the observed throttle ratio over the replayed one
 _WITHOUT_PSI = (
     "The node was busy, and without PSI its waiting for a CPU looks like time without work."
 )
-_UNEXPLAINED = "It was throttled far more than the bursts that were seen can explain."
+_UNEXPLAINED = "The node was busy, and the bursts that were seen do not explain its throttling."
 _REQUEST_BLOCK_SECONDS = 5.0
 BUSY_CORES = 0.01  # a container that uses less is idle, and is profiled only if it is throttled
 
@@ -199,7 +200,8 @@ def _with_curve(
     least, safe = _least_and_safe(evidence, subject, hidden, spread)
     limit = min(safe, round_up(max(lowest, highest)))
     unthrottled = max(limit, round_up(spread * MARGIN * replay.peak_cores))
-    if calibration.ratio > _MOST_CORRECTION:
+    # On a quiet node the calibration corrects that. On a busy one, bursts are missing.
+    if calibration.ratio > _MOST_CORRECTION and spread > _DISTURBED_FROM:
         profile = profile._replace(caveats=(*profile.caveats, _UNEXPLAINED))
     is_told = demand.regular or can_be_told(backlogs)
     if present and subject.max_delay is not None and not is_told:

@@ -78,4 +78,7 @@ def _with_other_threads(name: str, before: str, limit: float, crosses_one: bool)
     )
     if crosses_one:
         said += " With 1 CPU, a JVM picks the serial collector."
-    return f"{said} That changes its bursts, so plan again once it has run with that."
+    return (
+        f"{said} That changes its bursts, so plan again once it has run with that, or fix the "
+        "number with -XX:ActiveProcessorCount or GOMAXPROCS."
+    )
