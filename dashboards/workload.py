@@ -132,6 +132,17 @@ def _required() -> Panel:
     )
 
 
+def _delay() -> Panel:
+    return graph(
+        "Delay",
+        "What the CPU limit adds to work at the 99th percentile, while a pod is throttled, against"
+        " its throttlewatch/max-delay. There is none where it cannot be told.",
+        SECONDS,
+        _line("pod_cpu_throttle_delay_seconds"),
+        _line("pod_cpu_max_delay_seconds", "max delay", bound=True),
+    )
+
+
 def _before_lowering() -> list[Panel]:
     return [
         graph(
@@ -272,7 +283,6 @@ def _settings() -> list[list[Panel]]:
         POD,
         info("pod_info", f"{POD}, {details}"),
         Column("Limit", SHOWN.value("pod_cpu_limit_cores"), CORES),
-        Column("Max delay", SHOWN.value("pod_cpu_max_delay_seconds"), SECONDS),
         Column("Weight", SHOWN.value("pod_cpu_weight")),
         Column("Shares", SHOWN.value("pod_cpu_shares")),
         details=details,
@@ -303,7 +313,11 @@ def build() -> Dashboard:
         _variables(),
         {
             "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_bottleneck()]],
-            "Causes and advised limits": [[_advice("container")], [_advice("pod")], [_required()]],
+            "Causes and advised limits": [
+                [_advice("container")],
+                [_advice("pod")],
+                [_required(), _delay()],
+            ],
             "Before lowering a limit": [_before_lowering()],
             "Pods side by side": _side_by_side(),
             "Periods and throttled time": [_periods("container"), _periods("pod"), _waiting()],
