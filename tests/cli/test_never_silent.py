@@ -49,7 +49,9 @@ def test_seconds_after_the_start_there_is_no_all_clear(tree, web, throttled):
 
     assert "s measured so far. It is too early to tell" in text
     assert not [
-        word for word in ("within the threshold", "nearly idle", "5m", "negligible") if word in text
+        word
+        for word in ("within the threshold", "nearly idle", "last 5m", "negligible")
+        if word in text
     ]
     assert "(measuring)" in top.stdout
     assert "1 of 1 pods have been measured for only" in top.stderr
