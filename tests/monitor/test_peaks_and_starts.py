@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.pods import raw_pod
 from tests.support.scene import EPOCH, Scene
+from throttlewatch.demand.profile import build_profile
 
 PROBE = {"tcpSocket": {"port": 80}}
 PEAK, START = "container_cpu_peak_usage_cores", "container_cpu_startup_seconds"
@@ -148,3 +149,20 @@ def test_losing_readiness_later_is_no_start_but_a_restart_is(scene):
     scene.set_pods(pod(began, scene.now, run=1, readinessProbe=PROBE))
     run(scene, again, 0, 1)
     assert (value(scene, START), value(scene, PEAK)) == (5, 0.7)
+
+
+def test_a_profile_of_a_start_stays_one_although_the_next_turn_has_begun():
+    scene = Scene(fast_samples=True)
+    scene.bystander("other")
+    scene.observe(1)
+    scene.set_pods(pod(1, readinessProbe=PROBE))
+    app = scene.add("web", millicores=200, rates=(10, 10))
+    run(scene, app, 0.2, 20)
+    scene.set_pods(pod(1, scene.now, readinessProbe=PROBE))
+    run(scene, app, 0.2, 2)
+    [job] = scene.monitor.profiler.take_jobs(open_turns_too=True)
+
+    job.series.turns.began_at = scene.now  # the fit takes its time on a thread
+    scene.monitor.profiler.accept(job, build_profile(job.trace, job.subject))
+
+    assert job.series.profile.of_a_start

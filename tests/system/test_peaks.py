@@ -4,10 +4,11 @@ import functools
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
-from tests.support.pods import raw_pod, resources, write_pods
+from tests.support.pods import container_path, raw_pod, resources, write_pods
 from tests.support.programs import eventually, get, need
 
 PEAK = "container_cpu_peak_usage_cores"
@@ -48,6 +49,19 @@ def test_a_max_delay_sets_the_aim_of_the_advice(real_node, serve, tmp_path):
     assert strict > 0.3 > lax > 0.11
     assert met == 0.1
     assert daemon.scrape()["pod_cpu_max_delay_seconds", "lax"] == 0.16
+
+    # This is also the limit that `plan` gives for a stricter threshold.
+    unthrottled = eventually(
+        lambda: daemon.scrape()["container_cpu_unthrottled_limit_cores", "lax"], 120
+    )
+    limits = {container_path("strict"): strict, container_path("lax"): unthrottled}
+    for path, cores in limits.items():
+        real_node.sandbox.limit(path, round(1000 * cores))
+    before = {path: real_node.cpu_stat(path)["nr_throttled"] for path in limits}
+    time.sleep(5)
+
+    # One may have been under way. Under 100m, each burst is throttled.
+    assert all(real_node.cpu_stat(path)["nr_throttled"] <= before[path] + 1 for path in limits)
 
 
 @pytest.mark.parametrize(("millicores", "cpus", "serial"), [(1000, 1, True), (1050, 2, False)])

@@ -20,6 +20,7 @@ from throttlewatch.prometheus.slices import Slice
 from throttlewatch.resources.qos import GUARANTEED
 
 # "reserved_bursts" are those of Guaranteed pods and of Jobs, whose requests depend on them.
+# "some_starts" leaves out those of short-lived pods that are gone.
 Detail = Literal[
     "usage", "memory", "starts", "some_starts", "bursts", "reserved_bursts", "node_load"
 ]

@@ -19,6 +19,7 @@ class FitJob(NamedTuple):
     subject: Subject
     earlier: Evidence | None
     ends_turn: bool
+    began_at: float
 
 
 class Fitter:

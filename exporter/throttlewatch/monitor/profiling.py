@@ -76,7 +76,7 @@ class Profiler:
         series, subject = job.series, profile.subject
         if series.limit != (subject.quota_seconds, subject.period_seconds):
             return
-        if series.turns.began_at < series.start.ends_at:
+        if job.began_at < series.start.ends_at:  # the next turn may have begun since
             profile = profile._replace(of_a_start=True)
         if job.ends_turn:
             before = (series.profile and series.profile.limit_cores) or math.inf
@@ -217,7 +217,9 @@ class Profiler:
         if turn.trace.seconds >= min(_FIRST_FITS_SECONDS[0], 20 * subject.period_seconds):
             path, trace = turn.candidate.request.cgroup.path, turn.trace.copy()
             self._jobs.append(
-                FitJob(series, path, trace, subject, series.turns.evidence, ends_turn)
+                FitJob(
+                    series, path, trace, subject, series.turns.evidence, ends_turn, turn.began_at
+                )
             )
 
 
