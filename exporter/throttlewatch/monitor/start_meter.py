@@ -23,7 +23,7 @@ class StartMeter:
     cost: StartCost | None = None
     ends_at: float = -math.inf  # on the frames' clock. Until then its probes keep requests away
     settled: Cgroup | None = None  # the cgroup whose start is over
-    unfinished: tuple[Cgroup, StartCost] | None = None  # what it comes to if it ends now
+    unfinished: tuple[str | None, StartCost] | None = None  # by id, in case it ends now
     failed: StartCost | None = None  # the start before, if that never ended
     highest_cores: float = 0.0
     busy_at: float = -math.inf
@@ -65,9 +65,9 @@ class StartMeter:
             return age >= length
         self.ends_at = frame.time + length - age
         if age < length:
-            if self.unfinished and self.unfinished[0] is not cgroup:
+            if self.unfinished and self.unfinished[0] != spec.id:
                 self.failed = self.unfinished[1]
-            self.unfinished = cgroup, StartCost(cpu_seconds, length, observed=True)
+            self.unfinished = spec.id, StartCost(cpu_seconds, length, observed=True)
             self.cost = self.failed
             return False
         self.unfinished = self.failed = None
