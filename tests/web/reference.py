@@ -1,6 +1,7 @@
 """A snapshot as prometheus-client's families: the reference for our encoder."""
 
-from throttlewatch.daemon.web.catalogue import Metric, levels
+from throttlewatch.daemon.web.catalogue import levels
+from throttlewatch.daemon.web.metric import Metric
 from throttlewatch.daemon.web.selfmetrics import family
 
 

@@ -1,15 +1,13 @@
 """Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Collection
+from typing import Any
 
+from throttlewatch.daemon.web.metric import LabelledMetric, Level, Metric, Rows
 from throttlewatch.demand.profile import Busiest
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot, Status
 from throttlewatch.resources.allocation import Allocation
-
-View = TypeVar("View")
-Rows = Iterable[tuple[tuple[str, ...], float | None]]
 
 _DELAY = "Wall time that the CPU limit adds to work at the 99th percentile, while it is throttled."
 OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
@@ -17,38 +15,6 @@ OPTIONAL_GROUPS = ("advice", "memory", "pressure", "resources")
 _LEAN_PARTS = {"memory": "pod_oom_kills", "resources": "requests"}
 _LONGEST_SAMPLE_SECONDS = 1.0
 _NOT_LEAN = ("details", "memory", "pressure", "resources")
-
-
-class Metric(NamedTuple, Generic[View]):
-    """A metric with one series for each view, or none where the value is None.
-
-    A name that ends in _total is a counter.
-    """
-
-    name: str
-    help: str
-    value: Callable[[View], float | None]
-    group: str = "throttling"
-
-
-class LabelledMetric(NamedTuple, Generic[View]):
-    """A metric with labels of its own, and so any number of series for each view."""
-
-    name: str
-    help: str
-    labels: tuple[str, ...]
-    rows: Callable[[View], Rows]
-    group: str = "throttling"
-
-
-class Level(NamedTuple, Generic[View]):
-    """The metrics and the views of the node, of its pods or of its containers."""
-
-    name: str
-    labels: tuple[str, ...]
-    metrics: Sequence[Metric[View] | LabelledMetric[View]]
-    keys: Sequence[tuple[str, ...]]  # each view's values of the labels
-    views: Sequence[View]
 
 
 def groups_left_out(disabled: Collection[str], lean: bool, interval: float) -> set[str]:

@@ -5,7 +5,8 @@ A test holds its output equal to prometheus-client's.
 
 from collections.abc import Collection, Iterator, Sequence
 
-from throttlewatch.daemon.web.catalogue import Level, Metric, View, levels
+from throttlewatch.daemon.web.catalogue import levels
+from throttlewatch.daemon.web.metric import Level, Metric, View
 from throttlewatch.monitor.snapshot import Snapshot
 
 _Labels = tuple[tuple[str, ...], tuple[str, ...]]

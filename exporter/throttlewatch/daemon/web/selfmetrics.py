@@ -12,7 +12,7 @@ from prometheus_client.core import Metric as Family
 from throttlewatch import __version__
 from throttlewatch.cgroup.kernel import Source
 from throttlewatch.daemon.alerting.alerter import Alerter
-from throttlewatch.daemon.web.catalogue import Rows
+from throttlewatch.daemon.web.metric import Rows
 from throttlewatch.kube.client.watch import PodWatch
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
