@@ -251,8 +251,8 @@ def _ceiling(timeline: Timeline, present: float | None) -> float:
 def _of_the_node(trace: Trace, timeline: Timeline) -> Iterator[str]:
     if not trace.has_psi and (trace.busy_node_share > 0.3 or timeline.lost_time_in_stalls):
         yield _WITHOUT_PSI
-    if trace.stolen_share > _MOST_STOLEN:
-        stolen = percent(trace.stolen_share)
+    if timeline.stolen_share > _MOST_STOLEN:
+        stolen = percent(timeline.stolen_share)
         yield f"The hypervisor took {stolen} of the node's CPU time, which hides bursts."
     if timeline.late_share > _MOST_LATE:
         late = percent(timeline.late_share)

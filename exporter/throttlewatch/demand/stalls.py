@@ -104,7 +104,7 @@ class Timeline:
     def busiest_second(self) -> float:
         """The most CPU time that it used in any second."""
         ticks = max(1, round((len(self.times) - 1) / self.seconds))
-        rates = map(truediv, _spans(self.usage, ticks), _spans(self.times, ticks))
+        rates = map(truediv, _steps(self.usage, ticks), _steps(self.times, ticks))
         return max(rates, default=self.mean_cores)
 
     @property
@@ -225,12 +225,8 @@ class Timeline:
         ]
 
 
-def _steps(values: Sequence[float]) -> list[float]:
-    return [*map(sub, values[1:], values)]
-
-
-def _spans(values: Sequence[float], ticks: int) -> Iterator[float]:
-    return map(sub, values[ticks:], values)
+def _steps(values: Sequence[float], ticks: int = 1) -> list[float]:
+    return [*map(sub, values[ticks:], values)]
 
 
 def _moving(steps: Sequence[float]) -> Iterator[int]:

@@ -107,12 +107,9 @@ class Demand:
         details: Collection[Detail],
         advance: Callable[[], None],
     ) -> None:
-        peaks, chosen = (
-            PeakReader(self._prometheus, self.grid, details),
-            () if everything else names,
-        )
-
-        starting = self._throttled_at_a_start()
+        peaks = PeakReader(self._prometheus, self.grid, details)
+        chosen = () if everything else names
+        starting = self._throttled_at_a_start().intersection(names)
 
         async def add(part: Slice) -> None:
             if names:
@@ -279,7 +276,7 @@ class Demand:
 
     async def _add_needs(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         pod, workload, step = scope.pod_labels, scope.workload_labels, part.each_step
-        info = scope.series("pod_info", scope.at_least("workload", names))
+        info = named_pods(scope, names)
         query = f"group by ({pod}) (last_over_time({info}{part.whole}))"
         if not (rows := await self._prometheus.query(query, part.last)):
             return
