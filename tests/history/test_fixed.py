@@ -53,6 +53,7 @@ def changes():
                     put("container_cpu_throttled_periods_total", app, 600 * sum(ratios))
                 if ratio > 0.05:
                     put("pod_cpu_worst_quota_cores", own | {"name": "app"}, limit)
+                if ratio > 0.25:
                     put("pod_cpu_throttle_delay_seconds", own, 0.12)
         for (metric, labels), samples in series.items():
             for value, at in samples:
@@ -146,6 +147,12 @@ def test_fixed_workloads_have_their_own_table(report, prometheus):
     assert "| 200m -> 600m | 50.0% -> 0.0% | 120ms -> none | 200m -> 250m | 2 -> 1 |" in markdown
     [row] = (each for each in csv.DictReader(io.StringIO(values)) if each["workload"] == "rolled")
     assert (row["fixed"], row["before_replicas"], row["after_limit_cores"]) == ("True", "2", "0.6")
+
+
+def test_a_fix_under_a_looser_threshold_has_no_delay_left(report, prometheus):
+    table = report(prometheus.url, "--since=45m", "--threshold=0.25", output="markdown").out
+
+    assert "| 200m -> 300m | 50.0% -> 20.0% | 120ms -> none |" in table
 
 
 def test_one_daemon_that_was_down_for_long_is_no_all_clear(report, prometheus):

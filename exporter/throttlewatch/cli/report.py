@@ -75,7 +75,7 @@ def report(
                 )
 
     found = asyncio.run(run())
-    remarks, gaps = remarks_on(found, threshold), gap_notes(found)
+    remarks, gaps = remarks_on(found), gap_notes(found)
     if output == "markdown":
         print_markdown(found, remarks + gaps)
         return

@@ -63,6 +63,7 @@ class Report(NamedTuple):
     comparison: Comparison | None  # from cAdvisor only
     clusters_without_daemon: list[str]
     warnings: list[str]  # why Prometheus's answers may be partial
+    threshold: float
 
     @property
     def not_checked(self) -> list[str]:
@@ -118,7 +119,7 @@ async def gather_report(
         data_end = max((span.end for span in data.overall.spans), default=now)
         comparison = await counters.comparison(data_end)
         if not (tallies := counters.tallies):
-            return Report([], data, changes, comparison, left_out, prometheus.warnings)
+            return Report([], data, changes, comparison, left_out, prometheus.warnings, threshold)
         present = await counters.present(now)
     else:
         suspects = Suspects(prometheus, scope, now)
@@ -127,7 +128,7 @@ async def gather_report(
         await for_each(slices, throttling.add, advance)
         left_out = await _clusters_without_daemon(prometheus, scope, data, now)
         if not (tallies := throttling.tallies):
-            return Report([], data, changes, comparison, left_out, prometheus.warnings)
+            return Report([], data, changes, comparison, left_out, prometheus.warnings, threshold)
         present = await read_present(prometheus, scope.within(k.namespace for k in tallies), now)
         ended = [key for key in tallies if key not in present.ratios]
         await for_each(slices, partial(throttling.add_last_settings, ended))
@@ -182,7 +183,7 @@ async def gather_report(
     rows = sorted((row(key, tally) for key, tally in tallies.items()), key=_worst_first)
     if by_delay:
         rows.sort(key=lambda row: row.delay_seconds or 0, reverse=True)
-    return Report(rows, data, changes, comparison, left_out, prometheus.warnings)
+    return Report(rows, data, changes, comparison, left_out, prometheus.warnings, threshold)
 
 
 async def _either_source(look: Callable[[Source], Awaitable[Survey]]) -> Survey:

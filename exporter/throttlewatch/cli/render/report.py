@@ -8,7 +8,6 @@ import click
 from throttlewatch.cli.render.coverage import coverage_notes, rounded, timestamp
 from throttlewatch.cli.render.markdown import escaped, markdown_table
 from throttlewatch.cli.render.terminal import Column, console, cores, table
-from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.report.cadvisor import Comparison
@@ -74,8 +73,8 @@ def print_markdown(found: Report, notes: Sequence[str]) -> None:
     click.echo("\n\n".join([*blocks, *map(escaped, (*_footnotes(found), *notes, *warnings))]))
 
 
-def remarks_on(found: Report, threshold: float) -> list[str]:
-    remarks = _comparison_notes(found.comparison, threshold) if found.comparison else []
+def remarks_on(found: Report) -> list[str]:
+    remarks = _comparison_notes(found.comparison, found.threshold) if found.comparison else []
     for key, change in sorted(found.changes.items()):
         if why := _WHY_NOT_FIXED.get(change.outcome):
             changed = f"The limit of {key.path} changed at {timestamp(change.changed_at)}"
@@ -120,7 +119,7 @@ def _tables(found: Report) -> Iterator[tuple[Sequence[Column], list[list[str]]]]
         else:
             yield _COLUMNS, list(map(_cells, rows))
     if fixed := [row.key for row in found.rows if row.fixed]:
-        yield _FIXED_COLUMNS, [_fixed_cells(key, found.changes[key]) for key in fixed]
+        yield _FIXED_COLUMNS, [_fixed_cells(k, found.changes[k], found.threshold) for k in fixed]
 
 
 def _cells(row: Row) -> list[str]:
@@ -162,7 +161,7 @@ def _delay_cell(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds * 1000:.0f}ms"
 
 
-def _fixed_cells(key: WorkloadKey, change: Verdict) -> list[str]:
+def _fixed_cells(key: WorkloadKey, change: Verdict, threshold: float) -> list[str]:
     def both(cell: Callable[[Figures], str]) -> str:
         before, after = cell(change.before), cell(change.after)
         return before if before == after else f"{before} -> {after}"
@@ -170,7 +169,7 @@ def _fixed_cells(key: WorkloadKey, change: Verdict) -> list[str]:
     def delay(side: Figures) -> str:
         if side.delay_seconds:
             return _delay_cell(side.delay_seconds)
-        return "unknown" if side.ratio > Policy().threshold else "none"
+        return "unknown" if side.ratio > threshold else "none"
 
     return [
         key.path,
