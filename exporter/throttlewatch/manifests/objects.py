@@ -20,14 +20,12 @@ from throttlewatch.manifests.parts import (
     Metadata,
     OwnerReference,
     Part,
-    PodSpec,
-    Port,
     Quantities,
     Selection,
     Status,
-    Taint,
     amounts,
 )
+from throttlewatch.manifests.podspec import PodSpec, Port, Taint
 from throttlewatch.manifests.scaling import (
     AutoscalerSpec,
     ScaledObjectSpec,

@@ -91,13 +91,6 @@ def recommend(
     return Recommendation(workload, evidence, change, reasons, bool(blocking), said, not_checked)
 
 
-def _lowers_request(change: Change, name: str) -> bool:
-    if name not in change.names:
-        return False
-    old, new = (each.defaulted().requests.millicores or 0 for each in change.of(name))
-    return new < old
-
-
 def _blocking(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
     return [each for each in obstacles if each.blocks]
 
@@ -132,7 +125,7 @@ def _not_checked(
         yield PEAKS
     if any(needs[name].is_doubtful for name in change.names if name in needs):
         yield CONFIDENCE
-    if any(_lowers_request(change, n) and not evidence[n].peaks.start for n in evidence if n):
+    if any(change.lowers_request(n) and not evidence[n].peaks.start for n in evidence if n):
         yield START
     if any(map(change.removes_limit, change.names)):
         if workload.spec is None:

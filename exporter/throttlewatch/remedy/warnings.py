@@ -88,9 +88,9 @@ def _of_container(
 def _of_a_lower_request(
     workload: Workload, name: str, change: Change, peaks: Peaks
 ) -> Iterator[str]:
-    old, new = (each.defaulted().requests.cores for each in change.of(name))
-    if not (peaks.start and old and new and new < old):
+    if not (peaks.start and change.lowers_request(name)):
         return
+    old, new = (each.defaulted().requests.cores or 0 for each in change.of(name))
     before, after = (floors.start_seconds_at(workload, name, peaks, each) for each in (old, new))
     if after > before + _SLOW_START_SECONDS:
         about = "about" if peaks.start.observed else "up to"

@@ -12,7 +12,7 @@ from throttlewatch.resources.change import Change
 from throttlewatch.resources.qos import BURSTABLE, GUARANTEED
 
 if TYPE_CHECKING:  # the daemon never has a manifest, and need not load their models
-    from throttlewatch.manifests import parts
+    from throttlewatch.manifests import podspec
     from throttlewatch.rollout.workload import WorkloadSpec
 
 _NOT_SCALABLE = ("", "Pod", "StaticPod", "DaemonSet", "Job", "CronJob")
@@ -41,7 +41,7 @@ class Workload(NamedTuple):
     def annotations(self) -> dict[str, str]:
         return self.spec.annotations if self.spec else {}
 
-    def container(self, name: str | None) -> "parts.Container | None":
+    def container(self, name: str | None) -> "podspec.Container | None":
         declared = (
             (*self.spec.spec.init_containers, *self.spec.spec.containers) if self.spec else ()
         )

@@ -56,6 +56,12 @@ class Change:
         old, new = self.limits_of(name)
         return bool(old) and not new
 
+    def lowers_request(self, name: str) -> bool:
+        if name not in self.names:
+            return False
+        old, new = (each.defaulted().requests.millicores for each in self.of(name))
+        return bool(old and new and new < old)
+
     @property
     def qos(self) -> tuple[str, str]:
         return qos_class(self.before), qos_class(self.after)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from throttlewatch.manifests.objects import PersistentVolumeClaim, Pod
-from throttlewatch.manifests.parts import Spread
+from throttlewatch.manifests.podspec import Spread
 from throttlewatch.rollout.capacity import CAPACITY_RESOURCES
 from throttlewatch.rollout.footprint import Footprint, addresses_clash, host_ports, units
 from throttlewatch.rollout.inventory import Inventory

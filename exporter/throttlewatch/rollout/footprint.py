@@ -10,7 +10,8 @@ from functools import cached_property
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.kube.model.quantities import RESOURCES, format_amount
 from throttlewatch.manifests import objects
-from throttlewatch.manifests.parts import PodSpec, amounts
+from throttlewatch.manifests.parts import amounts
+from throttlewatch.manifests.podspec import PodSpec
 from throttlewatch.resources.totals import effective, peak
 
 _IN_BYTES = ("memory", "storage", "hugepages")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.manifests import objects
-from throttlewatch.manifests.parts import HOSTNAME
+from throttlewatch.manifests.podspec import HOSTNAME
 from throttlewatch.rollout.admission import AnyEffect
 from throttlewatch.rollout.bounds import bounds_of
 from throttlewatch.rollout.filters import Filters, exclusive_claims

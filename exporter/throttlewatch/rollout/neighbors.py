@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from throttlewatch.kube.model.selectors import Requirement, Selector
 from throttlewatch.manifests.objects import Node, Pod
-from throttlewatch.manifests.parts import PodTerm, Selection
+from throttlewatch.manifests.parts import Selection
+from throttlewatch.manifests.podspec import PodTerm
 from throttlewatch.rollout.capacity import CAPACITY_RESOURCES
 from throttlewatch.rollout.footprint import Footprint, host_ports
 from throttlewatch.rollout.inventory import Inventory

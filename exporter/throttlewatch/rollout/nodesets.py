@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from throttlewatch.kube.model.selectors import Requirement, equal_to
 from throttlewatch.manifests.objects import Node
-from throttlewatch.manifests.parts import PodSpec, Selection, Taint
+from throttlewatch.manifests.parts import Selection
+from throttlewatch.manifests.podspec import PodSpec, Taint
 
 # A bit for each node, in the inventory's order. Equal sets share answers, however they are written.
 NodeSet = int

@@ -9,7 +9,8 @@ from dataclasses import replace
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.kube.model.quantities import RESOURCES
 from throttlewatch.manifests.objects import LimitRange, LimitRangeSpec
-from throttlewatch.manifests.parts import Container, PodSpec, Quantities, ResourceRequirements
+from throttlewatch.manifests.parts import Quantities
+from throttlewatch.manifests.podspec import Container, PodSpec, ResourceRequirements
 from throttlewatch.rollout.admission import Admission, AnyEffect, LimitDiffers
 
 _BOUNDS = ("default", "default_request", "max", "min", "max_limit_request_ratio")

@@ -8,7 +8,7 @@ from itertools import compress
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.manifests.objects import Pod
-from throttlewatch.manifests.parts import Spread
+from throttlewatch.manifests.podspec import Spread
 from throttlewatch.rollout.capacity import NO_BOUND, Capacity, FreeCapacity, allocatable
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.nodesets import NodeIndex, NodeSet

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.manifests.parts import HOSTNAME
+from throttlewatch.manifests.podspec import HOSTNAME
 from throttlewatch.rollout.effects import resource_name, sentence_and_fix
 from throttlewatch.rollout.effects import sentence as sentence
 from throttlewatch.rollout.filters import Obstacle

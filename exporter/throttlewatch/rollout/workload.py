@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from throttlewatch.kube.model.owners import Owner, WorkloadKey
-from throttlewatch.manifests import objects, parts
+from throttlewatch.manifests import objects, podspec
 from throttlewatch.manifests.parts import scaled
 from throttlewatch.manifests.strategies import Strategy, UpdateStrategy
 from throttlewatch.patch.change import Path, Value
@@ -61,7 +61,7 @@ class WorkloadSpec:
         return WorkloadKey("", self.namespace, self.kind, self.name)
 
     @property
-    def spec(self) -> parts.PodSpec:
+    def spec(self) -> podspec.PodSpec:
         return self.template.spec
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.audit.checks.spread import counts_by_domain, path_of
-from throttlewatch.manifests.parts import Spread
+from throttlewatch.manifests.podspec import Spread
 from throttlewatch.rollout.pdbs import Coverage, Margin
 from throttlewatch.rollout.subject import Problem, Severity, Subject
 from throttlewatch.rollout.workload import Values, WorkloadSpec

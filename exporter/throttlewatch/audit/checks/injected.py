@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from throttlewatch.manifests.parts import Container
+from throttlewatch.manifests.podspec import Container
 from throttlewatch.rollout.workload import WorkloadSpec
 
 _PLACEHOLDER_IMAGE = "auto"  # Istio's webhook writes the whole container

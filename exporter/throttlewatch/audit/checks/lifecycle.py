@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from throttlewatch.audit.checks.injected import gets, has_gates
 from throttlewatch.audit.checks.served import ServedPort, served_ports
 from throttlewatch.audit.shell import parse_script
-from throttlewatch.manifests.parts import Container, Hook
+from throttlewatch.manifests.podspec import Container, Hook
 from throttlewatch.patch.change import Named, Path
 from throttlewatch.rollout.subject import Problem, Subject
 from throttlewatch.rollout.workload import Values, WorkloadSpec

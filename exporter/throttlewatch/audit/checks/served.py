@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from throttlewatch.manifests.objects import Service
-from throttlewatch.manifests.parts import Container
+from throttlewatch.manifests.podspec import Container
 from throttlewatch.rollout.subject import Subject
 
 Use = Literal["requests", "sessions", "scrapes"]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from throttlewatch.manifests.parts import Spread
+from throttlewatch.manifests.podspec import Spread
 from throttlewatch.patch.change import Path
 from throttlewatch.rollout.neighbors import narrowed
 from throttlewatch.rollout.placement import Domains

@@ -222,7 +222,7 @@ def _controller(metadata: Json) -> Owner | None:
 
 
 def _probe_seconds(probe: Json) -> float:
-    """With Kubernetes' defaults."""
+    """The most, with Kubernetes' defaults: the first try can come a period late."""
     failures = int(probe.get("failureThreshold") or 3) * int(probe.get("periodSeconds") or 10)
     return float(int(probe.get("initialDelaySeconds") or 0) + failures)
 
