@@ -22,7 +22,7 @@ from throttlewatch.report.timeline import read_timelines
 from throttlewatch.runtime.credentials import Credentials
 
 LATER = -15  # minutes ago: it outlasts the tests
-FIXED = {"rolled", "resized", "unlimited", "slow-start", "backup"}
+FIXED = {"rolled", "resized", "unlimited", "slow-start", "backup", "warms-up"}
 
 
 def changes():
@@ -83,6 +83,8 @@ def changes():
         pod("backup", start, slow if start > 20 else fast, **cron)
         pod("empty", start, slow if start > 20 else (*fast[:4], 0.01), **cron)
         pod("same", start, slow, **cron)
+    pod("warms-up", "old", (44, 22, 0.2, 0.5, 0.15), **cron)
+    pod("warms-up", "new", (20, 19, 0.6, 0.6, 0.5), (19, 1, 0.6, 0, 0.16), **cron)
     pod("calm", "0", (50, LATER, 0.2, 0, 0.1), namespace="calm")
     for node, down in ("n1", ()), ("n2", range(30, 42)), ("upgraded", range(5, 7)):
         target = {"job": "monitoring/cpu", "node": node, "instance": node}

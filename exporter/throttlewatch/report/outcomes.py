@@ -187,14 +187,16 @@ def _since_settling(readings: Readings, batch: bool, policy: Policy) -> tuple[fl
     """One pod's highest significant ratio and delay under its new values, without its start-up.
 
     The daemon's ratio remembers a whole window, so until that has passed the counters decide.
+    A run's start-up counts as its share of the whole run, which only the counters can tell.
     """
-    start, last = min(readings) if batch else _settled_at(readings, policy), max(readings)
+    whole = batch and not any(each.periods for each in readings.values())
+    start, last = min(readings) if whole else _settled_at(readings, policy), max(readings)
     counted = list(_counted_ratios({s: r for s, r in readings.items() if s >= start}, policy))
     # The ratio of a step is the highest since the step before.
     steps = [b for a, b in pairwise(readings) if a >= start + policy.window]
-    if batch:
+    if whole:
         steps = list(readings)
-    elif not counted:
+    elif not (counted or batch):
         steps.append(
             max((step for step in readings if readings[step].significant_ratio), default=last)
         )
