@@ -119,7 +119,7 @@ def _limits_for_any_node(node: str, costs: dict[str, Cost]) -> dict[str, bool]:
     request = chart_memory_mib("requests")
     return {
         # Nobody should pay more for these figures than for a general agent that reads the same
-        # cgroups. Measured side by side, this limit holds on any hardware.
+        # cgroups.
         f"{node}: less CPU than Netdata": all(
             cost.millicores < costs["Netdata"].millicores for cost in ours
         ),
