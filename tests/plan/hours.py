@@ -23,6 +23,10 @@ def hard_hours():
 
     replica("stepped-a", hours(6, 3), always(None), 0.1, **here("needs"))
     replica("stepped-b", hours(3, 0), always(0.2), 0.25, **here("needs"))
+    starting = here("needs", kind="CronJob", cause="startup")
+    replica("run-a", hours(4, 2), always(None), 0.1, **starting)
+    replica("run-b", hours(2, 1.9), always(None), 0.3, **starting)
+    replica("run-b", hours(1.9, 0), always(0.2), 0.3, **starting)
     replica("odd-a", throughout, short, 0.2, **here("needs"))
     replica("rolled-a", hours(6, 0.99), always(0.6), 0.2, **here("needs"))
     replica("rolled-b", hours(1, 0), always(0.6), 0.2, **here("needs"))

@@ -185,6 +185,10 @@ class _Container:
         lasts = blind_for > min(self._odd, sum(map(bool, known))) and (
             any(bounds) or not ends or blind_for > 2 * sum(map(bool, known))
         )
+        # The time under an earlier limit must not make a short spike under this one count.
+        was_raised = any(0 < limit < present for limit in at)
+        if was_raised and blind_for <= self._odd and not all(blind[-_ONGOING_STEPS:]):
+            lasts = False
         step = max(blind) if lasts else 0
         usage = self._own.peaks.get("usage")
         return Need(
