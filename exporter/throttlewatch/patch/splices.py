@@ -13,6 +13,7 @@ _PROPERTIES = re.compile(r"(?:[&!][^\s,\]}]*\s*)*")
 _PLAIN = re.compile(r"[\w/]([\w./-]*)", re.ASCII)
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
 _NO_MORE_VALUES = re.compile(r"[ \t]*(,?)[ \t]*(#.*)?")
+_FIRST_LINE = re.compile(r"[\r\n]( *)\S")
 _COMMA = re.compile(r"(?:\s|#[^\r\n]*+)*+,")
 
 
@@ -56,7 +57,19 @@ class Splicer:
             key = holder.children[holder.children.index(old) - 1]
             step = self._step if isinstance(value, dict) else self._list_step
             lines = self._block(value, self._column(key.start) + step)
-            return [Splice(len(self._text[:start].rstrip(" \t")), end), self._after(end, lines)]
+            line = self._line_start(start)
+            start = line + len(self._text[line:start].rstrip(" \t"))
+            return [Splice(start, end), self._after(end, lines)]
+        if _has_lines(value) and _is_block_mapping(holder):
+            key = holder.children[holder.children.index(old) - 1]
+            header, *lines = _literal(value)
+            if old.style == "|" and (first := _FIRST_LINE.search(self._text, start, end)):
+                start, header, indent = self._line_end(start), "", first[1]
+            else:
+                indent = " " * (self._column(key.start) + self._step)
+            ending = self._line_break(start)
+            text = header + "".join(ending + (each and indent + each) for each in lines)
+            return [Splice(start, end, text)]
         if isinstance(value, str) and old.style in ("'", '"'):
             text = _quoted(value, old.style)
         else:
@@ -66,7 +79,7 @@ class Splicer:
         return [Splice(start, end, text)]
 
     def add(self, trail: Sequence[Node], more: dict[str, Any] | list[Any]) -> list[Splice]:
-        """`more` has one entry or item, which goes after the others."""
+        """The entry or the items of `more` go after the others."""
         holder = trail[-1]
         if not holder.children:
             in_block = len(trail) > 1 and _is_block_mapping(trail[-2])
@@ -166,6 +179,10 @@ class Splicer:
                     yield f"{_scalar(key)}:"
                     step = self._step if isinstance(inner, dict) else self._list_step
                     yield from self._block(inner, step, quote)
+                elif _has_lines(inner):
+                    header, *lines = _literal(inner)
+                    yield f"{_scalar(key)}: {header}"
+                    yield from (" " * self._step + each for each in lines)
                 else:
                     yield f"{_scalar(key)}: {self._block(inner, 0, quote)[0]}"
 
@@ -238,6 +255,17 @@ class Splicer:
 
 def _has_members(value: Any) -> bool:
     return isinstance(value, dict | list) and bool(value)
+
+
+def _has_lines(value: Any) -> bool:
+    """Whether it is a text that a literal block can hold, such as an inline patch."""
+    if not isinstance(value, str) or value[:1].isspace() or value.endswith("\n\n"):
+        return False
+    return "\n" in value and value.replace("\n", "").isprintable()
+
+
+def _literal(text: str) -> list[str]:
+    return ["|" if text.endswith("\n") else "|-", *text.removesuffix("\n").split("\n")]
 
 
 def _is_block_mapping(node: Node) -> bool:

@@ -2,8 +2,11 @@
 
 import contextlib
 import copy
+import itertools
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from throttlewatch.manifests.yamltext import split
@@ -14,8 +17,18 @@ from throttlewatch.patch.splices import Splice, Splicer
 from throttlewatch.text import encoding_of
 
 ENCRYPTED = "SOPS has encrypted it, and an edit would break its checksum; change it with sops"
+GENERATED = "it says that a tool generates it, so an edit would be lost; change it in that tool"
+_GENERATED = re.compile(
+    r"(do not|don't) (edit|modify)|@generated|auto-?generated"
+    r"|(#|\bcode|\bfile|\bmanifests?)( is| was| are| were| has been)?( automatically)? generated"
+    r" (by|with|from|file|using)\b",
+    re.IGNORECASE,
+)
+_HEAD = re.compile(r"(?:[\s\ufeff]|---|#[^\r\n]*+)*+")
 _BOM = "\ufeff"
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
+_Steps = tuple[str | int, ...]
 
 
 def is_encrypted(document: Any) -> bool:
@@ -35,11 +48,22 @@ class YamlFile:
         found = re.search(r"\r\n?|\n", text)
         self.newline = found[0] if found else "\n"
         self._parts = [_Part(part, self.newline, line) for part, line in split(text)]
+        self.refusal: str | None = None  # why it must not be edited at all
+        if any(map(is_encrypted, self.documents)):
+            self.refusal = ENCRYPTED
+        elif (head := _HEAD.match(text)) and _GENERATED.search(head[0]):
+            self.refusal = GENERATED
 
     @property
     def documents(self) -> list[Any]:
         """An empty one is None, and an empty file has one. They must not be modified."""
         return [part.value for part in self._parts]
+
+    def append(self, index: int, path: Path, items: list[Any]) -> None:
+        """To a list that need not exist yet. It is parsed once, however many they are."""
+        if self.refusal:
+            raise EditError(self.refusal)
+        self._parts[index] = self._parts[index].with_items(path, items)
 
     def set(self, index: int, path: Path, value: Any) -> None:
         """None removes the key and the mappings that this empties. NULL writes a null."""
@@ -47,8 +71,8 @@ class YamlFile:
 
     def set_all(self, index: int, values: Mapping[Path, Any]) -> None:
         """All or none. An anchor's value changes if each place that uses it is to change alike."""
-        if any(map(is_encrypted, self.documents)):
-            raise EditError(ENCRYPTED)
+        if self.refusal:
+            raise EditError(self.refusal)
         self._parts[index] = self._parts[index].with_values(values)
 
     def copy(self) -> "YamlFile":
@@ -75,13 +99,10 @@ class _Part:
     def with_values(self, values: Mapping[Path, Any]) -> "_Part":
         wanted = {indexed(self.value, path): self._typed(path, new) for path, new in values.items()}
         expected = changed(self.value, dict(wanted.items()))
-        part = self
-        # Removals come last, and those through an alias before those of its anchor.
-        with contextlib.suppress(EditError):
-            for path in sorted(wanted, key=lambda p: (wanted[p] is None, -self._aliases(p))):
-                part = part._with_value(path, wanted[path])
-            if _comparable(part.value) == _comparable(expected):
-                return part
+        for edit in self._with_all, self._with_overrides:
+            with contextlib.suppress(EditError):
+                if _comparable((part := edit(wanted)).value) == _comparable(expected):
+                    return part
         for named in values:
             if anchor := next(self._shared_anchors(indexed(self.value, named)), None):
                 shared = "with a place that is not to change in the same way"
@@ -89,37 +110,83 @@ class _Part:
         first = dotted(next(iter(values)))
         raise EditError(f"the text around {first} cannot be edited without changing other values")
 
+    def with_items(self, path: Path, items: list[Any]) -> "_Part":
+        present = at(self.value, path)
+        if not (present and isinstance(present, list)):
+            return self.with_values({path: items})
+        trail = [each.target or each for each in self._trail(indexed(self.value, path))]
+        part = self._spliced(self._splicer.add(trail, items))
+        if _comparable(part.value) != _comparable(changed(self.value, {path: present + items})):
+            raise EditError(f"{dotted(path)} cannot be extended without changing other values")
+        return part
+
+    def _with_all(self, wanted: Mapping[_Steps, Any]) -> "_Part":
+        """Each round takes one value of each list item, so a long list is parsed a few times."""
+        # Removals come last, and those through an alias before those of its anchor.
+        order = sorted(wanted, key=lambda p: (wanted[p] is None, -self._aliases(p)))
+        has_aliases = any(each.kind == "alias" for each in self._holders)
+        rounds: dict[int, list[_Steps]] = defaultdict(list)
+        taken: Counter[_Steps] = Counter()
+        for path in order:
+            item = () if has_aliases else _existing_item(self.value, path)
+            rounds[taken[item]].append(path)
+            taken[item] += 1
+        part = self
+        for paths in rounds.values():
+            if splices := [each for path in paths for each in part._splices(path, wanted[path])]:
+                part = part._spliced(splices)
+        return part
+
+    def _with_overrides(self, wanted: Mapping[_Steps, Any]) -> "_Part":
+        """A merge is shallow, so the key that comes through it is written out whole."""
+        expected, part = changed(self.value, dict(wanted.items())), self
+        for path in wanted:
+            trail = part._trail(path)
+            for depth, (holder, node) in enumerate(itertools.pairwise(trail)):
+                if holder.target:
+                    break
+                if part._holders[node] is not holder:
+                    whole = {str(path[depth]): at(expected, path[: depth + 1])}
+                    part = part._spliced(part._splicer.add(trail[: depth + 1], whole))
+                    break
+        return part._with_all(wanted)
+
     def _typed(self, path: Path, new: Any) -> Any:
         """Where a quantity is a bare number, it stays one."""
         old = at(self.value, path)
         is_whole = isinstance(new, str) and re.fullmatch("0|[1-9][0-9]*", new)
         return int(new) if is_whole and type(old) in (int, float) else new
 
-    def _with_value(self, path: tuple[str | int, ...], value: Any) -> "_Part":
+    def _splices(self, path: _Steps, value: Any) -> list[Splice]:
         if value is None:
-            path = removed_with(self.value, path)
-            if not path:
-                return self
-        elif _comparable(at(self.value, path)) == _comparable(value):
-            return self
-        splicer = Splicer(self._unmarked, self.root, self._newline)
-        trail = [each.target or each for each in self._trail(path)]
-        if value is None:
+            if not (path := removed_with(self.value, path)):
+                return []
             entry = self._trail(path)[-1]
-            return self._spliced(splicer.remove(self._holder(entry), entry))
+            return self._splicer.remove(self._holders[entry], entry)
+        if _comparable(at(self.value, path)) == _comparable(value):
+            return []
+        trail = [each.target or each for each in self._trail(path)]
         rest = path[max(len(trail) - 1, 0) :]
         value = None if value is NULL else value
         for step in reversed(rest):
             value = {step: value} if isinstance(step, str) else [value]
         if self.value is None:
-            return self._spliced(splicer.begin(self.root, value))
+            return self._splicer.begin(self.root, value)
         if len(trail) > 1:  # an anchor's value is written in the style of its own place
-            trail[-2] = self._holder(trail[-1])
+            trail[-2] = self._holders[trail[-1]]
         if rest and trail[-1].kind != "scalar":
-            return self._spliced(splicer.add(trail, value))
-        return self._spliced(splicer.replace(trail, value))
+            return self._splicer.add(trail, value)
+        return self._splicer.replace(trail, value)
 
-    def _trail(self, path: tuple[str | int, ...]) -> list[Node]:
+    @cached_property
+    def _splicer(self) -> Splicer:
+        return Splicer(self._unmarked, self.root, self._newline)
+
+    @cached_property
+    def _holders(self) -> dict[Node, Node]:
+        return {child: each for each in self._nodes() for child in each.children}
+
+    def _trail(self, path: _Steps) -> list[Node]:
         """From the root, as far as the path exists."""
         trail = [self.root] if self.root else []
         for step in path if trail else ():
@@ -131,13 +198,10 @@ class _Part:
     def _nodes(self) -> Iterator[Node]:
         return self.root.walk() if self.root else iter(())
 
-    def _holder(self, node: Node) -> Node:
-        return next(each for each in self._nodes() if node in each.children)
-
-    def _aliases(self, path: tuple[str | int, ...]) -> int:
+    def _aliases(self, path: _Steps) -> int:
         return sum(each.kind == "alias" for each in self._trail(path))
 
-    def _shared_anchors(self, path: tuple[str | int, ...]) -> Iterator[str | None]:
+    def _shared_anchors(self, path: _Steps) -> Iterator[str | None]:
         for last in self._trail(path)[-1:]:
             place = last.target or last
             for alias in self._nodes():
@@ -152,10 +216,18 @@ class _Part:
                 position += mark <= position
             return position
 
-        text = self.text
-        for start, end, new in sorted(splices, key=lambda each: each.start)[::-1]:
-            text = text[: written(start)] + new + text[written(end) :]
-        return _Part(text, self._newline, self._line)
+        pieces, position = [], 0
+        for start, end, new in sorted(splices, key=lambda each: each.start):
+            pieces += self.text[position : written(start)], new
+            position = written(end)
+        return _Part("".join(pieces) + self.text[position:], self._newline, self._line)
+
+
+def _existing_item(root: Any, path: _Steps) -> _Steps:
+    """The outermost list item that holds the value, or ()."""
+    ends = (end for end, step in enumerate(path[:-1], 1) if isinstance(step, int))
+    item = path[: next(ends, 0)]
+    return item if at(root, item) else ()
 
 
 def _comparable(value: Any) -> Any:
