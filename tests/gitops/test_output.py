@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.programs import need
 from throttlewatch.errors import UserError
-from throttlewatch.gitops.output import unified_diff, write
+from throttlewatch.gitops.diff import unified_diff
+from throttlewatch.gitops.output import write
 from throttlewatch.patch.change import Edits, FileEdit
 
 pytestmark = pytest.mark.usefixtures("here")

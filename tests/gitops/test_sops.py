@@ -8,7 +8,7 @@ import yaml
 
 from tests.gitops.folders import autoscaler, change, cpu, repository, save, workload
 from tests.support import charts
-from throttlewatch.gitops.output import unified_diff
+from throttlewatch.gitops.diff import unified_diff
 
 SECRET = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]"
 SOPS = {"sops": {"mac": SECRET, "encrypted_regex": "^token$", "version": "3.9.4"}}

@@ -14,8 +14,9 @@ from throttlewatch.cli.render.terminal import console, print_json, query_progres
 from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
+from throttlewatch.gitops.diff import unified_diff
 from throttlewatch.gitops.helm import HelmOptions
-from throttlewatch.gitops.output import unified_diff, write
+from throttlewatch.gitops.output import recover, write
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.gitops.transformers import kustomize_patches
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
@@ -111,6 +112,8 @@ def plan(
     if writes and "-" in files:
         raise click.UsageError("--write cannot change standard input.")
     configure_logs("warning")
+    for line in recover(files):
+        note(line)
     options, config = Options(limits, downsize, max_delay), Kubeconfig(kubeconfig, context)
     sources = _Sources(prometheus, config, namespace, bool(files), since, threshold, options)
     history = asyncio.run(sources.history())
@@ -133,7 +136,7 @@ def plan(
     result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
     if writes and result.edits:
         repository.require_no_new_files()
-        write(result.edits)
+        write(result.edits, files)
     if output == "json":
         basis = {"since_seconds": since, "coverage": coverage_json(history.data)}
         print_json(result.document() | basis)
