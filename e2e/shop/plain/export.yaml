@@ -14,7 +14,8 @@ spec:
           containers:
             - name: app
               image: localhost/work:1
-              args: [end, "130", burst, "20", "590"]
+              # Often enough that the runtime's start, which emulation slows, is little of a run.
+              args: [end, "130", burst, "20", "290"]
               resources:
                 requests: {cpu: 40m}
                 limits: {cpu: 100m}
