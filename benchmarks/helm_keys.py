@@ -16,10 +16,10 @@ from typing import Any
 
 import yaml
 
-from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.helm import HelmOptions, Release, releases
+from throttlewatch.gitops.helm.finder import HelmOptions
+from throttlewatch.gitops.reading import Reading
+from throttlewatch.gitops.repository import Repository
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.patch.change import Named, ObjectChange, Patch
 
@@ -67,14 +67,12 @@ def _trial(chart: Path, values: Path) -> tuple[str, str]:
             (kind, name, *_CONTAINERS, 0, "resources", side, "cpu"): v for side, v in cpu.items()
         }
     known = [WorkloadKey("", "shop", *each) for each in workloads]
-    (release,) = releases(
-        {}, HelmOptions(str(chart), [str(values)]), BuildOptions(), known, Files()
+    if not changes:
+        return "left alone", "it renders no workload"
+    asked = HelmOptions(str(chart), [str(values)])
+    edits, left_alone, _ = Repository(Reading([str(values)], BuildOptions(), known, asked)).edit(
+        changes
     )
-    if not isinstance(release, Release) or not changes:
-        return "left alone", str(release) if changes else "it renders no workload"
-    draft = Draft(Files())
-    left_alone = release.edit(changes, draft)
-    edits = draft.edits()
     for each in left_alone:
         del planned[each.change.objects[0].kind, each.change.objects[0].name]
     written = values.with_name("after.yaml")

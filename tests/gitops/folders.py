@@ -9,6 +9,7 @@ import yaml
 from tests.support import manifests as make
 from tests.support.programs import need
 from throttlewatch.gitops.output import write
+from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.source import BuildOptions
@@ -71,7 +72,7 @@ def save(files):
 
 def repository(*changes, paths=(".",), also=(), **options):
     known = [WorkloadKey("", c.objects[0].namespace, *c.objects[0][::2]) for c in changes]
-    return Repository(paths, BuildOptions(**options), [*known, *also])
+    return Repository(Reading(paths, BuildOptions(**options), [*known, *also]))
 
 
 def apply(*changes, **more):

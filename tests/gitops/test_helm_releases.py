@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.gitops import folders
 from tests.support.charts import SIZED, apply, chart, cpu, deployment, found, work_in, write
 from throttlewatch.errors import UserError
-from throttlewatch.gitops.draft import Draft
-from throttlewatch.manifests.files import Files
 
 MINE = "resources:\n  limits:\n    cpu: 300m  # ours\n"
 FULLNAME = '{{ contains "web" .Release.Name | ternary .Release.Name (print .Release.Name "-web") }}'
@@ -204,7 +203,7 @@ def test_a_helmrelease_that_cannot_be_rendered_as_flux_would_is_refused(flux, ca
     assert cause in str(error)
 
 
-def test_an_overlays_patch_of_a_helmrelease_is_edited_and_its_base_is_not():
+def test_an_overlay_patches_a_helmrelease_and_its_base_stays():
     chart()
     patch = FLUX.replace("  chart: {spec: {chart: web, version: 1.0.0}}\n", "")
     write(
@@ -219,7 +218,8 @@ def test_an_overlays_patch_of_a_helmrelease_is_edited_and_its_base_is_not():
 
     patched, unpatched = found()
 
-    assert "is in the base" in apply(unpatched, cpu(limits="400m"))[0]
+    assert apply(unpatched, cpu(limits="500m")) == []
+    assert "cpu: 500m" in text("test/throttlewatch-helmrelease-shop.yaml")
     assert "must be null" in apply(patched, cpu(limits=None))[0]
     assert apply(patched, cpu(limits="400m")) == []
     assert text("prod/size.yaml") == patch.replace("300m", "400m")
@@ -243,42 +243,49 @@ def test_two_applications_in_one_file_are_edited_one_after_the_other():
     chart("charts/web")
     one = ARGO + "      valuesObject: {replicas: 2}\n"
     write({"apps.yaml": one + "---\n" + one.replace("shop", "blog")})
-    shop, blog = found()
+    changes = cpu(limits="400m"), cpu("blog-web", limits="500m")
 
-    draft = Draft(Files())
-    assert shop.edit([cpu(limits="400m")], draft) == []
-    assert blog.edit([cpu("blog-web", limits="500m")], draft) == []
+    assert folders.apply(*changes) == (["apps.yaml"], [])
 
-    (edit,) = draft.edits()
     assert [
-        each["spec"]["source"]["helm"]["valuesObject"] for each in yaml.safe_load_all(edit.after)
+        each["spec"]["source"]["helm"]["valuesObject"]
+        for each in yaml.safe_load_all(text("apps.yaml"))
     ] == [{"replicas": 2, "resources": {"limits": {"cpu": limit}}} for limit in ("400m", "500m")]
 
 
 @pytest.mark.parametrize(
-    ("helm", "cause"),
+    "helm",
     [
-        ("values: 'replicas: 2'", "use helm.valuesObject"),
-        ("parameters: [{name: resources.limits.cpu, value: 250m}]", "no key"),
+        "values: |\n        # ours\n        resources: {limits: {cpu: 250m}}",
+        "parameters: [{name: resources.limits.cpu, value: 250m}]",
+        "values: 'resources: {limits: {cpu: 9}}'\n      valuesObject: {resources: {limits: {cpu: 250m}}}",
     ],
+    ids=["text", "parameter", "object over text"],
 )
-def test_values_that_an_application_keeps_elsewhere_are_left_alone(helm, cause):
+def test_a_value_is_changed_where_an_application_sets_it(helm):
     chart("charts/web")
-    write({"app.yaml": f"{ARGO}      {helm}\n"})
+    write({"app.yaml": (before := f"{ARGO}      {helm}\n")})
 
     (release,) = found()
 
-    assert cause in apply(release, cpu(limits="400m"))[0]
+    assert apply(release, cpu(limits="400m")) == []
+    assert text("app.yaml") == before.replace("250m", "400m")
+    assert text("charts/web/values.yaml") == SIZED
 
 
-def test_a_values_file_of_two_releases_is_left_alone():
+def test_a_values_file_of_two_releases_is_overridden_for_one():
     chart("charts/web")
     one = ARGO + "      valueFiles: [/sizes.yaml]\n"
     write({"apps.yaml": one + "---\n" + one.replace("shop", "blog"), "sizes.yaml": MINE})
 
     shop, _ = found()
 
-    assert "several releases use sizes.yaml" in apply(shop, cpu(limits="400m"))[0]
+    assert apply(shop, cpu(limits="400m")) == []
+    assert text("sizes.yaml") == MINE
+    assert [
+        each["spec"]["source"]["helm"].get("valuesObject")
+        for each in yaml.safe_load_all(text("apps.yaml"))
+    ] == [{"resources": {"limits": {"cpu": "400m"}}}, None]
 
 
 def test_an_application_without_values_has_its_charts_edited():

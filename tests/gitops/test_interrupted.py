@@ -1,14 +1,15 @@
 """A write that a real signal interrupts, at each of its steps on disk."""
 
 import fcntl
-import json
 import os
 import resource
 import signal
+import threading
 from pathlib import Path
 
 import pytest
 
+from tests.support.programs import eventually
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.output import JOURNAL, recover, write
 from throttlewatch.patch.change import Edits, FileEdit
@@ -69,7 +70,7 @@ def test_every_signal_that_can_be_caught_waits_for_the_last_file(rename):
     for number in FATAL:
         start_over()
 
-        assert interrupted(lambda: write(EDITS), number, rename)
+        assert interrupted(lambda: write(EDITS, ["."]), number, rename)
 
         assert contents() == AFTER, number
 
@@ -77,7 +78,9 @@ def test_every_signal_that_can_be_caught_waits_for_the_last_file(rename):
 def test_after_a_kill_at_any_step_the_next_run_leaves_all_or_nothing():
     outcomes, step = [], 1
     start_over()
-    while interrupted(lambda: write(EDITS), signal.SIGKILL, step, ("fsync", "replace", "unlink")):
+    while interrupted(
+        lambda: write(EDITS, ["."]), signal.SIGKILL, step, ("fsync", "replace", "unlink")
+    ):
         list(recover(["a"]))
         outcomes.append([BEFORE, AFTER].index(contents()))
         start_over()
@@ -90,7 +93,7 @@ def test_after_a_kill_at_any_step_the_next_run_leaves_all_or_nothing():
 @pytest.mark.parametrize("step", range(1, 8))
 def test_a_kill_while_it_undoes_is_undone_too(step):
     start_over()
-    assert interrupted(lambda: write(EDITS), signal.SIGKILL, 3)
+    assert interrupted(lambda: write(EDITS, ["."]), signal.SIGKILL, 3)
     assert interrupted(lambda: list(recover(["."])), signal.SIGKILL, step, ("replace", "unlink"))
 
     list(recover(["."]))
@@ -100,7 +103,7 @@ def test_a_kill_while_it_undoes_is_undone_too(step):
 
 def test_a_file_that_was_saved_after_the_kill_stays_and_is_named():
     start_over()
-    assert interrupted(lambda: write(EDITS), signal.SIGKILL, 3)
+    assert interrupted(lambda: write(EDITS, ["."]), signal.SIGKILL, 3)
     Path("a/web.yaml").write_bytes(b"theirs")
 
     with pytest.raises(UserError, match=r"a/web\.yaml changed again"):
@@ -109,13 +112,18 @@ def test_a_file_that_was_saved_after_the_kill_stays_and_is_named():
     assert contents() == BEFORE | {"a/web.yaml": b"theirs"}
 
 
-def test_the_journal_of_a_command_that_still_runs_is_left_alone():
-    Path(JOURNAL).write_text(json.dumps([]))
+def test_the_next_run_waits_for_a_command_that_still_writes():
+    Path(JOURNAL).write_text("[]")
     folder = os.open(".", os.O_RDONLY)
     fcntl.flock(folder, fcntl.LOCK_EX)
+    waiting = threading.Thread(target=lambda: list(recover(["."])))
 
-    with pytest.raises(UserError, match="another plan is writing"):
-        list(recover(["."]))
-
-    os.close(folder)
+    waiting.start()
+    eventually(
+        lambda: f"-> FLOCK  ADVISORY  WRITE {os.getpid()} " in Path("/proc/locks").read_text()
+    )
     assert Path(JOURNAL).exists()
+    os.close(folder)
+    waiting.join()
+
+    assert contents() == {}

@@ -15,7 +15,7 @@ from tests.gitops.folders import (
     targets,
     workload,
 )
-from throttlewatch.gitops.transformers import kustomize_patches
+from throttlewatch.gitops.kustomize.transformers import kustomize_patches
 
 pytestmark = pytest.mark.usefixtures("here", "with_kubectl")
 

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from throttlewatch.gitops.output import write
+from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.patch.change import Named, ObjectChange, Patch
@@ -154,7 +155,7 @@ def check(seed, path):
     changes = [planned(chance, each) for each in expected[: chance.randint(1, 2)]]
     assert parsed(form, before) == objects
 
-    edits = Repository([str(path)], BuildOptions(), []).edit(changes)
+    edits = Repository(Reading([str(path)], BuildOptions())).edit(changes)
     write(edits)
 
     data = path.read_bytes()
@@ -170,7 +171,7 @@ def check(seed, path):
     assert [line for line in untouchable_lines(before) if line not in remaining] == []
     if len(changes) == 1 and form == "documents":
         assert after.endswith(before[before.rindex("---") :])
-    assert Repository([str(path)], BuildOptions(), []).edit(changes)[:2] == ([], [])
+    assert Repository(Reading([str(path)], BuildOptions())).edit(changes)[:2] == ([], [])
 
 
 @pytest.mark.parametrize("first_seed", range(0, 75, 25))

@@ -53,14 +53,15 @@ def test_an_autoscaler_that_cannot_change_keeps_its_workload_as_it_is():
     assert list(map(cpus, load("a.yaml")["items"])) == [cpus_with(), cpus_with(app=("100m", "1"))]
 
 
-def test_an_anchor_that_two_workloads_share_is_left_alone():
+@pytest.mark.parametrize(("limit", "edited"), [("1", ["a.yaml"]), ("2", [])])
+def test_an_anchor_that_two_workloads_share_changes_only_for_both_alike(limit, edited):
     web = workload()
     save({"a.yaml": {"kind": "List", "items": [web, workload("api") | {"spec": web["spec"]}]}})
 
-    written, reasons = apply(change({cpu(): "1"}), change({cpu(): "1"}, "api"))
+    written, reasons = apply(change({cpu(): "1"}), change({cpu(): limit}, "api"))
 
-    assert written == []
-    assert ["anchor &id001" in each for each in reasons] == [True, True]
+    assert written == edited
+    assert ["anchor &id001" in each for each in reasons] == [True, True] * (not edited)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,14 @@ from pathlib import Path
 import yaml
 
 from tests.support.programs import need
-from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.helm import HelmOptions, releases
+from throttlewatch.gitops.editing import edit_all, users_of
+from throttlewatch.gitops.helm.finder import HelmOptions
+from throttlewatch.gitops.helm.release import Release
+from throttlewatch.gitops.helm.undeclared import releases
+from throttlewatch.gitops.reading import Reading
+from throttlewatch.gitops.tree import Tree
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.manifests.build import read_each
 from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.find import find_sources
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.patch.change import Named, ObjectChange, Patch
 
@@ -66,24 +68,31 @@ def cpu(name="shop-web", container="app", kind="Deployment", also=(), **sides):
     return Patch([ObjectChange(kind, "prod", name, values), *also])
 
 
-def found(*known, path=".", **options):
-    """Known workloads are Deployments, given as namespace/name."""
+def found(*known, path=".", namespace="default", **options):
+    """The releases, or why they cannot be read. Known Deployments are given as namespace/name."""
     keys = [WorkloadKey("", n.split("/")[0], "Deployment", n.split("/")[1]) for n in known]
-    files = Files()
-    sources = {each: [] for each in find_sources([path], files).sources}
-    others = [each for each in sources if each.kind != "chart"]
-    for source, parsed in read_each(others, BuildOptions(), files):
-        sources[source] = [each for each in parsed if not isinstance(each, Exception)]
-    return releases(sources, HelmOptions(**options), BuildOptions(), keys, files)
+    reading = Reading([path], BuildOptions(namespace), keys, HelmOptions(**options))
+    tree = Tree(reading)
+    declared = [each for each in tree.all_users if isinstance(each, Release)]
+    others = list(releases(tree.undeclared_charts, declared, reading))
+    own = [each for each in others if isinstance(each, Release)]
+    for each in own:
+        each.load()
+    for each in (*declared, *own):
+        each.everyone = [*tree.all_users, *own]
+    every = (*others, *(each for each in declared if each.is_chosen))
+    return [*(getattr(e, "failure", None) or e for e in every), *(e for _, e in tree.failures)]
 
 
 def apply(release, *changes):
     """Writes the files, and returns the reasons for what was left alone."""
-    draft = Draft(Files())
-    left_alone = release.edit(changes, draft)
+    reasons = {}
+    draft = edit_all(
+        {release: dict(enumerate(changes))}, reasons, Files(), users_of(release.everyone)
+    )
     for each in draft.edits():
         Path(each.path).write_bytes(each.after)
-    return [each.reason for each in left_alone]
+    return [reasons[number] for number in sorted(reasons)]
 
 
 def resources_by_helm(*arguments):

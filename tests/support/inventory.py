@@ -1,5 +1,5 @@
+from throttlewatch.audit.files import read_sources
 from throttlewatch.errors import UserError
-from throttlewatch.manifests.read import read_sources
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.rollout.inventory import inventory_of
 

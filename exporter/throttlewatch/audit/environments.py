@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.audit.checks.demand import Histories
+from throttlewatch.audit.files import Manifests, Written
 from throttlewatch.audit.finding import SEVERITIES, Finding, NotChecked
 from throttlewatch.audit.gate import Pods, with_a_limit
 from throttlewatch.audit.run import Result, run_checks
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector, equal_to
 from throttlewatch.manifests.objects import Controller, Object, Pod, PodDisruptionBudget, Service
-from throttlewatch.manifests.read import Manifests, Written
 from throttlewatch.rollout.inventory import inventory_of
 from throttlewatch.rollout.label_index import LabelIndex
 from throttlewatch.text import some

@@ -7,6 +7,7 @@ import click
 from throttlewatch.audit import gate
 from throttlewatch.audit.checks import CHECKS, demand
 from throttlewatch.audit.environments import audit_manifests, limited_workloads
+from throttlewatch.audit.files import read_sources
 from throttlewatch.audit.finding import SEVERITIES, NotChecked
 from throttlewatch.audit.run import Result, advised_requests, run_checks
 from throttlewatch.audit.sarif import sarif
@@ -23,7 +24,6 @@ from throttlewatch.client.sources import ClusterSource, Listing
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
 from throttlewatch.kube.model.selectors import Selector
-from throttlewatch.manifests.read import read_sources
 from throttlewatch.manifests.source import BuildOptions
 from throttlewatch.rollout.live import read_cluster
 from throttlewatch.runtime.logs import configure_logs
@@ -80,6 +80,8 @@ def audit(
     files: tuple[str, ...],
     exclude: tuple[str, ...],
     values: tuple[str, ...],
+    pull: bool,
+    environment: str | None,
     allow_remote: bool,
     kustomize_arg: tuple[str, ...],
     helm_arg: tuple[str, ...],
@@ -101,9 +103,11 @@ def audit(
         raise click.UsageError(
             "-f reads no cluster; leave out --context, --kubeconfig and --advised."
         )
-    if not files and (exclude or values or allow_remote or kustomize_arg or helm_arg):
+    for_files = exclude, values, pull, environment, allow_remote, kustomize_arg, helm_arg
+    if not files and any(for_files):
         raise click.UsageError(
-            "--exclude, --values, --allow-remote, --kustomize-arg and --helm-arg need -f."
+            "--exclude, --values, --pull, --environment, --allow-remote, --kustomize-arg and "
+            "--helm-arg need -f."
         )
     configure_logs("warning")
     gc.disable()  # nearly all that is made is kept, and each collection would walk it again
@@ -158,7 +162,7 @@ def audit(
             namespace or "default", values, allow_remote, kustomize_arg, helm_arg
         )
         with time_limit():
-            manifests = read_sources(files, options, exclude)
+            manifests = read_sources(files, options, exclude, pull, environment)
             pods = limited_workloads(manifests) if prometheus.given else []
             result = audit_manifests(manifests, ignored, asyncio.run(histories_of(pods)))
     else:

@@ -15,12 +15,13 @@ from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.durations import format_duration
 from throttlewatch.errors import UserError
 from throttlewatch.gitops.diff import unified_diff
-from throttlewatch.gitops.helm import HelmOptions
+from throttlewatch.gitops.helm.finder import HelmOptions
+from throttlewatch.gitops.kustomize.transformers import kustomize_patches
 from throttlewatch.gitops.output import recover, write
+from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.repository import Repository
-from throttlewatch.gitops.transformers import kustomize_patches
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
-from throttlewatch.manifests.source import BuildOptions
+from throttlewatch.manifests.source import BuildOptions, Capabilities
 from throttlewatch.patch.values import patch_of
 from throttlewatch.plan import wording
 from throttlewatch.plan.gather import (
@@ -32,11 +33,12 @@ from throttlewatch.plan.gather import (
     with_tighter_limits,
 )
 from throttlewatch.plan.result import Plan
+from throttlewatch.plan.with_files import Planner
 from throttlewatch.prometheus.scope import require_one_cluster
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.values import Limits, Options
 from throttlewatch.rollout.inventory import Inventory
-from throttlewatch.rollout.live import read_cluster
+from throttlewatch.rollout.live import read_capabilities, read_cluster
 from throttlewatch.runtime.logs import configure_logs
 
 
@@ -85,6 +87,8 @@ def plan(
     threshold: float,
     files: tuple[str, ...],
     values: tuple[str, ...],
+    pull: bool,
+    environment: str | None,
     allow_remote: bool,
     kustomize_arg: tuple[str, ...],
     helm_arg: tuple[str, ...],
@@ -103,6 +107,8 @@ def plan(
         "--values": values,
         "--chart": chart,
         "--release": release,
+        "--pull": pull,
+        "--environment": environment,
         "--allow-remote": allow_remote,
         "--kustomize-arg": kustomize_arg,
         "--helm-arg": helm_arg,
@@ -120,19 +126,26 @@ def plan(
     live = asyncio.run(sources.cluster(history))
     if output == "kustomize":  # its patches name no cluster
         require_one_cluster(history.clusters)
-    if files:
+    if now := history.running:
         only = namespace[0] if len(namespace) == 1 else "default"
-        build = BuildOptions(only, values, allow_remote, kustomize_arg, helm_arg)
+        build = BuildOptions(
+            only, values, allow_remote, kustomize_arg, helm_arg, sources.capabilities
+        )
         with time_limit():
-            repository = Repository(files, build, history.keys, HelmOptions(chart, values, release))
-            specs = Specs(live, repository.objects(), config.kubectl_options, repository.unread)
-            calm = with_tighter_limits(history, specs) | with_a_max_delay(history, specs)
+            helm = HelmOptions(chart, values, release)
+            reading = Reading(files, build, history.keys, helm, pull=pull, environment=environment)
+            repository = Repository(reading, now.clusters)
+            planner = Planner(history, now, repository, live, config.kubectl_options)
+            calm: set[str] = set()
+            for cluster, specs in planner.specs.items():
+                calm |= with_tighter_limits(history, now, specs, cluster)
+                calm |= with_a_max_delay(history, specs)
             asyncio.run(sources.add(history, calm))
-            result = planned(history, options, specs, repository)
+            result = planner.plan(options)
     else:
         specs = Specs(live, None, config.kubectl_options)
         asyncio.run(sources.add(history, with_a_max_delay(history, specs)))
-        result = planned(history, options, specs, None)
+        result = planned(history, options, specs)
     result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
     if writes and result.edits:
         repository.require_no_new_files()
@@ -154,6 +167,7 @@ class _Sources:
     threshold: float
     options: Options
     not_checked: list[str] = field(default_factory=list)
+    capabilities: Capabilities | None = None
 
     async def history(self) -> History:
         async with self.prometheus.open(self.config, self.since) as server:
@@ -180,7 +194,7 @@ class _Sources:
     async def cluster(self, history: History) -> Inventory | None:
         # The kubeconfig's present context may be any cluster, so with files it must be asked for.
         asked = any(self.config) or not self.prometheus.url
-        if asked or self.has_files:
+        if asked:
             require_one_cluster(history.clusters)
         at_hand = self.config.configured and not self.has_files and len(history.clusters) == 1
         if not (history.demand.workloads and (asked or at_hand)):
@@ -197,6 +211,8 @@ class _Sources:
         only = self.namespaces[0] if len(self.namespaces) == 1 else None
         async with Cluster(self.config) as cluster:
             inventory = await read_cluster(cluster, only)
+            if self.has_files:
+                self.capabilities = await read_capabilities(cluster)
         keys = {each.key for each in inventory.workloads}
         if keys and 2 * len(keys & history.keys) < min(len(keys), len(history.keys)):
             raise UserError(

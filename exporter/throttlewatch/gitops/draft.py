@@ -3,34 +3,53 @@
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from throttlewatch.manifests.documents import Manifest
+from throttlewatch.gitops.proof import Wanted
+from throttlewatch.gitops.unit import Declarer, Spot, Unit
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import SourceError
-from throttlewatch.patch.change import FileEdit, ObjectChange, Path
-from throttlewatch.patch.paths import EditError
+from throttlewatch.patch.change import FileEdit, Patch, Path
+from throttlewatch.patch.paths import EditError, at, changed
 from throttlewatch.patch.yamlfile import YamlFile
 
 
 class Draft:
-    """All editors work on one, so that several of them can change the same file."""
+    """All units work on one, so that several of them can change the same file."""
 
-    def __init__(self, files: Files) -> None:
-        self._files = files
+    def __init__(
+        self,
+        files: Files,
+        users: Mapping[Hashable, Sequence[Unit]] | None = None,
+        closed: Mapping[Declarer, str] | None = None,
+    ) -> None:
+        """`users` is by what they use. `closed` says why a declarer cannot be changed."""
+        self._files, self._users, self._closed = files, users or {}, closed or {}
         # By real path: the path as given, the bytes on disk, and the file so far.
         self._open: dict[str, tuple[str, bytes | None, YamlFile]] = {}
+        self.passed: dict[Declarer, dict[Path, Any]] = {}  # for the units that give them
+        self.proved: dict[Unit, list[Wanted]] = defaultdict(list)
+        self.values_files: set[str] = set()  # real paths; Helm proves their edits
+        self._asked: dict[Unit, set[str]] = defaultdict(set)
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:
         """Its edits are dropped if it raises."""
-        saved = dict(self._open)
+        saved = dict(self._open), dict(self.passed)
         try:
             yield
         except Exception:
-            self._open = saved
+            self._open, self.passed = saved
             raise
+
+    def ask(self, unit: Unit, change: Patch) -> None:
+        self._asked[unit].add(repr(change))
+
+    def other_user(self, unit: Unit, used: Hashable, changes: Sequence[Patch]) -> Unit | None:
+        """One that an edit there would reach, and that is not to change in the same way."""
+        others = (each for each in self._users.get(used, ()) if each is not unit)
+        return next((u for u in others if not self._asked[u].issuperset(map(repr, changes))), None)
 
     def open(self, path: str) -> YamlFile:
         """Edits of the result count until the file is opened again. Raises EditError."""
@@ -42,7 +61,7 @@ class Draft:
                 data = self._files.read(path)
             except SourceError as error:
                 raise EditError(error.cause) from None
-            self._open[real] = path, data, YamlFile(data)
+            self._open[real] = path, data, YamlFile(data, is_template=path.endswith(".gotmpl"))
         path, before, file = self._open[real]
         self._open[real] = path, before, file.copy()  # an attempt may have to go back
         return self._open[real][2]
@@ -54,14 +73,47 @@ class Draft:
     def has(self, path: str) -> bool:
         return os.path.realpath(path) in self._open or os.path.lexists(path)
 
-    def set_values(self, changes: Sequence[tuple[Manifest, ObjectChange]]) -> None:
+    def set_values(self, changes: Sequence[Wanted]) -> None:
         """Objects of one document are set together, since they may share an anchor."""
-        by_document: dict[tuple[str, int], dict[Path, Any]] = defaultdict(dict)
-        for written, change in changes:
-            for path, value in change.values.items():
-                by_document[written.file, written.document][written.path + path] = value
-        for (file, document), values in by_document.items():
-            self.open(file).set_all(document, values)
+        by_file: dict[str, dict[int, dict[Path, Any]]] = defaultdict(lambda: defaultdict(dict))
+        for written, values in changes:
+            for path, value in values.items():
+                by_file[written.file][written.document][written.path + path] = value
+        for path_of_file, documents in by_file.items():
+            file = self.open(path_of_file)
+            for document, own in documents.items():
+                file.set_all(document, own)
+
+    def read(self, spot: Spot) -> Any:
+        """With the edits so far."""
+        if isinstance(spot.holder, str):
+            file = self.open(spot.holder)
+            return at(file.documents[file.last], spot.path)
+        return at(changed(spot.holder.manifest.raw, self.passed.get(spot.holder, {})), spot.path)
+
+    def write(self, spot: Spot, values: Mapping[Path, Any]) -> None:
+        """By their paths below the spot. If that holds a text, they are set in its YAML."""
+        if refusal := self.refusal(spot):
+            raise EditError(refusal)
+        if () not in values and isinstance(text := self.read(spot), str):
+            inner = YamlFile(text.encode())
+            inner.set_all(inner.last, values)
+            values = {(): inner.to_bytes().decode()}
+        whole = {spot.path + path: value for path, value in values.items()}
+        if isinstance(spot.holder, str):
+            file = self.open(spot.holder)
+            file.set_all(file.last, whole)
+        else:
+            self.passed[spot.holder] = self.passed.get(spot.holder, {}) | whole
+
+    def refusal(self, spot: Spot) -> str | None:
+        if isinstance(spot.holder, Declarer):
+            return self._closed.get(spot.holder)
+        try:
+            refusal = self.open(spot.holder).refusal
+        except EditError as error:
+            refusal = str(error)
+        return refusal and f"{spot.holder}: {refusal}"
 
     def edits(self) -> list[FileEdit]:
         edits = (FileEdit(path, old, file.to_bytes()) for path, old, file in self._open.values())

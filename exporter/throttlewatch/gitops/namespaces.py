@@ -33,11 +33,11 @@ class Namespaces:
                     for group in _groups(source):
                         self._beside[group].append(running)
 
-    def of(self, manifest: Manifest, source: Source) -> set[str]:
+    def of(self, manifest: Manifest, source: Source, declared: str) -> set[str]:
         if manifest.kind in CLUSTER_WIDE:
             return {""}
-        if manifest.namespace:
-            return {manifest.namespace}
+        if manifest.namespace or declared:
+            return {manifest.namespace or declared}
         if self._given != "default":
             return {self._given}
         own = self._running.get(_subject(manifest))

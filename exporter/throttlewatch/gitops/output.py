@@ -38,7 +38,7 @@ class _Entry(NamedTuple):
         return (home / self.path).with_name(f".throttlewatch-{self.token}.{which}")
 
 
-def write(edits: Edits, paths: Sequence[str] = (".",)) -> None:
+def write(edits: Edits, paths: Sequence[str] = ()) -> None:
     """Only if all that was read is still the same. `paths` are those of -f. Raises UserError."""
     # Also with nothing to write: a save may be why a trial build left a change alone.
     if not edits.files:
@@ -46,7 +46,7 @@ def write(edits: Edits, paths: Sequence[str] = (".",)) -> None:
         return
     # A patch is there before the kustomization that names it.
     files = sorted(edits.files, key=lambda each: each.before is not None)
-    first = _folder_of(paths[0])
+    first = _folder_of(paths[0] if paths else files[-1].path)
     home = git_root(first) or first
     entries = [
         _Entry(
@@ -57,7 +57,7 @@ def write(edits: Edits, paths: Sequence[str] = (".",)) -> None:
         )
         for each in files
     ]
-    with _signals_held(), _locked(home):
+    with _locked(home), _signals_held():
         with _named(home / JOURNAL, "write"):
             journal = (home / JOURNAL).open("x")
         try:
@@ -82,7 +82,7 @@ def write(edits: Edits, paths: Sequence[str] = (".",)) -> None:
 def recover(paths: Sequence[str]) -> Iterator[str]:
     """Undoes what a killed --write has left in or around these paths, and says so."""
     for home in _journal_folders(paths):
-        with _signals_held(), _locked(home), _named(home / JOURNAL, "read"):
+        with _locked(home), _signals_held(), _named(home / JOURNAL, "read"):
             if not (home / JOURNAL).exists():  # its command has just ended
                 continue
             try:
@@ -132,12 +132,8 @@ def _locked(home: Path) -> Iterator[None]:
     with _named(home, "read"):
         descriptor = os.open(home, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"another plan is writing in {home}; run this one again") from None
-        except OSError:  # NFS locks no folders
-            pass
+        with contextlib.suppress(OSError):  # NFS locks no folders
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)

@@ -1,33 +1,51 @@
-"""Edits of a file of manifests that is applied as it is."""
+"""A file of manifests that is applied as it is."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Sequence
 
 from throttlewatch.gitops.draft import Draft
-from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.manifests.documents import Manifest
+from throttlewatch.gitops.proof import in_halves
+from throttlewatch.gitops.unit import Declarer, Unit
+from throttlewatch.manifests.documents import Parsed, manifests_in
+from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import Source
-from throttlewatch.patch.change import LeftAlone, ObjectChange, Patch
-from throttlewatch.patch.paths import EditError
+from throttlewatch.patch.change import LeftAlone, Patch
+from throttlewatch.patch.paths import EditError, at, dotted, is_variable
+
+PINNED = "it is deployed from a tag or a commit, which an edit does not reach"
 
 
-def key_of(change: ObjectChange) -> WorkloadKey:
-    return WorkloadKey("", change.namespace, change.kind, change.name)
-
-
-class PlainFile:
+class PlainFile(Unit):
     """One file, whose values are changed in place."""
 
-    def __init__(self, source: Source, manifests: Mapping[WorkloadKey, Manifest]) -> None:
-        self._source, self._manifests = source, manifests
+    def __init__(
+        self, source: Source, files: Files, declarer: Declarer | None = None, namespace: str = ""
+    ) -> None:
+        super().__init__(source, declarer, namespace)
+        self._files = files
+
+    def read(self) -> Parsed:
+        return manifests_in(self._files.text(self.source.path), self.source.file)
 
     def edit(self, changes: Sequence[Patch], draft: Draft) -> list[LeftAlone]:
-        left_alone = []
-        for change in changes:
-            try:
-                if self._source.path == "-":
-                    raise EditError("it cannot be edited; name the file with -f")
-                with draft.attempt():
-                    draft.set_values([(self._manifests[key_of(o)], o) for o in change.objects])
-            except EditError as error:
-                left_alone.append(LeftAlone(change, f"{self._source.file}: {error}"))
-        return left_alone
+        real = os.path.realpath(self.source.path)
+
+        def make(batch: Sequence[Patch]) -> None:
+            if self.source.path == "-":
+                raise EditError("it cannot be edited; name the file with -f")
+            if self.is_pinned:
+                raise EditError(PINNED)
+            if user := draft.other_user(self, real, batch):
+                fix = "" if user.declarer else "; name the kustomization with -f"
+                raise EditError(f"{user.label} uses this file too{fix}")
+            wanted = [(self.manifest_of(o), o.values) for each in batch for o in each.objects]
+            for manifest, values in wanted:
+                for path in values:
+                    if is_variable(at(manifest.raw, path)):
+                        raise EditError(
+                            f"{dotted(path)} is a variable; change it where that is set"
+                        )
+            with draft.attempt():
+                draft.set_values(wanted)
+
+        return in_halves(changes, make, self.source.file)

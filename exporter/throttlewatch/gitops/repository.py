@@ -1,227 +1,190 @@
 """The user's files as one whole: the objects in them, and the edits that make some changes."""
 
-import contextlib
 import os
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
 
 from throttlewatch.errors import UserError
-from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.helm import HelmOptions, Release, releases
+from throttlewatch.gitops.editing import Parts, edit_all, users_of
+from throttlewatch.gitops.helm.release import Release
+from throttlewatch.gitops.helm.undeclared import releases
 from throttlewatch.gitops.namespaces import Namespaces
-from throttlewatch.gitops.overlay import Overlay
-from throttlewatch.gitops.plain import PlainFile, key_of
-from throttlewatch.gitops.unread import file_may_scale, is_unclear, may_scale, values_hide_a_target
+from throttlewatch.gitops.places import Place, serving, twins
+from throttlewatch.gitops.reading import Reading
+from throttlewatch.gitops.tree import Tree
+from throttlewatch.gitops.unit import Unit, key_of, side_by_side
+from throttlewatch.gitops.unread import Unread, is_unclear, may_scale
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.manifests.build import read_each
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.find import Found, find_sources
-from throttlewatch.manifests.objects import Object
-from throttlewatch.manifests.read import UNUSED, model_of
-from throttlewatch.manifests.references import references
-from throttlewatch.manifests.source import BuildOptions, Source, SourceError
+from throttlewatch.manifests.objects import Object, Scaler
+from throttlewatch.manifests.read import model_of
+from throttlewatch.manifests.source import SourceError
 from throttlewatch.manifests.unknown import is_known
 from throttlewatch.patch.change import Edits, LeftAlone, ObjectChange, Patch
-from throttlewatch.patch.paths import EditError, at, dotted, indexed, is_variable
-from throttlewatch.patch.yamlfile import ENCRYPTED, is_encrypted
+from throttlewatch.patch.paths import EditError
+from throttlewatch.rollout.controllers import target_of
 
-_NO_HELM_OPTIONS = HelmOptions()
 _DEFAULT_HPA_PERCENT = 80
-_UNCLEAR = "it may hold an autoscaler whose kind, workload or target cannot be read"
-
-
-Editor = PlainFile | Overlay | Release
-
-
-class _Place(NamedTuple):
-    editor: Editor
-    manifest: Manifest
-    label: str
 
 
 class Repository:
     """The manifests, kustomizations and charts under some paths. It writes nothing."""
 
-    def __init__(
-        self,
-        paths: Sequence[str],
-        options: BuildOptions,
-        known: Collection[WorkloadKey],
-        helm: HelmOptions = _NO_HELM_OPTIONS,
-    ) -> None:
-        self.not_checked: list[str] = []
-        # The files and builds that were not fully read, and may hold or patch an autoscaler.
-        self._unread: set[str] = set()
-        # By each word in them, the files that declare a release of a remote chart.
-        self._unrendered: dict[str, set[str]] = defaultdict(set)
-        self._files, self._options = Files(), options
-        self._places: dict[WorkloadKey, list[_Place]] = defaultdict(list)
+    def __init__(self, reading: Reading, clusters: Collection[str] = ()) -> None:
+        """`clusters` are the names of all that Prometheus knows."""
+        self._reading, self._clusters = reading, clusters
+        self._seen = _paths_in(reading.found)
+        self._places: dict[WorkloadKey, list[Place]] = defaultdict(list)
+        self._scalers: dict[WorkloadKey, list[Place]] = defaultdict(list)  # by their workload
         self._unplaced: dict[WorkloadKey, str] = {}  # why what may be this object is not used
-        self._objects: list[Object] = []
-        self._paths = paths
-        sources, faults, templates = everything = find_sources(paths, self._files)
-        self._seen = _paths_in(everything)
-        for file in templates:
-            with contextlib.suppress(SourceError):
-                if "scaleTargetRef" in self._files.text(file):
-                    self._failed(SourceError(file, "it is a template"), may_hold_scaler=True)
-        for fault in faults:
-            self._failed(fault, may_hold_scaler=True)
-        overlays = (each for each in sources if each.kind == "kustomization")
-        self._uses = {each: references(each.path, self._files).local for each in overlays}
-        # A chart is rendered for each of its releases, and other files may declare those.
-        manifests: dict[Source, list[Manifest]] = {each: [] for each in sources}
-        broken: dict[Source, list[SourceError]] = defaultdict(list)
-        others = [each for each in sources if each.kind != "chart"]
-        for source, parsed in read_each(others, options, self._files):
-            for each in [parsed] if isinstance(parsed, SourceError) else parsed:
-                if isinstance(each, SourceError):
-                    broken[source].append(each)
-                else:
-                    manifests[source].append(each)
-        found = releases(manifests, helm, options, known, self._files)
-        values_files = self._add_releases(found, {e.file for e in others if e.kind == "file"})
-        others = [each for each in others if os.path.realpath(each.path) not in values_files]
-        applied = [(each, manifests[each]) for each in others if each.kind != "leftover"]
-        namespaces = Namespaces(applied, known, options.namespace)
-        for source in others:
-            self._note_unread(source, manifests[source], broken[source])
-        for source, own in applied:
-            self._add_source(source, own, namespaces)
+        tree = Tree(reading)
+        self._unread = Unread(tree)
+        self._users = self._with_undeclared(tree)
+        units = [each for each in self._users if each.is_chosen]
+        for unit in units:
+            unit.load()
+            self._unread.note(unit)
+        applied = [each for each in units if each.source.kind != "leftover"]
+        guessed = [(each.source, each.manifests) for each in applied if not each.namespace]
+        namespaces = Namespaces(guessed, reading.known, reading.options.namespace)
+        for unit in applied:
+            for key, manifest in self._keyed(unit, namespaces):
+                self._add(key, unit, manifest)
         if not (self._places or self.not_checked):
-            raise UserError(f"found no workload in {', '.join(paths)}; check -f")
+            raise UserError(f"found no workload in {', '.join(reading.paths)}; check -f")
 
-    def objects(self) -> list[Object]:
+    @property
+    def not_checked(self) -> list[str]:
+        return self._unread.said
+
+    def objects(self, cluster: str = "") -> list[Object]:
         """As built or rendered, each with its namespace. One that is found twice comes once."""
-        return list(self._objects)
+        chosen = (serving(each, cluster, self._clusters) for each in self._places.values())
+        return [places[0].object for places in chosen if places and places[0].object]
 
     def unread(self, workload: str) -> list[str]:
         """The files that were not fully read, and may hold an autoscaler of that workload."""
-        # A chart scales what it deploys, and another workload only if its values name that.
-        return sorted({*self._unread, *self._unrendered.get(workload, ())})
+        return self._unread.files_for(workload)
 
-    def edit(self, changes: Sequence[Patch]) -> Edits:
+    def places_of(self, key: WorkloadKey) -> list[Place]:
+        """The one that its cluster runs, and its twins. Empty unless that is clear."""
+        every = self._places.get(key.in_its_cluster, [])
+        own = twins(serving(every, key.cluster, self._clusters))
+        if len(own) != 1:
+            return []
+        return [each for each in every if each.likeness == own[0][0].likeness]
+
+    def why_its_scaler_cannot_move(self, key: WorkloadKey) -> str | None:
+        """Its target has to change for exactly those whose request does."""
+        own = {each.unit for each in self.places_of(key)}
+        if any(isinstance(each, Release) and each.scaler_depends_on_cluster for each in own):
+            return "its chart makes an HPA or a ScaledObject, depending on the cluster's APIs"
+        workloads = self._places.get(key.in_its_cluster, [])
+        scalers = self._scalers.get(key.in_its_cluster, [])
+        others = {each.unit for each in workloads} - own
+        # Those beside it, and those that stand alone and so may be for any cluster.
+        beside = [each for each in scalers if each.unit in own]
+        alone = [each for each in scalers if each.unit not in own and each.unit not in others]
+        kinds = {each.manifest.kind for each in beside + alone}
+        if others and len(twins(alone)) == 1:
+            return "its autoscaler's file also serves a copy of it with other files or values"
+        if own and len(twins(beside if others else beside + alone)) > len(kinds):
+            return "its files serve several autoscalers with their own targets"
+        return None
+
+    def edit(self, changes: Sequence[Patch], clusters: Sequence[str] = ()) -> Edits:
+        """`clusters` has that of each change."""
         reasons: dict[int, str] = {}
-        parts: dict[Editor, dict[int, Patch]] = defaultdict(dict)
+        parts: Parts = defaultdict(dict)
         for number, change in enumerate(changes):
+            cluster = clusters[number] if clusters else ""
+            own: dict[Unit, list[ObjectChange]] = defaultdict(list)
             try:
-                editors = [self._editor_of(each) for each in change.objects]
+                for each in change.objects:
+                    for unit in self._units_of(each, cluster, set(own)):
+                        own[unit].append(each)
             except EditError as error:
                 reasons[number] = str(error)
                 continue
-            for editor in dict.fromkeys(editors):
-                own = [o for o, e in zip(change.objects, editors, strict=True) if e is editor]
-                parts[editor][number] = change if len(own) == len(editors) else Patch(own)
-        files = _edit_all(parts, reasons, self._files).edits()
+            for unit, objects in own.items():
+                parts[unit][number] = Patch(objects)
+        files = self._reading.files
+        edits = edit_all(parts, reasons, files, users_of(self._users if parts else ())).edits()
         left_alone = [LeftAlone(changes[number], reasons[number]) for number in sorted(reasons)]
-        return Edits(files, left_alone, self._files.on_disk)
+        return Edits(edits, left_alone, files.on_disk)
 
     def require_no_new_files(self) -> None:
         """One that was saved since may be an autoscaler's. Raises UserError."""
-        for path in _paths_in(find_sources(self._paths, Files())) - self._seen:
+        for path in _paths_in(find_sources(self._reading.paths, Files())) - self._seen:
             raise UserError(f"{path} has appeared since the files were read; run it again")
 
-    def _editor_of(self, change: ObjectChange) -> Editor:
+    def _with_undeclared(self, tree: Tree) -> list[Unit]:
+        declared = [each for each in tree.all_users if isinstance(each, Release)]
+        more: list[Release] = []
+        for each in releases(tree.undeclared_charts, declared, self._reading):
+            if isinstance(each, SourceError):
+                self._unread.failed(each, may_hold_scaler=True)
+            else:
+                more.append(each)
+        side_by_side(Unit.load, more)
+        values = {os.path.realpath(file) for each in more for file in each.files}
+        return [
+            *(u for u in tree.all_users if os.path.realpath(u.source.path) not in values),
+            *more,
+        ]
+
+    def _units_of(self, change: ObjectChange, cluster: str, so_far: set[Unit]) -> list[Unit]:
+        """An autoscaler that lies beside its workload is changed there."""
         key, subject = key_of(change), f"{change.kind} {change.namespace}/{change.name}"
-        places = self._places.get(key)
-        if not places:
-            unread = " that could be read" if self.not_checked else ""
-            raise EditError(self._unplaced.get(key) or f"{subject} is in none of the files{unread}")
-        if places[1:]:
-            labels = " and in ".join(each.label for each in places)
-            raise EditError(f"{subject} is found more than once, in {labels}; name one with -f")
-        editor, manifest, label = places[0]
-        try:
-            if isinstance(editor, PlainFile) and (user := self._other_user(None, manifest.file)):
-                raise EditError(f"{user} uses this file too; name the kustomization with -f")
-            _check(change, manifest)
-        except EditError as error:
-            raise EditError(f"{subject} in {label}: {error}") from None
-        return editor
+        every = self._places.get(key, [])
+        beside = [each.unit for each in every if each.unit in so_far]
+        if beside and len(beside) == len(set(beside)):
+            return beside
+        if places := self.places_of(key._replace(cluster=cluster)):
+            return [each.unit for each in places]
+        if own := serving(every, cluster, self._clusters):
+            labels = " and in ".join(each[0].label for each in twins(own))
+            by_helmfile = any(d.text("spec", "environment") for d in own[0].unit.declarers)
+            fix = "choose one with --environment" if by_helmfile else "name one with -f"
+            raise EditError(f"{subject} is found more than once, in {labels}; {fix}")
+        if every:
+            raise EditError(f"{subject} is in the files only for other clusters than {cluster}")
+        unread = " that could be read" if self.not_checked else ""
+        cause = self._unplaced.get(key) or self._unread.release_of(key.name)
+        raise EditError(cause or f"{subject} is in none of the files{unread}")
 
-    def _failed(self, error: SourceError, may_hold_scaler: bool) -> None:
-        self.not_checked.append(str(error))
-        if may_hold_scaler:
-            self._unread.add(error.file)
-
-    def _note_unread(
-        self, source: Source, manifests: Sequence[Manifest], errors: Sequence[SourceError]
-    ) -> None:
-        for error in errors:
-            built = source.kind == "kustomization"
-            self._failed(error, built or file_may_scale(source.path, self._files))
-        if source.kind == "leftover" and any(is_known(m) or may_scale(m) for m in manifests):
-            error = SourceError(source.file, f"{UNUSED}; name it with -f to edit it")
-            self._failed(error, any(map(may_scale, manifests)))
-
-    def _add_releases(
-        self, found: Sequence[Release | SourceError], manifest_files: set[str]
-    ) -> set[str]:
-        """Returns their values files."""
-        files: set[str] = set()
-        for release in found:
-            if isinstance(release, SourceError):
-                text = self._files.text(release.file) if release.file in manifest_files else ""
-                self._failed(release, may_hold_scaler=not text or values_hide_a_target(text))
-                for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text):
-                    self._unrendered[word].add(release.file)
-                continue
-            files.update(map(os.path.realpath, release.files))
-            source = Source("chart", release.name, release.name)
-            namespaces = Namespaces([], (), release.namespace)
-            for key, manifest in self._keyed(source, release.manifests, namespaces):
-                self._add(key, _Place(release, manifest, f"the Helm release {release.name}"))
-        return files
-
-    def _add_source(self, source: Source, built: list[Manifest], namespaces: Namespaces) -> None:
-        keyed = list(self._keyed(source, built, namespaces))
-        editor: Editor = PlainFile(source, dict(keyed))
-        if source.kind == "kustomization":
-            other_user = partial(self._other_user, source)
-            editor = Overlay(source, self._options, self._files, built, dict(keyed), other_user)
-        for key, manifest in keyed:
-            line = f":{manifest.line_of(())}" if source.kind == "file" else ""
-            self._add(key, _Place(editor, manifest, source.file + line))
-
-    def _keyed(
-        self, source: Source, manifests: Iterable[Manifest], namespaces: Namespaces
-    ) -> Iterator[tuple[WorkloadKey, Manifest]]:
-        for each in manifests:
+    def _keyed(self, unit: Unit, namespaces: Namespaces) -> Iterator[tuple[WorkloadKey, Manifest]]:
+        for each in unit.manifests:
             if not is_known(each) or not each.name:
                 if may_scale(each):
-                    self._failed(SourceError(each.file, _UNCLEAR), may_hold_scaler=True)
+                    self._unread.unclear(each)
                 continue
-            choice = sorted(namespaces.of(each, source))
+            choice = sorted(namespaces.of(each, unit.source, unit.namespace))
             keys = [WorkloadKey("", namespace, each.kind, each.name) for namespace in choice]
             if not keys[1:]:
                 yield keys[0], each
                 continue
             cause = f"names no namespace, and may be in {' or '.join(choice)}; give -n"
-            error = SourceError(source.file, f"{each.kind} {each.name} {cause}")
-            self._failed(error, may_scale(each))
+            error = SourceError(unit.source.file, f"{each.kind} {each.name} {cause}")
+            self._unread.failed(error, may_scale(each))
             self._unplaced |= dict.fromkeys(keys, str(error))
 
-    def _add(self, key: WorkloadKey, place: _Place) -> None:
-        self._places[key].append(place)
-        manifest = place.manifest._replace(raw=_with_default_target(place.manifest.raw))
+    def _add(self, key: WorkloadKey, unit: Unit, manifest: Manifest) -> None:
+        unit.keyed[key] = manifest
+        self._places[key].append(place := Place(unit, manifest, None))
         try:
-            found = model_of(manifest, key.namespace)
+            raw = _with_default_target(manifest.raw)
+            place.object = found = model_of(manifest._replace(raw=raw), key.namespace)
         except SourceError as error:
-            self._failed(error, may_scale(manifest))
+            self._unread.failed(error, may_scale(manifest))
             return
-        if len(self._places[key]) == 1:
-            self._objects.append(found)
         if is_unclear(found):
-            self._failed(SourceError(manifest.file, _UNCLEAR), may_hold_scaler=True)
-
-    def _other_user(self, own: Source | None, path: str) -> str | None:
-        real = os.path.realpath(path)
-        return next((s.file for s, used in self._uses.items() if s != own and real in used), None)
+            self._unread.unclear(manifest)
+        elif isinstance(found, Scaler):
+            self._scalers[target_of(found, found.spec.scale_target_ref)].append(place)
 
 
 def _paths_in(found: Found) -> set[str]:
@@ -238,34 +201,3 @@ def _with_default_target(raw: Json) -> Json:
         return raw
     field = "targetCPUUtilizationPercentage"
     return raw | {"spec": spec | {field: spec.get(field) or _DEFAULT_HPA_PERCENT}}
-
-
-def _check(change: ObjectChange, manifest: Manifest) -> None:
-    for path in change.values:
-        # A new Kustomize patch would break the checksum too, since it is decrypted once built.
-        if is_encrypted(manifest.raw) or str(at(manifest.raw, path)).startswith("ENC["):
-            raise EditError(ENCRYPTED)
-        indexed(manifest.raw, path)
-        if is_variable(at(manifest.raw, path)):
-            raise EditError(f"{dotted(path)} is a variable; change it where that is set")
-        # An index may be from an object in the cluster, whose list is not the file's.
-        by_index = any(isinstance(step, int) for step in path[:-1])
-        if by_index and "resources" not in path and at(manifest.raw, path[:-1]) is None:
-            raise EditError(f"it has no {dotted(path[:-1])}")
-
-
-def _edit_all(
-    parts: Mapping[Editor, Mapping[int, Patch]], reasons: dict[int, str], files: Files
-) -> Draft:
-    """Where one editor leaves its part of a change alone, all start again without that change."""
-    draft = Draft(files)
-    made: set[int] = set()
-    # A release comes last: an overlay's trial build must show no edit but its own.
-    for editor in sorted(parts, key=lambda each: isinstance(each, Release)):
-        own = {number: each for number, each in parts[editor].items() if number not in reasons}
-        for refused in editor.edit(list(own.values()), draft):
-            reasons |= {n: refused.reason for n, change in own.items() if change == refused.change}
-        if made & reasons.keys():
-            return _edit_all(parts, reasons, files)
-        made |= own.keys() - reasons.keys()
-    return draft

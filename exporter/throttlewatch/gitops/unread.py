@@ -1,15 +1,32 @@
 """Whether something that could not be read may hold or patch an autoscaler."""
 
+import contextlib
+import json
+import os
 import re
+from collections import defaultdict
 
+from throttlewatch.gitops import helmfile
+from throttlewatch.gitops.kustomize.overlay import Overlay
+from throttlewatch.gitops.plain import PlainFile
+from throttlewatch.gitops.tree import Tree
+from throttlewatch.gitops.unit import Declarer, Unit
 from throttlewatch.manifests.documents import Manifest
-from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.objects import Autoscaler, Object, Scaler
+from throttlewatch.manifests.read import UNUSED
 from throttlewatch.manifests.source import SourceError
+from throttlewatch.manifests.unknown import is_known
 from throttlewatch.patch.paths import at
 
 _SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
-_READ_ELSEWHERE = ("CustomResourceDefinition", "HelmRelease", "Application")
+_READ_ELSEWHERE = (
+    "CustomResourceDefinition",
+    "HelmRelease",
+    "Application",
+    "ApplicationSet",
+    "Kustomization",
+    helmfile.KIND,
+)
 _TARGET_TYPES = ("Utilization", "AverageValue")
 _RESOURCE_METRICS = {"Resource", "ContainerResource"}
 _OTHER_METRICS = ("Pods", "Object", "External")
@@ -24,16 +41,72 @@ _SIGNS = re.compile(
 )
 
 
-def file_may_scale(file: str, files: Files) -> bool:
-    try:
-        return bool(_SIGNS.search(files.text(file)))
-    except SourceError:
-        return True
+class Unread:
+    """What was not fully read, and which of it may hold or patch an autoscaler."""
 
+    def __init__(self, tree: Tree) -> None:
+        self.said: list[str] = []
+        self._files = tree.reading.files
+        self._for_all: set[str] = set()
+        # By each word in its declarer: a chart scales only what it deploys, or its values name.
+        self._by_word: dict[str, set[str]] = defaultdict(set)
+        self._releases: dict[str, str] = {}  # the reason, by name
+        for file in tree.reading.found.templates:
+            with contextlib.suppress(SourceError):
+                if not tree.takes(file) and "scaleTargetRef" in self._files.text(file):
+                    self.failed(SourceError(file, "it is a template"), may_hold_scaler=True)
+        for fault in tree.reading.found.faults:
+            self.failed(fault, may_hold_scaler=True)
+        for declarer, error in tree.failures:
+            self._declarer_failed(declarer, error)
 
-def values_hide_a_target(text: str) -> bool:
-    """In a release of a remote chart, a variable may stand for any workload's name."""
-    return bool(_VARIABLE_TARGET.search(text))
+    def files_for(self, workload: str) -> list[str]:
+        return sorted({*self._for_all, *self._by_word.get(workload, ())})
+
+    def release_of(self, workload: str) -> str | None:
+        """Why a release could not be read whose name the workload has."""
+        alike = (name for name in self._releases if f"-{name}-" in f"-{workload}-")
+        return self._releases.get(max(alike, key=len, default=""))
+
+    def failed(self, error: SourceError, may_hold_scaler: bool) -> None:
+        if str(error) not in self.said:
+            self.said.append(str(error))
+        if may_hold_scaler:
+            self._for_all.add(error.file)
+
+    def unclear(self, manifest: Manifest) -> None:
+        cause = "it may hold an autoscaler whose kind, workload or target cannot be read"
+        self.failed(SourceError(manifest.file, cause), may_hold_scaler=True)
+
+    def note(self, unit: Unit) -> None:
+        source, manifests = unit.source, unit.manifests
+        if unit.failure and unit.declarer and not isinstance(unit, Overlay | PlainFile):
+            self._declarer_failed(unit.declarer, unit.failure)
+        elif unit.failure:
+            self.failed(unit.failure, may_hold_scaler=True)
+        for error in unit.errors:
+            is_file = os.path.isfile(error.file) and error.file != source.file
+            is_built = not (is_file or isinstance(unit, PlainFile))
+            self.failed(error, is_built or self._may_scale(error.file if is_file else source.path))
+        if source.kind == "leftover" and any(is_known(m) or may_scale(m) for m in manifests):
+            error = SourceError(source.file, f"{UNUSED}; name it with -f to edit it")
+            self.failed(error, any(map(may_scale, manifests)))
+
+    def _declarer_failed(self, declarer: Declarer, error: SourceError) -> None:
+        text = json.dumps(declarer.manifest.raw, default=str).replace("\\n", " ")
+        # In its values, a variable may stand for any workload's name.
+        self.failed(error, may_hold_scaler=bool(_VARIABLE_TARGET.search(text)))
+        for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text):
+            self._by_word[word].add(declarer.file)
+        name = declarer.text("spec", "releaseName") or declarer.manifest.name.rpartition("/")[2]
+        if name:
+            self._releases[name] = str(error)
+
+    def _may_scale(self, file: str) -> bool:
+        try:
+            return bool(_SIGNS.search(self._files.text(file)))
+        except SourceError:
+            return True
 
 
 def may_scale(manifest: Manifest) -> bool:

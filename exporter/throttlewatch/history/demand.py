@@ -320,7 +320,9 @@ def _present(scope: Scope, info: str, part: Slice) -> str:
 
 def _node_load(scope: Scope, info: str, window: str) -> str:
     everywhere, daemon = scope.within(()), f"{scope.cluster_label}, instance"
-    used = f"sum by ({daemon}) (rate({everywhere.series('pod_cpu_usage_seconds_total')}{window}))"
+    # Each replica of a pair of Prometheus servers has every pod, unless they are deduplicated.
+    pods = f"rate({everywhere.series('pod_cpu_usage_seconds_total')}{window})"
+    used = f"sum by ({daemon}) (max by ({daemon}, namespace, pod) ({pods}))"
     size = f"last_over_time({everywhere.series('node_cpu_allocatable_cores')}{window})"
     load = f"({used} / max by ({daemon}) ({size}))"
     placed = f"last_over_time({info}{window}) * on ({daemon}) group_left () {load}"

@@ -31,10 +31,12 @@ _PARTIAL = "Prometheus answered only in part, which may hide its peaks"
 _CAUSES = ("bursty", "saturated", "startup", "pod_quota")
 
 
-def cases_in(demand: Demand, specs: Specs) -> list[Case]:
+def cases_in(demand: Demand, specs: Specs, cluster: str | None = None) -> list[Case]:
     """Of the workloads that have a name, and still run or have a spec."""
     found = []
     for key, history in demand.workloads.items():
+        if cluster not in (None, key.cluster):
+            continue
         runs = any(history.pods[-2:]) or key.kind == "CronJob"
         if not key.namespace.startswith("_") and (runs or specs.subject(key)):
             case = case_of(demand, key)

@@ -19,6 +19,7 @@ class Manifest(NamedTuple):
     document: int  # in the text that was parsed
     path: Path  # in that document, for an item of a List
     text: str  # of that document
+    written: "Manifest | None" = None  # what kustomize has built it from
 
     @property
     def kind(self) -> str:

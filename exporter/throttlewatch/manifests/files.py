@@ -36,8 +36,8 @@ class Files:
             raise SourceError(path, "git-crypt has locked it; run 'git-crypt unlock'")
         return decode(data)
 
-    def values(self, path: str) -> list[Any]:
-        return values_in(self.text(path), path)
+    def values(self, path: str, edited: bytes | None = None) -> list[Any]:
+        return values_in(self.text(path) if edited is None else decode(edited), path)
 
     def manifests(self, path: str) -> list[Manifest]:
         """Of a file that a build has used, which may also be no YAML at all."""

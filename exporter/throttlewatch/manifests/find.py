@@ -13,6 +13,7 @@ from throttlewatch.manifests.references import KUSTOMIZATION_FILES, kustomizatio
 from throttlewatch.manifests.source import STANDARD_INPUT, Source, SourceError
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_HELMFILES = ("helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d")
 _TEMPLATE = re.compile(
     r".+\.(ya?ml|json)\.(?!bak|orig|old|rej)\w+"
     r"|.+\.(jsonnet|libsonnet|cue|j2|jinja2?|tpl|tmpl|tftpl|gotmpl|erb|template)"
@@ -57,6 +58,13 @@ def find_sources(paths: Sequence[str], files: Files, exclude: Sequence[str] = ()
     return result
 
 
+def is_excluded(path: str, top: str, exclude: Sequence[str]) -> bool:
+    if not exclude:
+        return False
+    forms = os.path.basename(path), os.path.normpath(path), os.path.relpath(path, top)
+    return any(fnmatch.filter(forms, os.path.normpath(each)) for each in exclude)
+
+
 def _named(path: str, files: Files) -> Source:
     if path == "-":
         return Source("file", path, STANDARD_INPUT)
@@ -67,7 +75,9 @@ def _named(path: str, files: Files) -> Source:
     folder, name = os.path.dirname(path) or ".", os.path.basename(path)
     if name == "Chart.yaml" or name.endswith(".tgz"):
         return Source("chart", folder if name == "Chart.yaml" else path, path)
-    if name in KUSTOMIZATION_FILES and (kustomization := _kustomization(folder, files)):
+    if name in _HELMFILES or os.path.basename(folder) == "helmfile.d":
+        return Source("helmfile", path, path)
+    if name in KUSTOMIZATION_FILES and (kustomization := kustomization_at(folder, files)):
         return kustomization
     return Source("file", path, path)
 
@@ -77,14 +87,15 @@ def _walk(top: str, exclude: Sequence[str], found: Found, files: Files) -> Itera
         found.faults.append(SourceError(error.filename, f"cannot read it: {error.strerror}"))
 
     def wanted(folder: str, name: str) -> bool:
-        path = os.path.join(folder, name)
-        forms = name, os.path.normpath(path), os.path.relpath(path, top)
-        hidden = name.startswith(".")
-        return not hidden and not any(fnmatch.filter(forms, os.path.normpath(p)) for p in exclude)
+        return not (name.startswith(".") or is_excluded(os.path.join(folder, name), top, exclude))
 
     for folder, folders, names in os.walk(top, onerror=refused):
         folders[:] = sorted(name for name in folders if wanted(folder, name))
-        kustomization = _kustomization(folder, files)
+        if os.path.basename(os.path.normpath(folder)) in _HELMFILES:
+            folders.clear()
+            yield Source("helmfile", folder, folder)
+            continue
+        kustomization = kustomization_at(folder, files)
         if kustomization:
             yield kustomization
         if "Chart.yaml" in names:
@@ -95,6 +106,9 @@ def _walk(top: str, exclude: Sequence[str], found: Found, files: Files) -> Itera
             continue
         for name in sorted(names):
             path = os.path.join(folder, name)
+            if name in _HELMFILES and wanted(folder, name):
+                yield Source("helmfile", path, path)
+                continue
             if _TEMPLATE.fullmatch(name.lower()) and wanted(folder, name) and os.path.isfile(path):
                 found.templates.append(path)
             if not name.lower().endswith(_SUFFIXES) or not wanted(folder, name):
@@ -105,7 +119,7 @@ def _walk(top: str, exclude: Sequence[str], found: Found, files: Files) -> Itera
                 yield Source("file", path, path)
 
 
-def _kustomization(folder: str, files: Files) -> Source | None:
+def kustomization_at(folder: str, files: Files) -> Source | None:
     if not (file := kustomization_in(folder)):
         return None
     head = _head(file, files)

@@ -107,6 +107,7 @@ class ControllerSpec(Part):
     ttl_seconds_after_finished: Count | None = None
     active_deadline_seconds: Any = None
     concurrency_policy: Any = None
+    paused: Any = None
     workload_ref: WorkloadRef | None = None
     template: Pod = Field(default_factory=Pod)
     job_template: "Controller | None" = None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,10 +62,10 @@ def references(folder: str, files: Files) -> References:
     return found
 
 
-def inputs_of(folder: str, files: Files) -> dict[str, bytes]:
-    """The files that building it reads, by their real paths."""
+def contents_at(paths: Iterable[str], files: Files) -> dict[str, bytes]:
+    """The files that a build reads at these real paths, by their own."""
     found = {}
-    for path in {os.path.realpath(folder), *references(folder, files).local}:
+    for path in filter(os.path.exists, paths):
         if file := path if os.path.isfile(path) else kustomization_in(path):
             found[os.path.realpath(file)] = files.read(file)
         else:  # a chart
@@ -81,8 +81,8 @@ def _scan(
     keys = {str(key).casefold() for each in content if isinstance(each, dict) for key in each}
     if keys & {"helmcharts", "helmchartinflationgenerator"}:
         found.inflating.append(file)
-        home = next(_texts(content, "helmglobals.charthome"), "charts")
-        charts = (os.path.join(folder, home, name) for name in _texts(content, "helmcharts.name"))
+        home = next(listed(content, "helmglobals.charthome"), "charts")
+        charts = (os.path.join(folder, home, name) for name in listed(content, "helmcharts.name"))
         found.local.update(map(os.path.realpath, charts))
     if configures and keys - _ONLY_A_LIST:
         found.remote.append((file, "files that only a build can tell, as it edits plugin settings"))
@@ -90,7 +90,7 @@ def _scan(
     folders = []
     for key in (*_BASES, *_PLUGINS):
         root = configures or (folder if key in _PLUGINS else None)
-        for entry in _texts(content, key):
+        for entry in listed(content, key):
             if key in _PLUGINS and _is_inline(entry):
                 _note_files(values_in(entry, file), _PLUGIN_FILES, file, folder, found)
             elif not (path := _note(entry, file, folder, found)):
@@ -110,7 +110,7 @@ def _note_files(
     content: Any, keys: tuple[str, ...], file: str, folder: str, found: References
 ) -> None:
     for key in keys:
-        for entry in _texts(content, key):
+        for entry in listed(content, key):
             if not _is_inline(entry):
                 named = key.endswith("files") and "=" in entry and not _REMOTE.match(entry)
                 _note(entry.partition("=")[2] if named else entry, file, folder, found)
@@ -134,7 +134,7 @@ def _is_inline(entry: str) -> bool:
     return ("\n" in entry or entry.startswith("{")) and not re.match("(?i)https?://", entry)
 
 
-def _texts(content: Any, dotted: str) -> Iterator[str]:
+def listed(content: Any, dotted: str) -> Iterator[str]:
     return (each for each in _at(content, dotted.split(".")) if isinstance(each, str))
 
 

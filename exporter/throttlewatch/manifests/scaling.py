@@ -145,6 +145,12 @@ class VerticalAutoscalerSpec(Part):
 
     def controls(self, container: str) -> list[str]:
         """The resources whose requests it sets in that container of a new pod."""
-        policies = {each.container_name: each for each in self.resource_policy.container_policies}
-        policy = policies.get(container) or policies.get("*") or ContainerPolicy()
+        policy = self._policy(container)
         return [] if self.update_policy.is_off or policy.is_off else policy.controlled_resources
+
+    def scales_limits(self, container: str) -> bool:
+        return self._policy(container).controlled_values != "RequestsOnly"
+
+    def _policy(self, container: str) -> ContainerPolicy:
+        policies = {each.container_name: each for each in self.resource_policy.container_policies}
+        return policies.get(container) or policies.get("*") or ContainerPolicy()

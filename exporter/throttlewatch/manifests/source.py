@@ -14,13 +14,20 @@ STANDARD_INPUT = "standard input"
 class Source(NamedTuple):
     """Something that gives manifests. A leftover is a file beside a kustomization, unused by it."""
 
-    kind: Literal["file", "kustomization", "component", "chart", "leftover"]
+    kind: Literal["file", "kustomization", "component", "chart", "helmfile", "leftover"]
     path: str  # a file or "-"; the folder of a kustomization; a chart's folder or archive
     file: str  # what to point at: the file itself, the kustomization's file, or Chart.yaml
 
     def spelled(self, absolute: str) -> str:
         """A file that it uses, as a relative path if the user gave one."""
         return absolute if os.path.isabs(self.path) else os.path.relpath(absolute)
+
+
+class Capabilities(NamedTuple):
+    """What a chart can ask about the cluster."""
+
+    version: str  # empty for helm's own
+    apis: Sequence[str]  # such as apps/v1, and apps/v1/Deployment
 
 
 class BuildOptions(NamedTuple):
@@ -31,6 +38,7 @@ class BuildOptions(NamedTuple):
     allow_remote: bool = False
     kustomize_arguments: Sequence[str] = ()
     helm_arguments: Sequence[str] = ()
+    capabilities: Capabilities | None = None  # of the cluster, where that is known
 
 
 class SourceError(UserError):

@@ -20,7 +20,7 @@ class ObjectChange(NamedTuple):
     kind: str
     namespace: str
     name: str
-    values: Mapping[Path, Value]
+    values: Mapping[Path, Any]
 
 
 class Patch(NamedTuple):

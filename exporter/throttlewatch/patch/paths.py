@@ -19,7 +19,8 @@ NULL = _Null()
 
 def is_variable(value: Any) -> bool:
     """Flux, envsubst or a template fills it in later, or SOPS decrypts it."""
-    return isinstance(value, str) and any(sign in value for sign in ("$", "{{", "ENC["))
+    is_line = isinstance(value, str) and "\n" not in value
+    return is_line and any(sign in value for sign in ("$", "{{", "ENC["))
 
 
 def dotted(path: Path) -> str:

@@ -25,6 +25,11 @@ _GENERATED = re.compile(
     re.IGNORECASE,
 )
 _HEAD = re.compile(r"(?:[\s\ufeff]|---|#[^\r\n]*+)*+")
+_ACTION = re.compile(
+    r"(?P<lines>^(?:[ \t]*\{\{(?:(?!\}\}).)*\}\})+(?=[ \t]*\r?$))|\{\{.*?\}\}",
+    re.MULTILINE | re.DOTALL,
+)
+_HIDDEN = re.compile(r"(?:#LINES)?\$GO_TEMPLATE_(\d+)\$")
 _BOM = "\ufeff"
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -39,20 +44,28 @@ def is_encrypted(document: Any) -> bool:
 class YamlFile:
     """A file's documents. Everything raises EditError, and a refused edit changes nothing."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, is_template: bool = False) -> None:
+        """A Go template's actions are read as words or comments, and written back as they are."""
         self._encoding = encoding_of(data)
         try:
             text = data.decode(*self._encoding)
         except UnicodeError:
             raise EditError(f"it is not valid {self._encoding[0].upper()}") from None
+        self._actions: list[str] = []
+        if is_template:
+            text = _ACTION.sub(self._hidden, text)
         found = re.search(r"\r\n?|\n", text)
         self.newline = found[0] if found else "\n"
         self._parts = [_Part(part, self.newline, line) for part, line in split(text)]
-        self.refusal: str | None = None  # why it must not be edited at all
+        self.is_generated = bool((head := _HEAD.match(text)) and _GENERATED.search(head[0]))
+        self.refusal = GENERATED if self.is_generated else None  # why it must not be edited at all
         if any(map(is_encrypted, self.documents)):
             self.refusal = ENCRYPTED
-        elif (head := _HEAD.match(text)) and _GENERATED.search(head[0]):
-            self.refusal = GENERATED
+
+    @property
+    def last(self) -> int:
+        """The index of the last document that holds something, which wins in Helm values."""
+        return max((index for index, part in enumerate(self._parts) if part.value), default=0)
 
     @property
     def documents(self) -> list[Any]:
@@ -81,7 +94,14 @@ class YamlFile:
         return other
 
     def to_bytes(self) -> bytes:
-        return "".join(part.text for part in self._parts).encode(*self._encoding)
+        text = "".join(part.text for part in self._parts)
+        if self._actions:
+            text = _HIDDEN.sub(lambda found: self._actions[int(found[1])], text)
+        return text.encode(*self._encoding)
+
+    def _hidden(self, action: re.Match[str]) -> str:
+        self._actions.append(action[0])
+        return f"{'#LINES' * bool(action['lines'])}$GO_TEMPLATE_{len(self._actions) - 1}$"
 
 
 class _Part:
@@ -216,7 +236,8 @@ class _Part:
                 position += mark <= position
             return position
 
-        pieces, position = [], 0
+        pieces: list[str] = []
+        position = 0
         for start, end, new in sorted(splices, key=lambda each: each.start):
             pieces += self.text[position : written(start)], new
             position = written(end)

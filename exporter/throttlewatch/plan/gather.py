@@ -1,18 +1,16 @@
-"""Reads what a plan needs from Prometheus, the cluster and the user's files."""
+"""Reads what a plan needs from Prometheus and the cluster."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from throttlewatch.demand.policy import max_delay
-from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, known_workloads, read_demand
 from throttlewatch.history.needs import cases_in
 from throttlewatch.history.peaks import Detail
-from throttlewatch.history.pods import by_pod, by_workload
+from throttlewatch.history.running import Running, read_running
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.patch.values import patch_of
 from throttlewatch.plan.result import Plan
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
@@ -32,7 +30,7 @@ class History(NamedTuple):
     data: Survey
     workloads: set[WorkloadKey]  # calm ones too
     some_pods: Collection[tuple[str, str]]  # of Deployments, by namespace and name
-    limits: Mapping[tuple[WorkloadKey, str], float]  # of the containers that run, in cores
+    running: Running | None  # only where files are held against it
 
     @property
     def keys(self) -> set[WorkloadKey]:
@@ -65,8 +63,8 @@ async def read_history(
     of_deployments = scope.series("pod_info", 'workload_kind="Deployment"')
     query = f"topk({_SOME_PODS}, group by (namespace, pod) ({of_deployments}))"
     pods = {scope.pod(labels)[1:] for labels, _ in await prometheus.query(query, demand.grid.now)}
-    limits = await _running_limits(prometheus, scope, demand.grid.now) if has_files else {}
-    return History(demand, data, {*known, *demand.workloads}, pods, limits)
+    running = await read_running(prometheus, scope, demand.grid.now) if has_files else None
+    return History(demand, data, {*known, *demand.workloads}, pods, running)
 
 
 def _details(options: Options) -> Iterator[Detail]:
@@ -78,15 +76,6 @@ def _details(options: Options) -> Iterator[Detail]:
         yield from ("starts", "bursts")
     if options.limits == "remove":
         yield "node_load"
-
-
-async def _running_limits(
-    prometheus: Prometheus, scope: Scope, now: float
-) -> dict[tuple[WorkloadKey, str], float]:
-    limits = by_pod(scope, "last", "container_cpu_limit_cores", "[15m]", "container")
-    owners = f"last_over_time({scope.series('pod_info')}[15m])"
-    rows = await prometheus.query(by_workload(scope, limits, owners, "container"), now)
-    return {(scope.workload(labels), labels.get("container", "")): limit for labels, limit in rows}
 
 
 def runs_other_pods(history: History, live: Inventory) -> bool:
@@ -102,15 +91,17 @@ def runs_other_pods(history: History, live: Inventory) -> bool:
     return bool(seen) and not seen & running
 
 
-def with_tighter_limits(history: History, specs: Specs) -> set[str]:
+def with_tighter_limits(history: History, running: Running, specs: Specs, cluster: str) -> set[str]:
     """The names of the workloads whose specs have a lower limit than their pods, or a new one."""
     found = set()
     for key in history.workloads:
-        if subject := specs.subject(key):
+        if key.cluster == cluster and (subject := specs.subject(key)):
             pod = subject.inventory.admitted(subject.workload)
+            seen = running.values[key].values_by_name if key in running.values else {}
             for each in (each for each in pod.containers if each.role != "init"):
                 limit = each.desired.limits.cores or pod.resources.limits.cores
-                if limit and limit < history.limits.get((key, each.name), math.inf) - 0.01:
+                runs = seen[each.name].limits.cores if each.name in seen else None
+                if limit and limit < (runs or math.inf) - 0.01:
                     found.add(key.name)
     return found
 
@@ -121,19 +112,18 @@ def with_a_max_delay(history: History, specs: Specs) -> set[str]:
     return {s.workload.name for s in subjects if max_delay(s.workload.annotations) is not None}
 
 
-def planned(history: History, options: Options, specs: Specs, files: Repository | None) -> Plan:
+def planned(history: History, options: Options, specs: Specs) -> Plan:
+    """Without files."""
     cases = cases_in(history.demand, specs)
     plan = Plan.of(recommend_together(cases, specs, options), specs)
-    plan.not_checked += _left_out(history.demand, {each.workload.key for each in cases})
-    if options.downsize:
-        plan.not_checked += _memory_not_checked(cases)
-    if files:
-        patches = {each.workload.key: patch_of(each.change) for each in plan.changes}
-        plan.edits = files.edit(list(patches.values()))
-        reasons = {id(patch): reason for patch, reason in plan.edits.left_alone}
-        plan.not_in_files = {key: reasons[id(p)] for key, p in patches.items() if id(p) in reasons}
-        plan.not_checked += files.not_checked
+    plan.not_checked += gaps(history, cases, options)
     return plan
+
+
+def gaps(history: History, cases: Sequence[Case], options: Options) -> Iterator[str]:
+    yield from _left_out(history.demand, {each.workload.key for each in cases})
+    if options.downsize:
+        yield from _memory_not_checked(cases)
 
 
 def _left_out(demand: Demand, planned: Collection[WorkloadKey]) -> Iterator[str]:

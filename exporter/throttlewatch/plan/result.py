@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.kube.model.pods import Json
+from throttlewatch.kube.model.pods import Json, Resources
 from throttlewatch.patch.change import Edits
 from throttlewatch.remedy import paste
 from throttlewatch.remedy.cluster import NotChecked
@@ -34,6 +34,8 @@ class Plan:
     kubectl_options: Sequence[str]
     edits: Edits | None = None
     not_in_files: dict[WorkloadKey, str] = field(default_factory=dict)  # with the reason
+    # What the files give for each container, where that is not what runs.
+    files_differ: dict[WorkloadKey, dict[str | None, Resources]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, found: Sequence[Recommendation], specs: Specs) -> "Plan":
@@ -76,7 +78,12 @@ class Plan:
             "changes": [row for each in self.changes for row in self._rows(each)],
             "blocked": [row for each in self.blocked for row in self._rows(each)],
             "unchanged": [
-                {**each.workload.document(), "container": each.container, "reason": each.reason}
+                {
+                    **each.workload.document(),
+                    "container": each.container,
+                    "reason": each.reason,
+                    "files_differ": self._in_files(each.workload, each.container),
+                }
                 for each in self.unchanged
             ],
             "totals": self.totals(),
@@ -107,7 +114,13 @@ class Plan:
                 "warnings": recommendation.warnings,
                 "commands": self.commands(recommendation),
                 "not_in_files_because": self.not_in_files.get(workload.key),
+                "files_differ": self._in_files(workload.key, name),
             }
+
+    def _in_files(self, key: WorkloadKey, name: str | None) -> Json | None:
+        if (own := self.files_differ.get(key, {}).get(name)) is None:
+            return None
+        return {"request_cores": own.requests.cores, "limit_cores": own.limits.cores}
 
 
 def _not_checked(changes: Sequence[Recommendation]) -> Iterator[str]:

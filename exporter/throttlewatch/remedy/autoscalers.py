@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.kube.model.quantities import RESOURCES, Resource, parse_amounts
+from throttlewatch.remedy.cluster import UnknownScaler
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.change import Change, TargetChange
 
 _CLOSE_ENOUGH = 0.1  # an HPA's own tolerance
+_KEDA_LABEL = "scaledobject.keda.sh/name"
 
 
 def rescaled(workload: Workload, change: Change) -> tuple[list[TargetChange], list[str]]:
@@ -72,30 +75,57 @@ def scales_at(workload: Workload, name: str | None) -> int | None:
     return max(thresholds, default=None)
 
 
+def owned_by_another(workload: Workload) -> UnknownScaler | None:
+    """KEDA puts its HPA back as it was. Where the ScaledObject is known, that is the scaler."""
+    if not (workload.spec and (scaler := workload.spec.scaler)):
+        return None
+    owner = scaler.operator
+    if keda := scaler.metadata.labels.get(_KEDA_LABEL):
+        owner = Owner("ScaledObject", keda)
+    if not owner or owner.kind == scaler.kind:
+        return None
+    if not any(each.type == "Utilization" for each in scaler.spec.resource_targets):
+        return None
+    why = f"{owner.kind} {owner.name} owns {scaler.kind} {scaler.metadata.name}"
+    return UnknownScaler(f"{why}, and would undo that", f"Change it in that {owner.kind}.")
+
+
+def unknown_memory_share(workload: Workload) -> UnknownScaler | None:
+    """A target for the whole pod counts injected containers, whose memory is in no metric."""
+    if not (workload.guessed and workload.spec and (scaler := workload.spec.scaler)):
+        return None
+    targets = scaler.spec.resource_targets
+    if not any(
+        (e.resource, e.type, e.container) == ("memory", "Utilization", None) for e in targets
+    ):
+        return None
+    why = f"the memory request of its injected container {workload.guessed[0]} is unknown"
+    return UnknownScaler(f"{why}, and counts for {scaler.metadata.name}", "Give --context.")
+
+
+def unknown_share(workload: Workload, change: Change) -> UnknownScaler | None:
+    return unknown_memory_share(workload) if change.more_requested.memory_bytes else None
+
+
 def overridden(workload: Workload, change: Change) -> Iterator[str]:
     """Where a VPA would set other values."""
-    if not (workload.spec and (scaler := workload.spec.vertical_scaler)):
-        return
-    name = f"VerticalPodAutoscaler {scaler.metadata.name}"
-    policies = {
-        each.container_name: each for each in scaler.spec.resource_policy.container_policies
-    }
-    for container in filter(None, change.names):
-        policy = policies.get(container) or policies.get("*")
-        with_limits = not policy or policy.controlled_values != "RequestsOnly"
-        controlled = [each for each in RESOURCES if each in scaler.spec.controls(container)]
-        old, new = change.of(container)
-        if with_limits and any(old.limits.of(each) != new.limits.of(each) for each in controlled):
-            yield (
-                f"{name} sets the request of container {container} and scales its limit along. "
-                "controlledValues: RequestsOnly in its containerPolicies leaves the limit to you, "
-                'and mode: "Off" both.'
-            )
-        elif any(old.requests.of(each) != new.requests.of(each) for each in controlled):
-            yield (
-                f"{name} overrides the request of container {container}. "
-                'mode: "Off" in its containerPolicies stops that.'
-            )
+    for scaler in workload.spec.vertical_scalers if workload.spec else ():
+        name = f"VerticalPodAutoscaler {scaler.metadata.name}"
+        for container in filter(None, change.names):
+            controlled = [each for each in RESOURCES if each in scaler.spec.controls(container)]
+            old, new = change.of(container)
+            limit_changes = any(old.limits.of(each) != new.limits.of(each) for each in controlled)
+            if limit_changes and scaler.spec.scales_limits(container):
+                yield (
+                    f"{name} sets the request of container {container} and scales its limit along. "
+                    "controlledValues: RequestsOnly in its containerPolicies leaves the limit to "
+                    'you, and mode: "Off" both.'
+                )
+            elif any(old.requests.of(each) != new.requests.of(each) for each in controlled):
+                yield (
+                    f"{name} overrides the request of container {container}. "
+                    'mode: "Off" in its containerPolicies stops that.'
+                )
 
 
 def _requests(

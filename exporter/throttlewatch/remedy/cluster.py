@@ -26,6 +26,13 @@ class Obstacle(NamedTuple):
         return f"{self.message} {self.fix}".rstrip()
 
 
+class UnknownScaler(NamedTuple):
+    """Why an autoscaler's target cannot be moved with the request, and what to do."""
+
+    why: str
+    fix: str
+
+
 MODEL = "admission, the rollout and autoscalers"
 
 
@@ -34,7 +41,7 @@ class Cluster:
     """This one has no model of admission and rollouts, and says so. specs.py has one that does."""
 
     node_load: float | None = None  # the peak of the workload's busiest node, from 0 to 1
-    unread: Sequence[str] = ()  # files that could not be read, and may hold an autoscaler
+    unknown_scaler: UnknownScaler | None = None
     not_checked: Sequence[NotChecked] = (NotChecked(MODEL, "they need the cluster or -f"),)
 
     def why_a_limit_is_needed(self, change: Change) -> str | None:

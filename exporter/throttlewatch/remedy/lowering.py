@@ -1,6 +1,6 @@
 """Which values may come down or be added, and the reason for each that stays."""
 
-from throttlewatch.remedy import aims, floors, runtimes
+from throttlewatch.remedy import aims, autoscalers, floors, runtimes
 from throttlewatch.remedy.evidence import ContainerEvidence, Need, millicores
 from throttlewatch.remedy.values import (
     Options,
@@ -98,6 +98,8 @@ def _with_lowest_memory(
         return need, None
     if qos_class(workload.values) == GUARANTEED:
         return need, _MEMORY_STAYS
+    if unknown := autoscalers.unknown_memory_share(workload):
+        return need._replace(memory_bytes=None), f"Its memory request stays, since {unknown.why}."
     if (heap := runtimes.heap(workload, name)) is None:
         return need, None
     size, setting = heap

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from throttlewatch.remedy import autoscalers, removal, support, warnings
-from throttlewatch.remedy.cluster import Cluster, NotChecked, Obstacle
+from throttlewatch.remedy import autoscalers, removal, running, support, warnings
+from throttlewatch.remedy.cluster import Cluster, NotChecked, Obstacle, UnknownScaler
 from throttlewatch.remedy.evidence import Evidence, Needs, Seen
 from throttlewatch.remedy.values import Options, new_values, without_higher_requests
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.change import Change
-from throttlewatch.text import some
 
 PEAKS = NotChecked("the peaks at other times", "they need the history in Prometheus")
 CONFIDENCE = NotChecked("the new limit's margin", "no profile gives that limit with confidence")
@@ -45,9 +44,14 @@ class Recommendation:
 def recommend(
     workload: Workload, evidence: Evidence, cluster: Cluster, options: Options
 ) -> Recommendation:
+    waiting = running.not_rolled_out(workload, evidence) if workload.spec else {}
+    if workload.is_overridden:
+        return Recommendation(workload, evidence, workload.changed_to(workload.values), waiting)
+
     # 1. Keep only the needs that the evidence supports. Lowering takes more of it than raising.
-    if unread := _unread_autoscaler(workload, cluster):
-        evidence = {n: each._replace(too_little_to_lower=unread) for n, each in evidence.items()}
+    if unknown := _unknown_scaler(workload, cluster):
+        why = unknown.why
+        evidence = {n: each._replace(too_little_to_lower=why) for n, each in evidence.items()}
     needs, reasons = support.supported_needs(workload, evidence, options)
 
     # 2. Choose the limits that can go.
@@ -61,7 +65,7 @@ def recommend(
     allowed = wanted if wanted == workload.values else cluster.within_ratio(wanted)
     change = workload.changed_to(allowed)
     if not change:
-        return Recommendation(workload, evidence, change, reasons)
+        return Recommendation(workload, evidence, change, reasons | waiting)
     remarks = [] if allowed == wanted else [_AT_THE_RATIO]
 
     # 4. Check that it can be made. If it cannot, the new limits alone may do.
@@ -101,19 +105,20 @@ def _with_present_requests(change: Change) -> Change | None:
     return lesser if lesser.qos == change.qos else None
 
 
-def _unread_autoscaler(workload: Workload, cluster: Cluster) -> str | None:
-    if cluster.unread and workload.is_scalable:
-        return f"{some(cluster.unread)} could not be read, and may hold its autoscaler"
-    return None
+def _unknown_scaler(workload: Workload, cluster: Cluster) -> UnknownScaler | None:
+    if not workload.is_scalable:
+        return None
+    return cluster.unknown_scaler or autoscalers.owned_by_another(workload)
 
 
 def _obstacles(
     workload: Workload, evidence: Evidence, change: Change, cluster: Cluster
 ) -> list[Obstacle]:
     found = [*support.limits_that_do_not_run(workload, evidence)]
-    if change.changes_a_request and (unread := _unread_autoscaler(workload, cluster)):
-        message = f"An autoscaler's target has to move with the request, but {unread}."
-        found.append(Obstacle(message, "Mend that file, or leave it out of -f if it has none."))
+    unknown = _unknown_scaler(workload, cluster) or autoscalers.unknown_share(workload, change)
+    if change.changes_a_request and unknown:
+        message = f"An autoscaler's target has to move with the request, but {unknown.why}."
+        found.append(Obstacle(message, unknown.fix))
     return [*found, *cluster.obstacles(change)]
 
 

@@ -8,7 +8,7 @@ from throttlewatch.kube.model.pods import PodResources, Resources
 from throttlewatch.manifests.objects import KINDS, Object
 from throttlewatch.patch.kubectl import Kubectl
 from throttlewatch.patch.managers import Manager, manager_of
-from throttlewatch.remedy.cluster import MODEL, Cluster, NotChecked, Obstacle
+from throttlewatch.remedy.cluster import MODEL, Cluster, NotChecked, Obstacle, UnknownScaler
 from throttlewatch.remedy.room import Room
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.change import Change
@@ -39,16 +39,20 @@ class Specs:
         live: Inventory | None = None,
         written: Sequence[Object] | None = None,
         kubectl_options: Sequence[str] = (),
-        unread: Callable[[str], Sequence[str]] = lambda workload: (),
+        unknown_scaler: Callable[[WorkloadKey], UnknownScaler | None] = lambda key: None,
+        sees_scalers: bool = False,
     ) -> None:
+        """`sees_scalers` says that the HPAs that run are known without the cluster."""
         running = [each for kind in KINDS for each in live.of_kind(kind)] if live else []
         self.inventory = live
         if live and written:
-            self.inventory = Inventory([*running, *written], live.lacking, live=True)
+            self.inventory = Inventory(
+                [*running, *written], live.lacking, True, can_grow=live.can_grow
+            )
         elif written is not None and not live:
             self.inventory = inventory_of(written)
         self.kubectl_options = kubectl_options
-        self._unread = unread
+        self._unknown_scaler, self._sees_scalers = unknown_scaler, sees_scalers
         self._managers = _managers([*(written or ()), *running])
         self._subjects: dict[WorkloadKey, Subject] = {}
         if self.inventory:
@@ -77,10 +81,10 @@ class Specs:
     def cluster(self, key: WorkloadKey, node_load: float | None, room: Room) -> Cluster:
         if self.inventory is None:
             return Cluster(node_load)
-        gaps, unread = [*_gaps(self.inventory)], self._unread(key.name)
+        gaps, unknown = [*_gaps(self.inventory, self._sees_scalers)], self._unknown_scaler(key)
         if subject := self.subject(key):
-            return ModelledCluster(node_load, unread, gaps, subject=subject, room=room)
-        return Cluster(node_load, unread, [NO_SPEC, *gaps])
+            return ModelledCluster(node_load, unknown, gaps, subject=subject, room=room)
+        return Cluster(node_load, unknown, [NO_SPEC, *gaps])
 
 
 def with_spec(workload: Workload, subject: Subject) -> Workload:
@@ -95,7 +99,8 @@ def with_spec(workload: Workload, subject: Subject) -> Workload:
         if each.name not in pod.values_by_name
     ]
     values = replace(pod, containers=(*pod.containers, *injected))
-    return workload._replace(values=values, spec=subject.workload, written=written)
+    guessed = tuple(each.name for each in injected)
+    return workload._replace(values=values, spec=subject.workload, written=written, guessed=guessed)
 
 
 @dataclass(kw_only=True)
@@ -129,12 +134,13 @@ class ModelledCluster(Cluster):
         return self.room.obstacles(self.subject, change)
 
 
-def _gaps(inventory: Inventory) -> Iterator[NotChecked]:
+def _gaps(inventory: Inventory, sees_scalers: bool) -> Iterator[NotChecked]:
     for kind, what in _SHOWN_BY.items():
         if kind in inventory.lacking:
             yield NotChecked(what, inventory.lacking[kind])
     if not inventory.live:
-        what = "LimitRanges, ResourceQuotas and autoscalers outside the files"
+        scalers = "VPAs" if sees_scalers else "autoscalers"
+        what = f"LimitRanges, ResourceQuotas and {scalers} outside the files"
         yield NotChecked(what, "give --context")
 
 

@@ -10,14 +10,13 @@ from throttlewatch.kube.model.pods import Resources
 from throttlewatch.remedy import aims, autoscalers, lowering, runtimes
 from throttlewatch.remedy.cluster import Obstacle
 from throttlewatch.remedy.evidence import ContainerEvidence, Evidence, Need
+from throttlewatch.remedy.running import ROUNDING
 from throttlewatch.remedy.values import (
     Options,
     new_values,
 )
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.text import cpu_quantity
-
-_ROUNDING = 10  # millicores: the systemd driver rounds a limit up by less than this
 
 
 def supported_needs(
@@ -69,7 +68,7 @@ def _for_raising(
 ) -> tuple[Need, str | None]:
     """Raising needs evidence of throttling."""
     (need, aim_not_met), limit = aims.aimed(workload, name, own), workload.limit(name)
-    still_as_low = limit and need.throttled_at and limit <= need.throttled_at + _ROUNDING
+    still_as_low = limit and need.throttled_at and limit <= need.throttled_at + ROUNDING
     not_raised = need._replace(ends_throttling=None)
     for_a_delay = need.ends_throttling and aims.delay_for(workload, own) is not None
     if need.throttled_at and own.too_little_to_raise and (need.is_step or not for_a_delay):
@@ -114,7 +113,7 @@ def _below_demand(workload: Workload, evidence: Evidence) -> dict[str | None, in
         limit, running = workload.limit(level), workload.running_limit(name) or math.inf
         if name not in workload.running.values_by_name:
             running = own.last_limit or 0
-        if not (limit and own.need.limit) or limit > running - _ROUNDING:
+        if not (limit and own.need.limit) or limit > running - ROUNDING:
             continue
         raised_anyway = (own.need.ends_throttling or 0) > limit and not own.too_little_to_raise
         if not raised_anyway and not workload.is_injected(name) and own.throttling_under(limit):

@@ -37,6 +37,7 @@ def of_applying(workload: Workload, change: Change) -> Iterator[str]:
     if workload.manager:
         yield workload.manager.warning
     if workload.spec:
+        yield from filter(None, [workload.spec.why_no_rollout])
         return
     if workload.is_scalable and change.more_requested.millicores:
         yield (

@@ -28,6 +28,8 @@ class Workload(NamedTuple):
     spec: "WorkloadSpec | None" = None
     written: PodResources | None = None  # the values in `spec`, before admission
     manager: Manager | None = None
+    guessed: tuple[str, ...] = ()  # injected containers whose memory values are unknown
+    is_overridden: bool = False  # its spec would end its throttling, but is not what runs
 
     @property
     def is_scalable(self) -> bool:

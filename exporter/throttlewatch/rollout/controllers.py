@@ -41,9 +41,9 @@ def workloads_of(
         found[key].template, found[key].template_source = named.spec.template, named
         if named.spec.replicas == 0 or ref.scale_down != "never":  # it is only a template
             found.pop(named.key, None)
-    for each in vertical_scalers:
+    for each in sorted(vertical_scalers, key=lambda each: each.key):
         if workload := found.get(target_of(each, each.spec.target_ref)):
-            workload.vertical_scaler = each
+            workload.vertical_scalers.append(each)
     return found
 
 

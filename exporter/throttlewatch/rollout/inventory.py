@@ -1,5 +1,6 @@
 """The objects of a cluster or of files, indexed so that work grows with them and no faster."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -26,6 +27,7 @@ from throttlewatch.rollout.workload import WorkloadSpec
 _POD_IDENTITY = ("statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index")
 # Without any of a kind, files say nothing of it. No ResourceQuota or LimitRange is an answer.
 _UNKNOWN_IF_ABSENT = ("Node", "Pod", "Service", "PodDisruptionBudget", "PriorityClass", "Event")
+_CLUSTER_AUTOSCALER = re.compile(r"(^|/)cluster-autoscaler(-\w+64)?([:@]|$)")
 _SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -38,8 +40,13 @@ class Inventory:
         lacking: Mapping[str, str],
         live: bool,
         namespace: str | None = None,
+        can_grow: bool | None = None,
     ) -> None:
-        """`lacking` says, by kind, why its objects are unknown."""
+        """`lacking` says, by kind, why its objects are unknown.
+
+        `can_grow` is what Cluster Autoscaler's status says, where that was read.
+        """
+        self.can_grow = can_grow
         self.lacking = lacking
         self.live = live
         self._namespace = namespace
@@ -85,6 +92,15 @@ class Inventory:
         kind, names = "PersistentVolumeClaim", dict.fromkeys(workload.spec.claim_names)
         keys = (WorkloadKey("", workload.namespace, kind, name) for name in names)
         return [self._by_key[key] for key in keys if key in self._by_key]
+
+    @cached_property
+    def has_cluster_autoscaler(self) -> bool:
+        """One that may still add a node."""
+        if self.can_grow is not None:
+            return self.can_grow
+        own = (each.spec.template for each in self._by_kind["Deployment"])
+        images = (each.image for pod in (*self.pods, *own) for each in pod.spec.containers)
+        return any(_CLUSTER_AUTOSCALER.search(each) for each in images)
 
     @cached_property
     def classes(self) -> dict[str, objects.PriorityClass]:

@@ -1,6 +1,7 @@
 """Objects from a cluster, a page at a time."""
 
 import asyncio
+import re
 from collections.abc import Callable
 
 from pydantic import ValidationError
@@ -9,12 +10,16 @@ from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import Cluster, resource_path
 from throttlewatch.manifests.objects import CLUSTER_WIDE, KINDS, OPTIONAL, Object
 from throttlewatch.manifests.parts import complaint
+from throttlewatch.manifests.source import Capabilities
+from throttlewatch.patch.paths import at
 from throttlewatch.rollout.inventory import Inventory
 
 _FIELDS = {"Pod": "status.phase!=Succeeded,status.phase!=Failed", "Event": "reason=FailedCreate"}
 # Their owners keep ten of each, and their pods name the owner anyway.
 _REVISIONS = (("ReplicaSet", "Deployment"), ("ReplicaSet", "Rollout"))
 _AT_ONCE = 4
+_AUTOSCALER_STATUS = "cluster-autoscaler-status"
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 
 
 async def read_cluster(
@@ -76,7 +81,36 @@ async def read_cluster(
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     objects = [each for group in (nodes, pods, *groups) for each in group]
-    return Inventory(objects, lacking, live=True, namespace=namespace)
+    return Inventory(objects, lacking, True, namespace, await _can_grow(cluster))
+
+
+async def read_capabilities(cluster: Cluster) -> Capabilities:
+    """As Helm gives them to a chart. Everyone may read them."""
+    apis = []
+    for path in "/api", "/apis":
+        answer = await cluster.get(path, headers={"Accept": _DISCOVERY})
+        for group in answer.get("items") or ():
+            for version in group.get("versions") or ():
+                name = "/".join(filter(None, [group["metadata"].get("name"), version["version"]]))
+                kinds = (at(e, ("responseKind", "kind")) for e in version.get("resources") or ())
+                apis += [name, *(f"{name}/{kind}" for kind in kinds if kind)]
+        # A server that does not aggregate them tells no kinds.
+        for group in answer.get("groups") or ():
+            apis += (each["groupVersion"] for each in group.get("versions") or ())
+    return Capabilities((await cluster.get("/version")).get("gitVersion", ""), apis)
+
+
+async def _can_grow(cluster: Cluster) -> bool | None:
+    """By Cluster Autoscaler's status, which is YAML from 1.30 on, and text before."""
+    try:
+        found = await cluster.get(resource_path("configmaps", "kube-system", _AUTOSCALER_STATUS))
+    except ApiError:
+        return None
+    status = str(at(found, ("data", "status")))
+    sizes, most = (
+        re.findall(rf"{key}[=:] ?(\d+)", status) for key in ("cloudProviderTarget", "maxSize")
+    )
+    return not sizes or any(int(a) < int(b) for a, b in zip(sizes, most, strict=False))
 
 
 async def _is_served(cluster: Cluster, resource: str) -> bool:

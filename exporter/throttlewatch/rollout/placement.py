@@ -97,6 +97,10 @@ class Placement:
         """Of the eligible nodes when empty, largest first."""
         return self._sizes(self.eligible(workload, even_if_cordoned=True))
 
+    def new_nodes(self, like: NodeSet) -> set[Capacity]:
+        """The room on a new node like one of these, beside the pods of DaemonSets."""
+        return set(compress(self._beside_daemons, self.index.flags(like)))
+
     def slots(self, workload: WorkloadSpec, request: Amounts, enough: int) -> int:
         """How many such pods fit in place of its own, counted up to `enough`."""
         changed, room_on = self._freed(workload, workload.pods), self.room_without(workload, ())
@@ -161,9 +165,18 @@ class Placement:
     def _empty(self) -> list[Capacity]:
         return [allocatable(node) for node in self.index.nodes]
 
+    @cached_property
+    def _beside_daemons(self) -> list[Capacity]:
+        free = list(self._empty)
+        for pod in self._inventory.pods:
+            position, owner = self.index.positions.get(pod.spec.node_name), pod.metadata.controller
+            if position is not None and owner and owner.kind == "DaemonSet":
+                free[position] = free[position].less(self._free.request_of(pod))
+        return free
+
     def _find_admitted(self, workload: WorkloadSpec, lenient: bool) -> tuple[NodeSet, NodeSet]:
-        spec = workload.spec
-        return self.index.selected_by(spec), self.index.tolerated_by(spec.tolerations, lenient)
+        tolerated = self.index.tolerated_by(workload.tolerations, lenient)
+        return self.index.selected_by(workload.spec), tolerated
 
     def _find_sizes(self, nodes: NodeSet) -> list[Capacity]:
         return sorted(set(compress(self._empty, self.index.flags(nodes))), reverse=True)

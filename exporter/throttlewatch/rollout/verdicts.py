@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from throttlewatch.kube.model.owners import Owner
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.manifests.podspec import HOSTNAME
 from throttlewatch.rollout.effects import resource_name, sentence_and_fix
 from throttlewatch.rollout.effects import sentence as sentence
 from throttlewatch.rollout.filters import Obstacle
 from throttlewatch.rollout.footprint import quantity
 from throttlewatch.rollout.forecast import Forecast, Shortfall
+from throttlewatch.rollout.on_demand import more_nodes
 from throttlewatch.rollout.quotas import QuotaUsage
 from throttlewatch.rollout.simulation import Stall
 from throttlewatch.rollout.subject import Problem, Severity, Subject
@@ -34,7 +34,6 @@ _MAKE_ROOM = {
     "spread": "add room in the emptiest domain, or make the spread a preference",
     "volume": "give each pod a claim of its own",
 }
-_ADDED_ON_DEMAND = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
 
 
 class _Fix(NamedTuple):
@@ -105,8 +104,9 @@ def _short_of_nodes(subject: Subject, forecast: Forecast, stall: Stall) -> Probl
     if alone and alone.certain and stall.old:
         message += f" Even with all old pods gone, only {alone.ready} can be placed."
     severity: Severity = "error" if stall.certain else "warning"
-    if _heals(subject, stall):
-        severity, message = "info", f"{message} It waits for Karpenter to add a node."
+    if more := more_nodes(subject, forecast, stall):
+        nodes = f"add up to {counted(more.most, 'node')}"
+        severity, message = "info", f"{message} It waits for {more.adder} to {nodes}."
     cause = ranked[0][0].cause
     make_room = "free room there" if workload.kind == "DaemonSet" else _MAKE_ROOM[cause]
     if alone and alone.certain:
@@ -219,19 +219,6 @@ def _quota_fix(subject: Subject, short: Sequence[Shortfall]) -> tuple[str | None
         for name, values in hard.items()
     ]
     return " && ".join(filter(None, lines)) if all(lines) else None, None
-
-
-def _heals(subject: Subject, stall: Stall) -> bool:
-    """Karpenter packs nodes tightly on purpose, and adds one for a pod that does not fit."""
-    nodes, index = subject.placement.eligible(subject.workload), subject.placement.index
-    return (
-        subject.workload.kind != "DaemonSet"
-        and all(
-            each.cause in ("room", "host-port") or each.what == HOSTNAME for each in stall.obstacles
-        )
-        and all(each.cause != "affinity" for each in stall.obstacles)
-        and any(nodes & index.with_key(key) for key in _ADDED_ON_DEMAND)
-    )
 
 
 def _bounds(forecast: Forecast) -> str:

@@ -49,7 +49,7 @@ class WorkloadSpec:
     pods: list[objects.Pod] = field(default_factory=list)  # those that exist and are not ending
     members: list[objects.Pod] = field(default_factory=list)  # those, and Pods that files define
     scaler: objects.Scaler | None = None
-    vertical_scaler: objects.VerticalAutoscaler | None = None
+    vertical_scalers: list[objects.VerticalAutoscaler] = field(default_factory=list)
     template_source: objects.Controller | None = None  # what a Rollout's workloadRef names
 
     @property
@@ -92,6 +92,19 @@ class WorkloadSpec:
     def current_pods(self) -> list[objects.Pod]:
         """Those that show what webhooks make of the template. One from a file may be newer."""
         return self.pods if self.source.metadata.creation_timestamp else []
+
+    @property
+    def tolerations(self) -> list[podspec.Taint]:
+        """With those that admission adds, as ExtendedResourceToleration does for a GPU."""
+        if self.current_pods:
+            return [*self.spec.tolerations, *self.current_pods[-1].spec.tolerations]
+        sides = (c.resources for c in (*self.spec.init_containers, *self.spec.containers))
+        names = {name for each in sides for name in (*each.requests, *each.limits)}
+        extended = sorted(name for name in names if "/" in name and "kubernetes.io/" not in name)
+        added = (
+            podspec.Taint(key=name, operator="Exists", effect="NoSchedule") for name in extended
+        )
+        return [*self.spec.tolerations, *added]
 
     @property
     def is_batch(self) -> bool:
@@ -152,6 +165,24 @@ class WorkloadSpec:
         if self.kind in ("StatefulSet", "DaemonSet") and isinstance(source, objects.Controller):
             return source.spec.update_strategy
         return None
+
+    @property
+    def why_no_rollout(self) -> str | None:
+        """Why its pods are not replaced when its template changes."""
+        if self.update_strategy and self.update_strategy.type == "OnDelete":
+            return (
+                "Its updateStrategy is OnDelete, so a pod gets new values only once you delete it."
+            )
+        if isinstance(self.source, objects.Controller) and self.source.spec.paused is True:
+            return "It is paused, so its pods get new values only once you resume its rollout."
+        return None
+
+    def vertical_scaler_of(
+        self, container: str, resource: str
+    ) -> objects.VerticalAutoscaler | None:
+        """One that sets that request. Several can name a workload, of which some only advise."""
+        own = (each for each in self.vertical_scalers if resource in each.spec.controls(container))
+        return next(own, None)
 
     def change_of_bounds(self, bounds: Mapping[str, Value]) -> Values:
         """Sets maxSurge or maxUnavailable. It is empty if its strategy has neither."""

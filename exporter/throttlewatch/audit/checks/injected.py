@@ -31,7 +31,9 @@ def has_gates(workload: WorkloadSpec) -> bool:
 
 
 def gets_requests(workload: WorkloadSpec) -> bool:
-    containers, vertical = workload.spec.containers, workload.vertical_scaler
-    if vertical and any(vertical.spec.controls(each.name) for each in containers):
+    containers = workload.spec.containers
+    if any(
+        vpa.spec.controls(each.name) for vpa in workload.vertical_scalers for each in containers
+    ):
         return True
     return gets(workload, containers, lambda each: any(each.resources.parsed.requests))

@@ -25,13 +25,13 @@ def no_requests(subject: Subject) -> Iterator[Problem]:
 
 
 def limit_without_request(subject: Subject) -> Iterator[Problem]:
-    spec, vertical = subject.workload.spec, subject.workload.vertical_scaler
+    spec = subject.workload.spec
     implied = [
         f"{limit} of {resource} for container {container.name}"
         for container in (*spec.init_containers, *spec.containers)
         for resource, limit in container.resources.limits.items()
         if resource in ("cpu", "memory") and resource not in container.resources.requests
-        if not (vertical and resource in vertical.spec.controls(container.name))
+        if not subject.workload.vertical_scaler_of(container.name, resource)
     ]
     if implied:
         yield Problem(

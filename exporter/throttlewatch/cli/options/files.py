@@ -20,7 +20,17 @@ file_options = combined(
         help="A values file for the chart. Repeatable.",
     ),
     click.option(
-        "--allow-remote", is_flag=True, help="Let kustomize fetch remote bases and files."
+        "--pull",
+        is_flag=True,
+        help="Let helm fetch the charts that the files name, into its cache.",
+    ),
+    click.option(
+        "--environment", metavar="NAME", help="The helmfile's environment.  [default: all]"
+    ),
+    click.option(
+        "--allow-remote",
+        is_flag=True,
+        help="Let kustomize fetch remote bases and files, and helmfile run commands.",
     ),
     click.option(
         "--kustomize-arg",

@@ -6,11 +6,12 @@ import os
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from throttlewatch.gitops.helm_values import (
+from throttlewatch.gitops.helm.values import (
     Key,
+    Layer,
     Values,
     list_at,
     mapping_at,
@@ -18,15 +19,20 @@ from throttlewatch.gitops.helm_values import (
     nodes,
     parse_values,
 )
+from throttlewatch.gitops.unit import Spot, text_at
 from throttlewatch.manifests.files import MAX_FILE_BYTES, Files
 from throttlewatch.manifests.source import Source, SourceError
 from throttlewatch.text import decode
 
 _DEEPEST_SUBCHART = 8
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")
+_ASKS_FOR_KEDA = re.compile(r"APIVersions\.Has\W+keda\.sh")
+_DECLARES = re.compile(r"^kind:\W*(Application|ApplicationSet|HelmRelease)\b", re.MULTILINE)
+_MAKES_PODS = re.compile(r"^\s*containers:", re.MULTILINE)
+_ADDED = "charts/throttlewatch-"  # the folders of dependencies that are not vendored
 _FIELD = re.compile(r"[.\"](\w+)")
 
-_Contents = dict[str, bytes]
+Contents = dict[str, bytes]
 
 
 class Chart(NamedTuple):
@@ -40,25 +46,64 @@ class Chart(NamedTuple):
     references: set[Key]  # that templates spell out, such as .Values.web.resources
     words: set[str]  # every field that a template names, below whatever key
     schema_is_local: bool
+    asks_for_keda: bool  # whether the cluster has it
+    declares_applications: bool  # for Argo CD or Flux
+    contents: Contents
+    is_as_on_disk: bool = True  # or it has to be written out before helm can render it
 
     @property
-    def own_values(self) -> str | None:
-        folder = self.source.path
-        return os.path.join(folder, "values.yaml") if os.path.isdir(folder) else None
+    def own_values(self) -> Layer | None:
+        file = os.path.join(self.source.path, "values.yaml")
+        return Layer({}, Spot(file), file) if os.path.isdir(self.source.path) else None
+
+    def with_defaults(self, values: bytes) -> "Chart":
+        chart = _chart(self.source, self.contents | {"values.yaml": values}, 0)
+        return chart._replace(is_as_on_disk=False)
 
     @property
     def top_keys(self) -> set[str | int]:
         return {"global", *self.defaults, *(key[0] for key in self.references)}
 
 
-def read_chart(source: Source, files: Files) -> Chart:
-    """Raises SourceError, also for a dependency that is not vendored."""
-    if os.path.isdir(source.path):
-        return _chart(source, files.tree(source.path), 0)
-    return _chart(source, _archive(files.read(source.path), source), 0)
+def read_chart(source: Source, contents: Contents) -> Chart:
+    """Raises SourceError."""
+    is_whole = not any(name.startswith(_ADDED) for name in contents)
+    return _chart(source, contents, 0)._replace(is_as_on_disk=is_whole)
 
 
-def _chart(source: Source, files: _Contents, depth: int) -> Chart:
+def contents_of(
+    source: Source, files: Files, fetch: Callable[[str, str, str], Contents]
+) -> Contents:
+    """`fetch` gives a dependency that charts/ lacks, by its name, version and repository."""
+    if not os.path.isdir(source.path):
+        return _archive(files.read(source.path), source)
+    contents = files.tree(source.path)
+
+    def listed(*names: str) -> list[Any]:
+        texts = ((decode(contents.get(n, b"")), os.path.join(source.path, n)) for n in names)
+        return list_at(merged(*(parse_values(*each) for each in texts)), "dependencies")
+
+    present = {_head(each, source.file).get("name") for each in _subcharts(contents, source)}
+    locked = listed("requirements.lock", "Chart.lock")
+    for each in listed("requirements.yaml", "Chart.yaml"):
+        if (name := text_at(each, "name")) not in present:
+            pinned = next((own for own in locked if text_at(own, "name") == name), each)
+            fetched = fetch(name, text_at(pinned, "version"), text_at(each, "repository"))
+            contents |= {f"{_ADDED}{len(present)}/{n}": data for n, data in fetched.items()}
+            present.add(name)
+    return contents
+
+
+def name_and_version(archive: bytes, file: str) -> tuple[str, str]:
+    head = _head(_archive(archive, Source("chart", file, file)), file)
+    return text_at(head, "name"), text_at(head, "version")
+
+
+def _head(contents: Contents, file: str) -> Values:
+    return parse_values(decode(contents.get("Chart.yaml", b"")), file)
+
+
+def _chart(source: Source, files: Contents, depth: int) -> Chart:
     def text(name: str) -> str:
         return decode(files.get(name, b""))
 
@@ -75,13 +120,12 @@ def _chart(source: Source, files: _Contents, depth: int) -> Chart:
         tuple(each.replace(")", "").split(".")[1:]) for each in _REFERENCE.findall(templates)
     }
     words, local = set(_FIELD.findall(templates)), _is_local(text("values.schema.json"))
+    keda = bool(_ASKS_FOR_KEDA.search(templates))
+    declares = bool(_DECLARES.search(templates)) and not _MAKES_PODS.search(templates)
     vendored = (_chart(source, each, depth + 1) for each in _subcharts(files, source))
     subcharts = {each.name: each for each in vendored}
     listed = [each for each in list_at(head, "dependencies") if isinstance(each, dict)]
     names = {str(each.get("alias") or each.get("name")): str(each.get("name")) for each in listed}
-    if depth == 0 and (missing := sorted(set(names.values()) - subcharts.keys())):
-        cause = f"it depends on {', '.join(missing)}, which its charts/ folder lacks"
-        raise SourceError(source.file, f"{cause}; run 'helm dependency build', or give --chart")
     names |= {name: name for name in subcharts if name not in names.values()}
     below: Values = {}
     for alias, name in names.items():
@@ -91,11 +135,15 @@ def _chart(source: Source, files: _Contents, depth: int) -> Chart:
             references |= {k if k[0] == "global" else (alias, *k) for k in chart.references}
             words |= chart.words
             local = local and chart.schema_is_local
+            keda = keda or chart.asks_for_keda
     name, version = str(head.get("name")), str(head.get("version"))
-    return Chart(source, name, version, merged(below, defaults), below, references, words, local)
+    whole = merged(below, defaults)
+    return Chart(
+        source, name, version, whole, below, references, words, local, keda, declares, files
+    )
 
 
-def _subcharts(files: _Contents, source: Source) -> Iterator[_Contents]:
+def _subcharts(files: Contents, source: Source) -> Iterator[Contents]:
     for name, data in files.items():
         if re.fullmatch(r"charts/[^/]+\.tgz", name):
             yield _archive(data, source)
@@ -103,7 +151,7 @@ def _subcharts(files: _Contents, source: Source) -> Iterator[_Contents]:
             yield {n.removeprefix(found[1]): d for n, d in files.items() if n.startswith(found[1])}
 
 
-def _archive(data: bytes, source: Source) -> _Contents:
+def _archive(data: bytes, source: Source) -> Contents:
     files, size = {}, 0
     try:
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
@@ -111,7 +159,8 @@ def _archive(data: bytes, source: Source) -> _Contents:
                 if (size := size + member.size) > MAX_FILE_BYTES:
                     raise SourceError(source.file, "an archive of the chart is too large")
                 name = member.name.partition("/")[2]
-                if member.isfile() and (file := archive.extractfile(member)):
+                is_inside = not name.startswith("/") and ".." not in name.split("/")
+                if is_inside and member.isfile() and (file := archive.extractfile(member)):
                     files[name] = file.read()
     except (tarfile.TarError, EOFError, OSError, zlib.error):
         raise SourceError(source.file, "an archive of the chart is no sound .tgz") from None

@@ -1,12 +1,12 @@
 """Changes written into a release's values, each proven by rendering the result."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.helm_keys import Found, KeyFinder, is_amount
-from throttlewatch.gitops.helm_render import (
+from throttlewatch.gitops.helm.keys import Found, KeyFinder, is_amount
+from throttlewatch.gitops.helm.render import (
     ABSENT,
     Place,
     Rendered,
@@ -16,12 +16,12 @@ from throttlewatch.gitops.helm_render import (
     leaf_path,
     spelled,
 )
-from throttlewatch.gitops.helm_values import Key, Layer, first_list, mapping_at, merged
+from throttlewatch.gitops.helm.values import Key, Layer
+from throttlewatch.gitops.helm.writer import Writer
 from throttlewatch.kube.model.quantities import parse_amounts
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.change import LeftAlone, Patch, Path
-from throttlewatch.patch.paths import NULL, EditError, at, dotted
-from throttlewatch.patch.yamlfile import YamlFile
+from throttlewatch.patch.paths import EditError, dotted
 
 _DIGEST = re.compile("[0-9a-f]{8,}")
 
@@ -33,20 +33,31 @@ class _RefusedError(Exception):
     pass
 
 
+class _WrongError(Exception):
+    def __init__(self, places: list[Place]) -> None:
+        self.places = places
+
+
 class Editor:
     """Makes one set of changes in one release."""
 
     def __init__(
-        self, setup: Setup, renderer: Renderer, present: Sequence[Rendered], draft: Draft
+        self,
+        setup: Setup,
+        renderer: Renderer,
+        present: Sequence[Rendered],
+        draft: Draft,
+        refusal: Callable[[Layer], str | None],
     ) -> None:
         self._setup, self._renderer, self._present = setup, renderer, present
-        self._values, self._draft = setup.values, draft
+        self._draft, self._writer = draft, Writer(setup, draft, refusal)
         self._finder = KeyFinder(setup, renderer, present)
         self._found: dict[Place, Found] = {}
         self._proven: _Wanted = {}  # what the edits so far change
         self._random: set[Place] = set()
 
-    def edit(self, changes: Sequence[Patch]) -> list[LeftAlone]:
+    def edit(self, changes: Sequence[Patch], target: Layer | None, refusal: str) -> list[LeftAlone]:
+        """`refusal` says why there is no target."""
         pending, left_alone = [], []
         for change in changes:
             try:
@@ -54,8 +65,8 @@ class Editor:
                     pending.append((change, wanted))
             except _RefusedError as error:
                 left_alone.append(LeftAlone(change, str(error)))
-        if not (target := self._setup.target):
-            return left_alone + [LeftAlone(change, self._setup.refusal) for change, _ in pending]
+        if not target:
+            return left_alone + [LeftAlone(change, refusal) for change, _ in pending]
         self._found = self._finder.find(_joined(pending))
         for change, wanted in list(pending):
             if lost := [place for place in wanted if place not in self._found]:
@@ -100,7 +111,7 @@ class Editor:
         except _RefusedError as error:
             reason = str(error)
         except EditError as error:
-            reason = f"{target.file}: {error}"
+            reason = str(error)
         except SourceError as error:
             reason = f"the chart does not take the new values: {error.cause}"
         if half := len(groups) // 2:
@@ -117,19 +128,29 @@ class Editor:
                 )
         keys = {self._found[place].key: new for place, new in wanted.items()}
         expected = self._proven | wanted
-        trial = self._written(self._draft.open(target.file).copy(), target, keys)
-        wrong = self._wrong(trial, target, expected)
+        wrong = self._try(target, keys, expected)
         if kept := self._whole_blocks(wanted, wrong) | self._pinned(wanted, wrong):
-            trial = self._written(self._draft.open(target.file).copy(), target, kept | keys)
-            wrong = self._wrong(trial, target, expected)
+            wrong = self._try(target, kept | keys, expected)
         if wrong:
             place, names = wrong[0], ", ".join(map(dotted, keys))
             effect = "not give the new" if place in expected else "also change"
             if place in expected and expected[place] is ABSENT:
                 effect = "not remove"
             raise _RefusedError(f"changing {names} would {effect} {self._named(place)}")
-        self._written(self._draft.open(target.file), target, kept | keys)
         self._proven = expected
+
+    def _try(self, target: Layer, keys: Mapping[Key, Any], expected: _Wanted) -> list[Place]:
+        """The edit stays only if nothing is wrong."""
+        try:
+            with self._draft.attempt():
+                writer = self._writer.with_keys(target, keys)
+                rendered = self._renderer.render_edited(*writer.contents())
+                if wrong := self._wrong(rendered, expected):
+                    raise _WrongError(wrong)
+        except _WrongError as error:
+            return error.places
+        self._writer = writer
+        return []
 
     def _whole_blocks(self, wanted: _Wanted, wrong: Sequence[Place]) -> dict[Key, Any]:
         """A `resources` key that is set may replace a preset, whose other values must stay."""
@@ -159,39 +180,7 @@ class Editor:
         own = {place: f for place, f in self._finder.find(old).items() if f.key not in taken}
         return {found.key: old[place] for place, found in own.items()}
 
-    def _written(self, file: YamlFile, target: Layer, keys: Mapping[Key, Any]) -> YamlFile:
-        document = target.document
-        if not target.inside:  # later documents of a values file win
-            document = max((i for i, each in enumerate(file.documents) if each), default=0)
-        below = self._below(target)
-        new: dict[Path, Any] = {}
-        for key, value in keys.items():
-            items = (*target.inside, *first_list(key))
-            if first_list(key) and at(file.documents[document], items) is None:
-                file.set(document, items, at(self._values, first_list(key)))  # lists do not merge
-            if value is ABSENT:
-                value = None if first_list(key) or at(below, key) is None else NULL
-                if value is NULL and not target.keeps_null:
-                    lost = "which may be dropped before Helm sees it; use a values file"
-                    raise EditError(f"{dotted(key)} must be null, {lost}")
-            elif isinstance(at(self._values, key), str):
-                value = str(value)
-            elif type(at(self._values, key)) is int and re.fullmatch("[1-9][0-9]*", str(value)):
-                value = value if is_amount(key) else int(value)
-            new[(*target.inside, *key)] = value
-        file.set_all(document, new)
-        return file
-
-    def _below(self, target: Layer) -> dict[str, Any]:
-        """The values that show when the target has none."""
-        if not any(layer is target for layer in self._setup.layers):
-            return self._setup.chart.subchart_defaults
-        others = (layer.values for layer in self._setup.layers if layer is not target)
-        return merged(self._setup.chart.defaults, *others)
-
-    def _wrong(self, file: YamlFile, target: Layer, expected: _Wanted) -> list[Place]:
-        inline = mapping_at(file.documents[target.document], *target.inside)
-        rendered = self._renderer.render_edited(inline if target.inside else file.to_bytes())
+    def _wrong(self, rendered: Sequence[Rendered], expected: _Wanted) -> list[Place]:
         changed = differences(self._present, rendered)
         missed = [
             place

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from throttlewatch.gitops.helm_render import Place, Rendered, Renderer, Setup, differences
-from throttlewatch.gitops.helm_values import Key, Values, first_list, nodes
+from throttlewatch.gitops.helm.render import Place, Rendered, Renderer, Setup, differences
+from throttlewatch.gitops.helm.values import Key, Values, first_list, nodes
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.paths import at, with_value
 

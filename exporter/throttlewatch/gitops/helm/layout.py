@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from throttlewatch.gitops.helm_chart import Chart
-from throttlewatch.gitops.helm_values import Layer, nodes, parse_values
+from throttlewatch.gitops.helm.chart import Chart
+from throttlewatch.gitops.helm.values import SIZING, Layer, nodes, values_file
 from throttlewatch.manifests.files import Files
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.yamlfile import is_encrypted
@@ -15,7 +15,6 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _NOT_VALUES = {"templates", "charts", "crds", "ci", "tests", "unittests", "files", "examples"}
 _OWN_FILES = {"Chart.yaml", "values.yaml", "requirements.yaml", "values.schema.json"}
 _OBJECT_KEY = re.compile("^(apiVersion|kind):", re.MULTILINE)
-_SIZING = re.compile("resources|cpu|memory|scal|hpa|keda", re.IGNORECASE)
 _VALUES_FOLDER = re.compile(r".*values.*|env(ironment)?s?|overlays?|config|clusters?|releases?")
 
 
@@ -36,14 +35,14 @@ class Layout:
             text = self._files.text(file)
             if len(set(_OBJECT_KEY.findall(text))) == 2:  # spares parsing every manifest
                 return
-            layer = Layer(file, parse_values(text, file))
+            layer = values_file(file, self._files)
         except SourceError as error:
             if "values" in Path(file).name:
                 self._broken.append(error)
             return
         if is_encrypted(layer.values):
             del layer.values["sops"]
-            if not any(_SIZING.search(str(key)) for key, _ in nodes(layer.values)):
+            if not any(SIZING.search(str(key)) for key, _ in nodes(layer.values)):
                 return  # it only adds passwords to the file that has the sizes
         if not {"apiVersion", "kind"} <= layer.values.keys():
             self._owned.append((layer, self._owners(layer)))

@@ -1,14 +1,13 @@
 """A release's name and namespace, from the names of the workloads that run."""
 
-import re
 from collections.abc import Collection, Iterator
 
-from throttlewatch.gitops.helm_render import Renderer, Setup
+from throttlewatch.gitops.helm.finder import RELEASE_NAME
+from throttlewatch.gitops.helm.render import Renderer, Setup
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.source import BuildOptions, SourceError
 
 _MARKER = "zq7x"  # short, since charts cut long names
-RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _BARE, _CONTAINS_CHART, _SPELLED_OUT = range(3)  # how well a workload's name shows the chart
 
 

@@ -1,187 +1,105 @@
-"""The Helm releases in the user's files, and changes to their values."""
+"""A Helm release as it is deployed, and changes to its values."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from throttlewatch.errors import UserError
 from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.helm_chart import Chart, read_chart
-from throttlewatch.gitops.helm_declared import Declared, declared_in
-from throttlewatch.gitops.helm_edit import Editor
-from throttlewatch.gitops.helm_layout import Layout
-from throttlewatch.gitops.helm_names import RELEASE_NAME, name_and_namespace
-from throttlewatch.gitops.helm_render import Renderer, Setup
-from throttlewatch.gitops.helm_values import Layer, mapping_at, values_file
-from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.manifests.documents import Manifest
-from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.source import BuildOptions, Source, SourceError
+from throttlewatch.gitops.helm.edit import Editor
+from throttlewatch.gitops.helm.names import name_and_namespace
+from throttlewatch.gitops.helm.render import Rendered, Renderer, Setup
+from throttlewatch.gitops.helm.values import Layer
+from throttlewatch.gitops.unit import Declarer, Unit
+from throttlewatch.manifests.build import KEDA, USUAL_APIS, capabilities
+from throttlewatch.manifests.documents import Parsed
+from throttlewatch.manifests.source import Capabilities
 from throttlewatch.patch.change import LeftAlone, Patch
 
+if TYPE_CHECKING:
+    from throttlewatch.gitops.reading import Reading
 
-class HelmOptions(NamedTuple):
-    """What the files do not tell: --chart, --values and --release."""
-
-    chart: str | None = None
-    values: Sequence[str] = ()
-    release: str | None = None
+_OF_SIZES = re.compile(r"\b(resources|metrics|triggers)\b|Utilization")
+_NO_TARGET = "no values of it are among your files; give your values file with --values"
 
 
-class Release:
+class Release(Unit):
     """A chart with the user's values, rendered under the name that it has in the cluster."""
 
-    def __init__(self, setup: Setup, options: BuildOptions, known: Collection[WorkloadKey]) -> None:
-        self._setup = setup
-        self._target_is_new = setup.target and not os.path.exists(setup.target.file)
-        self.name, self.namespace = name_and_namespace(setup, options, known)
-        self._renderer = Renderer(setup, options, self.name, self.namespace)
+    def __init__(self, setup: Setup, reading: "Reading", declarer: Declarer | None = None) -> None:
+        super().__init__(setup.chart.source, declarer, setup.namespace or "")
+        self._setup, self._reading = setup, reading
+        self._present: list[Rendered] = []
+        self.name = setup.name or setup.chart.name
+        self.scaler_depends_on_cluster = False
+        asked = reading.helm
+        self.declares_applications = setup.chart.declares_applications
+        if declarer and not self.declares_applications:
+            is_only = asked.chart and (asked.values or asked.release)
+            is_given = reading.charts.given and setup.chart.source == reading.charts.given.source
+            self.is_chosen = asked.release in (None, self.name) and bool(is_given or not is_only)
+
+    @property
+    def label(self) -> str:
+        where = f" ({self.declarer.title} in {self.declarer.file})" if self.declarer else ""
+        return f"the Helm release {self.name}{where}"
+
+    @property
+    def files(self) -> list[str]:
+        layers = (*self._setup.layers, *self._setup.targets)
+        return list(dict.fromkeys(each.file for each in layers if each.file))
+
+    @property
+    def origin(self) -> Hashable:
+        spot = next((each.spot for each in self._setup.targets if each.spot), None)
+        return spot.origin if spot else id(self)
+
+    def takes(self) -> list[str]:
+        return [self.source.path, *self.files]
+
+    def uses(self) -> Iterator[Hashable]:
+        layers = (*self._setup.layers, *filter(None, [self._setup.chart.own_values]))
+        return (each.spot.identity for each in layers if each.spot)
+
+    def read(self) -> Parsed:
+        options = self._reading.options
+        self.name, self.namespace = name_and_namespace(self._setup, options, self._reading.known)
+        self._renderer = Renderer(self._setup, options, self.name, self.namespace)
         self._present = self._renderer.render()
-        self.manifests = [each.manifest for each in self._present]
-        used = [*setup.layers, *filter(None, [setup.target])]
-        self.files = list(dict.fromkeys(layer.file for layer in used if not layer.inside))
+        if self._setup.chart.asks_for_keda and capabilities(options).apis == USUAL_APIS:
+            others = Capabilities("", [each for each in USUAL_APIS if each not in KEDA])
+            options = options._replace(capabilities=others)
+            without = Renderer(self._setup, options, self.name, self.namespace).render()
+            self.scaler_depends_on_cluster = not _scalers(without) <= _scalers(self._present)
+        return [each.manifest for each in self._present]
 
     def edit(self, changes: Sequence[Patch], draft: Draft) -> list[LeftAlone]:
-        if self._setup.target and self._target_is_new:
-            draft.create(self._setup.target.file, b"")
-        return Editor(self._setup, self._renderer, self._present, draft).edit(changes)
+        def refusal(layer: Layer) -> str | None:
+            if not layer.spot:
+                return "it is in no file that an edit would reach"
+            if user := draft.other_user(self, layer.spot.identity, changes):
+                return f"{user.label} uses {layer.spot} too; give each release its own values"
+            if layer.file and not draft.has(layer.file):
+                draft.create(layer.file, b"")
+            return draft.refusal(layer.spot)
+
+        targets = self._setup.targets
+        target = next((each for each in targets if not refusal(each)), None)
+        reason = refusal(targets[0]) if targets else _NO_TARGET
+        editor = Editor(self._setup, self._renderer, self._present, draft, refusal)
+        left_alone = editor.edit(changes, target, reason or "")
+        spots = (each.spot for each in self._setup.layers if each.spot)
+        files = (each.holder for each in spots if isinstance(each.holder, str) and not each.path)
+        draft.values_files.update(map(os.path.realpath, files))
+        return left_alone
 
 
-def releases(
-    sources: Mapping[Source, Sequence[Manifest]],
-    helm_options: HelmOptions,
-    options: BuildOptions,
-    known: Collection[WorkloadKey],
-    files: Files,
-) -> list[Release | SourceError]:
-    """Nothing is fetched. Raises UserError for options that cannot be used."""
-    if helm_options.release is not None and not RELEASE_NAME.fullmatch(helm_options.release):
-        raise UserError("--release takes up to 53 lowercase letters, digits, dots and hyphens")
-    found: list[Release | SourceError] = []
-    for setup in _unshared(list(_setups(sources, helm_options, files))):
-        try:
-            if isinstance(setup, SourceError):
-                raise setup
-            found.append(Release(setup, options, known))
-        except SourceError as error:
-            found.append(error)
-    return found
+def require_no_patch_of_sizes(release: Release, patches: Any, field: str) -> None:
+    """Patches of what helm has rendered are not applied here."""
+    if release.declarer and _OF_SIZES.search(str(patches)):
+        cause = f"patches resources or an autoscaler in its {field}; change them there"
+        release.failure = release.declarer.error(cause)
 
 
-def _setups(
-    sources: Mapping[Source, Sequence[Manifest]], asked: HelmOptions, files: Files
-) -> Iterator[Setup | SourceError]:
-    given = [values_file(file, files) for file in asked.values]
-    read = list(_charts(sources, asked, files))
-    yield from (each for each in read if isinstance(each, SourceError))
-    charts = [each for each in read if isinstance(each, Chart)]
-    ours = {os.path.realpath(source.path) for source in sources if source.kind == "chart"}
-    pairs = _paired(declared_in(sources, files), charts, asked)
-    uses = Counter(chart.source for _, own in pairs for chart in own)
-    plain = [] if asked.release and uses else [c for c in charts if c.source not in uses]
-    count = uses.total() + len(plain)
-    if (given and count > 1) or (asked.release and len(plain) > 1):
-        raise UserError("the files hold several releases; choose one with --chart and --release")
-    if given and not (read or pairs):
-        raise UserError("the files hold no chart for --values; give --chart")
-    paths = [s.path for s in sources if s.kind in ("file", "leftover") and s.path != "-"]
-    layout = Layout(charts, paths, files) if plain and not given else None
-    for declared, own in pairs:
-        try:
-            setup = _declared_setup(declared, own, given)
-        except SourceError as error:
-            yield error
-            continue
-        # Flux takes a changed chart only with a new version, and Argo CD at once.
-        bare = declared.source and setup.target and not any(each.values for each in setup.layers)
-        if bare and uses[own[0].source] == 1 and os.path.realpath(own[0].source.path) in ours:
-            only_inline = all(each.inside for each in setup.layers)
-            setup = setup._replace(target=_own_values(own[0])) if only_inline else setup
-        yield setup
-    for chart in plain:
-        try:
-            asked_for = bool(asked.chart) and chart is charts[0]
-            near = layout.values_of(chart, asked_for) if layout else None
-        except SourceError as error:
-            yield error
-            continue
-        is_ours = os.path.realpath(chart.source.path) in ours
-        yield _plain_setup(chart, [near] if near else given, is_ours)._replace(name=asked.release)
-
-
-def _charts(
-    sources: Iterable[Source], asked: HelmOptions, files: Files
-) -> Iterator[Chart | SourceError]:
-    """That of --chart comes first. It is the only one if other options describe it."""
-    named = _chart_source(asked.chart) if asked.chart else None
-    if named:
-        yield read_chart(named, files)
-        if asked.values or asked.release:
-            return
-    for source in sources:
-        if source.kind == "chart" and not (named and _same_file(source.path, named.path)):
-            try:
-                yield read_chart(source, files)
-            except SourceError as error:
-                yield error
-
-
-def _paired(
-    declared: Iterable[Declared], charts: Sequence[Chart], asked: HelmOptions
-) -> list[tuple[Declared, Sequence[Chart]]]:
-    """Each declared release with the charts that it could mean."""
-    pairs: list[tuple[Declared, Sequence[Chart]]] = []
-    for each in declared:
-        own = (asked.chart and each.charts_among(charts[:1])) or each.charts_among(charts)
-        if asked.release in (None, each.name) and (own or each.is_surely_helm):
-            pairs.append((each, own))
-    if asked.chart and len(pairs) == 1 and mapping_at(pairs[0][0].raw, "spec", "chartRef"):
-        return [(pairs[0][0], charts[:1])]  # a chartRef's name need not be the chart's
-    return pairs
-
-
-def _chart_source(path: str) -> Source:
-    path = (os.path.dirname(path) or ".") if os.path.basename(path) == "Chart.yaml" else path
-    if not os.path.exists(path):
-        raise UserError("--chart takes a folder or a .tgz on this machine; 'helm pull' makes one")
-    return Source("chart", path, os.path.join(path, "Chart.yaml") if os.path.isdir(path) else path)
-
-
-def _declared_setup(declared: Declared, charts: Sequence[Chart], given: Sequence[Layer]) -> Setup:
-    if len(charts) != 1:
-        state = "several charts in the files could be" if charts else "is not among the files"
-        fix = "give it as --chart" if charts else "get it with 'helm pull' and give it as --chart"
-        raise declared.error(f"installs {declared.chart}, which {state}; {fix}")
-    return declared.setup(charts[0], given)
-
-
-def _plain_setup(chart: Chart, layers: Sequence[Layer], is_ours: bool) -> Setup:
-    own = chart.own_values
-    users = [layer for layer in layers if not (own and _same_file(layer.file, own))]
-    if users:
-        return Setup(chart, users, users[-1])
-    return Setup(chart, (), _own_values(chart) if is_ours or layers else None)
-
-
-def _own_values(chart: Chart) -> Layer | None:
-    return Layer(chart.own_values, {}) if chart.own_values else None
-
-
-def _unshared(setups: Sequence[Setup | SourceError]) -> Iterator[Setup | SourceError]:
-    """An edit is proven for one release, so it may not reach another."""
-
-    def place(layer: Layer) -> tuple[object, ...]:
-        return os.path.realpath(layer.file), layer.document, layer.inside
-
-    usable = (setup for setup in setups if isinstance(setup, Setup))
-    uses = Counter(each for setup in usable for each in set(map(place, setup.layers)))
-    for setup in setups:
-        if isinstance(setup, Setup) and setup.target and uses[place(setup.target)] > 1:
-            refusal = f"several releases use {setup.target.file}; give each its own values"
-            setup = setup._replace(target=None, refusal=refusal)
-        yield setup
-
-
-def _same_file(one: str, other: str) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
+def _scalers(rendered: Sequence[Rendered]) -> set[tuple[str, str, str]]:
+    return {each.identity for each in rendered if each.manifest.kind == "HorizontalPodAutoscaler"}

@@ -1,16 +1,14 @@
 """Rendering one release again and again, and what differs between two renderings."""
 
-import contextlib
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
-from throttlewatch.gitops.helm_chart import Chart
-from throttlewatch.gitops.helm_values import Layer, Values, merged
+from throttlewatch.gitops.helm.chart import Chart
+from throttlewatch.gitops.helm.values import Layer, Values, merged
 from throttlewatch.manifests.build import helm_template
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
@@ -28,11 +26,11 @@ class Setup(NamedTuple):
 
     chart: Chart
     layers: Sequence[Layer] = ()
-    target: Layer | None = None  # to edit: one of the layers, or the chart's own values.yaml
+    # The first that can be edited is: one of the layers, or the chart's own values.yaml.
+    targets: Sequence[Layer] = ()
     name: str | None = None
     namespace: str | None = None
     arguments: Sequence[str] = ()  # for helm
-    refusal: str = "the chart is not among your files; give your values file with --values"
 
     @property
     def values(self) -> Values:
@@ -74,19 +72,20 @@ class Renderer:
 
     def render(self, on_top: Values | None = None) -> list[Rendered]:
         extra = [] if on_top is None else [on_top]
+        trees = [*(each.file or each.values for each in self._setup.layers), *extra]
         with tempfile.TemporaryDirectory() as folder:
-            trees = [*map(_content, self._setup.layers), *extra]
-            return self._run(self._setup.chart.source.path, trees, folder, validate=False)
+            return self._run(_written_out(self._setup.chart, folder), trees, folder, validate=False)
 
-    def render_edited(self, content: bytes | Values) -> list[Rendered]:
-        """With this in place of the target, and checked against the chart's schema."""
-        chart, layers, target = self._setup[:3]
-        trees = [content if layer is target else _content(layer) for layer in layers]
+    def render_edited(
+        self, trees: Sequence[str | bytes | Values], own: bytes | None
+    ) -> list[Rendered]:
+        """With these layers, and these values of the chart's own. It checks them by its schema."""
+        chart = self._setup.chart
+        if own is not None:
+            contents = chart.contents | {"values.yaml": own}
+            chart = chart._replace(contents=contents, is_as_on_disk=False)
         with tempfile.TemporaryDirectory() as folder:
-            path = chart.source.path
-            if isinstance(content, bytes) and not any(layer is target for layer in layers):
-                path = _copy_with_values(path, os.path.join(folder, "chart"), content)
-            return self._run(path, trees, folder, validate=chart.schema_is_local)
+            return self._run(_written_out(chart, folder), trees, folder, chart.schema_is_local)
 
     def _run(
         self, chart: str, trees: Sequence[str | bytes | Values], folder: str, validate: bool
@@ -125,19 +124,17 @@ class Renderer:
         return self._parsed[text]
 
 
-def _content(layer: Layer) -> str | Values:
-    return layer.values if layer.inside else layer.file
-
-
-def _copy_with_values(chart: str, copy: str, values: bytes) -> str:
+def _written_out(chart: Chart, folder: str) -> str:
+    if chart.is_as_on_disk:
+        return chart.source.path
     try:
-        shutil.copytree(chart, copy, ignore=shutil.ignore_patterns(".git"))
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(copy, "values.yaml"))
-        FilePath(copy, "values.yaml").write_bytes(values)
+        for name, data in chart.contents.items():
+            (file := FilePath(folder, "chart", name)).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
     except OSError as error:
-        raise SourceError(chart, f"cannot copy it to a temporary folder: {error}") from None
-    return copy
+        cause = f"cannot copy it to a temporary folder: {error}"
+        raise SourceError(chart.source.file, cause) from None
+    return os.path.join(folder, "chart")
 
 
 def differences(before: Sequence[Rendered], after: Sequence[Rendered]) -> dict[Place, Any]:

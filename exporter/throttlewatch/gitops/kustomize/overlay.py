@@ -1,147 +1,184 @@
-"""Edits of a kustomization, each proved by building it again."""
+"""A kustomization as it is deployed. Each edit is proved by building it again."""
 
+import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
-from throttlewatch.gitops import patchfiles
 from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.patchfiles import Target
-from throttlewatch.gitops.plain import key_of
-from throttlewatch.gitops.scratch import build_with
-from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.manifests.documents import Manifest
-from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.origins import as_written
-from throttlewatch.manifests.source import BuildOptions, Source
-from throttlewatch.patch.change import LeftAlone, ObjectChange, Patch
-from throttlewatch.patch.patches import can_merge
-from throttlewatch.patch.paths import EditError, at, changed, differ, differences, dotted
+from throttlewatch.gitops.kustomize.above import Above
+from throttlewatch.gitops.kustomize.methods import Methods
+from throttlewatch.gitops.kustomize.patchfiles import Additions
+from throttlewatch.gitops.kustomize.scratch import build_with
+from throttlewatch.gitops.kustomize.variables import names_in, substituted
+from throttlewatch.gitops.proof import Wanted, in_halves, require_exactly
+from throttlewatch.gitops.reading import Reading
+from throttlewatch.gitops.unit import Declarer, Unit
+from throttlewatch.manifests.build import kustomize
+from throttlewatch.manifests.documents import Manifest, Parsed, manifests_in
+from throttlewatch.manifests.origins import from_kustomize, in_output
+from throttlewatch.manifests.references import references
+from throttlewatch.manifests.source import Source, SourceError
+from throttlewatch.patch.change import FileEdit, LeftAlone, Patch
+from throttlewatch.patch.paths import NULL, EditError, at, differ
 
 _MOST_BUILDS_FOR_A_CHANGE = 24
+_NOTHING_ABOVE = Above(None, (), {}, ())
+_NO_RESTRICTIONS = "--load-restrictor=LoadRestrictionsNone"
 
-Method = Callable[[], None]  # one way to write an object's values down
-Identity = tuple[str, str, str, str]
 
-
-class Overlay:
-    """A kustomization. Its bases, and files that another source uses too, are never edited."""
+class Overlay(Unit):
+    """Its bases, and files that another unit uses too, are never edited."""
 
     def __init__(
         self,
         source: Source,
-        options: BuildOptions,
-        files: Files,
-        built: Sequence[Manifest],
-        manifests: Mapping[WorkloadKey, Manifest],
-        other_user: Callable[[str], str | None],
+        reading: Reading,
+        declarer: Declarer | None = None,
+        above: Above = _NOTHING_ABOVE,
+        namespace: str = "",
     ) -> None:
-        self._source, self._options, self._manifests = source, options, manifests
-        self._files, self._built, self._other_user = files, built, other_user
+        super().__init__(source, declarer, namespace)
+        self._reading, self._above, self._files = reading, above, reading.files
+        self._options = options = reading.options
+        if above.may_leave_its_folder:
+            arguments = _NO_RESTRICTIONS, *options.kustomize_arguments
+            self._options = options._replace(kustomize_arguments=arguments)
+        self._built: dict[int, Manifest] = {}  # before variables are filled in, by the result
+
+    def takes(self) -> Iterator[str]:
+        yield self.source.path
+        yield from self._above.component_folders(self.source.path)
+        yield from (each.path for each in self._above.parts or ())
+
+    def uses(self) -> Iterator[Hashable]:
+        yield from self._inputs
+        used = {name for each in self._built.values() for name in names_in(each.text)}
+        for name, variable in (self._above.variables or {}).items():
+            if name in used and variable.spot:
+                yield variable.spot.identity
+
+    def read(self) -> Parsed:
+        content = self._content(self._above, ())
+        if self._above.changes_the_build:
+            output = build_with(self.source, self._options, self._files, self._inputs, (), content)
+        else:
+            output = kustomize(self.source, self._options, self._files)
+        found: list[Manifest | SourceError] = list(self._parts[1])
+        for built in from_kustomize(output, self.source, content, self._files):
+            if isinstance(built, Manifest):
+                filled = _filled(built, self._above)
+                self._built[id(filled)] = built
+                found.append(filled)
+            else:
+                found.append(built)
+        return found
+
+    def file_behind(self, generated: Manifest, key: str) -> str | None:
+        """The file from which a configMapGenerator has taken that value."""
+        text = at(self._built[id(generated)].raw, ("data", key))
+        alike = [each for each in filter(os.path.isfile, self._inputs) if self._holds(each, text)]
+        is_ours = len(alike) == 1 and self._reading.is_given(alike[0]) and not self.is_pinned
+        return self.source.spelled(alike[0]) if is_ours else None
 
     def edit(self, changes: Sequence[Patch], draft: Draft) -> list[LeftAlone]:
-        left_alone = []
-        made: list[ObjectChange] = []
-        pending = [[each for each in changes if any(map(self._outstanding, each.objects))]]
-        # Usually one build proves all changes. Otherwise they are halved to find the hard ones.
-        while pending and (batch := pending.pop()):
-            objects = [o for each in batch for o in map(self._outstanding, each.objects) if o]
+        def make(batch: Sequence[Patch]) -> None:
+            methods = Methods(self, self._above, draft, self._reading)
+            wanted = [(each, w) for each in batch for w in self._outstanding(each)]
+            ways = [methods.of(each, self._built[id(w[0])], w[1]) for each, w in wanted]
+            # A batch gets only the first way of each, and the others are then not worked out.
+            choices = [[*map(next, ways)]] if batch[1:] else itertools.product(*ways)
+            failure = EditError()
+            for chosen in itertools.islice(choices, _MOST_BUILDS_FOR_A_CHANGE):
+                try:
+                    with draft.attempt():
+                        additions = Additions(draft)
+                        for method in chosen:
+                            method(additions)
+                        additions.finish()
+                        self._prove(draft, [w for _, w in wanted])
+                    return
+                except EditError as error:
+                    failure = error
+            raise failure
+
+        pending = [each for each in changes if self._outstanding(each)]
+        return in_halves(pending, make, self.source.file)
+
+    def _outstanding(self, change: Patch) -> list[Wanted]:
+        found: list[Wanted] = []
+        for each in change.objects:
+            manifest = self.manifest_of(each)
+            values = {
+                path: new
+                for path, new in each.values.items()
+                if new is NULL or differ(at(manifest.raw, path), new)
+            }
+            found += [(manifest, values)] if values else []
+        return found
+
+    def _prove(self, draft: Draft, wanted: Sequence[Wanted]) -> None:
+        # An edit of Helm values may change a generated ConfigMap, and has its own proof.
+        edits = [e for e in draft.edits() if os.path.realpath(e.path) not in draft.values_files]
+        above = self._above.as_in(draft)
+        try:
+            content = self._content(above, edits) if above.changes_the_build else None
+            output = build_with(
+                self.source, self._options, self._files, self._inputs, edits, content
+            )
+        except SourceError as error:
+            raise EditError(f"with the change, {error.cause}") from None
+        built = (each for each in in_output(output, self.source) if isinstance(each, Manifest))
+        after = [_filled(each, above) for each in built]
+        hint = "a replacement or a transformer may set it"
+        require_exactly([*draft.proved[self], *wanted], self.manifests, after, hint)
+        draft.proved[self] += wanted
+
+    def _content(self, above: Above, edits: Sequence[FileEdit]) -> Any:
+        """The kustomization that is built."""
+        if above.parts is not None:
+            entries = [os.path.relpath(each, self.source.path) for each in self._parts[0]]
+            return above.added_to({"resources": entries})
+        real = os.path.realpath(self.source.file)
+        edited = (each.after for each in edits if os.path.realpath(each.path) == real)
+        documents = self._files.values(self.source.file, next(edited, None))
+        return above.added_to(next(iter(documents), {}))
+
+    @cached_property
+    def _parts(self) -> tuple[list[str], list[SourceError]]:
+        """Of a folder without a kustomization: those that can be built, and the others' faults."""
+        paths, faults = [], []
+        for part in self._above.parts or ():
+            if part.kind != "file":
+                paths.append(part.path)
+                continue
             try:
-                tries = 1 if batch[1:] else _MOST_BUILDS_FOR_A_CHANGE
-                self._make(draft, objects, made, tries)
-                made += objects
-            except EditError as error:
-                if half := len(batch) // 2:
-                    pending += [batch[half:], batch[:half]]
-                else:
-                    left_alone.append(LeftAlone(batch[0], f"{self._source.file}: {error}"))
-        return left_alone
+                found = list(manifests_in(self._files.text(part.path), part.file))
+            except SourceError as error:
+                found = [error]
+            faults += (own := [each for each in found if isinstance(each, SourceError)])
+            if found and not own:
+                paths.append(part.path)
+        return paths, faults
 
-    def _outstanding(self, change: ObjectChange) -> ObjectChange | None:
-        built = self._manifests[key_of(change)].raw
-        values = {p: v for p, v in change.values.items() if differ(at(built, p), v)}
-        return change._replace(values=values) if values else None
+    @cached_property
+    def _inputs(self) -> set[str]:
+        """The real paths of the files and folders that it is built from."""
+        tops = [*self._parts[0], *self._above.component_folders(self.source.path)]
+        if self._above.parts is None:
+            tops.append(self.source.path)
+        below = (path for each in tops for path in references(each, self._files).local)
+        return {*map(os.path.realpath, tops), *below}
 
-    def _make(
-        self, draft: Draft, objects: list[ObjectChange], made: list[ObjectChange], tries: int
-    ) -> None:
-        if user := self._other_user(self._source.path):
-            raise EditError(f"it is a base of {user}, which would change too")
-        failure = EditError()
-        methods = [list(self._methods(draft, each)) for each in objects]
-        for chosen in itertools.islice(itertools.product(*methods), tries):
-            try:
-                with draft.attempt():
-                    for method in chosen:
-                        method()
-                    self._prove(draft, [*made, *objects])
-                return
-            except EditError as error:
-                failure = error
-        raise failure
-
-    def _methods(self, draft: Draft, change: ObjectChange) -> Iterator[Method]:
-        """The smallest edit first, which also leaves no dead value behind."""
-        manifest, file = self._manifests[key_of(change)], self._source.file
-        content = draft.open(file).documents[0]
-        written = as_written(manifest, self._files)
-        if written and written.name not in manifest.name:
-            written = None
-        target = _target(manifest, content, written.name if written else None)
-        mergeable = can_merge(change.kind, change.values)
-        for patch, index, document in patchfiles.patches_of(draft, file, target):
-            ours = os.path.basename(patch).startswith(patchfiles.PREFIX)
-            fits = (mergeable or isinstance(document, list)) and self._owns(patch)
-            if fits and (ours or patchfiles.sets_any(document, change.values, manifest.raw)):
-                yield partial(patchfiles.update, draft, patch, index, change.values, manifest.raw)
-        resources = (
-            os.path.join(self._source.path, str(r)) for r in at(content, ("resources",)) or ()
-        )
-        holds = os.path.realpath(manifest.file) in map(os.path.realpath, resources)
-        if written and holds and self._owns(manifest.file):
-            yield partial(draft.set_values, [(written, change)])
-        add = partial(patchfiles.add, draft, file, target=target, values=change.values)
-        if mergeable:
-            yield partial(add, field="patches", merge=True)
-        yield partial(add, field="patches", merge=False)
-        if at(content, ("patchesJson6902",)):  # these are applied after `patches`
-            yield partial(add, field="patchesJson6902", merge=False)
-        if at(content, ("transformers",)):  # so are these, which may set the name and the namespace
-            early = target._replace(name=target.written_name or target.name, namespace="")
-            yield partial(add, target=early, field="patches", merge=mergeable)
-
-    def _owns(self, file: str) -> bool:
-        inside = os.path.realpath(file).startswith(os.path.realpath(self._source.path) + os.sep)
-        return inside and not self._other_user(file)
-
-    def _prove(self, draft: Draft, changes: Sequence[ObjectChange]) -> None:
-        before = {_identity(each): each.raw for each in self._built}
-        expected = dict(before)
-        for change in changes:
-            identity = _identity(self._manifests[key_of(change)])
-            expected[identity] = changed(expected[identity], change.values)
-        built = build_with(self._source, self._options, self._files, draft.edits())
-        after = {_identity(each): each.raw for each in built}
-        if after.keys() != expected.keys():
-            raise EditError("with a patch, it would not build the same objects")
-        for identity, raw in after.items():
-            for path in differences(expected[identity], raw):
-                subject = f"{dotted(path)} of {identity[1]} {identity[3]}"
-                if differ(at(before[identity], path), at(expected[identity], path)):
-                    later = "a replacement or a transformer may set it"
-                    raise EditError(f"a patch does not change {subject}; {later}")
-                raise EditError(f"a patch would also change {subject}")
+    def _holds(self, file: str, text: Any) -> bool:
+        with contextlib.suppress(SourceError):
+            return bool(self._files.text(file) == text)
+        return False
 
 
-def _identity(manifest: Manifest) -> Identity:
-    version = str(manifest.raw.get("apiVersion"))
-    return version, manifest.kind, manifest.namespace, manifest.name
-
-
-def _target(manifest: Manifest, content: Any, written_name: str | None) -> Target:
-    prefix, suffix = (str(at(content, (key,)) or "") for key in ("namePrefix", "nameSuffix"))
-    name = manifest.name.removeprefix(prefix).removesuffix(suffix)
-    namespace = "" if at(content, ("namespace",)) else manifest.namespace
-    return Target(manifest.raw, name, namespace, written_name)
+def _filled(built: Manifest, above: Above) -> Manifest:
+    if above.variables is None:
+        return built
+    return substituted(built, {name: each.value for name, each in above.variables.items()})

@@ -1,42 +1,48 @@
 """A build of a kustomization with edits, which leaves the user's files as they are."""
 
 import contextlib
+import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from throttlewatch.manifests.build import kustomize
-from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.files import Files
-from throttlewatch.manifests.references import inputs_of, kustomization_in
+from throttlewatch.manifests.references import contents_at, kustomization_in
 from throttlewatch.manifests.source import BuildOptions, Source, SourceError
 from throttlewatch.patch.change import FileEdit
-from throttlewatch.patch.paths import EditError
 
 
 def build_with(
-    source: Source, options: BuildOptions, files: Files, edits: Sequence[FileEdit]
-) -> list[Manifest]:
-    """Raises EditError. The copy mirrors the real paths, so that relative ones still hold."""
+    source: Source,
+    options: BuildOptions,
+    files: Files,
+    inputs: Collection[str],
+    edits: Sequence[FileEdit],
+    content: Any = None,
+) -> str:
+    """`content` replaces its kustomization. Raises SourceError."""
     folder = os.path.realpath(source.path)
     # Only what the build reads: a kustomization may be at the top of a large repository.
-    contents = inputs_of(folder, files)
+    contents = contents_at(inputs, files)
     for edit in edits:
-        if Path(real := os.path.realpath(edit.path)).is_relative_to(folder):
+        if (real := os.path.realpath(edit.path)).startswith(folder + os.sep):
             contents[real] = edit.after
+    file = os.path.join(folder, os.path.basename(kustomization_in(folder) or "kustomization.yaml"))
+    if content is not None:
+        contents[os.path.realpath(file)] = json.dumps(content).encode()
+    # The copy mirrors the real paths, so that relative ones still hold.
     with tempfile.TemporaryDirectory() as temporary:
         root = os.path.realpath(temporary)
-        copy = Source(source.kind, root + folder, f"{root}{folder}/{Path(source.file).name}")
         try:
             _copy(contents, root)
-            return [
-                each for each in kustomize(copy, options, Files()) if isinstance(each, Manifest)
-            ]
+            return kustomize(Source(source.kind, root + folder, root + file), options, Files())
         except OSError as error:
-            raise EditError(f"it cannot be copied for a trial build: {error}") from None
+            raise SourceError(source.file, f"it cannot be copied for a build: {error}") from None
         except SourceError as error:
-            raise EditError(f"with the change, {error.cause.replace(root, '')}") from None
+            raise SourceError(source.file, error.cause.replace(root, "")) from None
 
 
 def _copy(contents: Mapping[str, bytes], root: str) -> None:

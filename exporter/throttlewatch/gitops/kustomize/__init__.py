@@ -1,0 +1,1 @@
+"""Kustomizations, with what Flux or Argo CD adds to them, and edits of both."""
