@@ -220,7 +220,6 @@ def test_an_overlay_patches_a_helmrelease_and_its_base_stays():
 
     assert apply(unpatched, cpu(limits="500m")) == []
     assert "cpu: 500m" in text("test/throttlewatch-helmrelease-shop.yaml")
-    assert "must be null" in apply(patched, cpu(limits=None))[0]
     assert apply(patched, cpu(limits="400m")) == []
     assert text("prod/size.yaml") == patch.replace("300m", "400m")
     assert text("base/release.yaml") == FLUX

@@ -44,12 +44,16 @@ def hard_hours():
     replica("fat-a", throughout, always(0.4), 4, 4, **reserved)
     for name, kind in [("web", "Deployment"), ("queue", "Deployment"), ("db", "StatefulSet")]:
         replica(f"{name}-0", hours(1, 0), always(0.6), 0.2, **here("plan-live", kind=kind))
+    replica("web-0", hours(1, 0), always(0.6), 0.2, **here("unread"))
+    replica("queue-0", hours(1, 0), always(0.6), 0.2, 0.2, **here("unread", qos="Guaranteed"))
     replica("job-0", hours(1, 0), always(0.6), 0.2, **here("plan-live", kind="CronJob"))
     for name, limit, moments in [("a", 0.2, hours(3, 1)), ("b", 0.6, hours(1, 0))]:
         _with_pod_limit(made, "raised", name, limit, moments)
     _with_pod_limit(made, "shared", "a", 0.2, hours(3, 0))
     for cluster, advised in [("eu", 0.5), ("us", 0.7)]:
         made.pod("api-x", "api", 0.4, hours(1, 0), 0.2, advised, namespace="two", cluster=cluster)
+    for server in "ab":  # a pair of Prometheus servers that nothing deduplicates
+        _on_a_half_busy_node(made, server)
     made.series = [s for s in made.series if s[0] not in _OPTIONAL or s[1]["namespace"] != "shared"]
     return made
 
@@ -70,3 +74,13 @@ def _with_pod_limit(made, workload, suffix, limit, moments):
         ]
     for name, labels, value in series:
         made.add(f"throttlewatch_{name}", labels, value, moments)
+
+
+def _on_a_half_busy_node(made, server):
+    alone, node = Week(), {"instance": "node-2", "prometheus_replica": server}
+    alone.now, moments = made.now, made.hours(6, 0)
+    alone.replica("web-a", moments, lambda _: 1.5, 4, namespace="pair", usage=1.0)
+    pod = {"namespace": "pair", "pod": "web-a"}
+    alone.vary("pod_cpu_usage_seconds_total", pod, lambda at: at - moments[0], moments)
+    alone.vary("node_cpu_allocatable_cores", {}, lambda _: 2, moments)
+    made.series += [(name, labels | node, *rest) for name, labels, *rest in alone.series]

@@ -56,6 +56,12 @@ def test_a_limit_that_hides_the_demand_is_not_removed(plan):
     assert "hides its demand" in row_of(found["unchanged"], "bare")["reason"]
 
 
+def test_a_pair_of_prometheus_servers_does_not_double_a_nodes_load(plan):
+    [row] = plan("pair", "--limits=remove")["changes"]
+
+    assert row["limit_cores"] is None
+
+
 def test_a_pods_own_limit_is_raised_once(plan):
     [row] = plan("shared")["changes"]
 
@@ -149,7 +155,7 @@ def test_no_request_changes_while_an_autoscalers_file_cannot_be_read(fault, plan
     (tmp_path / "hpa.yaml").write_text(text)
     queue = workload("queue", "200m", "200m", ("1Gi", "1Gi"))
 
-    found = plan("plan-live", *files(WEB, queue), "-fhpa.yaml", "--write")
+    found = plan("unread", *files(WEB, queue), "-fhpa.yaml", "--write")
     lowered = plan("fat", "--downsize", *files(FAT), "-fhpa.yaml")
 
     assert values(found["changes"])["web"] == (0.1, 0.6)

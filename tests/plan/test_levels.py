@@ -102,7 +102,8 @@ def test_a_container_under_its_pods_limit_gets_none_of_its_own(run, files):
 @pytest.mark.parametrize("namespace", ["first", "second"])
 def test_a_pods_limit_covers_the_container_that_needs_most(run, files, namespace):
     web = workload("web", "100m", None, **POD_LEVEL)
-    web["spec"]["template"]["spec"]["containers"].append(make.container(name="proxy", resources={}))
+    proxy = make.container(name="proxy", resources={"requests": {"cpu": "100m"}})
+    web["spec"]["template"]["spec"]["containers"].append(proxy)
 
     assert limits(run("plan", namespace, *files(web))["changes"]) == {None: 1.5}
 

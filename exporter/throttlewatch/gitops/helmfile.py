@@ -62,7 +62,10 @@ class Helmfile(Unit):
         return ()
 
     def origin_of(self, manifest: Manifest) -> Hashable:
-        return self.origin, text_at(manifest.raw, "spec", "name")
+        """Environments share a release only if they end in the same values."""
+        file, entry = self._written[manifest.name]
+        last = [each for each in list_at(entry, "values")[-1:] if isinstance(each, str)]
+        return file, text_at(entry, "name"), *last
 
     def read(self) -> Parsed:
         reading, file = self._reading, self.source.file
@@ -113,8 +116,8 @@ class Helmfile(Unit):
             document, start = _release_in(
                 values, text_at(entry, "name"), text_at(entry, "namespace")
             )
-            if path[0] == "values" and at(entry, path[:2]) is None:
-                values.append(document, (*start, "values"), [{}])
+            if path[0] == "values" and not at(values.documents[document], (*start, "values")):
+                values.set(document, (*start, "values"), [{}])
             path = (*start, *path)
         if is_variable(at(values.documents[document], path)):
             raise EditError(f"a template gives {dotted(path)}; change it where that takes it from")
@@ -150,6 +153,7 @@ class Helmfile(Unit):
             spec["editable"] = len(list_at(filled, "values")) == len(
                 list_at(entries[key], "values")
             )
+            spec["values"] = list_at(filled, "values") or [{}]  # where a change can go
             spec |= {"environment": environment, "repositories": state.get("repositories")}
             raw = {"apiVersion": f"{GROUP}/v1", "kind": KIND, "metadata": {"name": name}}
             found.append(self.head._replace(raw=raw | {"spec": spec}, file=file))
@@ -201,12 +205,12 @@ def release(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
             raise
         return
     spot = Spot(declarer, ("spec",)) if spec["editable"] else None
-    trees = list_at(spec, "values") or [{}]
+    trees = list_at(spec, "values")
     layers = [
         Layer(mapping_at(each), spot and spot.below("values", index))
         for index, each in enumerate(trees)
     ]
-    targets = layers[::-1]
+    targets = layers[-1:]
     for field in "set", "setString":
         for index, each in enumerate(list_at(spec, field)):
             own, text = spot and spot.below(field, index, "value"), text_at(each, "value")
@@ -214,7 +218,7 @@ def release(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
                 layers.append(parameter(text_at(each, "name"), text, own, layers, field != "set"))
     namespace = text_at(spec, "namespace") or None
     unit = Release(
-        Setup(chart, layers, targets[:1], text_at(spec, "name"), namespace), reading, declarer
+        Setup(chart, layers, targets, text_at(spec, "name"), namespace), reading, declarer
     )
     unit.is_chosen &= is_chosen
     for field in _PATCHES:

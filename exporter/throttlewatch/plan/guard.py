@@ -1,6 +1,6 @@
 """Holds the files against what runs. Only what is shown to be its source may be edited."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from throttlewatch.gitops.repository import Repository
@@ -12,6 +12,7 @@ from throttlewatch.manifests.objects import Scaler
 from throttlewatch.remedy import running, support
 from throttlewatch.remedy.cluster import UnknownScaler
 from throttlewatch.remedy.fleet import Case
+from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.rollout.inventory import Inventory
@@ -39,8 +40,10 @@ class Guard:
         self._written = Specs(None, self.objects)
         self.sees_scalers = cluster in now.clusters_with_scalers
 
-    def checked(self, case: Case) -> tuple[Case, Difference | None]:
-        """Where the files differ, the case has the values that run, unless it needs no change."""
+    def checked(
+        self, case: Case, recommended: Callable[[Case], Recommendation]
+    ) -> tuple[Case, Difference | None]:
+        """Where the files differ and do not meet the need, the case gets the values that run."""
         workload = case.workload
         if not self._written.subject(workload.key):
             return case, None
@@ -52,11 +55,15 @@ class Guard:
             return case, None
         in_files = {name: workload.values.values_by_name[name].defaulted() for name in names}
         reason = _reason(workload, names[0], runs.values_by_name[names[0]])
-        if running.not_rolled_out(workload, case.evidence):
-            workload = workload._replace(is_overridden=True)
+        as_it_runs = case._replace(workload=workload._replace(values=runs, written=runs))
+        if waiting := running.not_rolled_out(workload, case.evidence):
+            case = case._replace(workload=workload._replace(overridden=waiting))
+        elif not (as_written := recommended(case)).change and recommended(as_it_runs).change:
+            said = {names[0]: f"Its files need no change, but {reason}"}
+            case = case._replace(workload=workload._replace(overridden=as_written.reasons | said))
         elif not any(support.limits_that_do_not_run(workload, case.evidence)):
-            workload = workload._replace(values=runs, written=runs)
-        return case._replace(workload=workload), Difference(in_files, reason)
+            case = as_it_runs
+        return case, Difference(in_files, reason)
 
     def unknown_scaler(self, key: WorkloadKey) -> UnknownScaler | None:
         """Why the target that runs could not be moved with a request."""
@@ -92,6 +99,8 @@ class Guard:
         for each in running.differing(workload.values, workload.running, workload.spec):
             request, limit = (side.millicores for side in workload.running.values_by_name[each])
             own = workload.values.values_by_name[each].defaulted()
+            if not own.limits.millicores and limit == workload.limit(None):
+                limit = None  # it is the pod's
             runs = runs.with_cpu(each, request or _at_most(own.requests.millicores, limit), limit)
         return runs
 

@@ -15,6 +15,8 @@ from throttlewatch.plan.result import Plan
 from throttlewatch.remedy import running
 from throttlewatch.remedy.cluster import UnknownScaler
 from throttlewatch.remedy.fleet import Case, recommend_together
+from throttlewatch.remedy.recommend import Recommendation
+from throttlewatch.remedy.room import Room
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.together import for_the_neediest
 from throttlewatch.remedy.values import Options
@@ -55,7 +57,7 @@ class Planner:
             for case in cases_in(self._history.demand, specs, cluster)
         ]
         by_cluster: dict[str, list[Case]] = defaultdict(list)
-        for case in self._one_for_each_place(cases):
+        for case in self._one_for_each_place(cases, options):
             by_cluster[case.workload.key.cluster].append(case)
         found = [
             each
@@ -71,11 +73,14 @@ class Planner:
         self._edit(plan)
         return plan
 
-    def _one_for_each_place(self, cases: Sequence[Case]) -> Iterator[Case]:
+    def _one_for_each_place(self, cases: Sequence[Case], options: Options) -> Iterator[Case]:
+        def recommended(case: Case) -> Recommendation:
+            return case.recommended(self.specs[case.workload.key.cluster], options, Room())
+
         sharing: dict[Hashable, list[Case]] = defaultdict(list)
         for each in cases:
             key = each.workload.key
-            case, difference = self._guards[key.cluster].checked(each)
+            case, difference = self._guards[key.cluster].checked(each, recommended)
             places = self._files.places_of(key)
             if difference:
                 self._differences[key] = difference

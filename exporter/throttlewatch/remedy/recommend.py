@@ -44,9 +44,9 @@ class Recommendation:
 def recommend(
     workload: Workload, evidence: Evidence, cluster: Cluster, options: Options
 ) -> Recommendation:
-    waiting = running.not_rolled_out(workload, evidence) if workload.spec else {}
-    if workload.is_overridden:
-        return Recommendation(workload, evidence, workload.changed_to(workload.values), waiting)
+    if workload.overridden:
+        nothing = workload.changed_to(workload.values)
+        return Recommendation(workload, evidence, nothing, dict(workload.overridden))
 
     # 1. Keep only the needs that the evidence supports. Lowering takes more of it than raising.
     if unknown := _unknown_scaler(workload, cluster):
@@ -65,6 +65,7 @@ def recommend(
     allowed = wanted if wanted == workload.values else cluster.within_ratio(wanted)
     change = workload.changed_to(allowed)
     if not change:
+        waiting = running.not_rolled_out(workload, evidence) if workload.spec else {}
         return Recommendation(workload, evidence, change, reasons | waiting)
     remarks = [] if allowed == wanted else [_AT_THE_RATIO]
 

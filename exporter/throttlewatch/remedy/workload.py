@@ -1,6 +1,6 @@
 """What is known of a workload's present values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -29,7 +29,8 @@ class Workload(NamedTuple):
     written: PodResources | None = None  # the values in `spec`, before admission
     manager: Manager | None = None
     guessed: tuple[str, ...] = ()  # injected containers whose memory values are unknown
-    is_overridden: bool = False  # its spec would end its throttling, but is not what runs
+    # Its spec meets the need, but is not what runs. This says so, by container.
+    overridden: Mapping[str | None, str] | None = None
 
     @property
     def is_scalable(self) -> bool:
