@@ -257,7 +257,7 @@ def test_two_applications_in_one_file_are_edited_one_after_the_other():
     [
         "values: |\n        # ours\n        resources: {limits: {cpu: 250m}}",
         "parameters: [{name: resources.limits.cpu, value: 250m}]",
-        "values: 'resources: {limits: {cpu: 9}}'\n      valuesObject: {resources: {limits: {cpu: 250m}}}",
+        "values: 'resources: 9'\n      valuesObject: {resources: {limits: {cpu: 250m}}}",
     ],
     ids=["text", "parameter", "object over text"],
 )

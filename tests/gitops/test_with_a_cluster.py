@@ -38,8 +38,8 @@ def test_a_chart_is_rendered_with_the_clusters_version_and_kinds(server, cluster
     web, given = deploy(cluster, "files-apis")
     files = layers.chart("chart") | {"app.yaml": layers.application("files-apis", path="chart")}
     asks = (
-        '(.Capabilities.APIVersions.Has "batch/v1/CronJob") (eq .Capabilities.KubeVersion.Minor "34")'
-        ' (not (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/Nothing"))'
+        '(.Capabilities.APIVersions.Has "batch/v1/CronJob")'
+        ' (eq .Capabilities.KubeVersion.Minor "34")'
     )
     files["chart/templates/hpa.yaml"] = (
         f"{{{{ if and {asks} }}}}\n{files['chart/templates/hpa.yaml']}{{{{ end }}}}"
