@@ -207,6 +207,44 @@ def test_only_the_chosen_environment_of_a_helmfile_changes(server, repo):
     assert sizes(deployed.tool("helmfile", "-eprod", "template", cwd=repo)) == PLANNED
 
 
+@pytest.mark.parametrize("others", [[], ["b"]])
+def test_a_folder_of_helmfiles_is_edited(others, server, repo):
+    need("helmfile")
+    release = {"name": "web", "namespace": "shop", "chart": "../chart", "values": ["../web.yaml"]}
+    files = {
+        f"helmfile.d/{name}.yaml": {
+            "releases": [release | {"name": name, "namespace": name, "values": []}]
+        }
+        for name in others
+    }
+    files |= {"helmfile.d/a.yaml": {"releases": [release]}, "web.yaml": layers.values(SIZES)}
+    checkout(repo, layers.chart("chart") | files)
+
+    assert plan(server, repo, "shop")[1] == ["web.yaml"]
+    assert by_helm(repo, "web.yaml") == PLANNED
+
+
+def test_a_value_that_a_template_takes_from_the_environment_is_changed_there(server, repo):
+    need("helmfile")
+    release = {
+        "name": "web",
+        "namespace": "shop",
+        "chart": "./chart",
+        "values": ["web.yaml.gotmpl"],
+    }
+    environments = {name: {"values": [f"{name}.yaml"]} for name in ("staging", "prod")}
+    files = {f"{name}.yaml": {"web": layers.values(SIZES)} for name in environments}
+    files["helmfile.yaml"] = [{"environments": environments}, {"releases": [release]}]
+    files["web.yaml.gotmpl"] = (
+        "resources:\n  {{- .Values.web.resources | toYaml | nindent 2 }}\n"
+        "scaling:\n  cpu: {{ .Values.web.scaling.cpu }}\n"
+    )
+    checkout(repo, layers.chart("chart") | files)
+
+    assert plan(server, repo, "shop", "--environment=prod")[1] == ["prod.yaml"]
+    assert sizes(deployed.tool("helmfile", "-eprod", "template", cwd=repo)) == PLANNED
+
+
 def test_a_helmfiles_hooks_run_only_if_that_is_allowed(server, repo):
     need("helmfile")
     hook = {"events": ["prepare"], "command": "touch", "args": [str(repo.parent / "ran")]}

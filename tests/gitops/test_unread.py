@@ -9,6 +9,7 @@ import yaml
 from tests.gitops.folders import autoscaler, change, cpu, repository, save, workload
 from tests.support import charts
 from throttlewatch.errors import UserError
+from throttlewatch.kube.model.owners import WorkloadKey
 
 HPA = yaml.safe_dump(autoscaler())
 KEDA = """\
@@ -31,7 +32,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def unread():
-    return [os.path.normpath(each) for each in repository(change({cpu(): "1"})).unread("web")]
+    web = WorkloadKey("", "shop", "Deployment", "web")
+    return [os.path.normpath(each) for each in repository(change({cpu(): "1"})).unread(web)]
 
 
 @pytest.mark.parametrize(
@@ -111,6 +113,21 @@ def test_a_remote_chart_bears_only_on_a_workload_that_its_values_name(scales, li
 
     assert "release.yaml" in str(repository(change({cpu(): "1"})).not_checked)
     assert unread() == listed
+
+
+@pytest.mark.parametrize(
+    ("content", "counts"),
+    [
+        ({"resources": ["gone.yaml"], "namespace": "shop"}, True),
+        ({"resources": ["gone.yaml"], "namespace": "blog"}, False),
+        ({"helmCharts": [{"name": "scaler", "valuesInline": {"of": "web"}}]}, True),
+        ({"helmCharts": [{"name": "redis"}]}, False),
+    ],
+)
+def test_a_build_that_fails_bears_only_on_what_it_can_reach(content, counts):
+    save({"a/kustomization.yaml": content})
+
+    assert unread() == ["a/kustomization.yaml"] * counts
 
 
 def test_a_template_that_holds_an_autoscaler():

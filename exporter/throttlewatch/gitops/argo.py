@@ -64,10 +64,15 @@ class _Source:
 
     def units(self) -> Iterator[Unit]:
         folder, settings, files = self._folder, self._settings, self._reading.files
-        if "plugin" in settings:  # anything may come of it
-            return
         is_chart = folder and os.path.isfile(os.path.join(folder, "Chart.yaml"))
         overlay = kustomization_at(folder, files) if folder else None
+        if "plugin" in settings:  # anything may come of it, and only what runs can tell
+            yield from (
+                [Overlay(overlay, self._reading, self._declarer, namespace=self._namespace)]
+                if overlay
+                else []
+            )
+            return
         if text_at(self._own, "chart") or ("helm" in settings and text_at(self._own, "path")):
             yield self._release()
             return

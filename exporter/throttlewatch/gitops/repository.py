@@ -65,7 +65,7 @@ class Repository:
         chosen = (serving(each, cluster, self._clusters) for each in self._places.values())
         return [places[0].object for places in chosen if places and places[0].object]
 
-    def unread(self, workload: str) -> list[str]:
+    def unread(self, workload: WorkloadKey) -> list[str]:
         """The files that were not fully read, and may hold an autoscaler of that workload."""
         return self._unread.files_for(workload)
 

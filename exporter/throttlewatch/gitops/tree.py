@@ -5,8 +5,10 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from throttlewatch.gitops import appset, argo, flux, helmfile
+from throttlewatch.gitops import appset, argo, flux
 from throttlewatch.gitops.helm.undeclared import charts_of_applications
+from throttlewatch.gitops.helmfile import state as helmfile
+from throttlewatch.gitops.helmfile.release import release
 from throttlewatch.gitops.kustomize.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile
 from throttlewatch.gitops.reading import Reading
@@ -20,7 +22,7 @@ _READERS: dict[tuple[str | None, str], Callable[[Declarer, Reading], Iterable[Un
     ("helm.toolkit.fluxcd.io", "HelmRelease"): flux.helm_release,
     ("argoproj.io", "Application"): argo.application,
     ("argoproj.io", "ApplicationSet"): appset.application_set,
-    (helmfile.GROUP, helmfile.KIND): helmfile.release,
+    (helmfile.GROUP, helmfile.KIND): release,
 }
 _NOTED = {*(kind for _, kind in _READERS), *flux.LOOKED_UP}
 _HOLDS_A_NOTED_KIND = re.compile(rf"kind\W+({'|'.join(_NOTED)})\b")

@@ -6,11 +6,12 @@ import os
 import re
 from collections import defaultdict
 
-from throttlewatch.gitops import helmfile
+from throttlewatch.gitops.helmfile import state as helmfile
 from throttlewatch.gitops.kustomize.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile
 from throttlewatch.gitops.tree import Tree
 from throttlewatch.gitops.unit import Declarer, Unit
+from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.objects import Autoscaler, Object, Scaler
 from throttlewatch.manifests.read import UNUSED
@@ -48,7 +49,8 @@ class Unread:
         self.said: list[str] = []
         self._files = tree.reading.files
         self._for_all: set[str] = set()
-        # By each word in its declarer: a chart scales only what it deploys, or its values name.
+        self._by_namespace: dict[str, set[str]] = defaultdict(set)
+        # By each word in them: a chart scales only what it deploys, or its values name.
         self._by_word: dict[str, set[str]] = defaultdict(set)
         self._releases: dict[str, str] = {}  # the reason, by name
         for file in tree.reading.found.templates:
@@ -60,8 +62,9 @@ class Unread:
         for declarer, error in tree.failures:
             self._declarer_failed(declarer, error)
 
-    def files_for(self, workload: str) -> list[str]:
-        return sorted({*self._for_all, *self._by_word.get(workload, ())})
+    def files_for(self, workload: WorkloadKey) -> list[str]:
+        nearby = self._by_namespace.get(workload.namespace, ())
+        return sorted({*self._for_all, *nearby, *self._by_word.get(workload.name, ())})
 
     def release_of(self, workload: str) -> str | None:
         """Why a release could not be read whose name the workload has."""
@@ -83,8 +86,11 @@ class Unread:
         if unit.failure and unit.declarer and not isinstance(unit, Overlay | PlainFile):
             self._declarer_failed(unit.declarer, unit.failure)
         elif unit.failure:
-            self.failed(unit.failure, may_hold_scaler=True)
+            self._unit_failed(unit, unit.failure)
         for error in unit.errors:
+            if isinstance(unit, helmfile.Helmfile):
+                self._unit_failed(unit, error)
+                continue
             is_file = os.path.isfile(error.file) and error.file != source.file
             is_built = not (is_file or isinstance(unit, PlainFile))
             self.failed(error, is_built or self._may_scale(error.file if is_file else source.path))
@@ -92,12 +98,26 @@ class Unread:
             error = SourceError(source.file, f"{UNUSED}; name it with -f to edit it")
             self.failed(error, any(map(may_scale, manifests)))
 
-    def _declarer_failed(self, declarer: Declarer, error: SourceError) -> None:
-        text = json.dumps(declarer.manifest.raw, default=str).replace("\\n", " ")
+    def _unit_failed(self, unit: Unit, error: SourceError) -> None:
+        if isinstance(unit, helmfile.Helmfile):
+            self._names_only(error, error.file, " ".join(text for _, text in unit.texts))
+        elif isinstance(unit, Overlay) and (text := unit.text_around_its_charts()) is not None:
+            self._names_only(error, error.file, text)
+        elif isinstance(unit, Overlay) and unit.only_namespace:
+            self.failed(error, may_hold_scaler=False)
+            self._by_namespace[unit.only_namespace].add(error.file)
+        else:
+            self.failed(error, may_hold_scaler=True)
+
+    def _names_only(self, error: SourceError, file: str, text: str) -> None:
         # In its values, a variable may stand for any workload's name.
         self.failed(error, may_hold_scaler=bool(_VARIABLE_TARGET.search(text)))
-        for word in re.findall(r"[\w-]+(?:\.[\w-]+)*", text):
-            self._by_word[word].add(declarer.file)
+        for word in set(re.findall(r"[\w-]+(?:\.[\w-]+)*", text)):
+            self._by_word[word].add(file)
+
+    def _declarer_failed(self, declarer: Declarer, error: SourceError) -> None:
+        text = json.dumps(declarer.manifest.raw, default=str).replace("\\n", " ")
+        self._names_only(error, declarer.file, text)
         name = declarer.text("spec", "releaseName") or declarer.manifest.name.rpartition("/")[2]
         if name:
             self._releases[name] = str(error)

@@ -15,6 +15,7 @@ from throttlewatch.remedy.fleet import Case
 from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.workload import Workload
+from throttlewatch.rollout.controllers import SCALER_KINDS
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.text import some
 
@@ -34,8 +35,9 @@ class Guard:
     def __init__(
         self, files: Repository, cluster: str, now: Running, live: Inventory | None
     ) -> None:
-        self._files, self._cluster, self._now = files, cluster, now
+        self._files, self._now = files, now
         self._live = Specs(live) if live else None
+        self._cluster_shows_scalers = bool(live and live.lacking.keys().isdisjoint(SCALER_KINDS))
         self.objects = files.objects(cluster)
         self._written = Specs(None, self.objects)
         self.sees_scalers = cluster in now.clusters_with_scalers
@@ -67,7 +69,9 @@ class Guard:
 
     def unknown_scaler(self, key: WorkloadKey) -> UnknownScaler | None:
         """Why the target that runs could not be moved with a request."""
-        if unread := self._files.unread(key.name):
+        # Where the HPAs that run are known, no file can hide one.
+        is_seen = key.cluster in self._now.clusters_with_scalers or self._cluster_shows_scalers
+        if not is_seen and (unread := self._files.unread(key)):
             return UnknownScaler(
                 f"{some(unread)} could not be read, and may hold its autoscaler",
                 "Mend that file, or leave it out of -f if it has none.",
@@ -83,8 +87,8 @@ class Guard:
             ours, theirs = _in_words(_targets(written)), _in_words(runs.targets)
             why = f"its autoscaler {runs.name} runs with {theirs}, and the files give {ours}"
             return UnknownScaler(why, _GIVE_ITS_FILE)
-        if written and (why := self._files.why_its_scaler_cannot_move(key)):
-            return UnknownScaler(why, "Give --context, or give -f only the files of one cluster.")
+        if written and (cause := self._files.why_its_scaler_cannot_move(key)):
+            return UnknownScaler(cause, "Give --context, or give -f only the files of one cluster.")
         return None
 
     def _what_runs(self, workload: Workload) -> PodResources:
@@ -96,12 +100,16 @@ class Guard:
                 if name in template and template[name].defaulted() != own.defaulted():
                     runs = runs.with_values(name, template[name])
             return runs
-        for each in running.differing(workload.values, workload.running, workload.spec):
-            request, limit = (side.millicores for side in workload.running.values_by_name[each])
-            own = workload.values.values_by_name[each].defaulted()
+        for container in running.differing(workload.values, workload.running, workload.spec):
+            request, limit = (
+                side.millicores for side in workload.running.values_by_name[container]
+            )
+            own = workload.values.values_by_name[container].defaulted()
             if not own.limits.millicores and limit == workload.limit(None):
                 limit = None  # it is the pod's
-            runs = runs.with_cpu(each, request or _at_most(own.requests.millicores, limit), limit)
+            runs = runs.with_cpu(
+                container, request or _at_most(own.requests.millicores, limit), limit
+            )
         return runs
 
     def _running_scaler(self, key: WorkloadKey) -> RunningScaler | None:

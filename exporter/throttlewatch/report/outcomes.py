@@ -135,7 +135,7 @@ def _worst(readings: Iterable[Reading]) -> tuple[float, float | None]:
     found = [
         (each.significant_ratio.get("", 0), each.delay_seconds.get("", 0)) for each in readings
     ]
-    return max((r for r, _ in found), default=0), max((d for _, d in found), default=0) or None
+    return max((r for r, _ in found), default=0.0), max((d for _, d in found), default=0) or None
 
 
 def _figures(

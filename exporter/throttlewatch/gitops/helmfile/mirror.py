@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from throttlewatch.patch.change import FileEdit
@@ -11,11 +11,17 @@ from throttlewatch.patch.paths import EditError
 
 
 @contextlib.contextmanager
-def mirrored(edits: Sequence[FileEdit], start: str) -> Iterator[str]:
-    """Gives the place of `start`. Only the folders on the way to it or to an edit are real."""
+def mirrored(edits: Sequence[FileEdit], start: str, more: Iterable[str]) -> Iterator[str]:
+    """Gives the place of `start`. Only the folders on the way to it, to `more` or to an edit are
+    real, and the rest are links. From a link, `..` would lead back to the user's files.
+    """
     contents = {Path(os.path.realpath(each.path)): each.after for each in edits}
     real = Path(os.path.realpath(start))
-    folders = {folder for each in (*contents, real) for folder in each.parents}
+    folders = {
+        folder
+        for each in (*contents, real, *(Path(os.path.realpath(e)) for e in more))
+        for folder in each.parents
+    }
     with tempfile.TemporaryDirectory() as temporary:
         root = os.path.realpath(temporary)
         try:

@@ -59,10 +59,13 @@ class Methods:
         elif home and not refusal:
             for method in self._in_folder(change, home, target, rest):
                 yield partial(_both, first, method)
-        if above.spot:
+        closed = above.spot and self._draft.refusal(above.spot)
+        if above.spot and not closed:
             yield lambda _: above.add(self._draft, target, values)
         elif rest and refusal:
-            raise EditError(refusal)
+            raise EditError(
+                f"{refusal}, and {above.spot} takes no patch: {closed}" if closed else refusal
+            )
 
     def _home_of(self, built: Manifest) -> Source | None:
         """The kustomization in which it can be patched, or its file if there is none."""

@@ -15,14 +15,15 @@ from throttlewatch.gitops.kustomize.scratch import build_with
 from throttlewatch.gitops.kustomize.variables import names_in, substituted
 from throttlewatch.gitops.proof import Wanted, in_halves, require_exactly
 from throttlewatch.gitops.reading import Reading
-from throttlewatch.gitops.unit import Declarer, Unit
+from throttlewatch.gitops.unit import Declarer, Unit, text_at
 from throttlewatch.manifests.build import kustomize
 from throttlewatch.manifests.documents import Manifest, Parsed, manifests_in
 from throttlewatch.manifests.origins import from_kustomize, in_output
-from throttlewatch.manifests.references import references
+from throttlewatch.manifests.references import contents_at, references
 from throttlewatch.manifests.source import Source, SourceError
 from throttlewatch.patch.change import FileEdit, LeftAlone, Patch
 from throttlewatch.patch.paths import NULL, EditError, at, differ
+from throttlewatch.text import decode
 
 _MOST_BUILDS_FOR_A_CHANGE = 24
 _NOTHING_ABOVE = Above(None, (), {}, ())
@@ -82,6 +83,21 @@ class Overlay(Unit):
         alike = [each for each in filter(os.path.isfile, self._inputs) if self._holds(each, text)]
         is_ours = len(alike) == 1 and self._reading.is_given(alike[0]) and not self.is_pinned
         return self.source.spelled(alike[0]) if is_ours else None
+
+    @property
+    def only_namespace(self) -> str:
+        """That of all its objects, as far as that is known without a build."""
+        with contextlib.suppress(SourceError):
+            return text_at(self._content(self._above, ()), "namespace") or self.namespace
+        return self.namespace
+
+    def text_around_its_charts(self) -> str | None:
+        """Of all its files, if they are whole and it has helmCharts."""
+        found = references(self.source.path, self._files)
+        if found.inflating and not found.faults:
+            with contextlib.suppress(SourceError):
+                return " ".join(map(decode, contents_at(self._inputs, self._files).values()))
+        return None
 
     def edit(self, changes: Sequence[Patch], draft: Draft) -> list[LeftAlone]:
         def make(batch: Sequence[Patch]) -> None:
