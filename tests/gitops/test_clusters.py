@@ -95,6 +95,27 @@ def test_a_target_stays_that_a_cluster_with_other_values_may_share(server, repo)
     assert sizes(deployed.kustomize(repo, "apps")) == (0.1, 0.7, 70)
 
 
+def test_a_shared_request_stays_if_only_one_cluster_has_an_hpa(server, repo):
+    files = {"apps/web.yaml": layers.DEPLOYMENT % SIZES, "scaling/hpa.yaml": layers.HPA % SIZES}
+    scaling = layers.flux_kustomization("./scaling", "scaling", targetNamespace="both")
+    checkout(
+        repo,
+        files | of_flux("eu", "both") | of_flux("us", "both") | {"clusters/eu/hpa.yaml": scaling},
+    )
+
+    assert plan(server, repo, "both")[1] == ["apps/web.yaml"]
+    assert in_cluster(repo, "us") == (0.1, 0.9, None)
+
+
+def test_nothing_is_lowered_for_a_cluster_whose_declarer_is_elsewhere(server, repo):
+    checkout(repo, {"apps/web.yaml": layers.DEPLOYMENT % ROOMY} | of_flux("eu", "roomy"))
+
+    found, changed = plan(server, repo, "roomy", "--downsize")
+
+    assert changed == []
+    assert "may also serve cluster us" in str(reasons(found))
+
+
 def test_an_application_set_gets_its_elements_changed_and_not_its_template(server, repo):
     need("helm")
     helm = {

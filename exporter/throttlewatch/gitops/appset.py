@@ -1,24 +1,25 @@
 """The Applications that an ApplicationSet generates, and edits of what they are made from."""
 
-import glob
 import itertools
 import os
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from throttlewatch.gitops.checkout import matching
 from throttlewatch.gitops.draft import Draft
 from throttlewatch.gitops.helm.gotemplate import rendered
 from throttlewatch.gitops.helm.values import Key, Values, list_at, mapping_at, merged, nodes
 from throttlewatch.gitops.proof import in_halves, require_exactly
 from throttlewatch.gitops.reading import Reading
+from throttlewatch.gitops.templated import PARAMETER, traced
 from throttlewatch.gitops.unit import Declarer, Spot, Unit, text_at
+from throttlewatch.gitops.unseen import Unseen
 from throttlewatch.manifests.documents import Manifest, Parsed
 from throttlewatch.manifests.source import Source, SourceError, values_in
 from throttlewatch.patch.change import LeftAlone, Patch, Path
 from throttlewatch.patch.paths import EditError, at, dotted, with_value
 
-_PARAMETER = re.compile(r"\{\{-?\s*\.?([\w.\[\]-]+)\s*-?\}\}")
 # Which clusters there are is kept in Argo CD's own cluster. One of no name stands for them all.
 _ANY = "any-cluster"
 _CLUSTER = dict.fromkeys(("name", "nameNormalized", "server"), _ANY)
@@ -39,6 +40,9 @@ def application_set(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
     unit = _Applications(declarer, reading)
     unit.load()  # now, since what it takes depends on that
     yield unit
+    if unit.failure:
+        spec = mapping_at(declarer.manifest.raw, "spec")
+        yield Unseen(declarer, (), [at(spec, ("template", "spec")), spec.get("templatePatch")])
 
 
 class _Applications(Unit):
@@ -50,16 +54,32 @@ class _Applications(Unit):
 
     def takes(self) -> Iterator[str]:
         """Where it cannot be read, what it would override must not pass for a source."""
-        spec = at(self._set.manifest.raw, ("spec", "template", "spec"))
-        for source in (
-            list_at(spec, "sources") or [mapping_at(spec, "source")] if self.failure else ()
-        ):
-            if mapping_at(source).keys() & {"helm", "kustomize"}:
-                pattern = re.sub(r"\{\{.*?\}\}", "*", text_at(source, "path"))
-                yield from self._glob(pattern) if pattern.strip("*/") else ()
+        if self.failure:
+            yield from self._folders_of(lambda source: bool(source.keys() & {"helm", "kustomize"}))
 
     def uses(self) -> Iterable[Hashable]:
-        return ()
+        spots = (spot for each in self._parameters.values() for spot, _ in each.spots)
+        return {Spot(each.holder).identity for each in spots if isinstance(each.holder, str)}
+
+    def may_deploy_more_of(self, unit: Unit) -> bool:
+        if self.failure:
+            real = os.path.realpath(unit.source.path)
+            tops = map(os.path.realpath, self._folders_of(lambda source: True))
+            return any(f"{real}/".startswith(f"{top}/") for top in tops)
+        own = (each.manifest.name for each in unit.declarers if each.unit is self)
+        return any(self._parameters[name].values.get("server") == _ANY for name in own)
+
+    def _folders_of(self, counts: Callable[[Values], bool]) -> Iterator[str]:
+        """Those that its template's paths may mean."""
+        raw = self._set.manifest.raw
+        spec = at(raw, ("spec", "template", "spec"))
+        for source in map(mapping_at, list_at(spec, "sources") or [at(spec, ("source",))]):
+            patterns = [re.sub(r"\{\{.*?\}\}", "*", text_at(source, "path"))]
+            if patterns == ["*"]:  # a Git generator gives it
+                generators = nodes(at(raw, ("spec", "generators")))
+                patterns = [str(v) for k, v in generators if "directories" in k and k[-1] == "path"]
+            for pattern in patterns if counts(source) else ():
+                yield from self._glob(pattern)
 
     def origin_of(self, manifest: Manifest) -> Hashable:
         return Spot(self._set).origin
@@ -75,7 +95,7 @@ class _Applications(Unit):
             with draft.attempt():
                 for manifest, values in wanted:
                     for path, value in values.items():
-                        draft.write(self._spot(manifest, path), {(): value})
+                        self._write(manifest, path, value, batch, draft)
                 try:
                     after = [each for each, _ in self._generated(draft)]
                 except SourceError as error:
@@ -85,18 +105,28 @@ class _Applications(Unit):
 
         return in_halves(changes, make, f"{self._set.title} in {self._set.file}")
 
-    def _spot(self, application: Manifest, path: Path) -> Spot:
-        """That of the parameter that gives the value, or else the template's."""
+    def _write(
+        self, application: Manifest, path: Path, value: Any, batch: Sequence[Patch], draft: Draft
+    ) -> None:
+        """Into the parameter that gives the value, or else into the template."""
         template = Spot(self._set, ("spec", "template", *path))
         text = at(self._set.manifest.raw, template.path)
         if not (isinstance(text, str) and "{{" in text):
-            return template
-        if name := _PARAMETER.fullmatch(text):
-            key = tuple(name[1].split("."))
-            for spot, values in self._parameters[application.name].spots:
-                if at(values, key) is not None:
-                    return spot.below(*key)
-        raise EditError(f"its template computes {dotted(path)}")
+            draft.write(template, {(): value})
+            return
+        if value is None:
+            raise EditError(f"its template computes {dotted(path)}")
+        new = traced(text, str(at(application.raw, path)), str(value))
+        if new.template != text:
+            draft.write(template, {(): new.template})
+        for name, own in new.parameters.items():
+            key, spots = tuple(name.split(".")), self._parameters[application.name].spots
+            spot = next((spot for spot, values in spots if at(values, key) is not None), None)
+            if not spot:
+                raise EditError(f"its parameter {name} is in no list and no file")
+            if user := draft.other_user(self, Spot(spot.holder).identity, batch):
+                raise EditError(f"{user.label} uses {spot} too")
+            draft.write(spot.below(*key), {(): own})
 
     def _generated(self, draft: Draft) -> list[tuple[Manifest, _Parameters]]:
         spot = Spot(self._set, ("spec",))
@@ -121,7 +151,7 @@ class _Applications(Unit):
         return found
 
     def _require_known(self, key: Key, text: str) -> None:
-        is_unknown = _ANY in text or _PARAMETER.search(text)
+        is_unknown = _ANY in text or PARAMETER.search(text)
         bears_on_it = key[:2] in (("spec", "source"), ("spec", "sources")) or key[-1] == "namespace"
         # In Helm values it may be a template for the chart, or only a cluster's own host name.
         is_a_value = {"values", "valuesObject", "value"} & set(key)
@@ -198,11 +228,7 @@ class _Applications(Unit):
         return {"path": folder, **segments, **{f"path.{k}": v for k, v in names.items()}}
 
     def _glob(self, pattern: str) -> list[str]:
-        whole = os.path.join(glob.escape(self._checkout.root), pattern.lstrip("/"))
-        inside = os.pardir not in pattern.split("/")
-        return (
-            [os.path.normpath(each) for each in glob.glob(whole, recursive=True)] if inside else []
-        )
+        return [] if os.pardir in pattern.split("/") else matching(self._checkout.root, pattern)
 
 
 def _of_file(path: str, more: Values, draft: Draft) -> Iterator[_Parameters]:
@@ -219,4 +245,4 @@ def _of_file(path: str, more: Values, draft: Draft) -> Iterator[_Parameters]:
 def _substituted(text: str, values: Values) -> str:
     """Without goTemplate, a name is the path of a value, with dots."""
     flat: dict[str, Any] = {".".join(map(str, key)): key for key, _ in nodes(values)}
-    return _PARAMETER.sub(lambda m: text_at(values, *flat[m[1]]) if m[1] in flat else m[0], text)
+    return PARAMETER.sub(lambda m: text_at(values, *flat[m[1]]) if m[1] in flat else m[0], text)

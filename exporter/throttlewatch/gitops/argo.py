@@ -1,5 +1,6 @@
 """What an Argo CD Application deploys. The rules are those of its user guide and repo server."""
 
+import contextlib
 import fnmatch
 import glob
 import os
@@ -7,12 +8,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from throttlewatch.gitops.checkout import is_pinned, repository_name
+from throttlewatch.gitops.checkout import is_pinned, matching, repository_name
 from throttlewatch.gitops.folders import sources_in
+from throttlewatch.gitops.helm.chart import Contents
 from throttlewatch.gitops.helm.finder import Wanted
 from throttlewatch.gitops.helm.release import Release
 from throttlewatch.gitops.helm.render import Setup
 from throttlewatch.gitops.helm.values import (
+    SIZING,
     Key,
     Layer,
     Values,
@@ -28,9 +31,11 @@ from throttlewatch.gitops.kustomize.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile
 from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.unit import Declarer, Spot, Unit, text_at
+from throttlewatch.gitops.unseen import Unseen
 from throttlewatch.manifests.find import kustomization_at
 from throttlewatch.manifests.source import SourceError
 from throttlewatch.patch.paths import at
+from throttlewatch.text import decode
 
 _SETTINGS = ("namespace", "namePrefix", "nameSuffix")
 
@@ -66,23 +71,18 @@ class _Source:
         folder, settings, files = self._folder, self._settings, self._reading.files
         is_chart = folder and os.path.isfile(os.path.join(folder, "Chart.yaml"))
         overlay = kustomization_at(folder, files) if folder else None
-        if "plugin" in settings:  # anything may come of it, and only what runs can tell
-            yield from (
-                [Overlay(overlay, self._reading, self._declarer, namespace=self._namespace)]
-                if overlay
-                else []
-            )
-            return
-        if text_at(self._own, "chart") or ("helm" in settings and text_at(self._own, "path")):
-            yield self._release()
-            return
+        is_helm = "helm" in settings and text_at(self._own, "path")
         units: Sequence[Unit] = []
-        if is_chart and "kustomize" not in settings:
-            units = [self._release()]
+        if "plugin" in settings or not (folder or is_helm or text_at(self._own, "chart")):
+            # Anything may come of a plugin, and only what runs can tell.
+            yield Unseen(self._declarer, (), [settings.get("plugin"), settings.get("kustomize")])
+            if overlay:
+                yield Overlay(overlay, self._reading, self._declarer, namespace=self._namespace)
+        elif is_helm or text_at(self._own, "chart") or (is_chart and "kustomize" not in settings):
+            yield from self._release_or_its_files()
         elif overlay:
-            units = [
-                Overlay(overlay, self._reading, self._declarer, self._above(), self._namespace)
-            ]
+            above = self._above()
+            units = [Overlay(overlay, self._reading, self._declarer, above, self._namespace)]
         elif folder:
             sources = sources_in(folder, files, self._is_in_its_directory)
             plain = (each for each in sources if each.kind == "file")
@@ -120,6 +120,21 @@ class _Source:
         is_included = (matches("include") or not own.get("include")) and not matches("exclude")
         return is_near and is_included and path.endswith((".yaml", ".yml", ".json"))
 
+    def _release_or_its_files(self) -> Iterator[Unit]:
+        try:
+            release = self._release()
+        except SourceError:
+            yield self._unseen()
+            raise
+        yield from [release, self._unseen()] if release.failure else [release]
+
+    def _unseen(self) -> Unseen:
+        spots = []
+        for name in map(str, list_at(self._settings, "helm", "valueFiles")):
+            with contextlib.suppress(SourceError):
+                spots += [Spot(each.file) for each in self._value_files(name, {})]
+        return Unseen(self._declarer, spots)
+
     def _release(self) -> Release:
         helm, declarer = mapping_at(self._settings, "helm"), self._declarer
         if name := text_at(self._own, "chart"):
@@ -150,10 +165,12 @@ class _Source:
 
     def _with_values(self, setup: Setup, helm: Values) -> Setup:
         """parameters win over valuesObject or else values, and those over valueFiles."""
+        if SIZING.search(str(helm.get("fileParameters"))):
+            raise self._declarer.error("takes sizes from its fileParameters; change them there")
         given = self._reading.charts.given_values
         files = []
         for name in map(str, list_at(helm, "valueFiles")):
-            found = list(self._value_files(name, setup))
+            found = list(self._value_files(name, setup.chart.contents))
             if not (found or given or helm.get("ignoreMissingValueFiles")):
                 raise self._missing(name)
             files += found
@@ -181,7 +198,7 @@ class _Source:
             targets = [own, inline] if own and self._reading.is_given(self._folder) else targets
         return setup._replace(layers=layers, targets=targets)
 
-    def _value_files(self, name: str, setup: Setup) -> Iterator[Layer]:
+    def _value_files(self, name: str, archive: Contents) -> Iterator[Layer]:
         variables = {"NAME": self._declarer.manifest.name, "NAMESPACE": self._namespace}
         name = re.sub(r"\$\{?ARGOCD_APP_(NAME(?:SPACE)?)\b\}?", lambda m: variables[m[1]], name)
         editable, home = not self._is_pinned, self._folder
@@ -192,16 +209,13 @@ class _Source:
         elif name.startswith("/") and self._folder:
             name, home = name.lstrip("/"), None
         elif not self._folder:  # it is in the chart's archive
-            if (inside := os.path.normpath(name)) in setup.chart.contents:
-                text = setup.chart.contents[inside].decode(errors="replace")
-                yield Layer(parse_values(text, setup.chart.source.file), None)
+            if data := archive.get(os.path.normpath(name)):
+                yield Layer(parse_values(decode(data), name), None)
             return
         if home is None and not glob.has_magic(name):
             paths = [*filter(None, [self._checkout.find(name)])]
         else:
-            pattern = os.path.join(glob.escape(home or self._checkout.root), name)
-            # A folder's own files come before those of its subfolders.
-            paths = sorted(glob.glob(pattern, recursive=True), key=os.path.split)
+            paths = matching(home or self._checkout.root, name)
         for path in filter(os.path.isfile, map(os.path.normpath, paths)):
             layer = values_file(path, self._reading.files)
             yield layer if editable else layer._replace(spot=None)

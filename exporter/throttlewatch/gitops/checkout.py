@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _REMOTE = re.compile(r"^\s*url\s*=\s*(\S+)", re.MULTILINE)
-_PINNED = re.compile(r"(refs/tags/.+|[<>=~^ ]*v?\d+\.[\dx*].*|[0-9a-f]{7,64})")
+_PINNED = re.compile(r"(refs/tags/.+|[<>=~^ ]*v?\d+\.[\dx*].*|.+\d\.\d+\.\d+|[0-9a-f]{7,64})")
 
 
 def git_root(folder: Path) -> Path | None:
@@ -16,6 +16,21 @@ def git_root(folder: Path) -> Path | None:
 def is_pinned(revision: str) -> bool:
     """A tag or a commit, which an edit of the working tree does not reach."""
     return bool(_PINNED.fullmatch(revision))
+
+
+def matching(folder: str, pattern: str) -> list[str]:
+    """As Argo CD expands a pattern. `**` follows no link, which could lead in a circle."""
+    pattern = re.sub(r"\*\*(?=[^/])", "**/*", pattern.strip("/"))
+    try:
+        found = [each.relative_to(folder) for each in Path(folder).glob(pattern)]
+    except ValueError:  # it is no pattern
+        return []
+    hidden = re.compile(r"(^|/)\.[^./]")
+    shown = (each for each in map(str, found) if hidden.search(pattern) or not hidden.search(each))
+    # A folder's own files come before those of its subfolders.
+    return sorted(
+        (os.path.normpath(os.path.join(folder, each)) for each in shown), key=os.path.split
+    )
 
 
 def repository_name(url: str) -> str:

@@ -18,6 +18,7 @@ from throttlewatch.gitops.helm.render import Setup
 from throttlewatch.gitops.helm.values import (
     SIZING,
     Layer,
+    Values,
     list_at,
     mapping_at,
     merged,
@@ -30,8 +31,9 @@ from throttlewatch.gitops.kustomize.variables import Variable
 from throttlewatch.gitops.plain import PlainFile
 from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.unit import Declarer, Spot, Unit, text_at
+from throttlewatch.gitops.unseen import Unseen
 from throttlewatch.manifests.find import kustomization_at
-from throttlewatch.manifests.source import Source
+from throttlewatch.manifests.source import Source, SourceError
 from throttlewatch.patch.paths import at
 from throttlewatch.patch.yamlfile import is_encrypted
 from throttlewatch.text import decode
@@ -53,7 +55,9 @@ def kustomization(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
     origin = _referred(declarer, spec.get("sourceRef"), reading)
     folder = _folder(declarer, origin, text_at(spec, "path"), reading)
     if not (folder and os.path.isdir(folder)):
-        return  # it is in another repository
+        spots = (each.spot for each in (_variables(declarer, reading) or {}).values())
+        yield Unseen(declarer, spots, spec.get("patches"))  # it seems to be in another repository
+        return
     settings = {own: value for key, own in _SETTINGS.items() if (value := text_at(spec, key))}
     components = [str(each) for each in list_at(spec, "components")]
     if spec.get("ignoreMissingComponents"):
@@ -89,9 +93,17 @@ def kustomization(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
 
 def helm_release(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
     spec = mapping_at(declarer.manifest.raw, "spec")
-    name = _release_name(declarer)
     if not (spec.get("chart") or spec.get("chartRef")):  # it is only a patch
         return
+    try:
+        yield _release(declarer, spec, reading)
+    except SourceError:
+        holders = (_referred(declarer, each, reading) for each in list_at(spec, "valuesFrom"))
+        yield Unseen(declarer, (s for each in holders if each for _, s in _data(each).values()))
+        raise
+
+
+def _release(declarer: Declarer, spec: Values, reading: Reading) -> Release:
     chart = _chart(declarer, reading)
     given = reading.charts.given_values
     inline = Layer(mapping_at(spec, "values"), Spot(declarer, ("spec", "values")))
@@ -108,10 +120,10 @@ def helm_release(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
         layers.append(parameter(path, text, spot, layers))
     targets = [inline] if inline.values else [*given[-1:], *files[-1:], inline]
     namespace = text_at(spec, "targetNamespace") or declarer.namespace
-    setup = Setup(chart, layers, targets, name, namespace or None)
+    setup = Setup(chart, layers, targets, _release_name(declarer), namespace or None)
     release = Release(setup, reading, declarer)
     require_no_patch_of_sizes(release, spec.get("postRenderers"), "postRenderers")
-    yield release
+    return release
 
 
 def _referred(by: Declarer, reference: Any, reading: Reading) -> Declarer | None:
@@ -120,12 +132,11 @@ def _referred(by: Declarer, reference: Any, reading: Reading) -> Declarer | None
 
 
 def _is_pinned(origin: Declarer | None) -> bool:
-    if not origin or origin.manifest.kind != "GitRepository":
-        return False
-    reference = mapping_at(origin.manifest.raw, "spec", "ref")
-    return bool(reference.keys() & {"tag", "semver", "commit"}) or is_pinned(
-        text_at(reference, "name")
-    )
+    reference = mapping_at(origin.manifest.raw, "spec", "ref") if origin else {}
+    if origin and origin.manifest.kind == "OCIRepository":  # a range follows what CI pushes
+        return "digest" in reference or is_pinned(text_at(reference, "tag"))
+    is_named = is_pinned(text_at(reference, "name"))
+    return is_named or bool(reference.keys() & {"tag", "semver", "commit"})
 
 
 def _folder(declarer: Declarer, origin: Declarer | None, path: str, reading: Reading) -> str | None:

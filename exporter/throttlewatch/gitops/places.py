@@ -34,38 +34,39 @@ class Place:
         sizes: object = None
         if isinstance(self.object, Controller):
             spec = self.object.spec
-            sizes = (
-                spec.job_template.spec if spec.job_template else spec
-            ).template.spec.pod_resources
+            own = spec.job_template.spec if spec.job_template else spec
+            sizes = own.template.spec.pod_resources
         elif isinstance(self.object, Scaler):
             sizes = self.object.spec.resource_targets
         # Twice in one file is a mistake.
         return self.unit.origin, repr(sizes), None if self.unit.declarer else id(self)
 
+    def named(self, clusters: Collection[str]) -> set[str]:
+        """Those of the clusters that it is for. A destination says more than a file's name."""
+        keys = ("spec", "destination", "name"), ("spec", "environment")
+        declared = {each.text(*key) for each in self.unit.declarers for key in keys}
+        return declared.intersection(clusters) or self._words.intersection(clusters)
+
     @cached_property
-    def names(self) -> set[str]:
-        """Those on its way from the top, any of which may be a cluster's."""
+    def _words(self) -> set[str]:
+        """The folders and files on its way from the top."""
         unit, found = self.unit, set()
         paths = [unit.source.path, *(each.unit.source.path for each in unit.declarers)]
         paths += unit.files if isinstance(unit, Release) else []
         for path in paths:
-            root = Checkout(path, ()).root
-            *folders, name = os.path.relpath(os.path.realpath(path), os.path.realpath(root)).split(
-                os.sep
-            )
+            root = os.path.realpath(Checkout(path, ()).root)
+            *folders, name = os.path.relpath(os.path.realpath(path), root).split(os.sep)
             stem = re.sub(r"\.(ya?ml|json)(\.gotmpl)?$", "", name)
             found |= {*folders, stem, re.sub("^values[-._]|[-._]values$", "", stem)}
-        for each in unit.declarers:
-            found |= {each.text("spec", "destination", "name"), each.text("spec", "environment")}
-        return found - {""}
+        return found
 
 
 def serving(places: Sequence[Place], cluster: str, clusters: Collection[str]) -> list[Place]:
     """Those that name the cluster, or else those that name none of the others."""
     if not cluster:
         return list(places)
-    own = [each for each in places if cluster in each.names]
-    return own or [each for each in places if each.names.isdisjoint(clusters)]
+    named = [(each, each.named({cluster, *clusters})) for each in places]
+    return [p for p, own in named if cluster in own] or [p for p, own in named if not own]
 
 
 def twins(places: Sequence[Place]) -> list[list[Place]]:

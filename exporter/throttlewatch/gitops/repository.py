@@ -14,6 +14,7 @@ from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.tree import Tree
 from throttlewatch.gitops.unit import Unit, key_of, side_by_side
 from throttlewatch.gitops.unread import Unread, is_unclear, may_scale
+from throttlewatch.gitops.unseen import Unseen
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.manifests.documents import Manifest
@@ -44,6 +45,14 @@ class Repository:
         self._unread = Unread(tree)
         self._users = self._with_undeclared(tree)
         units = [each for each in self._users if each.is_chosen]
+        self._layers = [
+            each for each in self._users if isinstance(each, Unseen) and each.sets_sizes
+        ]
+        self._sets = [
+            each
+            for each in units
+            if each.declarer and each.declarer.manifest.kind == "ApplicationSet"
+        ]
         for unit in units:
             unit.load()
             self._unread.note(unit)
@@ -77,6 +86,11 @@ class Repository:
             return []
         return [each for each in every if each.likeness == own[0][0].likeness]
 
+    def may_run_elsewhere(self, key: WorkloadKey) -> bool:
+        """In clusters that only Argo CD knows."""
+        places = self.places_of(key)
+        return any(each.may_deploy_more_of(p.unit) for each in self._sets for p in places)
+
     def why_its_scaler_cannot_move(self, key: WorkloadKey) -> str | None:
         """Its target has to change for exactly those whose request does."""
         own = {each.unit for each in self.places_of(key)}
@@ -105,6 +119,7 @@ class Repository:
             try:
                 for each in change.objects:
                     for unit in self._units_of(each, cluster, set(own)):
+                        self._require_no_unread_layer(key_of(each), unit)
                         own[unit].append(each)
             except EditError as error:
                 reasons[number] = str(error)
@@ -135,6 +150,13 @@ class Repository:
             *(u for u in tree.all_users if os.path.realpath(u.source.path) not in values),
             *more,
         ]
+
+    def _require_no_unread_layer(self, key: WorkloadKey, unit: Unit) -> None:
+        """It may repeat the values of the files, so that what runs does not show it."""
+        for layer in self._layers:
+            if unit.declarer in (None, layer.declarer) and layer.may_override(key):
+                cause = "sets sizes for a folder that could not be followed, and that may be this"
+                raise EditError(f"{layer.label} {cause}; if it is not, leave that file out of -f")
 
     def _units_of(self, change: ObjectChange, cluster: str, so_far: set[Unit]) -> list[Unit]:
         """An autoscaler that lies beside its workload is changed there."""

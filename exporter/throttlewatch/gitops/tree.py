@@ -13,6 +13,7 @@ from throttlewatch.gitops.kustomize.overlay import Overlay
 from throttlewatch.gitops.plain import PlainFile
 from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.unit import Declarer, Unit, side_by_side
+from throttlewatch.gitops.unseen import Unseen
 from throttlewatch.manifests.documents import Manifest
 from throttlewatch.manifests.source import Source, SourceError
 from throttlewatch.manifests.unknown import group_of
@@ -125,7 +126,8 @@ class Tree:
             if len(above) > _DEEPEST:
                 raise declarer.error(f"lies under over {_DEEPEST} others")
             for unit in _READERS[group_of(manifest.raw), manifest.kind](declarer, self.reading):
-                self._outcomes[id(manifest)] = declarer, None
+                if not isinstance(unit, Unseen):
+                    self._outcomes[id(manifest)] = declarer, None
                 if not self.reading.is_excluded(unit.source.path):
                     self._take(unit, unit.declarers[-1])
                     yield unit

@@ -104,6 +104,10 @@ class Unit:
         """The real paths and the spots at which an edit would change it."""
         return [os.path.realpath(self.source.path)]
 
+    def may_deploy_more_of(self, unit: "Unit") -> bool:
+        """Whether it deploys that unit to clusters that the files do not name."""
+        return False
+
     @property
     def origin(self) -> Hashable:
         """The same for units that deploy one set of files, such as to two clusters."""

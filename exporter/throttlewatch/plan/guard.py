@@ -91,6 +91,11 @@ class Guard:
             return UnknownScaler(cause, "Give --context, or give -f only the files of one cluster.")
         return None
 
+    def targets_of(self, key: WorkloadKey) -> list[tuple[str, int]]:
+        """Those of its autoscaler in the files."""
+        subject = self._written.subject(key)
+        return _targets(subject.workload.scaler) if subject and subject.workload.scaler else []
+
     def _what_runs(self, workload: Workload) -> PodResources:
         """The files' values, but for those that are known to differ."""
         runs = workload.values

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import partial
+from functools import cache
 
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.needs import cases_in
@@ -36,16 +36,19 @@ class Planner:
         kubectl_options: Sequence[str],
     ) -> None:
         self._history, self._now, self._files = history, now, files
-        self._guards = {each: Guard(files, each, now, live) for each in history.clusters or [""]}
+        planned = history.clusters or [""]
+        self._guard = cache(
+            lambda cluster: Guard(files, cluster, now, live if cluster in planned else None)
+        )
         self.specs = {
             cluster: Specs(
                 live,
-                guard.objects,
+                self._guard(cluster).objects,
                 kubectl_options,
-                partial(self._unknown_scaler, guard),
-                guard.sees_scalers,
+                self._unknown_scaler,
+                self._guard(cluster).sees_scalers,
             )
-            for cluster, guard in self._guards.items()
+            for cluster in planned
         }
         self._differences: dict[WorkloadKey, Difference] = {}
         self._remarks: dict[WorkloadKey, str] = {}
@@ -80,7 +83,7 @@ class Planner:
         sharing: dict[Hashable, list[Case]] = defaultdict(list)
         for each in cases:
             key = each.workload.key
-            case, difference = self._guards[key.cluster].checked(each, recommended)
+            case, difference = self._guard(key.cluster).checked(each, recommended)
             places = self._files.places_of(key)
             if difference:
                 self._differences[key] = difference
@@ -101,9 +104,11 @@ class Planner:
         unseen = sorted(set(alike) - {each.workload.key.cluster for each in seen})
         why = None
         if alike:
-            self._remarks[key] = f"Its files also serve cluster {some(sorted(alike))}."
+            self._remarks[key] = f"Its files may also serve cluster {some(sorted(alike))}."
         if unseen:
-            why = f"its files also serve cluster {some(unseen)}; leave out --cluster"
+            why = f"its files may also serve cluster {some(unseen)}, which this plan leaves out"
+        elif not key.cluster and self._files.may_run_elsewhere(key):
+            why = "an ApplicationSet may deploy its files to clusters that this history lacks"
         elif len(places) > len(seen):
             self._remarks[key] = f"Its files are deployed {len(places)} times, and all will change."
             why = f"its files are deployed {len(places)} times, and not all are in this history"
@@ -117,21 +122,28 @@ class Planner:
             return []
         others = (key._replace(cluster=each) for each in sorted(self._now.clusters - {key.cluster}))
         running_there = (each for each in others if each in self._now.values)
-        return [each for each in running_there if self._files.places_of(each) == places]
+        # What deploys a cluster's copy may not be among the files.
+        return [each for each in running_there if self._files.places_of(each) in (places, [])]
 
-    def _unknown_scaler(self, guard: Guard, key: WorkloadKey) -> UnknownScaler | None:
+    def _unknown_scaler(self, key: WorkloadKey) -> UnknownScaler | None:
+        """A shared request may move only if every cluster's target moves with it."""
+        guard = self._guard(key.cluster)
         if unknown := guard.unknown_scaler(key):
             return unknown
         if not (subject := self.specs[key.cluster].subject(key)):
             return None
+        values = subject.inventory.admitted(subject.workload)
         for other in self._others_at_its_place(key):
-            values = subject.inventory.admitted(subject.workload)
-            differs = running.differing(values, self._now.values[other], subject.workload)
-            # A cluster that --cluster leaves out, and that runs other values, has other files.
-            if differs and other.cluster in self._guards and subject.workload.scaler:
-                why = f"cluster {other.cluster} may take that target, and runs other values"
-                return UnknownScaler(why, "Name the cluster of these files with --cluster.")
-            if not differs and (unknown := guard.unknown_scaler(other)):
+            theirs, has_a_place = self._guard(other.cluster), self._files.places_of(other)
+            if running.differing(values, self._now.values[other], subject.workload):
+                # One that --cluster leaves out, and that runs other values, has other files.
+                if has_a_place and other.cluster in self.specs and subject.workload.scaler:
+                    why = f"cluster {other.cluster} may take that target, and runs other values"
+                    return UnknownScaler(why, "Name the cluster of these files with --cluster.")
+            elif has_a_place and theirs.targets_of(other) != guard.targets_of(key):
+                why = f"cluster {other.cluster} shares that request, and is scaled differently"
+                return UnknownScaler(why, "Give each cluster a request of its own.")
+            elif unknown := (theirs if has_a_place else guard).unknown_scaler(other):
                 return unknown._replace(why=f"in cluster {other.cluster}, {unknown.why}")
         return None
 

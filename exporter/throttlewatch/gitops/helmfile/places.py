@@ -15,13 +15,13 @@ from throttlewatch.patch.yamlfile import YamlFile
 _OF_THE_ENVIRONMENT = re.compile(r"\.(?:State)?Values((?:\.\w+)+)")
 
 
-def write(release: Built, path: Path, value: Any, draft: Draft) -> None:
-    """`path` starts at the release, such as at its `values`. Raises EditError."""
+def write(release: Built, path: Path, value: Any, draft: Draft) -> str:
+    """`path` starts at the release, such as at `values`. Returns the file, or raises EditError."""
     if path[0] == "values" and isinstance(name := at(release.entry, path[:2]), str):
-        file = draft.open(release.beside(name))
+        file = draft.open(edited := release.beside(name))
         document, place = file.last, path[2:]
     else:
-        file = draft.open(release.file)
+        file = draft.open(edited := release.file)
         document, start = _entry_in(file, release)
         if path[0] == "values" and not at(file.documents[document], (*start, "values")):
             file.set(document, (*start, "values"), [{}])
@@ -31,13 +31,13 @@ def write(release: Built, path: Path, value: Any, draft: Draft) -> None:
     written = at(file.documents[document], place[: len(place) - missing])
     if missing > len(path) - 3 or (written is not None and not is_variable(written)):
         file.set(document, place, value)
-        return
+        return edited
     for name, key in _in_environment(
         release, path, missing, file.to_bytes().decode(errors="replace"), draft
     ):
         own = draft.open(name)
         own.set(own.last, key, value)
-        return
+        return name
     raise EditError(f"a template computes {dotted(path[2:])}; change what it takes that from")
 
 

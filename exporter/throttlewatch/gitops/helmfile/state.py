@@ -8,19 +8,20 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from throttlewatch.gitops.draft import Draft
-from throttlewatch.gitops.helm.values import list_at
+from throttlewatch.gitops.helm.values import list_at, mapping_at
 from throttlewatch.gitops.helmfile import places
 from throttlewatch.gitops.helmfile.mirror import mirrored
 from throttlewatch.gitops.helmfile.program import Built, beside, releases_of
 from throttlewatch.gitops.proof import in_halves, require_exactly
 from throttlewatch.gitops.reading import Reading
-from throttlewatch.gitops.unit import Unit, text_at
+from throttlewatch.gitops.unit import Spot, Unit, text_at
 from throttlewatch.manifests.documents import Manifest, Parsed
 from throttlewatch.manifests.source import Source, SourceError
 from throttlewatch.patch.change import LeftAlone, Patch
 from throttlewatch.patch.paths import EditError
 
 GROUP, KIND = "helmfile", "helmfile release"
+_FILE = re.compile(r"[\w./-]+\.(?:ya?ml|gotmpl)\b(?:\.gotmpl)?")
 _LOCAL_CHART = re.compile(r"""chart:\s*["']?([\w./-]+)""")
 # `helmfile build` runs hooks, and looks secrets up.
 _REACHES_OUT = re.compile(r"\bhooks\W*:|ref\+\w+://|fetchSecretValue|expandSecretRefs")
@@ -47,7 +48,11 @@ class Helmfile(Unit):
                 yield from (beside(file, each) for each in _LOCAL_CHART.findall(text))
 
     def uses(self) -> Iterable[Hashable]:
-        return ()
+        """Also where it cannot be run: the files that it names."""
+        states = {os.path.realpath(self.source.path), *(e.file for e in self._releases.values())}
+        own = [(f, text) for f, text in self.texts if _is_in(f, states)]
+        named = (beside(file, name) for file, text in own for name in _FILE.findall(text))
+        return {Spot(each).identity for each in (*named, *self.takes())}
 
     def origin_of(self, manifest: Manifest) -> Hashable:
         """Environments share a release only if it ends in the same values, and in no template."""
@@ -62,13 +67,16 @@ class Helmfile(Unit):
         chosen, file = self._reading.environment, self.source.file
         named = {name for _, text in self.texts for name in _environments(text)} or {"default"}
         errors = []
-        for environment in sorted({*named, *filter(None, [chosen])}):
+        pending = sorted({*named, *filter(None, [chosen])})
+        for environment in pending:
             try:
                 found = releases_of(self.source.path, environment, self._reading.options)
             except SourceError as error:
                 errors.append(SourceError(file, f"in environment {environment}: {error.cause}"))
                 continue
             self._environments.append(environment)
+            more = {name for each in found for name in mapping_at(each.state, "environments")}
+            pending += sorted(more - {*pending})
             self._releases |= {e.name: e._replace(file=self.source.spelled(e.file)) for e in found}
         if not self._environments:
             raise errors[0]
@@ -79,8 +87,13 @@ class Helmfile(Unit):
             wanted = [(self.manifest_of(o), o.values) for each in batch for o in each.objects]
             with draft.attempt():
                 for manifest, values in wanted:
+                    release = self._releases[manifest.name]
                     for path, value in values.items():
-                        places.write(self._releases[manifest.name], path[1:], value, draft)
+                        file = places.write(release, path[1:], value, draft)
+                        if user := draft.other_user(self, Spot(file).identity, batch):
+                            raise EditError(f"{user.label} uses {file} too")
+                        if self.errors and release.environment not in re.split(r"[/._-]", file):
+                            raise EditError(f"{file} may serve an environment that is not read")
                 require_exactly([*draft.proved[self], *wanted], self.manifests, self._after(draft))
             draft.proved[self] += wanted
 
@@ -88,18 +101,24 @@ class Helmfile(Unit):
 
     @cached_property
     def texts(self) -> list[tuple[str, str]]:
-        """Of the files that it may read: those in its folder, but for charts and manifests."""
-        found = []
+        """Of the files that it may read: those in its folder and those that they name."""
+        pending: list[str] = []
         top = os.path.dirname(os.path.normpath(self.source.path)) or "."
         for folder, folders, names in os.walk(top):
             folders[:] = [] if "Chart.yaml" in names else [n for n in folders if n[0] != "."]
-            for path in (os.path.join(folder, name) for name in sorted(names)):
-                if path.endswith((".yaml", ".yml", ".gotmpl")) and os.path.isfile(path):
-                    with contextlib.suppress(SourceError):
-                        text = self._reading.files.text(path)
-                        if not re.search("^kind:", text, re.MULTILINE):
-                            found.append((path, re.sub(r"(?m)^[ \t]*#.*", "", text)))
-        return found
+            pending += (os.path.join(folder, name) for name in names if _FILE.fullmatch(name))
+        found: dict[str, tuple[str, str]] = {}
+        while pending:
+            if (real := os.path.realpath(path := pending.pop())) in found or not os.path.isfile(
+                path
+            ):
+                continue
+            with contextlib.suppress(SourceError):
+                text = re.sub(r"(?m)(^|[ \t])#.*", "", self._reading.files.text(path))
+                if not re.search("^kind:", text, re.MULTILINE):
+                    found[real] = path, text
+                    pending += (beside(path, name) for name in _FILE.findall(text))
+        return sorted(found.values())
 
     def _require_that_it_may_run(self) -> None:
         file, fix = self.source.file, "allow it with --allow-remote"
@@ -134,6 +153,11 @@ class Helmfile(Unit):
         }
         raw = {"apiVersion": f"{GROUP}/v1", "kind": KIND, "metadata": {"name": release.name}}
         return self.head._replace(raw=raw | {"spec": spec}, file=release.file)
+
+
+def _is_in(file: str, places: Iterable[str]) -> bool:
+    real = os.path.realpath(file)
+    return any(f"{real}/".startswith(f"{os.path.realpath(each)}/") for each in places)
 
 
 def _environments(text: str) -> list[str]:

@@ -58,7 +58,7 @@ class Overlay(Unit):
         yield from self._inputs
         used = {name for each in self._built.values() for name in names_in(each.text)}
         for name, variable in (self._above.variables or {}).items():
-            if name in used and variable.spot:
+            if (name in used or self.failure) and variable.spot:
                 yield variable.spot.identity
 
     def read(self) -> Parsed:
