@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 import subprocess
 from pathlib import Path
 
@@ -39,6 +40,23 @@ def test_git_applies_the_diff_from_a_subfolder(monkeypatch):
     subprocess.run([need("git"), "apply"], input=unified_diff(edits_of(files)).encode(), check=True)
 
     assert contents() == {name: after for name, (_, after) in files.items()}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_git_applies_the_diff_of_random_edits(seed):
+    rng = random.Random(seed)
+    before = [rng.choice(["a", "b", f"line {n}"]) for n in range(40)]
+    after = [
+        e
+        for line in before
+        for e in rng.choices([[line], [], [line, "a"], rng.sample(before, 2)], [12, 1, 1, 1])[0]
+    ]
+    old, new = ("\n".join(each).encode() for each in (before, after))
+
+    diff = unified_diff(edits_of({"a.yaml": (old, new)}))
+
+    subprocess.run([need("git"), "apply"], input=diff.encode(), check=True)
+    assert contents() == {"a.yaml": new}
 
 
 def test_a_diff_of_utf_16_is_text():
