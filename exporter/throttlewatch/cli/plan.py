@@ -1,4 +1,5 @@
 import asyncio
+import gc
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -118,6 +119,7 @@ def plan(
     if writes and "-" in files:
         raise click.UsageError("--write cannot change standard input.")
     configure_logs("warning")
+    gc.set_threshold(100_000)  # most of what is made is kept, and each collection would walk it
     for line in recover(files):
         note(line)
     options, config = Options(limits, downsize, max_delay), Kubeconfig(kubeconfig, context)
