@@ -98,6 +98,41 @@ def test_files_at_a_tag_are_overridden_in_the_application(server, repo):
     assert sizes(deployed.kustomize(repo, "apps", patches)) == PLANNED
 
 
+@pytest.mark.parametrize("own", [{}, {LIMIT: SIZES[LIMIT]}])
+def test_patches_are_added_to_those_of_the_application(server, repo, own):
+    label = [{"op": "add", "path": "/metadata/labels", "value": {"team": "shop"}}]
+    present = [{"target": {"kind": "Deployment"}, "patch": json.dumps(label)}, *layers.patches(own)]
+    settings = {"targetRevision": "v1.2.0", "kustomize": {"patches": present}}
+    text = yaml.safe_dump(layers.application("shop", path="apps", **settings))
+    text = text.replace("      - patch", "      # ours\n      - patch", 1)
+    checkout(repo, layers.manifests("apps") | {"app.yaml": text})
+
+    assert plan(server, repo, "shop")[1] == ["app.yaml"]
+    patches = lookup(repo, "app.yaml#spec.source.kustomize.patches")
+    assert sizes(deployed.kustomize(repo, "apps", patches)) == PLANNED
+    assert "# ours" in (repo / "app.yaml").read_text()
+
+
+def test_a_plain_folder_outside_the_given_paths_is_patched_from_flux(server, repo):
+    own = {"clusters/apps.yaml": layers.flux_kustomization("./apps")}
+    checkout(repo, layers.manifests("apps", kustomization=False) | own)
+
+    assert plan(server, repo, "shop", "-f", "clusters")[1] == ["clusters/apps.yaml"]
+    (repo / "apps/kustomization.yaml").write_text("resources: [web.yaml, hpa.yaml]")
+    patches = lookup(repo, "clusters/apps.yaml#spec.patches")
+    assert sizes(deployed.kustomize(repo, "apps", patches)) == PLANNED
+
+
+def test_an_applications_directory_outside_the_given_paths_is_left_alone(server, repo):
+    own = {"argo/web.yaml": layers.application("shop", path="apps")}
+    checkout(repo, layers.manifests("apps", kustomization=False) | own)
+
+    found, changed = plan(server, repo, "shop", "-f", "argo")
+
+    assert changed == []
+    assert "not under -f" in reasons(found)[0]
+
+
 def test_a_namesake_of_a_file_in_another_repository_is_not_edited(server, repo):
     own = layers.application("shop")
     del own["spec"]["source"]

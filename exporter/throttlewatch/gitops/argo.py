@@ -87,6 +87,8 @@ class _Source:
             sources = sources_in(folder, files, self._is_in_its_directory)
             plain = (each for each in sources if each.kind == "file")
             units = [PlainFile(each, files, self._declarer, self._namespace) for each in plain]
+            for each in units:
+                each.is_given = self._reading.is_given(each.source.path)
         for unit in units:
             unit.is_pinned = self._is_pinned
             yield unit

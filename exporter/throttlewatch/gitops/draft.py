@@ -104,7 +104,9 @@ class Draft:
             file = self.open(spot.holder)
             file.set_all(file.last, whole)
         else:
-            self.passed[spot.holder] = self.passed.get(spot.holder, {}) | whole
+            # In the order of writing, since one path may lie within another.
+            earlier = self.passed.get(spot.holder, {}).items()
+            self.passed[spot.holder] = {p: v for p, v in earlier if p not in whole} | whole
 
     def refusal(self, spot: Spot) -> str | None:
         if isinstance(spot.holder, Declarer):

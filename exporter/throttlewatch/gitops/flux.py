@@ -76,7 +76,9 @@ def kustomization(declarer: Declarer, reading: Reading) -> Iterator[Unit]:
         units = [Overlay(own, reading, declarer, above)]
     else:
         parts = list(sources_in(folder, reading.files, lambda p: p.endswith((".yaml", ".yml"))))
-        if above.patches or settings or components or above.variables is not None:
+        is_editable = reading.is_given(folder) and not _is_pinned(origin)
+        has_additions = above.patches or settings or components or above.variables is not None
+        if has_additions or not is_editable:
             whole = Source("kustomization", folder, folder)
             units = [Overlay(whole, reading, declarer, above._replace(parts=parts))]
         else:

@@ -35,6 +35,8 @@ class PlainFile(Unit):
                 raise EditError("it cannot be edited; name the file with -f")
             if self.is_pinned:
                 raise EditError(PINNED)
+            if not self.is_given:
+                raise EditError("it is not under -f, so it may have other users; add it to -f")
             if user := draft.other_user(self, real, batch):
                 fix = "" if user.declarer else "; name the kustomization with -f"
                 raise EditError(f"{user.label} uses this file too{fix}")

@@ -82,6 +82,7 @@ class Unit:
         self.source, self.declarer = source, declarer
         self.namespace = namespace  # for objects that name none; empty where it is unknown
         self.is_chosen = True  # or it only counts as another user of the files that it shares
+        self.is_given = True  # or it lies outside -f, where it may have other users
         self.is_pinned = False  # to a tag or a commit, which an edit of its files does not reach
         self.manifests: list[Manifest] = []
         self.errors: list[SourceError] = []  # of single objects

@@ -72,12 +72,6 @@ class YamlFile:
         """An empty one is None, and an empty file has one. They must not be modified."""
         return [part.value for part in self._parts]
 
-    def append(self, index: int, path: Path, items: list[Any]) -> None:
-        """To a list that need not exist yet. It is parsed once, however many they are."""
-        if self.refusal:
-            raise EditError(self.refusal)
-        self._parts[index] = self._parts[index].with_items(path, items)
-
     def set(self, index: int, path: Path, value: Any) -> None:
         """None removes the key and the mappings that this empties. NULL writes a null."""
         self.set_all(index, {path: value})
@@ -130,25 +124,16 @@ class _Part:
         first = dotted(next(iter(values)))
         raise EditError(f"the text around {first} cannot be edited without changing other values")
 
-    def with_items(self, path: Path, items: list[Any]) -> "_Part":
-        present = at(self.value, path)
-        if not (present and isinstance(present, list)):
-            return self.with_values({path: items})
-        trail = [each.target or each for each in self._trail(indexed(self.value, path))]
-        part = self._spliced(self._splicer.add(trail, items))
-        if _comparable(part.value) != _comparable(changed(self.value, {path: present + items})):
-            raise EditError(f"{dotted(path)} cannot be extended without changing other values")
-        return part
-
     def _with_all(self, wanted: Mapping[_Steps, Any]) -> "_Part":
         """Each round takes one value of each list item, so a long list is parsed a few times."""
         # Removals come last, and those through an alias before those of its anchor.
         order = sorted(wanted, key=lambda p: (wanted[p] is None, -self._aliases(p)))
         has_aliases = any(each.kind == "alias" for each in self._holders)
+        may_overlap = has_aliases or any(isinstance(each, list) for each in wanted.values())
         rounds: dict[int, list[_Steps]] = defaultdict(list)
         taken: Counter[_Steps] = Counter()
         for path in order:
-            item = () if has_aliases else _existing_item(self.value, path)
+            item = () if may_overlap else _existing_item(self.value, path)
             rounds[taken[item]].append(path)
             taken[item] += 1
         part = self
@@ -183,9 +168,12 @@ class _Part:
                 return []
             entry = self._trail(path)[-1]
             return self._splicer.remove(self._holders[entry], entry)
-        if _comparable(at(self.value, path)) == _comparable(value):
+        present = at(self.value, path)
+        if _comparable(present) == _comparable(value):
             return []
         trail = [each.target or each for each in self._trail(path)]
+        if _extends(value, present):
+            return self._splicer.add(trail, value[len(present) :])
         rest = path[max(len(trail) - 1, 0) :]
         value = None if value is NULL else value
         for step in reversed(rest):
@@ -249,6 +237,12 @@ def _existing_item(root: Any, path: _Steps) -> _Steps:
     ends = (end for end, step in enumerate(path[:-1], 1) if isinstance(step, int))
     item = path[: next(ends, 0)]
     return item if at(root, item) else ()
+
+
+def _extends(new: Any, old: Any) -> bool:
+    if not (old and isinstance(old, list) and isinstance(new, list)):
+        return False
+    return bool(_comparable(new[: len(old)]) == _comparable(old))
 
 
 def _comparable(value: Any) -> Any:

@@ -32,13 +32,14 @@ def write(release: Built, path: Path, value: Any, draft: Draft) -> str:
     if missing > len(path) - 3 or (written is not None and not is_variable(written)):
         file.set(document, place, value)
         return edited
-    for name, key in _in_environment(
-        release, path, missing, file.to_bytes().decode(errors="replace"), draft
-    ):
-        own = draft.open(name)
-        own.set(own.last, key, value)
-        return name
-    raise EditError(f"a template computes {dotted(path[2:])}; change what it takes that from")
+    template = file.to_bytes().decode(errors="replace")
+    found = next(_in_environment(release, path, missing, template, draft), None)
+    if found is None:
+        raise EditError(f"a template computes {dotted(path[2:])}; change what it takes that from")
+    name, key = found
+    own = draft.open(name)
+    own.set(own.last, key, value)
+    return name
 
 
 def _in_environment(

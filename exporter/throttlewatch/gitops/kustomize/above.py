@@ -84,11 +84,7 @@ class Above(NamedTuple):
         text = to_yaml(patchfiles.new_patch(target, values, can_merge(kind, values)))
         present = list_at(draft.read(spot))
         entry = {"target": selector, "patch": text}
-        if entry in present:  # a twin has added it
-            return
-        if self.patches:
-            draft.write(spot.below(len(present)), {(): entry})
-        else:
+        if entry not in present:  # or a twin has added it
             draft.write(spot, {(): [*present, entry]})
 
     def variable_at(self, target: Target, path: Path) -> str | None:

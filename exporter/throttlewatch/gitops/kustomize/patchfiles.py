@@ -205,4 +205,5 @@ class Additions:
     def finish(self) -> None:
         """At the end of each list, so that they win over the patches before them."""
         for (kustomization, field), entries in self._entries.items():
-            self._draft.open(kustomization).append(0, (field,), entries)
+            file = self._draft.open(kustomization)
+            file.set(0, (field,), [*list_at(file.documents[0], field), *entries])
