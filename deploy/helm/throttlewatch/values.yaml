@@ -27,6 +27,11 @@ metrics:
   # Export only what the alert, report, plan and the Cluster dashboard need: under a third of the series.
   lean: false
 
+labels:
+  # Labels of a pod, or else of its namespace, that go on throttlewatch_pod_info and on alerts.
+  # With [team], you can route alerts by label_team, and give report and plan --selector team=shop.
+  allow: []
+
 alerting:
   # Who delivers PodCPUThrottled: Prometheus (rules), the daemon (push), or nobody (none).
   mode: rules
@@ -115,8 +120,11 @@ tlsSecret:
   # The name that monitors expect in the certificate. The default is <fullname>.<namespace>.svc.
   serverName: ""
 
-# Enable only one of these three scrape methods.
 prometheus:
+  # Give the monitor and the rules the labels that the cluster's Prometheus selects. Helm then has to
+  # list Prometheus objects. auto: on if the chart creates its ClusterRole, and you set no `release` label.
+  lookup: auto
+  # Enable only one of these three scrape methods.
   podMonitor:
     # auto: on if the cluster has the PodMonitor CRD and no other method is enabled.
     enabled: auto
@@ -146,7 +154,7 @@ prometheusRule:
   enabled: auto
   namespace: ""
   additionalLabels: {}
-  # The label that holds a pod's namespace. OpenShift's user workload monitoring renames it.
+  # The label with a pod's namespace, in rules and dashboards. OpenShift's user workload monitoring renames it.
   namespaceLabel: namespace
 
 openshift:

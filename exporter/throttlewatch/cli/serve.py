@@ -8,6 +8,7 @@ from throttlewatch.cli.options.common import ADDRESS, combined, duration, settin
 from throttlewatch.daemon import serve as daemon
 from throttlewatch.daemon.settings import DEFAULT_ADDRESS, Settings
 from throttlewatch.daemon.web.catalogue import OPTIONAL_GROUPS
+from throttlewatch.kube.model.labels import MOST_ALLOWED, checked_key, series_label
 from throttlewatch.runtime.logs import configure_logs
 
 node_options = combined(
@@ -55,6 +56,20 @@ node_options = combined(
 )
 
 
+def _label_keys(_context: object, _option: object, given: tuple[str, ...]) -> tuple[str, ...]:
+    words = (word.strip() for each in given for word in each.split(","))
+    try:
+        keys = tuple(dict.fromkeys(map(checked_key, filter(None, words))))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    names = [series_label(key) for key in keys]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise click.BadParameter(f"two of them would both become {twice}; keep one")
+    if len(keys) > MOST_ALLOWED:
+        raise click.BadParameter(f"it takes at most {MOST_ALLOWED} keys")
+    return keys
+
+
 @click.command()
 @setting(
     "--web.listen-address",
@@ -74,6 +89,14 @@ node_options = combined(
 )
 @policy_options
 @alert_options
+@setting(
+    "--labels.allow",
+    multiple=True,
+    metavar="KEYS",
+    callback=_label_keys,
+    help="Labels of a pod, or else of its namespace, to put on throttlewatch_pod_info and on "
+    "alerts. With team,acme.io/tier they are label_team and label_acme_io_tier. Repeatable.",
+)
 @setting(
     "--metrics.disable",
     type=click.Choice(OPTIONAL_GROUPS),

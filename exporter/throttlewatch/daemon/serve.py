@@ -31,11 +31,13 @@ from throttlewatch.daemon.web.encoder import Encoder
 from throttlewatch.daemon.web.page import add_page
 from throttlewatch.daemon.web.scrapes import Metrics
 from throttlewatch.daemon.web.server import Address, listening, make_app
+from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS
 from throttlewatch.errors import UserError
 from throttlewatch.kube.client.api import Api, in_cluster
 from throttlewatch.kube.client.watch import PodWatch
 from throttlewatch.kube.loglinks import LogLinks
 from throttlewatch.kube.names import NameSources
+from throttlewatch.kube.namespaces import NamespaceWatch
 from throttlewatch.kube.node import NodePoll
 from throttlewatch.kube.podfile import PodFile, load_node
 from throttlewatch.monitor.fitting import BackgroundFitter
@@ -100,7 +102,7 @@ async def node_inputs(settings: Settings, supervisor: Supervisor) -> AsyncIterat
     node_name = settings.node_name or (node.name if node else os.environ.get("NODE_NAME"))
     pod_file = PodFile(settings.path_pods) if settings.path_pods else None
     async with contextlib.AsyncExitStack() as stack:
-        api = watch = poll = None
+        api = watch = poll = namespaces = None
         if settings.api and not pod_file and (settings.kubeconfig or in_cluster()):
             api = Api(settings.kubeconfig)
             await api.load_credentials()
@@ -111,7 +113,11 @@ async def node_inputs(settings: Settings, supervisor: Supervisor) -> AsyncIterat
             watch = PodWatch(supervisor.task("pods"), api, node_name)
             if node is None:
                 poll = NodePoll(supervisor.task("node"), api, node_name)
-        names = NameSources(pod_file or watch, LogLinks(settings.path_container_logs), node or poll)
+            if keys := settings.labels_allow:
+                loop = supervisor.task("namespaces")
+                namespaces = NamespaceWatch(loop, api, keys, NAMESPACE_ANNOTATIONS)
+        links = LogLinks(settings.path_container_logs)
+        names = NameSources(pod_file or watch, links, node or poll, namespaces)
         interval = min(settings.sample_interval, 1.0)
         names.follow(supervisor.thread("names", retry=interval), interval)
         _raise_descriptor_limit()
@@ -123,7 +129,7 @@ async def node_inputs(settings: Settings, supervisor: Supervisor) -> AsyncIterat
             host_cgroups=settings.host_cgroups,
             memory=not {"memory", "pressure"} <= set(settings.metrics_disable),
         )
-        yield Inputs(kernel, names.current, watch, api, node_name)
+        yield Inputs(kernel, names.current, watch, api, node_name, namespaces)
 
 
 @contextlib.asynccontextmanager
@@ -140,7 +146,7 @@ async def serving(
         yield from selfmetrics.sampler_metrics(inputs.source, monitor, started_at)
         yield from selfmetrics.alert_metrics(alerter)
         if inputs.watch:
-            yield from selfmetrics.api_metrics(inputs.watch)
+            yield from selfmetrics.api_metrics(inputs.watch, inputs.namespaces)
 
     registry = CollectorRegistry()
     registry.register(selfmetrics.Collector(own_metrics))
@@ -150,7 +156,7 @@ async def serving(
     left_out = groups_left_out(
         settings.metrics_disable, settings.metrics_lean, settings.sample_interval
     )
-    metrics = Metrics(monitor, Encoder(left_out), registry, worker)
+    metrics = Metrics(monitor, Encoder(left_out, settings.labels_allow), registry, worker)
     app = make_app(metrics, monitor, supervisor)
     if not settings.web_metrics_only:
         add_api(app, monitor, inputs.node_name, settings.cluster, supervisor, worker)
@@ -176,7 +182,13 @@ def _alerter(settings: Settings, inputs: Inputs) -> Alerter:
     }
     credentials = settings.alertmanager_credentials
     return Alerter(
-        Condition(settings.policy, labels, settings.alert_runbook_url, settings.cluster),
+        Condition(
+            settings.policy,
+            labels,
+            settings.alert_runbook_url,
+            settings.cluster,
+            settings.labels_allow,
+        ),
         AlertState(settings.alert_for, settings.alert_keep_firing_for),
         [
             Replica(url, credentials, settings.alertmanager_resend_interval)

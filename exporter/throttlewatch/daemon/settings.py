@@ -26,6 +26,7 @@ class Settings:
     api: bool = True
     events: bool = True
     host_cgroups: HostCgroups = "auto"
+    labels_allow: tuple[str, ...] = ()
     metrics_disable: tuple[str, ...] = ()
     metrics_lean: bool = False
     sample_interval: float = 1.0

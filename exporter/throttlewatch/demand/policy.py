@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from throttlewatch.demand.namespaces import matches_any
 from throttlewatch.demand.window import Totals
 from throttlewatch.durations import parse_duration
+from throttlewatch.kube.model.quantities import parse_amounts
 
 UNKNOWN_NAMESPACE = "_unknown"
 HOST_NAMESPACE = "_host"
 ALERT_ANNOTATION = "throttlewatch/alert"
 THRESHOLD_ANNOTATION = "throttlewatch/threshold"
 MAX_DELAY_ANNOTATION = "throttlewatch/max-delay"
+PLAN_ANNOTATION = "throttlewatch/plan"
+MAX_LIMIT_ANNOTATION = "throttlewatch/max-limit"
+NAMESPACE_ANNOTATIONS = (PLAN_ANNOTATION, MAX_LIMIT_ANNOTATION)  # a pod's own win
 NEVER = 1.0  # no ratio is above it
 
 ENOUGH_SECONDS = 60.0  # of measuring, before a pod is called healthy
@@ -83,6 +87,27 @@ def max_delay(annotations: Mapping[str, str]) -> float | None:
         return None
 
 
+def max_limit(annotations: Mapping[str, str]) -> int | None:
+    """The highest CPU limit to propose, in millicores."""
+    try:
+        return parse_amounts({"cpu": annotations[MAX_LIMIT_ANNOTATION].strip()}).millicores or None
+    except (KeyError, ValueError):
+        return None
+
+
+def why_plan_is_off(annotations: Mapping[str, str]) -> str | None:
+    """An annotation that is mistyped was still meant to hold `plan` back."""
+    value = annotations.get(PLAN_ANNOTATION, "on")
+    if value.strip().lower() in _OFF:
+        return f'{PLAN_ANNOTATION} is "off"'
+    if value.strip().lower() not in _ON:
+        return f'{PLAN_ANNOTATION} is {value!r}, which is neither "on" nor "off"'
+    if MAX_LIMIT_ANNOTATION in annotations and not max_limit(annotations):
+        written = annotations[MAX_LIMIT_ANNOTATION]
+        return f'{MAX_LIMIT_ANNOTATION} is {written!r}, which is no CPU limit like "2" or "500m"'
+    return None
+
+
 def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
     """What is ignored, and why. A typo must never mute a pod, nor go unexplained."""
     problems = []
@@ -93,6 +118,9 @@ def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
             problems.append(f'{key}: {value!r} is ignored; write a ratio from 0 to 1, like "0.25"')
         elif key == MAX_DELAY_ANNOTATION and max_delay(annotations) is None:
             problems.append(f'{key}: {value!r} is ignored; write a duration, like "50ms"')
+        elif key in NAMESPACE_ANNOTATIONS and (why := why_plan_is_off({key: value})):
+            if key != PLAN_ANNOTATION or value.strip().lower() not in _OFF:
+                problems.append(f"{why}; plan leaves the workload alone")
     return problems
 
 

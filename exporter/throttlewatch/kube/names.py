@@ -7,6 +7,7 @@ from typing import NamedTuple
 from throttlewatch.kube.client.watch import PodWatch
 from throttlewatch.kube.loglinks import LogLink, LogLinks
 from throttlewatch.kube.model.pods import Pod
+from throttlewatch.kube.namespaces import NamespaceWatch
 from throttlewatch.kube.node import Node, NodePoll
 from throttlewatch.kube.podfile import PodFile
 from throttlewatch.runtime.loops import ThreadLoop
@@ -25,16 +26,22 @@ class NameSources:
     """Gathers Names from the API, files and log links."""
 
     def __init__(
-        self, pods: PodFile | PodWatch | None, links: LogLinks, node: Node | NodePoll | None = None
+        self,
+        pods: PodFile | PodWatch | None,
+        links: LogLinks,
+        node: Node | NodePoll | None = None,
+        namespaces: NamespaceWatch | None = None,
     ) -> None:
+        self._namespaces = namespaces
         self._pods = pods
         self._links = links
         self._node = node
         self._read_once = threading.Event()
 
     def current(self) -> Names:
+        pods: Sequence[Pod] | None = self._pods.pods if self._pods else None
         return Names(
-            self._pods.pods if self._pods else None,
+            self._namespaces.completed(pods) if pods and self._namespaces else pods,
             self._links.links,
             self._node.node if isinstance(self._node, NodePoll) else self._node,
             isinstance(self._pods, PodWatch) and not self._pods.up,

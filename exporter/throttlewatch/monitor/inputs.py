@@ -7,6 +7,7 @@ from throttlewatch.cgroup.kernel import Source
 from throttlewatch.kube.client.api import Api
 from throttlewatch.kube.client.watch import PodWatch
 from throttlewatch.kube.names import Names
+from throttlewatch.kube.namespaces import NamespaceWatch
 
 
 class Inputs(NamedTuple):
@@ -17,3 +18,4 @@ class Inputs(NamedTuple):
     watch: PodWatch | None = None
     api: Api | None = None
     node_name: str | None = None
+    namespaces: NamespaceWatch | None = None

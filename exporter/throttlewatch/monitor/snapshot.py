@@ -81,6 +81,8 @@ class PodView(NamedTuple):
     own_threshold: float | None
     spec_awaited: bool  # a source of specs is configured, and has not delivered this one
     max_delay: float | None = None  # its annotation
+    max_limit_cores: float | None = None  # its annotation
+    plan_off: bool = False
     status: Status = Status.UNKNOWN
     eviction_rank: int | None = None
     cpu_share: float | None = None  # if every pod wants all it can get

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from throttlewatch.demand.policy import Policy, max_delay
+from throttlewatch.demand.policy import Policy, max_delay, max_limit, why_plan_is_off
 from throttlewatch.demand.profile import BUSY_CORES
 from throttlewatch.demand.window import Totals
 from throttlewatch.monitor.naming import NamedContainer
@@ -40,6 +40,9 @@ def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> 
         spec_awaited=awaited,
         max_delay=max_delay(annotations) if annotations else None,
     )
+    if annotations:
+        most, off = max_limit(annotations), bool(why_plan_is_off(annotations))
+        view = view._replace(max_limit_cores=most and most / 1000, plan_off=off)
     return view._replace(status=_status(view, policy))
 
 

@@ -34,6 +34,9 @@
 {{- if not (include "throttlewatch.events" .) }}
   {{- $args = append $args "--no-events" }}
 {{- end }}
+{{- with .Values.labels.allow }}
+  {{- $args = append $args (print "--labels.allow=" (join "," .)) }}
+{{- end }}
 {{- if .Values.metrics.lean }}
   {{- $args = append $args "--metrics.lean" }}
 {{- end }}

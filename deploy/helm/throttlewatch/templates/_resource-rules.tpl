@@ -21,6 +21,7 @@
               and on (cluster, node) last_over_time(throttlewatch_exporter_build_info[15m] offset 15m)
             )
           )
+          {{- include "throttlewatch.withAllowedLabels" (list $values "PodOOMKilled") }}
           {{ $unlessMuted }}
         {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
         annotations:
@@ -41,6 +42,7 @@
               throttlewatch_pod_memory_working_set_bytes{ {{- $in -}} } / throttlewatch_pod_memory_limit_bytes
             ) > {{ $ratio }}
           )
+          {{- include "throttlewatch.withAllowedLabels" (list $values "PodMemoryNearLimit") }}
           {{ $unlessMuted }}
         for: 15m
         keep_firing_for: 5m
@@ -58,6 +60,7 @@
             rate(throttlewatch_container_memory_high_events_total{ {{- $in -}} }[5m]) > 0
             unless rate(throttlewatch_container_memory_pressure_waiting_seconds_total[5m]) < 0.05
           )
+          {{- include "throttlewatch.withAllowedLabels" (list $values "PodMemoryThrottled") }}
           {{ $unlessMuted }}
         for: 10m
         keep_firing_for: 5m
@@ -73,6 +76,7 @@
       - alert: PodCPUContention
         expr: |-
           max by ({{ $pod }}) (throttlewatch_container_cpu_throttle_cause{cause="contention", {{ $in }}})
+          {{- include "throttlewatch.withAllowedLabels" (list $values "PodCPUContention") }}
           {{ $unlessMuted }}
         for: 15m
         keep_firing_for: 5m
@@ -96,6 +100,7 @@
           max by ({{ $pod }}, container, setting) (
             throttlewatch_container_cgroup_drift{ {{- $in -}} } or throttlewatch_pod_cgroup_drift{ {{- $in -}} }
           )
+          {{- include "throttlewatch.withAllowedLabels" (list $values "PodCgroupDrift") }}
           {{ $unlessMuted }}
         for: 10m
         {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
@@ -103,5 +108,21 @@
           summary: {{ printf "%s does not run with the resources that it asks for." $subject | quote }}
           description: {{ `The kernel's {{ $labels.setting }} differs from the pod's spec.` }}
           {{- include "throttlewatch.runbook" (list $alerting "PodCgroupDrift") }}
+{{- end }}
+{{- end -}}
+
+{{/* Joins labels.allow to an optional alert. Takes (list .Values alertName). */}}
+{{- define "throttlewatch.withAllowedLabels" -}}
+{{- $values := first . -}}
+{{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */ -}}
+{{- $pod := printf "%s%s, pod, node" (ternary "cluster, " "" (empty ($values.alerting.labels).cluster)) $values.prometheusRule.namespaceLabel -}}
+{{- with include "throttlewatch.allowedLabels" $values }}
+          # The allowed labels. A firing alert keeps its own, and a cgroup outside Kubernetes has none.
+          * on ({{ $pod }}) group_left ({{ trimPrefix ", " . }}) topk by ({{ $pod }}) (
+            1,
+            ALERTS{alertname="{{ last $ }}", alertstate="firing"}
+            or on ({{ $pod }}) throttlewatch_pod_info
+            or on ({{ $pod }}) group by ({{ $pod }}) (throttlewatch_container_cpu_usage_seconds_total)
+          )
 {{- end }}
 {{- end -}}

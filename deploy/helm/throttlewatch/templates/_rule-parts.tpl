@@ -31,3 +31,8 @@ labels:
 {{- $name := printf `printf "%%s/%%s" $labels.%s $labels.pod` .prometheusRule.namespaceLabel -}}
 throttlewatch explain {{ include "throttlewatch.shellWord" $name }}{{ include "throttlewatch.clusterOption" . }}
 {{- end -}}
+
+{{/* labels.allow as labels of series, each after a comma. Takes .Values. The daemon's kube/model/labels.py spells them alike. */}}
+{{- define "throttlewatch.allowedLabels" -}}
+{{- range .labels.allow }}, label_{{ regexReplaceAll "[^A-Za-z0-9_]" . "_" }}{{ end -}}
+{{- end -}}

@@ -40,48 +40,18 @@ groups:
     rules:
       {{- /* A cluster from alerting.labels is on ALERTS, but maybe not on the series that it joins. */}}
       {{- $pod := ternary $pod (trimPrefix "cluster, " $pod) (empty ($alerting.labels).cluster) }}
-      {{- $owner := printf `topk by (%s) (1, throttlewatch_pod_info{workload!=""})` $pod }}
-      {{- $active := `ALERTS{alertname="PodCPUThrottled"}` }}
-      {{- $firing := `ALERTS{alertname="PodCPUThrottled", alertstate="firing"}` }}
-      {{- $replicas := "namespace_workload_pod:throttlewatch_throttled_replica:ratio" }}
-      {{- $parts := dict "values" .Values "alerting" $alerting "namespace" $namespace "silent" $silent "window" .Values.sample.window "pod" $pod "owner" $owner "replicas" $replicas }}
+      {{- $allowed := include "throttlewatch.allowedLabels" .Values }}
+      {{- $parts := dict
+        "values" .Values "alerting" $alerting "namespace" $namespace "silent" $silent "window" .Values.sample.window
+        "pod" $pod "workload" (replace "pod, node" "workload, workload_kind" $pod)
+        "allowed" $allowed "carried" (print "workload, workload_kind" $allowed)
+        "replicas" "namespace_workload_pod:throttlewatch_throttled_replica:ratio" }}
+      {{- include "throttlewatch.conditionRules" $parts | nindent 6 }}
+      {{- include "throttlewatch.descriptionRules" $parts | nindent 6 }}
       {{- if eq $alerting.scope "workload" }}
       {{- include "throttlewatch.workloadRules" $parts | nindent 6 }}
       {{- end }}
-      - alert: PodCPUThrottled
-        expr: |-
-          {{- include "throttlewatch.throttledPods" (merge (dict "active" $active "firing" $firing) $parts) | nindent 10 }}
-          # A firing alert keeps its labels, since other labels would make it another alert.
-          * on ({{ $pod }}) group_left (workload, workload_kind)
-          (
-            topk by ({{ $pod }}) (1, {{ $firing }})
-            or on ({{ $pod }})
-            {{ $owner }}
-            or on ({{ $pod }})
-            topk by ({{ $pod }}) (1, {{ $active }})
-            or on ({{ $pod }})
-            group by ({{ $pod }}) ({{ $ratio }} > 0)
-          )
-          {{- if eq $alerting.scope "workload" }}
-          # Its workload alerts for it.
-          unless on ({{ $pod }}) {{ $replicas }}
-          {{- end }}
-        for: {{ quote $alerting.for }}
-        keep_firing_for: {{ quote $alerting.keepFiringFor }}
-        {{- include "throttlewatch.alertLabels" (list $alerting $alerting.severity) | nindent 8 }}
-        annotations:
-          summary: {{ `Pod {{ $labels.namespace }}/{{ $labels.pod }} is throttled by its CPU limit.` | replace "namespace" $namespace }}
-          description: |-
-            {{- include "throttlewatch.near" $parts | nindent 12 }}
-            {{ `{{ $pod := printf "%s,pod=%q" $near $labels.pod -}}
-            {{ if eq $value 0.0 -}}
-              It was throttled when last measured. throttlewatch on its node has just restarted, or cannot measure it now.
-            {{- else -}}` }}
-            {{- include "throttlewatch.limitAndAdvice" $parts | nindent 12 }}
-            {{ `{{- end }}` }}
-          command: |-
-            {{ include "throttlewatch.explainPod" .Values }}
-          {{- include "throttlewatch.runbook" (list $alerting "PodCPUThrottled") }}
+      {{- include "throttlewatch.podAlert" $parts | nindent 6 }}
 {{- end }}
 {{- if ne $alerting.mode "none" }}
 {{- with include "throttlewatch.resourceRules" (list .Values $silent) }}

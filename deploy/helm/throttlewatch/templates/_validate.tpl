@@ -3,7 +3,7 @@
 value is required here and not in values.schema.json, whose message could not name the way to upgrade.
 */}}
 {{- define "throttlewatch.requireValues" -}}
-{{- range $path := list "metrics" "alerting.scope" "alerting.annotationWait" "alerting.severity" "prometheusRule.namespaceLabel" "openshift" "excludeVirtualNodes" }}
+{{- range $path := list "metrics" "alerting.scope" "alerting.annotationWait" "alerting.severity" "prometheusRule.namespaceLabel" "openshift" "excludeVirtualNodes" "labels.allow" "prometheus.lookup" }}
   {{- $value := $.Values }}
   {{- range $key := splitList "." $path }}
     {{- if not (hasKey $value $key) }}
@@ -32,6 +32,16 @@ value is required here and not in values.schema.json, whose message could not na
 {{- end }}
 {{- if and (.Values.alerting.drift).enabled (not .Values.api.enabled) }}
   {{- fail "alerting.drift needs the pods' specs; set api.enabled=true" }}
+{{- end }}
+{{- if and .Values.labels.allow (not .Values.api.enabled) }}
+  {{- fail "labels.allow needs the pods' labels; set api.enabled=true" }}
+{{- end }}
+{{- $taken := concat (keys (.Values.alerting.labels | default dict)) (keys (.Values.alertmanager.labels | default dict)) }}
+{{- range include "throttlewatch.allowedLabels" .Values | splitList ", " | compact }}
+  {{- if has . $taken }}
+    {{- fail (printf "labels.allow would set %s a second time; remove one of the two" .) }}
+  {{- end }}
+  {{- $taken = append $taken . }}
 {{- end }}
 {{- /* As in the daemon's demand/namespaces.py: the syntax that Python and RE2 read alike. */}}
 {{- $syntax := `^\^?([(|]|[-)]\??|([A-Za-z0-9_.]|\\d|\[\^?([a-z]-[a-z]|[0-9]-[0-9]|[a-z0-9_])+-?\])([*+?]|\{(0|[1-9][0-9]?)(,(0|[1-9][0-9]?)?)?\})?)*\$?$` }}

@@ -16,6 +16,6 @@ metadata:
   {{- end }}
 data:
   {{- /* The sidecar writes every chart's keys into one folder, so a bare "node.json" could clash. */}}
-  {{ $name }}.json: {{ $.Files.Get $path | toJson }}
+  {{ $name }}.json: {{ regexReplaceAll `\bnamespace\b` ($.Files.Get $path) $.Values.prometheusRule.namespaceLabel | toJson }}
 {{- end }}
 {{- end }}

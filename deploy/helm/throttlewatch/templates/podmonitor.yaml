@@ -2,7 +2,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  {{- include "throttlewatch.metadata" (list . .Values.prometheus.podMonitor) | nindent 2 }}
+  {{- include "throttlewatch.selectedMetadata" (list . "podMonitor" .Values.prometheus.podMonitor) | nindent 2 }}
 spec:
   namespaceSelector:
     matchNames:

@@ -2,7 +2,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "throttlewatch.metadata" (list . .Values.prometheusRule) | nindent 2 }}
+  {{- include "throttlewatch.selectedMetadata" (list . "rule" .Values.prometheusRule) | nindent 2 }}
 spec:
   {{- include "throttlewatch.rules" . | nindent 2 }}
 {{- end }}

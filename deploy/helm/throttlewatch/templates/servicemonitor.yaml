@@ -2,7 +2,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "throttlewatch.metadata" (list . .Values.prometheus.monitor) | nindent 2 }}
+  {{- include "throttlewatch.selectedMetadata" (list . "serviceMonitor" .Values.prometheus.monitor) | nindent 2 }}
 spec:
   namespaceSelector:
     matchNames:

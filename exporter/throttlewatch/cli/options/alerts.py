@@ -8,6 +8,7 @@ from throttlewatch.cli.options.common import Parsed, combined, duration, number,
 from throttlewatch.daemon.alerting.condition import OWN_LABELS
 from throttlewatch.daemon.settings import Settings
 from throttlewatch.demand.namespaces import checked_pattern
+from throttlewatch.kube.model.labels import series_label
 from throttlewatch.runtime.credentials import base_url
 
 
@@ -128,6 +129,9 @@ alert_options = combined(
 
 
 def check_alert_options(settings: Settings) -> None:
+    fixed = dict(settings.alertmanager_label)
+    for name in (name for name in map(series_label, settings.labels_allow) if name in fixed):
+        raise click.UsageError(f"--labels.allow and --alertmanager.label both set {name}.")
     given = settings.alertmanager_credentials
     if bool(given.username) != bool(given.password_file):
         raise click.UsageError(

@@ -107,7 +107,7 @@ class Alerter:
                 if alert.resolved_at is None:
                     text = alert.annotations
                     events.throttled(spec, text.get("description", ""), text.get("command", ""))
-                else:
+                elif all(pod_key(each.labels) != pod_key(alert.labels) for each in firing):
                     events.ended(spec)
 
     def _keep_resending(self, loop: TaskLoop, replica: Replica) -> None:

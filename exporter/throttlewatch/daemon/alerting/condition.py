@@ -3,7 +3,7 @@
 The chart's _rules.tpl says the same in PromQL, and a test holds the two equal.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from throttlewatch.daemon.advice import NodeAdvice
 from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
+from throttlewatch.kube.model.labels import series_label, series_labels
 from throttlewatch.monitor.snapshot import BlindReason, CgroupView, PodView, Snapshot, Status
 
 ALERT_NAME = "PodCPUThrottled"
@@ -49,6 +50,7 @@ class Condition(NamedTuple):
     common_labels: Mapping[str, str]
     runbook_url: str | None = None
     cluster: str | None = None
+    allowed_labels: Sequence[str] = ()  # keys of the pods' labels
 
     def met_by(
         self, snapshot: Snapshot, firing: Mapping[Labels, float] = _NONE
@@ -58,19 +60,33 @@ class Condition(NamedTuple):
         A firing alert keeps its labels, and does not end for lack of data: only a measurement or
         the end of its pod resolves it. `firing` says when each one's pod was last seen.
         """
-        known = {pod_key(labels): labels for labels in firing}
+        known: dict[PodKey, list[Labels]] = {}
+        for labels in firing:
+            known.setdefault(pod_key(labels), []).append(labels)
         pods = {(pod.namespace, pod.name): pod for pod in snapshot.pods}
-        met, advice = {}, NodeAdvice(snapshot)
+        texts, advice = {}, NodeAdvice(snapshot)
         for key, pod in pods.items():
             # Without its annotations, its threshold may be any.
             threshold = 0.0 if key in known and pod.spec_awaited else self._threshold(pod)
             if (pod.significant_ratio or 0) > threshold:
-                description = self._description(pod, snapshot, advice)
-                met[known.get(key) or self._labels(pod)] = self._annotations(key, description)
-        for key, labels in known.items():
-            if labels not in met and self._cannot_tell(pods.get(key), firing[labels], snapshot):
-                met[labels] = self._annotations(key, _UNMEASURED)
-        return met
+                texts[key] = self._description(pod, snapshot, advice)
+        for key, own in known.items():
+            if key not in texts and self._cannot_tell(pods.get(key), firing[own[0]], snapshot):
+                texts[key] = _UNMEASURED
+        return {
+            labels: self._annotations(key, description)
+            for key, description in texts.items()
+            for labels in self._identities(pods.get(key), known.get(key, []))
+        }
+
+    def _identities(self, pod: PodView | None, firing: list[Labels]) -> list[Labels]:
+        """When an allowed label changes, the old alert goes on until the new one fires."""
+        if pod is None or (firing and not pod.spec):
+            return firing
+        wanted = self._labels(pod)
+        names = [series_label(key) for key in self.allowed_labels]
+        right = [e for e in firing if all(dict(e).get(n) == dict(wanted).get(n) for n in names)]
+        return right[:1] or [*firing, wanted]
 
     def _cannot_tell(self, pod: PodView | None, seen_at: float, snapshot: Snapshot) -> bool:
         if pod is None:
@@ -94,6 +110,7 @@ class Condition(NamedTuple):
                 "workload": pod.spec.workload.name if pod.spec else "",
                 "workload_kind": pod.spec.workload.kind if pod.spec else "",
                 "severity": "warning",
+                **series_labels(self.allowed_labels, pod.spec.labels if pod.spec else {}),
                 **self.common_labels,
             }
         )

@@ -1,10 +1,11 @@
 """Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from throttlewatch.daemon.web.metric import LabelledMetric, Level, Metric, Rows
 from throttlewatch.demand.profile import Busiest
+from throttlewatch.kube.model.labels import series_label
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot, Status
 from throttlewatch.resources.allocation import Allocation
@@ -26,13 +27,12 @@ def groups_left_out(disabled: Collection[str], lean: bool, interval: float) -> s
     return left_out
 
 
-def levels(snapshot: Snapshot) -> list[Level[Any]]:
+def levels(snapshot: Snapshot, labels: Sequence[str] = ()) -> list[Level[Any]]:
     pods = snapshot.pods
+    of_pods = [_pod_info(labels) if each.name == "info" else each for each in POD_METRICS]
     return [
         Level("node", (), NODE_METRICS, [()], [snapshot]),
-        Level(
-            "pod", ("namespace", "pod"), POD_METRICS, [(p.namespace, p.name) for p in pods], pods
-        ),
+        Level("pod", ("namespace", "pod"), of_pods, [(p.namespace, p.name) for p in pods], pods),
         Level(
             "container",
             ("namespace", "pod", "container"),
@@ -50,9 +50,14 @@ def _of_own_cgroup(metric: Metric[CgroupView]) -> Metric[PodView]:
     return Metric(metric.name, f"{metric.help} Of the pod's own cgroup.", value, metric.group)
 
 
-def _pod_info(pod: PodView) -> Rows:
-    kind, workload = pod.spec.workload if pod.spec else ("", "")
-    return [((pod.uid or "", pod.qos or "", workload, kind), 1)] if pod.uid else ()
+def _pod_info(keys: Sequence[str]) -> LabelledMetric[PodView]:
+    def rows(pod: PodView) -> Rows:
+        kind, workload = pod.spec.workload if pod.spec else ("", "")
+        allowed = (pod.spec.labels.get(key, "") if pod.spec else "" for key in keys)
+        return [((pod.uid, pod.qos or "", workload, kind, *allowed), 1)] if pod.uid else ()
+
+    labels = "uid", "qos", "workload", "workload_kind", *map(series_label, keys)
+    return LabelledMetric("info", "The pod's UID, QoS class and owner.", labels, rows)
 
 
 def _limit_at_fault(pod: PodView) -> Rows:
@@ -312,6 +317,16 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         lambda p: p.max_delay,
     ),
     Metric(
+        "cpu_max_limit_cores",
+        "The highest CPU limit that may be proposed, where an annotation names one.",
+        lambda p: p.max_limit_cores,
+    ),
+    Metric(
+        "plan_off",
+        "1 where an annotation tells plan to leave its workload alone.",
+        lambda p: 1 if p.plan_off else None,
+    ),
+    Metric(
         "cpu_unreadable",
         "1 while its CPU counters or limits cannot be read, so that it has no ratio.",
         lambda p: 1 if p.status is Status.UNKNOWN else None,
@@ -362,12 +377,7 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         lambda p: p.oom_kills,
         "pod_oom_kills",
     ),
-    LabelledMetric(
-        "info",
-        "The pod's UID, QoS class and owner.",
-        ("uid", "qos", "workload", "workload_kind"),
-        _pod_info,
-    ),
+    _pod_info(()),
 )
 
 NODE_METRICS: tuple[Metric[Snapshot] | LabelledMetric[Snapshot], ...] = (

@@ -15,14 +15,16 @@ _Labels = tuple[tuple[str, ...], tuple[str, ...]]
 class Encoder:
     """Turns snapshots into exposition text. For one thread at a time."""
 
-    def __init__(self, disabled_groups: Collection[str] = ()) -> None:
+    def __init__(self, disabled_groups: Collection[str] = (), labels: Sequence[str] = ()) -> None:
+        """`labels` are the keys of the pods' labels to export."""
+        self._labels = labels
         self._disabled = disabled_groups
         self._known: dict[_Labels, str] = {}
         self._used: dict[_Labels, str] = {}
 
     def encode(self, snapshot: Snapshot, openmetrics: bool) -> Iterator[bytes]:
         """One piece for each family, and no `# EOF`."""
-        for level in levels(snapshot):
+        for level in levels(snapshot, self._labels):
             yield from self._level(level, openmetrics)
         self._known, self._used = self._used, {}  # which forgets the series that are gone
 

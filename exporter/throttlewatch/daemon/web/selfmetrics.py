@@ -14,6 +14,7 @@ from throttlewatch.cgroup.kernel import Source
 from throttlewatch.daemon.alerting.alerter import Alerter
 from throttlewatch.daemon.web.metric import Rows
 from throttlewatch.kube.client.watch import PodWatch
+from throttlewatch.kube.namespaces import NamespaceWatch
 from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
 from throttlewatch.monitor.snapshot import BlindReason
@@ -133,9 +134,14 @@ def sampler_metrics(source: Source, monitor: Monitor, started_at: float) -> Iter
     )
 
 
-def api_metrics(watch: PodWatch) -> Iterator[Family]:
+def api_metrics(watch: PodWatch, namespaces: NamespaceWatch | None) -> Iterator[Family]:
     """The state of the watch on pods."""
     yield single("api_up", "1 while the node's pods are being watched.", watch.up)
+    yield single(
+        "api_namespaces_up",
+        "1 while namespaces are being watched for the labels of --labels.allow.",
+        namespaces.up if namespaces else None,
+    )
     yield single("api_pods", "Pods known from the API.", len(watch.pods))
     yield by_label(
         "api_errors_total",
