@@ -9,7 +9,7 @@ from dashboards.promql import POD, SIGNIFICANT, TARGET, Scope, among
 from dashboards.tables import Column, table
 
 PAGE = links.CLUSTER
-SCOPE = Scope('node=~"$node", namespace=~"$namespace"')
+SCOPE = Scope('node=~"$node", namespace=~"$namespace"', by_label=True)
 # A graph holds pods times points in memory, and Prometheus allows a query 50 million samples.
 MAX_POINTS = 100
 
@@ -73,7 +73,13 @@ def build() -> Dashboard:
     return dashboard(
         PAGE,
         "The pods and workloads that are throttled most by their CPU limits.",
-        [variables.node(), namespace, variables.threshold(), variables.top()],
+        [
+            variables.node(),
+            namespace,
+            *variables.by_label(),
+            variables.threshold(),
+            variables.top(),
+        ],
         {
             "Now": [ranking.headline(SCOPE), [ranking.worst_now(SCOPE)], [_workloads()]],
             "Over time": [

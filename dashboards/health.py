@@ -57,7 +57,8 @@ def _largest(title: str, description: str, unit: str, expression: str) -> Panel:
 
 def _status() -> list[list[Panel]]:
     up = _ours(_standard("up"))
-    cut_off = f"max by ({EXPORTER}) (1 - {_own('api_up')}) > 0"
+    failed = f"{_own('api_up')} == 0 or {_own('api_namespaces_up')} == 0"
+    cut_off = f"group by ({EXPORTER}) ({failed})"
     blind = f"max by ({EXPORTER}) ({_own('blind')}) > 0"
     overdue = _own("loop_heartbeat_overdue_seconds")
     stuck = f"max by ({EXPORTER}) ({overdue} > bool {STUCK_SECONDS}) > 0"
@@ -88,7 +89,7 @@ def _status() -> list[list[Panel]]:
         ),
         stat(
             "Cut off from the API",
-            "Exporters that cannot watch pods. Their pod details become outdated.",
+            "Exporters that cannot watch pods or namespaces. Their pod details become outdated.",
             COUNT,
             count(cut_off),
             1,

@@ -19,6 +19,7 @@ class Scope:
     """The series that a dashboard's variables select. Names leave out `throttlewatch_`."""
 
     matchers: str
+    by_label: bool = False  # the dashboard has the variables `label` and `value`
 
     def select(self, name: str) -> str:
         return f"throttlewatch_{name}{{{TARGET}, {self.matchers}}}"
@@ -28,10 +29,19 @@ class Scope:
         series = self.select(name)
         if name.endswith("_total"):
             series = f"rate({series}[$__rate_interval])"
-        return f"max by ({by or _identity(name)}) ({series})"
+        return f"max by ({by or _identity(name)}) ({self._labelled(series)})"
 
     def increase(self, name: str, over: str = "$__rate_interval") -> str:
-        return f"max by ({_identity(name)}) (increase({self.select(name)}[{over}]))"
+        increases = self._labelled(f"increase({self.select(name)}[{over}])", over)
+        return f"max by ({_identity(name)}) ({increases})"
+
+    def _labelled(self, series: str, over: str = "", at: str = "") -> str:
+        """By leaving the others out, All reads no series and keeps cgroups that have no info."""
+        if not self.by_label:
+            return series
+        others = Scope(f'{self.matchers}, $label!~"$value"').select("pod_info")
+        others = f"last_over_time({others}[{over}]{at})" if over else others
+        return f"{series} unless on ({POD}) {others}"
 
     def per_pod(self, name: str) -> str:
         """A container metric, added up over each pod."""
@@ -46,6 +56,7 @@ class Scope:
     def worst_in_range(self) -> str:
         """Ranked once for the whole range: a plain topk would choose anew at every step."""
         mean = f"avg_over_time({self.select(SIGNIFICANT)}[$__range] @ end())"
+        mean = self._labelled(mean, "$__range", " @ end()")
         return f"topk($top, max by ({POD}) ({mean}) > 0)"
 
     def with_owner(self, pods: str) -> str:

@@ -89,6 +89,23 @@ def node(everything: str | None = ".*") -> QueryVariable:
     return label("node", f"{_BUILD}{{{TARGET}}}", everything)
 
 
+def by_label() -> list[Variable]:
+    """A label from labels.allow, and its values. All stands for a label that every series has."""
+    info = f"throttlewatch_pod_info{{{TARGET}}}"
+    names = (
+        _query("label", f"label_names({info})")
+        .description("The chart's labels.allow adds labels here, such as label_team.")
+        .regex("/^(label_.+)$/")
+        .sort(VariableSort.ALPHABETICAL_ASC)
+        .multi(False)
+        .include_all(True)
+        .all_value("job")
+        .current(VariableOption(text="All", value="$__all"))
+    )
+    values = _query("value", f"label_values({info}, $label)").sort(VariableSort.ALPHABETICAL_ASC)
+    return [names, values.include_all(True).all_value(".*").current(_ALL)]
+
+
 def top() -> CustomVariable:
     return _choice("top", "How many lines or rows a panel shows.", "10", "5,10,20,50")
 

@@ -28,7 +28,7 @@ SHOWN = Scope('namespace=~"$namespace", pod=~"$shown"')
 
 def _pods(matchers: str, template: str = "{}") -> str:
     """A cgroup outside Kubernetes has a ratio and no info, so only the workload All matches it."""
-    scope = Scope(f'{matchers}, workload=~"$workload"')
+    scope = Scope(f'{matchers}, workload=~"$workload", $label=~"$value"')
     names = ("pod_info", "pod_cpu_throttle_ratio")
     return " or ".join(template.format(scope.select(name)) for name in names)
 
@@ -44,7 +44,8 @@ def _variables() -> list[variables.Variable]:
     every_cgroup = Scope('namespace!=""').select("container_cpu_usage_seconds_total")
     return [
         variables.label("namespace", every_cgroup, everything=None),
-        variables.label("workload", Scope(in_namespace).select("pod_info")),
+        *variables.by_label(),
+        variables.label("workload", Scope(f'{in_namespace}, $label=~"$value"').select("pod_info")),
         variables.result_label("pod", _pods(in_namespace, in_range)),
         variables.threshold(),
         variables.top(),
@@ -124,10 +125,12 @@ def _required() -> Panel:
     return graph(
         "Required limit",
         "The CPU limit that keeps the demand last profiled under the threshold, for any busy"
-        " container, and the one that would not throttle it at all.",
+        " container, and the one that would not throttle it at all. plan proposes no more than"
+        " a pod's throttlewatch/max-limit.",
         CORES,
         _line("container_cpu_required_limit_cores"),
         _line("container_cpu_unthrottled_limit_cores", "unthrottled"),
+        _line("pod_cpu_max_limit_cores", "max limit", bound=True),
         _line("container_cpu_limit_cores", "limit", bound=True),
     )
 
@@ -140,6 +143,15 @@ def _delay() -> Panel:
         SECONDS,
         _line("pod_cpu_throttle_delay_seconds"),
         _line("pod_cpu_max_delay_seconds", "max delay", bound=True),
+    )
+
+
+def _left_alone() -> Panel:
+    return table(
+        "Left alone by plan",
+        "Pods with the annotation throttlewatch/plan set to off, or with a mistyped one.",
+        POD,
+        Column("Off", SHOWN.value("pod_plan_off")),
     )
 
 
@@ -317,6 +329,7 @@ def build() -> Dashboard:
                 [_advice("container")],
                 [_advice("pod")],
                 [_required(), _delay()],
+                [_left_alone()],
             ],
             "Before lowering a limit": [_before_lowering()],
             "Pods side by side": _side_by_side(),

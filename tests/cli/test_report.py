@@ -85,7 +85,7 @@ def test_no_throttling_is_told_from_no_data(prometheus, tmp_path):
     assert "No workload was throttled" in report(prometheus.url, "--threshold", "0.95").stdout
     with Prometheus(tmp_path) as empty:
         result = report(empty.url)
-        assert (result.returncode, "Targets page" in result.stderr) == (1, True)
+        assert (result.returncode, "throttlewatch doctor" in result.stderr) == (1, True)
         assert "does not answer like Prometheus" in report(f"{empty.url}/graph").stderr
     assert "check --prometheus" in report(f"http://127.0.0.1:{free_port()}").stderr
 

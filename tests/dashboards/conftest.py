@@ -39,7 +39,7 @@ def made_up_node(directory, cluster, alertmanager, stack):
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d8f", "uid": "1"}
     counts = {ODD: (1000, 900), LOOKALIKE: (1000, 800)}
     for name, annotations, periods in [
-        ("web-hot", {}, (1000, 500)),
+        ("web-hot", {"throttlewatch/plan": "off", "throttlewatch/max-limit": "2"}, (1000, 500)),
         (
             "web-tolerant",
             {"throttlewatch/threshold": "0.5", "throttlewatch/max-delay": "1s"},
@@ -53,7 +53,7 @@ def made_up_node(directory, cluster, alertmanager, stack):
             namespace="dashboards",
             spec={"nodeName": "made-up"},
             annotations=annotations,
-            labels={"pod-template-hash": "5d8f"},
+            labels={"pod-template-hash": "5d8f", "team": "a" if name == "web-hot" else "b"},
             ownerReferences=[owner | {"controller": True}],
         )
         pod["spec"]["containers"][0]["readinessProbe"] = {"tcpSocket": {"port": 80}}
@@ -118,7 +118,7 @@ def made_up_node(directory, cluster, alertmanager, stack):
 
     return [
         *("--path.cgroup", tree.root, "--host-cgroups", "always"),
-        *("--kubeconfig", cluster.kubeconfig, "--node-name", "made-up"),
+        *("--kubeconfig", cluster.kubeconfig, "--node-name", "made-up", "--labels.allow=team"),
         *("--alertmanager.url", f"http://{alertmanager}"),
     ], advance
 

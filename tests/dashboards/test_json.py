@@ -78,7 +78,7 @@ def test_variables_follow_the_linters_rules(board):
         if variable["type"] == "query":
             assert variable["refresh"] == 2
             assert variable["datasource"] == SOURCE
-            assert variable["multi"], "Grafana would not escape it"
+            assert variable["multi"] or variable["includeAll"], "Grafana would not escape it"
 
 
 def test_panels_follow_the_linters_rules(board):

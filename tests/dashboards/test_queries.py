@@ -84,6 +84,19 @@ def test_top_bounds_the_pods_in_every_panel(viewer, board):
         assert len({labels.get("pod") for labels, _ in rows}) <= 1, panel["title"]
 
 
+@pytest.mark.parametrize(("team", "pods"), [("a", {"web-hot"}), ("b", {"web-tolerant"})])
+def test_a_label_narrows_the_pods(viewer, team, pods):
+    chosen = {"namespace": ["dashboards"], "label": ["label_team"], "value": [team]}
+
+    assert by_pod(viewer.panel("cluster", "Most throttled pods now", **chosen)).keys() == pods
+    assert by_pod(viewer.panel("workload", "CPU limit to change", **chosen)).keys() >= pods
+    for board in "cluster", "workload":
+        values = viewer.choose(board, **chosen)
+        rows = (row for _, target in targets(BOARDS[board]) for row in viewer.run(target, values))
+        shown = {labels.get("pod") for labels, _ in rows} - {None}
+        assert pods <= shown <= (pods if team == "a" else pods | {"web-idle"})
+
+
 def test_the_ranking_names_owners_and_leaves_out_a_nearly_idle_pod(viewer):
     rows = viewer.panel("cluster", "Most throttled pods now", namespace=["dashboards"])
     assert by_pod(rows) == {"web-hot": 0.5, "web-tolerant": 0.3}

@@ -9,7 +9,8 @@ from tests.support.programs import get
 
 
 class Viewer:
-    def __init__(self, prometheus, moment):
+    def __init__(self, prometheus, moment, boards=BOARDS):
+        self.boards = boards
         self.prometheus = prometheus
         self.moment = moment
 
@@ -23,6 +24,9 @@ class Viewer:
         query = interpolate(variable["query"], values)
         if found := re.fullmatch(r"label_values\((.+), (\w+)\)", query):
             return self._ask(f"label/{found[2]}/values", {"match[]": found[1]})
+        if found := re.fullmatch(r"label_names\((.+)\)", query):
+            names = self._ask("labels", {"match[]": found[1]})
+            return [name for name in names if re.search(variable["regex"].strip("/"), name)]
         rows = self.run({"expr": re.fullmatch(r"query_result\((.+)\)", query)[1]}, {})
         texts = (",".join(f'{key}="{text}"' for key, text in labels.items()) for labels, _ in rows)
         return [re.search(variable["regex"].strip("/"), text)[1] for text in texts]
@@ -30,7 +34,7 @@ class Viewer:
     def choose(self, board, **chosen):
         """The value of each variable: what was chosen, or else everything that it offers."""
         values = {}
-        for name, variable in variables(BOARDS[board]).items():
+        for name, variable in variables(self.boards[board]).items():
             if variable["type"] == "custom":
                 values[name] = chosen.get(name, variable["current"]["value"])
             elif variable["type"] == "query":
@@ -38,9 +42,11 @@ class Viewer:
                 if name in chosen:
                     # A link can ask for the series without a label, which no list offers.
                     assert set(chosen[name]) <= {*offered, ""}
-                    values[name] = any_of(chosen[name])
+                    values[name] = any_of(chosen[name]) if variable["multi"] else chosen[name][0]
                 else:
-                    assert offered or chosen or name == "cluster", f"${name} offers nothing"
+                    assert offered or chosen or name in ("cluster", "label"), (
+                        f"${name} offers nothing"
+                    )
                     values[name] = variable.get("allValue") or any_of(offered)
         return values
 
@@ -62,11 +68,11 @@ class Viewer:
         values = self.choose(board, **chosen)
         return [
             (panel, {target["refId"]: self._instant(target, values) for target in panel["targets"]})
-            for panel in panels(BOARDS[board])
+            for panel in panels(self.boards[board])
             if panel["type"] == "table"
         ]
 
     def panel(self, board, title, **chosen):
         """The result of its first query."""
-        target = next(t for panel, t in targets(BOARDS[board]) if panel["title"] == title)
+        target = next(t for panel, t in targets(self.boards[board]) if panel["title"] == title)
         return self.run(target, self.choose(board, **chosen))

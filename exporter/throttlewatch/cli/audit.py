@@ -120,7 +120,7 @@ def audit(
         if not prometheus.given or not pods or demand.ID in ignored:
             return {}
         async with prometheus.open(Kubeconfig(kubeconfig, context), since) as server:
-            within = prometheus.scope([scope] if scope and not files else ())
+            within = prometheus.scope(server, [scope] if scope and not files else ())
             guess = bool(files) and not namespace
             found, unknown, data = await gate.read_histories(server, within, since, pods, guess)
         notes = [*coverage_notes(data), *(f"Prometheus warns: {each}" for each in server.warnings)]

@@ -17,6 +17,7 @@ from throttlewatch.daemon.local import MonitorSource
 from throttlewatch.daemon.settings import DEFAULT_ADDRESS, Settings
 from throttlewatch.daemon.web.server import Address
 from throttlewatch.demo.inputs import RECORDING, NoCgroupsError, Playback, live_workloads
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.monitor.inputs import Inputs
 from throttlewatch.plan.result import Plan
@@ -117,4 +118,4 @@ async def _show(
     text.heading("In a cluster, 'throttlewatch plan' makes this from a week of all replicas:")
     throttled = [pod for pod in last if pod.throttled]  # `plan` leaves the others alone
     cases = [Case(workload_in([pod]), evidence_now([needs_in(pod)])) for pod in throttled]
-    text.show(Plan.of(recommend_together(cases, Specs(), Options()), Specs()))
+    text.show(Plan.of(recommend_together(cases, Specs(), Options()), Specs(), ByLabel()))

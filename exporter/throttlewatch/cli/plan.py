@@ -1,16 +1,25 @@
 import asyncio
 import gc
+import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import click
 
-from throttlewatch.cli.options.common import duration, since_option, threshold_option
+from throttlewatch.cli.options.common import (
+    duration,
+    given_options,
+    number,
+    since_option,
+    threshold_option,
+)
 from throttlewatch.cli.options.files import file_options
+from throttlewatch.cli.options.labels import label_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.options.source import cluster_options
 from throttlewatch.cli.render.coverage import coverage_json, coverage_notes
-from throttlewatch.cli.render.plan import PlanText, markdown
+from throttlewatch.cli.render.description import Origin, description
+from throttlewatch.cli.render.plan import PlanText
 from throttlewatch.cli.render.terminal import console, print_json, query_progress
 from throttlewatch.cli.time_limit import time_limit
 from throttlewatch.durations import format_duration
@@ -21,7 +30,9 @@ from throttlewatch.gitops.kustomize.transformers import kustomize_patches
 from throttlewatch.gitops.output import recover, write
 from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.repository import Repository
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.manifests.source import BuildOptions, Capabilities
 from throttlewatch.patch.values import patch_of
 from throttlewatch.plan import wording
@@ -34,6 +45,7 @@ from throttlewatch.plan.gather import (
     with_tighter_limits,
 )
 from throttlewatch.plan.result import Plan
+from throttlewatch.plan.totals import Prices
 from throttlewatch.plan.with_files import Planner
 from throttlewatch.prometheus.scope import require_one_cluster
 from throttlewatch.remedy.specs import Specs
@@ -42,10 +54,26 @@ from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.live import read_capabilities, read_cluster
 from throttlewatch.runtime.logs import configure_logs
 
+_PRICE = number(10**9, "25.50, without a currency")
+# A description is public, and the other options may hold addresses and secrets.
+_SHOWN_OPTIONS = (
+    *("since", "namespace", "selector", "group_by", "limits", "downsize", "max_delay", "threshold"),
+    *("price_per_core", "price_per_gib", "files", "values", "pull", "environment", "chart"),
+    *("release", "writes", "output", "prometheus_cluster", "prometheus_cluster_label"),
+)
+_FOR_REPORT = (
+    "namespace",
+    "selector",
+    "threshold",
+    "prometheus_cluster",
+    "prometheus_cluster_label",
+)
+
 
 @click.command()
 @since_option()
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
+@label_options
 @click.option(
     "--limits",
     type=click.Choice(["keep", "remove", "require", "tighten"]),
@@ -67,6 +95,8 @@ from throttlewatch.runtime.logs import configure_logs
     help="The most that a lowered or added CPU limit may add to any work seen.",
 )
 @threshold_option
+@click.option("--price-per-core", type=_PRICE, help="Of a month. Totals then also show money.")
+@click.option("--price-per-gib", type=_PRICE, help="Of memory, for a month.")
 @file_options
 @click.option("--chart", type=click.Path(exists=True), help="The chart of a values file in -f.")
 @click.option("--release", metavar="NAME", help="The Helm release's name.  [default: inferred]")
@@ -82,10 +112,14 @@ from throttlewatch.runtime.logs import configure_logs
 def plan(
     since: float,
     namespace: tuple[str, ...],
+    selector: Selector | None,
+    group_by: str | None,
     limits: Limits,
     downsize: bool,
     max_delay: float,
     threshold: float,
+    price_per_core: float | None,
+    price_per_gib: float | None,
     files: tuple[str, ...],
     values: tuple[str, ...],
     pull: bool,
@@ -124,7 +158,7 @@ def plan(
         note(line)
     options, config = Options(limits, downsize, max_delay), Kubeconfig(kubeconfig, context)
     sources = _Sources(prometheus, config, namespace, bool(files), since, threshold, options)
-    history = asyncio.run(sources.history())
+    history = asyncio.run(sources.history(ByLabel(selector or Selector(), group_by)))
     live = asyncio.run(sources.cluster(history))
     if output == "kustomize":  # its patches name no cluster
         require_one_cluster(history.clusters)
@@ -149,6 +183,7 @@ def plan(
         asyncio.run(sources.add(history, with_a_max_delay(history, specs)))
         result = planned(history, options, specs)
     result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
+    result.prices = Prices(price_per_core, price_per_gib)
     if writes and result.edits:
         repository.require_no_new_files()
         write(result.edits, files)
@@ -171,17 +206,18 @@ class _Sources:
     not_checked: list[str] = field(default_factory=list)
     capabilities: Capabilities | None = None
 
-    async def history(self) -> History:
+    async def history(self, by_label: ByLabel) -> History:
         async with self.prometheus.open(self.config, self.since) as server:
             with query_progress(self.since) as progress:
                 history = await read_history(
                     server,
-                    self.prometheus.scope(self.namespaces),
+                    self.prometheus.scope(server, self.namespaces),
                     self.since,
                     self.threshold,
                     self.options,
                     progress,
                     self.has_files,
+                    by_label,
                 )
             self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
         return history
@@ -232,7 +268,9 @@ class _Sources:
 def _print(result: Plan, output: str, since: str, written: bool) -> None:
     diff = unified_diff(result.edits) if result.edits else ""
     if output == "markdown":
-        click.echo("\n\n".join(markdown(result, since)))
+        command = shlex.join(["throttlewatch", "plan", *given_options(_SHOWN_OPTIONS)])
+        check = shlex.join(["throttlewatch", "report", *given_options(_FOR_REPORT)])
+        click.echo("\n\n".join(description(result, Origin(since, command, check))))
     elif output == "table":
         text = PlanText(console())
         text.show(result)

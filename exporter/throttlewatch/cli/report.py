@@ -3,12 +3,15 @@ import asyncio
 import click
 
 from throttlewatch.cli.options.common import duration, since_option, threshold_option
+from throttlewatch.cli.options.labels import label_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.options.source import cluster_options
 from throttlewatch.cli.render.report import gap_notes, print_markdown, print_tables, remarks_on
 from throttlewatch.cli.render.report_fields import print_csv, report_json
 from throttlewatch.cli.render.terminal import print_json, query_progress
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.client.cluster import Kubeconfig
+from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.prometheus.sources import CADVISOR, DAEMON
 from throttlewatch.report.gather import Report, default_step, gather_report
 
@@ -23,6 +26,7 @@ _SOURCES = {"auto": None, DAEMON.name: DAEMON, CADVISOR.name: CADVISOR}
     help="Query resolution step.  [default: 5m; less for under 5h]",
 )
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
+@label_options
 @threshold_option
 @click.option(
     "--sort",
@@ -47,6 +51,8 @@ def report(
     since: float,
     step: float | None,
     namespace: tuple[str, ...],
+    selector: Selector | None,
+    group_by: str | None,
     threshold: float,
     sort: str,
     source: str,
@@ -65,13 +71,14 @@ def report(
             with query_progress(since) as progress:
                 return await gather_report(
                     server,
-                    prometheus.scope(namespace),
+                    prometheus.scope(server, namespace),
                     since,
                     seconds,
                     threshold,
                     progress,
                     _SOURCES[source],
                     by_delay=sort == "delay",
+                    by_label=ByLabel(selector or Selector(), group_by),
                 )
 
     found = asyncio.run(run())

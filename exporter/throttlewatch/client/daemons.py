@@ -38,7 +38,7 @@ class Daemons:
             where = f"namespace {self._namespace}" if self._namespace else "this cluster"
             raise UserError(
                 f"found no daemon (a pod labelled {SELECTOR}) in {where}; "
-                "install the chart as docs/install.md describes, or give --url"
+                "run 'throttlewatch doctor', or give --url"
             )
         placed = sorted((pod for pod in pods if pod["spec"].get("nodeName")), key=_fitness)
         return {pod["spec"]["nodeName"]: _daemon(pod) for pod in placed}

@@ -22,6 +22,7 @@ NEVER = 1.0  # no ratio is above it
 ENOUGH_SECONDS = 60.0  # of measuring, before a pod is called healthy
 
 _OFF, _ON = ("off", "false"), ("on", "true")
+_PLAN_IS_OFF = f'{PLAN_ANNOTATION} is "off"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ def why_plan_is_off(annotations: Mapping[str, str]) -> str | None:
     """An annotation that is mistyped was still meant to hold `plan` back."""
     value = annotations.get(PLAN_ANNOTATION, "on")
     if value.strip().lower() in _OFF:
-        return f'{PLAN_ANNOTATION} is "off"'
+        return _PLAN_IS_OFF
     if value.strip().lower() not in _ON:
         return f'{PLAN_ANNOTATION} is {value!r}, which is neither "on" nor "off"'
     if MAX_LIMIT_ANNOTATION in annotations and not max_limit(annotations):
@@ -118,9 +119,8 @@ def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
             problems.append(f'{key}: {value!r} is ignored; write a ratio from 0 to 1, like "0.25"')
         elif key == MAX_DELAY_ANNOTATION and max_delay(annotations) is None:
             problems.append(f'{key}: {value!r} is ignored; write a duration, like "50ms"')
-        elif key in NAMESPACE_ANNOTATIONS and (why := why_plan_is_off({key: value})):
-            if key != PLAN_ANNOTATION or value.strip().lower() not in _OFF:
-                problems.append(f"{why}; plan leaves the workload alone")
+        elif (why := why_plan_is_off({key: value})) and why != _PLAN_IS_OFF:
+            problems.append(f"{why}; plan leaves the workload alone")
     return problems
 
 

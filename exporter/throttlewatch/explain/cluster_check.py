@@ -54,7 +54,7 @@ class StoredClusters(NamedTuple):
     async def read(
         cls, prometheus: Prometheus, label: str, known_pods: KnownPods, since: float
     ) -> "StoredClusters":
-        everywhere = Scope(label)
+        everywhere = Scope(label, namespace_label=prometheus.namespace_label)
 
         async def clusters(series: str, seconds: float = _SCRAPED_WITHIN_SECONDS) -> set[str]:
             query = f"group by ({label}) (last_over_time({series}[{max(1, round(seconds))}s]))"

@@ -191,7 +191,8 @@ class Explainer:
         if unproven and self.cluster_name not in stored.clusters and doubt not in self._notices:
             self._notices.append(doubt)
         scope = Scope(self.history.cluster_label, stored.choice(self.cluster_name))
-        return replace(scope, namespaces=(namespace,) if namespace else ())
+        scope = replace(scope, namespace_label=server.namespace_label)
+        return scope.within([namespace] if namespace else [])
 
     async def _stored(self, server: Prometheus, namespace: str | None) -> StoredClusters:
         assert self.history

@@ -144,7 +144,9 @@ class Past:
                     value = _rate(points) if metric.endswith("_total") else value
                     if math.isfinite(value):
                         scrapes[pod][metric, labels.get("container")] = labels, value
-        return [_pod(labels, at, scrapes[pod]) for pod, (labels, at) in latest.items()]
+        return [
+            _pod(pod.namespace, labels, at, scrapes[pod]) for pod, (labels, at) in latest.items()
+        ]
 
 
 def _rate(points: list[tuple[float, float]]) -> float:
@@ -152,7 +154,7 @@ def _rate(points: list[tuple[float, float]]) -> float:
     return (last - first) / (end - start) if end > start and last >= first else math.nan
 
 
-def _pod(info: Labels, moment: float, scrape: Scrape) -> Pod:
+def _pod(namespace: str, info: Labels, moment: float, scrape: Scrape) -> Pod:
     def value(metric: str) -> float | None:
         return scrape.get((metric, None), ({}, None))[1]
 
@@ -165,7 +167,7 @@ def _pod(info: Labels, moment: float, scrape: Scrape) -> Pod:
     significant, threshold = value(_RATIO), value("pod_cpu_throttle_threshold_ratio")
     ratio = value("pod_cpu_throttle_ratio")
     pod = Pod(
-        namespace=info["namespace"],
+        namespace=namespace,
         pod=info["pod"],
         uid=info.get("uid"),
         node=info.get("node"),

@@ -111,7 +111,7 @@ class _Scrapes:
         known = [c for c in told if c in self.with_pods]
         others = [f"{label}!~{quoted(any_of(known))}"] if known else []
         pods = scope.selector(source.pod_metric, *source.pod_matchers, *others)
-        by = label + (", namespace" if scope.namespaces else "")
+        by = label + (f", {scope.namespace_label}" if scope.namespaces else "")
         query = f"max by ({by}) (count_over_time({pods}{part.each_step}))"
         few = len(known) == len(beats) and (known or self._own_heartbeat)
         pieces = [part] if few else part.pieces(scope.steps_for_all_pods)
@@ -150,14 +150,14 @@ async def survey(
     source: Source = DAEMON,
 ) -> Survey:
     """Raises NoDataError where there is no data at all."""
+    scope = scope if source is DAEMON else scope.for_cadvisor
     targets = f"last_over_time({scope.within(()).selector(source.target_metric)}[10m])"
     rows = await prometheus.query(f"group by (job) ({targets})", asked.end)
     jobs = filter(None, [source.usual_jobs, any_of(labels.get("job", "") for labels, _ in rows)])
     found = _Scrapes(prometheus, scope, source, "|".join(jobs))
     pods = scope.selector(source.pod_metric, *source.pod_matchers)
-    rows = await prometheus.query(
-        f"group by ({scope.cluster_label}, namespace) ({pods})", asked.end
-    )
+    query = f"group by ({scope.cluster_label}, {scope.namespace_label}) ({pods})"
+    rows = await prometheus.query(query, asked.end)
     namespaces = Counter(scope.pod(labels).cluster for labels, _ in rows)
     found.with_pods = {name for name, n in namespaces.items() if n >= len(set(scope.namespaces))}
     await for_each(slices, found.add, advance)
@@ -228,7 +228,7 @@ async def _scrape_interval(
     counts = f"count_over_time({series}{window}) > 1"
     sparsest = f"bottomk(1, topk by ({scope.cluster_label}) (1, {counts}))"
     for labels, _ in await prometheus.query(sparsest, moment):
-        names = [scope.cluster_label, "job", "instance", "namespace", "pod"]
+        names = [scope.cluster_label, "job", "instance", scope.namespace_label, "pod"]
         matchers = ", ".join(f"{name}={quoted(labels.get(name, ''))}" for name in names)
         metric = series.partition("{")[0]
         found = await prometheus.samples(f"{metric}{{{matchers}}}{window}", moment)
@@ -262,8 +262,7 @@ async def _require_data(
         raise UserError(message) if namespaces else NoDataError(message, True)
     if source is DAEMON:
         raise NoDataError(
-            f"{lacks} throttlewatch pods in this time; check on its Targets page that it scrapes "
-            "the daemons, as docs/install.md describes",
+            f"{lacks} throttlewatch pods in this time; 'throttlewatch doctor' finds out why",
             False,
         )
     raise NoDataError(

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
-from throttlewatch.demand.policy import Policy
+from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, Policy
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid
@@ -306,8 +306,10 @@ class Demand:
         for key, name, setting, value in await read_latest(
             self._prometheus, self._scope, wanted, part
         ):
-            containers = self.workloads[key].containers
-            if name is not None or name in containers:
+            containers, annotated = self.workloads[key].containers, self.workloads[key].annotated
+            if setting in NAMESPACE_ANNOTATIONS:
+                annotated[setting] = min(annotated.get(setting, value), value)
+            elif name is not None or name in containers:
                 known = containers[name].settings
                 known[setting] = max(known.get(setting, (0, 0)), (part.last, value))
 
@@ -322,7 +324,7 @@ def _node_load(scope: Scope, info: str, window: str) -> str:
     everywhere, daemon = scope.within(()), f"{scope.cluster_label}, instance"
     # Each replica of a pair of Prometheus servers has every pod, unless they are deduplicated.
     pods = f"rate({everywhere.series('pod_cpu_usage_seconds_total')}{window})"
-    used = f"sum by ({daemon}) (max by ({daemon}, namespace, pod) ({pods}))"
+    used = f"sum by ({daemon}) (max by ({daemon}, {scope.namespace_label}, pod) ({pods}))"
     size = f"last_over_time({everywhere.series('node_cpu_allocatable_cores')}{window})"
     load = f"({used} / max by ({daemon}) ({size}))"
     placed = f"last_over_time({info}{window}) * on ({daemon}) group_left () {load}"

@@ -2,13 +2,18 @@
 
 from collections.abc import Collection
 
+from throttlewatch.demand.policy import MAX_LIMIT_ANNOTATION, PLAN_ANNOTATION
 from throttlewatch.history.pods import SETTINGS, by_pod, container_of, pods_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.slices import Slice
 
-_METRICS = SETTINGS | {"container_cpu_usage_seconds_total": "seen"}
+_METRICS = SETTINGS | {
+    "container_cpu_usage_seconds_total": "seen",
+    "pod_cpu_max_limit_cores": MAX_LIMIT_ANNOTATION,
+    "pod_plan_off": PLAN_ANNOTATION,
+}
 
 
 async def read_latest(

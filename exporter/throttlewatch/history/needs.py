@@ -26,6 +26,7 @@ from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
 _ODD_SECONDS, _ODD_STEPS = 900, 3
 _ONGOING_STEPS = 3
 _NEARLY = 1.25
+_RARE_DAYS, _RARE_SHARE = 2, 1 / 50
 _NEW_VERSION_BELOW = 0.75  # of the lowest daily peak before it
 _PARTIAL = "Prometheus answered only in part, which may hide its peaks"
 _CAUSES = ("bursty", "saturated", "startup", "pod_quota")
@@ -49,7 +50,8 @@ def case_of(demand: Demand, key: WorkloadKey) -> Case:
     running = _latest_values(history)
     replicas = round(next(filter(None, reversed(steady(history.pods))), 1))
     load = peak(history.node_load, odd_steps(demand.grid, sum(map(bool, history.pods))))
-    return Case(Workload(key, running, running, replicas), _evidence(demand, history), load or None)
+    workload = Workload(key, running, running, replicas, inherited=history.annotations)
+    return Case(workload, _evidence(demand, history), load or None)
 
 
 def _evidence(demand: Demand, history: WorkloadHistory) -> Evidence:
@@ -161,7 +163,7 @@ class _Container:
         harm = step * sum(delays[index] or ratios[index] for index in throttled)
         last_limit = _millicores(_last_limit(self._own))
         return ContainerEvidence(
-            need, seen, harm, self._thin(need, seen), self._short(), last_limit, peaks, aim
+            need, seen, harm, self._thin(need, seen, aim), self._short(), last_limit, peaks, aim
         )
 
     def _need(self) -> Need:
@@ -221,7 +223,7 @@ class _Container:
         steps = zip(self._level("ratio"), starting, strict=True)
         return sum(bool(ratio) and not starts for ratio, starts in steps) <= self._odd
 
-    def _thin(self, need: Need, seen: Seen) -> str | None:
+    def _thin(self, need: Need, seen: Seen, aim: Aim) -> str | None:
         ratios, since = self._level("ratio"), self._grid.since
         if seen.observed_seconds < min(0.8 * since, max(LEAST_SECONDS, since / 200)):
             if since / 200 <= LEAST_SECONDS:  # a shorter --since would ask for as much
@@ -233,7 +235,19 @@ class _Container:
             return "too briefly to count; give a shorter --since to plan for that time"
         if not need.ends_throttling:
             return "no limit could be advised with confidence; 'throttlewatch explain' says why"
+        if self._is_a_slight_excess(need, aim):
+            return "only slightly, on a day or two; give a shorter --since to plan for that time"
         return None
+
+    def _is_a_slight_excess(self, need: Need, aim: Aim) -> bool:
+        """Noise takes a steady workload just over its limit in some weeks, and not in others."""
+        ratios, grid = self._level("ratio"), self._grid
+        steps = [index for index, ratio in enumerate(ratios) if ratio]
+        days = {index * grid.step // DAY for index in steps}
+        is_rare = len(days) <= _RARE_DAYS and len(steps) < _RARE_SHARE * sum(map(bool, self._pods))
+        is_over = grid.since > _RARE_DAYS * DAY and not all(ratios[-_ONGOING_STEPS:])
+        is_close = (need.limit or 0) <= _NEARLY * (need.throttled_at or 0)
+        return is_rare and is_over and (is_close or max(ratios) < 2 * aim.threshold)
 
     def _short(self) -> str | None:
         steps = [index for index, pods in enumerate(self._pods) if pods]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from throttlewatch.history.pods import SIGNIFICANT_RATIO
 from throttlewatch.prometheus.client import Prometheus, Rows
-from throttlewatch.prometheus.scope import PodKey, Scope, any_of, quoted
+from throttlewatch.prometheus.scope import NAMESPACE, PodKey, Scope, any_of, quoted
 from throttlewatch.prometheus.slices import Slice, for_each
 from throttlewatch.text import some
 
@@ -74,7 +74,9 @@ class Suspects:
         # The rule sees a sample at its next evaluation, or later if the sample came late.
         end = min(self._now, part.last + RULE_WINDOW)
         settled = min(part.last, self._now - RULE_WINDOW - 2 * RULE_INTERVAL)
-        recorded = await self._recorded_clusters(part.start, end) if part.start < settled else []
+        # The rule does not keep a namespace that has been renamed.
+        helps = part.start < settled and scope.namespace_label == NAMESPACE
+        recorded = await self._recorded_clusters(part.start, end) if helps else []
         if not recorded:
             await scan(scope.series(SIGNIFICANT_RATIO), part.start, part.last)
         else:

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
+from throttlewatch.demand.policy import PLAN_ANNOTATION
 from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.grid import Levels
+from throttlewatch.text import cpu_quantity
 
 _SHORT_ID = re.compile("[0-9a-f]{12}")
 
@@ -43,6 +45,15 @@ class WorkloadHistory:
     containers: dict[str | None, ContainerHistory]
     own_threshold: tuple[float, float | None] = (0, None)  # the latest, while it was throttled
     qos: tuple[float, str] = (0, "")  # the latest
+    annotated: dict[str, float] = field(default_factory=dict)  # the metric of each annotation
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        """Those of its latest pods that hold `plan` back."""
+        return {
+            key: "off" if key == PLAN_ANNOTATION else cpu_quantity(value)
+            for key, value in self.annotated.items()
+        }
 
     def drop_unnamed_containers(self) -> None:
         """One that is being created has only its id. It would pass for an injected sidecar."""

@@ -36,7 +36,10 @@ from throttlewatch.manifests.strategies import Strategy, UpdateStrategy
 
 IGNORE_ANNOTATION = "throttlewatch/audit-ignore"
 HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
-POD_ANNOTATIONS = ("throttlewatch/", *HOOK_ANNOTATIONS)  # what those kept of a running pod begin with
+POD_ANNOTATIONS = (
+    "throttlewatch/",
+    *HOOK_ANNOTATIONS,
+)  # what those kept of a running pod begin with
 # These own an object as a part of theirs, or only so that it is deleted with them.
 _NO_OPERATORS = frozenset((
     "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "CronJob",

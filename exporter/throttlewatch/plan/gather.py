@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.demand.policy import max_delay
+from throttlewatch.demand.policy import max_delay, why_plan_is_off
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, known_workloads, read_demand
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.history.needs import cases_in
 from throttlewatch.history.peaks import Detail
 from throttlewatch.history.running import Running, read_running
@@ -31,6 +32,7 @@ class History(NamedTuple):
     workloads: set[WorkloadKey]  # calm ones too
     some_pods: Collection[tuple[str, str]]  # of Deployments, by namespace and name
     running: Running | None  # only where files are held against it
+    by_label: ByLabel = ByLabel()
 
     @property
     def keys(self) -> set[WorkloadKey]:
@@ -49,6 +51,7 @@ async def read_history(
     options: Options,
     progress: Callable[[int, int], None],
     has_files: bool,
+    by_label: ByLabel,
 ) -> History:
     demand, data = await read_demand(
         prometheus,
@@ -61,10 +64,12 @@ async def read_history(
     )
     known = await known_workloads(prometheus, scope, demand.grid.now)
     of_deployments = scope.series("pod_info", 'workload_kind="Deployment"')
-    query = f"topk({_SOME_PODS}, group by (namespace, pod) ({of_deployments}))"
+    query = f"topk({_SOME_PODS}, group by ({scope.namespace_label}, pod) ({of_deployments}))"
     pods = {scope.pod(labels)[1:] for labels, _ in await prometheus.query(query, demand.grid.now)}
     running = await read_running(prometheus, scope, demand.grid.now) if has_files else None
-    return History(demand, data, {*known, *demand.workloads}, pods, running)
+    workloads = {*known, *demand.workloads}
+    by_label = await by_label.read(prometheus, scope, workloads, demand.grid.slices)
+    return History(demand, data, workloads, pods, running, by_label)
 
 
 def _details(options: Options) -> Iterator[Detail]:
@@ -114,16 +119,26 @@ def with_a_max_delay(history: History, specs: Specs) -> set[str]:
 
 def planned(history: History, options: Options, specs: Specs) -> Plan:
     """Without files."""
-    cases = cases_in(history.demand, specs)
-    plan = Plan.of(recommend_together(cases, specs, options), specs)
+    cases = [*map(as_annotated, cases_in(history.demand, specs))]
+    plan = Plan.of(recommend_together(cases, specs, options), specs, history.by_label)
     plan.not_checked += gaps(history, cases, options)
     return plan
 
 
+def as_annotated(case: Case) -> Case:
+    """Only `plan` leaves it alone. Someone who asks `explain` about it still gets the fixes."""
+    if why := why_plan_is_off(case.workload.annotations):
+        reasons: dict[str | None, str] = {None: f"It is left alone, since {why}."}
+        return case._replace(workload=case.workload._replace(overridden=reasons))
+    return case
+
+
 def gaps(history: History, cases: Sequence[Case], options: Options) -> Iterator[str]:
-    yield from _left_out(history.demand, {each.workload.key for each in cases})
+    selects = history.by_label.selects
+    others = (key for key in history.demand.workloads if not selects(key))
+    yield from _left_out(history.demand, {*others, *(each.workload.key for each in cases)})
     if options.downsize:
-        yield from _memory_not_checked(cases)
+        yield from _memory_not_checked([each for each in cases if selects(each.workload.key)])
 
 
 def _left_out(demand: Demand, planned: Collection[WorkloadKey]) -> Iterator[str]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json, Resources
 from throttlewatch.patch.change import Edits
+from throttlewatch.plan.totals import Prices, totals_of
 from throttlewatch.remedy import paste
 from throttlewatch.remedy.cluster import NotChecked
 from throttlewatch.remedy.recommend import Recommendation
@@ -32,13 +34,17 @@ class Plan:
     unchanged: list[Unchanged]
     not_checked: list[str]
     kubectl_options: Sequence[str]
+    by_label: ByLabel = field(default_factory=ByLabel)
+    prices: Prices = field(default_factory=Prices)
     edits: Edits | None = None
     not_in_files: dict[WorkloadKey, str] = field(default_factory=dict)  # with the reason
     # What the files give for each container, where that is not what runs.
     files_differ: dict[WorkloadKey, dict[str | None, Resources]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, found: Sequence[Recommendation], specs: Specs) -> "Plan":
+    def of(cls, found: Sequence[Recommendation], specs: Specs, by_label: ByLabel) -> "Plan":
+        """The workloads that are not selected have still taken their room in the cluster."""
+        found = [each for each in found if by_label.selects(each.workload.key)]
         changes = [each for each in found if each.change and not each.blocked]
         unchanged = [
             Unchanged(each.workload.key, name, reason)
@@ -56,45 +62,44 @@ class Plan:
                     f"These values are for cluster {cluster}. Add its --context to the command."
                 )
         blocked = [each for each in found if each.blocked]
-        return cls(changes, blocked, unchanged, [*_not_checked(changes)], specs.kubectl_options)
+        not_checked = [*_not_checked(changes)]
+        return cls(changes, blocked, unchanged, not_checked, specs.kubectl_options, by_label)
 
     def commands(self, recommendation: Recommendation) -> list[str]:
         return paste.commands(recommendation, self.kubectl_options)
 
-    def totals(self) -> dict[str, float]:
-        """Of requests, over all replicas."""
-        more = [(each.workload.replicas, each.change.more_requested) for each in self.changes]
-        cores = [replicas * (amounts.cores or 0) for replicas, amounts in more]
-        memory = [replicas * (amounts.memory_bytes or 0) for replicas, amounts in more]
-        return {
-            "cores_added": round(sum(max(0, each) for each in cores), 3),
-            "cores_freed": round(sum(max(0, -each) for each in cores), 3),
-            "memory_bytes_added": sum(max(0, each) for each in memory),
-            "memory_bytes_freed": sum(max(0, -each) for each in memory),
-        }
-
     def document(self) -> Json:
-        return {
+        document: Json = {
             "changes": [row for each in self.changes for row in self._rows(each)],
             "blocked": [row for each in self.blocked for row in self._rows(each)],
             "unchanged": [
                 {
-                    **each.workload.document(),
+                    **self._identity(each.workload),
                     "container": each.container,
                     "reason": each.reason,
                     "files_differ": self._in_files(each.workload, each.container),
                 }
                 for each in self.unchanged
             ],
-            "totals": self.totals(),
+            "totals": totals_of(self.changes, self.prices),
             "files": [each.path for each in self.edits.files] if self.edits else [],
             "not_checked": self.not_checked,
         }
+        if self.by_label.group_by:
+            document["groups"] = [
+                {"group": group, "workloads": len(own), "totals": totals_of(own, self.prices)}
+                for group, own in by_group(self.changes, self.by_label).items()
+            ]
+        return document
+
+    def _identity(self, key: WorkloadKey) -> Json:
+        group = {"group": self.by_label.group_of(key)} if self.by_label.group_by else {}
+        return {**key.document(), **group}
 
     def _rows(self, recommendation: Recommendation) -> Iterator[Json]:
         workload, change = recommendation.workload, recommendation.change
         for name in change.names:
-            row: Json = {**workload.key.document(), "container": name}
+            row: Json = {**self._identity(workload.key), "container": name}
             for prefix, (requests, limits) in zip(("present_", ""), change.of(name), strict=True):
                 row[f"{prefix}request_cores"] = requests.cores or None
                 row[f"{prefix}limit_cores"] = limits.cores
@@ -121,6 +126,13 @@ class Plan:
         if (own := self.files_differ.get(key, {}).get(name)) is None:
             return None
         return {"request_cores": own.requests.cores, "limit_cores": own.limits.cores}
+
+
+def by_group(
+    changes: Sequence[Recommendation], by_label: ByLabel
+) -> dict[str | None, list[Recommendation]]:
+    groups = by_label.groups_of([each.workload.key for each in changes])
+    return {g: [e for e in changes if by_label.group_of(e.workload.key) == g] for g in groups}
 
 
 def _not_checked(changes: Sequence[Recommendation]) -> Iterator[str]:

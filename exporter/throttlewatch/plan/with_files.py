@@ -9,7 +9,7 @@ from throttlewatch.history.needs import cases_in
 from throttlewatch.history.running import Running
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.patch.values import patch_of
-from throttlewatch.plan.gather import History, gaps
+from throttlewatch.plan.gather import History, as_annotated, gaps
 from throttlewatch.plan.guard import Difference, Guard
 from throttlewatch.plan.result import Plan
 from throttlewatch.remedy import running
@@ -61,7 +61,7 @@ class Planner:
         ]
         by_cluster: dict[str, list[Case]] = defaultdict(list)
         for case in self._one_for_each_place(cases, options):
-            by_cluster[case.workload.key.cluster].append(case)
+            by_cluster[case.workload.key.cluster].append(as_annotated(case))
         found = [
             each
             for cluster, own in by_cluster.items()
@@ -71,7 +71,7 @@ class Planner:
         found.sort(key=lambda each: (-harm[each.workload.key], each.workload.key))
         for each in (each for each in found if each.change and each.workload.key in self._remarks):
             each.warnings.append(self._remarks[each.workload.key])
-        plan = Plan.of(found, next(iter(self.specs.values())))
+        plan = Plan.of(found, next(iter(self.specs.values())), self._history.by_label)
         plan.not_checked += gaps(self._history, cases, options)
         self._edit(plan)
         return plan

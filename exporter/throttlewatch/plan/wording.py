@@ -4,17 +4,23 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from throttlewatch.durations import format_duration
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.quantities import Resource, format_amount
-from throttlewatch.plan.result import Plan, Unchanged
+from throttlewatch.plan.result import Plan, Unchanged, by_group
+from throttlewatch.plan.totals import Prices, totals_of
 from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.text import counted, cpu_quantity, memory_quantity, milliseconds, percent
 
+UNMANAGED = "Changes"
 
-def groups(changes: Sequence[Recommendation]) -> dict[str, list[Recommendation]]:
-    """By what manages them. The group with the most harmful throttling comes first."""
+
+def groups(changes: Sequence[Recommendation], by_label: ByLabel) -> dict[str, list[Recommendation]]:
+    """By --group-by, or else by what manages them, with the most harmful throttling first."""
+    if by_label.group_by:
+        return {by_label.title(group): own for group, own in by_group(changes, by_label).items()}
     found: dict[str, list[Recommendation]] = {}
     for each in changes:
-        found.setdefault(str(each.workload.manager or "Changes"), []).append(each)
+        found.setdefault(str(each.workload.manager or UNMANAGED), []).append(each)
     return found
 
 
@@ -90,14 +96,29 @@ def summary(plan: Plan) -> str:
         if plan.not_checked:
             return "The data asks for no change to the present values, but not all was checked."
         return "No change is needed."
-    totals = plan.totals()
+    workloads = counted(len(plan.changes), "workload")
+    return f"{workloads} to change. {requested(plan.changes, plan.prices)}"
+
+
+def requested(changes: Sequence[Recommendation], prices: Prices) -> str:
+    totals = totals_of(changes, prices)
     said = (
-        f"{counted(len(plan.changes), 'workload')} to change. Over all replicas, requests add "
-        f"{totals['cores_added']:g} cores and free {totals['cores_freed']:g}"
+        f"Over all replicas, requests add {totals['cores_added']:g} cores and free "
+        f"{totals['cores_freed']:g}"
     )
     added, freed = (round(totals[f"memory_bytes_{way}"]) for way in ("added", "freed"))
     if added or freed:
         said += f", and add {memory_quantity(added)} of memory and free {memory_quantity(freed)}"
+    if not prices.given:
+        return f"{said}."
+    net = round(totals["monthly_cost_added"] - totals["monthly_cost_freed"], 2)
+    said += f". At the prices given, that {'saves' if net < 0 else 'costs'} {abs(net):,.2f} a month"
+    if prices.per_gib is None and (added or freed):
+        said += ", without memory"
+    if prices.per_core is None and (totals["cores_added"] or totals["cores_freed"]):
+        said += ", without CPU"
+    if any(each.workload.runs_once for each in changes):
+        said += ". A job counts as if it ran all the time"
     return f"{said}."
 
 

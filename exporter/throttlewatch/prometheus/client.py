@@ -51,6 +51,7 @@ class Prometheus:
     def __init__(self, transport: Transport) -> None:
         self.name = transport.name
         self.warnings: list[str] = []
+        self.namespace_label = "namespace"  # of the daemons' series; see renamed.py
         self._transport = transport
         self._parameters = _WHOLE_ANSWERS
 

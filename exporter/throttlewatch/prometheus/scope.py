@@ -10,7 +10,8 @@ from throttlewatch.errors import UserError
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.slices import FEWEST_STEPS
 
-_OWN_LABELS = ("namespace", "pod", "container", "workload", "workload_kind", "name", "instance")
+NAMESPACE, RENAMED = "namespace", "exported_namespace"
+_OWN_LABELS = (NAMESPACE, "pod", "container", "workload", "workload_kind", "name", "instance")
 # A query may hold a pattern several times, and VictoriaMetrics refuses one of over 16 KiB.
 _LONGEST_PATTERN = 2500
 
@@ -43,14 +44,20 @@ class Scope:
     pod_matcher: str | None = None
     longest_pattern: int = _LONGEST_PATTERN
     steps_for_all_pods: int = FEWEST_STEPS  # in a query that has a point for each pod and step
+    namespace_label: str = NAMESPACE  # of the daemons' series
 
     @property
     def pod_labels(self) -> str:
-        return f"{self.cluster_label}, namespace, pod"
+        return f"{self.cluster_label}, {self.namespace_label}, pod"
 
     @property
     def workload_labels(self) -> str:
-        return f"{self.cluster_label}, namespace, workload_kind, workload"
+        return f"{self.cluster_label}, {self.namespace_label}, workload_kind, workload"
+
+    @property
+    def for_cadvisor(self) -> "Scope":
+        """OpenShift renames nothing of what it scrapes itself."""
+        return replace(self, namespace_label=NAMESPACE)
 
     def within(self, namespaces: Iterable[str]) -> "Scope":
         return replace(self, namespaces=tuple(sorted(set(namespaces))), pod_matcher=None)
@@ -71,7 +78,7 @@ class Scope:
         if self.cluster is not None:
             matchers += (f"{self.cluster_label}={quoted(self.cluster)}",)
         if self.namespaces:
-            matchers += (f"namespace=~{quoted(any_of(self.namespaces))}",)
+            matchers += (f"{self.namespace_label}=~{quoted(any_of(self.namespaces))}",)
         if self.pod_matcher:
             matchers += (self.pod_matcher,)
         return f"{metric}{{{', '.join(matchers)}}}" if matchers else metric

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from throttlewatch.remedy import autoscalers, removal, running, support, warnings
+from throttlewatch.demand.policy import max_limit
+from throttlewatch.remedy import autoscalers, ceiling, removal, running, support, warnings
 from throttlewatch.remedy.cluster import Cluster, NotChecked, Obstacle, UnknownScaler
 from throttlewatch.remedy.evidence import Evidence, Needs, Seen
 from throttlewatch.remedy.values import Options, new_values, without_higher_requests
@@ -31,6 +32,7 @@ class Recommendation:
     blocked: bool = False
     warnings: list[str] = field(default_factory=list)  # what blocks it comes first
     not_checked: list[NotChecked] = field(default_factory=list)
+    capped: Sequence[str | None] = ()  # the containers that its max-limit gives less
 
     def seen(self, name: str | None) -> Seen | None:
         return self.evidence[name].seen if name in self.evidence else None
@@ -62,6 +64,8 @@ def recommend(
 
     # 3. Work out the values. A LimitRange may ask for a higher request beside the new limit.
     wanted = new_values(workload.values, needs, options, removable)
+    wanted, capped = ceiling.within(workload.values, wanted, max_limit(workload.annotations))
+    reasons |= capped
     allowed = wanted if wanted == workload.values else cluster.within_ratio(wanted)
     change = workload.changed_to(allowed)
     if not change:
@@ -93,7 +97,9 @@ def recommend(
     if not blocking:
         said += [*map(str, obstacles), *warnings.of_applying(workload, change)]
     not_checked = [*_not_checked(workload, evidence, needs, change, cluster)]
-    return Recommendation(workload, evidence, change, reasons, bool(blocking), said, not_checked)
+    return Recommendation(
+        workload, evidence, change, reasons, bool(blocking), said, not_checked, [*capped]
+    )
 
 
 def _blocking(obstacles: Sequence[Obstacle]) -> list[Obstacle]:

@@ -1,5 +1,6 @@
 """Which CPU limits are safe to drop."""
 
+from throttlewatch.demand.policy import MAX_LIMIT_ANNOTATION, max_limit
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.remedy.cluster import Cluster
 from throttlewatch.remedy.evidence import Evidence, Need, Needs
@@ -51,6 +52,8 @@ def _reason_to_keep(
     # A higher limit that has not rolled out has shown nothing yet.
     limit = min(filter(None, [workload.limit(name), workload.running_limit(name)]))
     need = needs.get(name, Need())
+    if max_limit(workload.annotations):
+        return f"Its {MAX_LIMIT_ANNOTATION} asks for one."
     for own, each in evidence.items():
         if name in (own, None) and each.too_little_to_lower:
             return f"{upper_first(each.too_little_to_lower)}."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import PodResources, Resources
 from throttlewatch.manifests.objects import KINDS, Object
@@ -23,6 +24,7 @@ _SHOWN_BY = {
     "Node": "room on the nodes",
     "Pod": "room beside the pods that run",
     "room": "room beside other namespaces' pods",
+    "Namespace": "the namespaces' annotations",
     "LimitRange": "LimitRanges",
     "ResourceQuota": "ResourceQuotas",
     "HorizontalPodAutoscaler": "HPAs",
@@ -44,7 +46,7 @@ class Specs:
     ) -> None:
         """`sees_scalers` says that the HPAs that run are known without the cluster."""
         running = [each for kind in KINDS for each in live.of_kind(kind)] if live else []
-        self.inventory = live
+        self.inventory = self._live = live
         if live and written:
             self.inventory = Inventory(
                 [*running, *written], live.lacking, True, can_grow=live.can_grow
@@ -69,6 +71,8 @@ class Specs:
     def completed(self, workload: Workload) -> Workload:
         """With its spec and its manager, where they are known."""
         manager = self._managers.get(workload.key.in_its_cluster, workload.manager)
+        # An annotation that was set with kubectl counts too, where the files hold the Namespace.
+        workload = _in_its_namespace(_in_its_namespace(workload, self._live), self.inventory)
         if (subject := self.subject(workload.key)) is None:
             return workload._replace(manager=manager)
         spec, replicas = subject.workload, workload.replicas
@@ -100,7 +104,14 @@ def with_spec(workload: Workload, subject: Subject) -> Workload:
     ]
     values = replace(pod, containers=(*pod.containers, *injected))
     guessed = tuple(each.name for each in injected)
+    workload = _in_its_namespace(workload, subject.inventory)
     return workload._replace(values=values, spec=subject.workload, written=written, guessed=guessed)
+
+
+def _in_its_namespace(workload: Workload, inventory: Inventory | None) -> Workload:
+    own = inventory.namespace_annotations(workload.key.namespace) if inventory else {}
+    defaults = {key: str(own[key]) for key in NAMESPACE_ANNOTATIONS if key in own}
+    return workload._replace(inherited={**workload.inherited, **defaults})
 
 
 @dataclass(kw_only=True)
@@ -140,7 +151,7 @@ def _gaps(inventory: Inventory, sees_scalers: bool) -> Iterator[NotChecked]:
             yield NotChecked(what, inventory.lacking[kind])
     if not inventory.live:
         scalers = "VPAs" if sees_scalers else "autoscalers"
-        what = f"LimitRanges, ResourceQuotas and {scalers} outside the files"
+        what = f"Namespaces, LimitRanges, ResourceQuotas and {scalers} outside the files"
         yield NotChecked(what, "give --context")
 
 

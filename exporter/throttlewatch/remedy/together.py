@@ -17,7 +17,9 @@ def for_the_neediest(cases: Sequence[Case]) -> Case:
         name: _joined([case.evidence[name] for case in cases if name in case.evidence])
         for name in names
     }
-    return Case(first.workload, evidence, _highest(each.node_load for each in cases))
+    inherited = {k: v for case in (*cases, first) for k, v in case.workload.inherited.items()}
+    workload = first.workload._replace(inherited=inherited)
+    return Case(workload, evidence, _highest(each.node_load for each in cases))
 
 
 def _needed(every: Iterable[ContainerEvidence]) -> int:

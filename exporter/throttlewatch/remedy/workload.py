@@ -29,8 +29,9 @@ class Workload(NamedTuple):
     written: PodResources | None = None  # the values in `spec`, before admission
     manager: Manager | None = None
     guessed: tuple[str, ...] = ()  # injected containers whose memory values are unknown
-    # Its spec meets the need, but is not what runs. This says so, by container.
+    # Why nothing of it may change, by container: as when its spec is not what runs.
     overridden: Mapping[str | None, str] | None = None
+    inherited: Mapping[str, str] = {}  # annotations of its namespace, or of the pods that run
 
     @property
     def is_scalable(self) -> bool:
@@ -42,7 +43,7 @@ class Workload(NamedTuple):
 
     @property
     def annotations(self) -> dict[str, str]:
-        return self.spec.annotations if self.spec else {}
+        return {**self.inherited, **(self.spec.annotations if self.spec else {})}
 
     def container(self, name: str | None) -> "podspec.Container | None":
         declared = (

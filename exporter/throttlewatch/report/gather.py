@@ -9,6 +9,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.history.coverage import NoDataError, Span, Survey, survey
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import Grid
+from throttlewatch.history.labels import ByLabel
 from throttlewatch.history.present import read_present
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -64,6 +65,12 @@ class Report(NamedTuple):
     clusters_without_daemon: list[str]
     warnings: list[str]  # why Prometheus's answers may be partial
     threshold: float
+    by_label: ByLabel = ByLabel()
+
+    @property
+    def groups(self) -> dict[str | None, list[Row]]:
+        groups = self.by_label.groups_of([row.key for row in self.rows])
+        return {g: [r for r in self.rows if self.by_label.group_of(r.key) == g] for g in groups}
 
     @property
     def not_checked(self) -> list[str]:
@@ -90,6 +97,7 @@ async def gather_report(
     progress: Callable[[int, int], None],
     source: Source | None,
     by_delay: bool,
+    by_label: ByLabel,
 ) -> Report:
     """Without a `source`, cAdvisor is used where the daemon has no data."""
     now = await prometheus.clock()
@@ -111,7 +119,12 @@ async def gather_report(
     comparison = None
     left_out: list[str] = []
     if data.source is CADVISOR:
-        counters = CadvisorThrottling(prometheus, scope, threshold)
+        if by_label.label_keys:
+            raise UserError(
+                "--selector and --group-by need the daemon's series, and this report is from "
+                "cAdvisor; leave them out, or run 'throttlewatch doctor'"
+            )
+        counters = CadvisorThrottling(prometheus, scope.for_cadvisor, threshold)
         # Its queries evaluate every pod at every minute.
         slices = [each for part in slices for each in part.pieces(FEWEST_STEPS)]
         total += len(slices) - 2 * total // 3
@@ -127,8 +140,10 @@ async def gather_report(
         throttling = Throttling(prometheus, scope, threshold, suspects)
         await for_each(slices, throttling.add, advance)
         left_out = await _clusters_without_daemon(prometheus, scope, data, now)
-        if not (tallies := throttling.tallies):
-            return Report([], data, changes, comparison, left_out, prometheus.warnings, threshold)
+        by_label = await by_label.read(prometheus, scope, throttling.tallies, slices)
+        tallies = {key: each for key, each in throttling.tallies.items() if by_label.selects(key)}
+        if not tallies:
+            return Report([], data, {}, None, left_out, prometheus.warnings, threshold, by_label)
         present = await read_present(prometheus, scope.within(k.namespace for k in tallies), now)
         ended = [key for key in tallies if key not in present.ratios]
         await for_each(slices, partial(throttling.add_last_settings, ended))
@@ -183,7 +198,8 @@ async def gather_report(
     rows = sorted((row(key, tally) for key, tally in tallies.items()), key=_worst_first)
     if by_delay:
         rows.sort(key=lambda row: row.delay_seconds or 0, reverse=True)
-    return Report(rows, data, changes, comparison, left_out, prometheus.warnings, threshold)
+    warnings = prometheus.warnings
+    return Report(rows, data, changes, comparison, left_out, warnings, threshold, by_label)
 
 
 async def _either_source(look: Callable[[Source], Awaitable[Survey]]) -> Survey:
@@ -204,7 +220,7 @@ async def _clusters_without_daemon(
     label = scope.cluster_label
     if not any(data.clusters):
         return []
-    series = scope.selector(CADVISOR.pod_metric, f'{label}!=""')
+    series = scope.for_cadvisor.selector(CADVISOR.pod_metric, f'{label}!=""')
     rows = await prometheus.query(f"group by ({label}) ({series})", now)
     return sorted({scope.pod(labels).cluster for labels, _ in rows} - data.clusters.keys())
 

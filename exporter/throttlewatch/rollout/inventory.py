@@ -74,6 +74,13 @@ class Inventory:
             return self._by_kind.get(kind, [])
         return self._by_place.get((kind, namespace), [])
 
+    def namespace_annotations(self, name: str) -> Mapping[str, Any]:
+        return self._namespace_annotations.get(name, {})
+
+    @cached_property
+    def _namespace_annotations(self) -> dict[str, dict[str, Any]]:
+        return {e.metadata.name: e.metadata.annotations for e in self.of_kind("Namespace")}
+
     def admission(self, namespace: str) -> Admission:
         if namespace not in self._admission:
             self._admission[namespace] = Admission(

@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from throttlewatch.daemon.web.server import Address
 from throttlewatch.durations import format_duration, parse_duration
@@ -36,6 +37,20 @@ def combined(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
         return command
 
     return apply
+
+
+def given_options(names: Collection[str]) -> Iterator[str]:
+    """Those of these options that the running command was given, as words to type again."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = option.name or ""
+        if name not in names or context.get_parameter_source(name) is ParameterSource.DEFAULT:
+            continue
+        flag, given = option.opts[-1], context.params[name]
+        for value in given if option.multiple else [given]:
+            if option.type.name == "duration":
+                value = format_duration(value)
+            yield flag if value is True else f"{flag}={getattr(value, 'text', value)}"
 
 
 class Parsed(click.ParamType[Any]):

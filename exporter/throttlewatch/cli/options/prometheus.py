@@ -4,7 +4,7 @@ import contextlib
 import functools
 import shlex
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import aiohttp
@@ -25,6 +25,7 @@ from throttlewatch.prometheus.login import (
     Login,
     parse_header,
 )
+from throttlewatch.prometheus.renamed import namespace_label
 from throttlewatch.prometheus.scope import Scope, parse_cluster_label
 from throttlewatch.prometheus.services import ServiceName
 from throttlewatch.runtime.credentials import Credentials, base_url
@@ -59,8 +60,12 @@ class PrometheusOptions:
         """For a command that can do without Prometheus."""
         return bool(self.url or self.service)
 
-    def scope(self, namespaces: Sequence[str] = ()) -> Scope:
-        return Scope(self.cluster_label, self.cluster).within(namespaces)
+    def scope(self, server: Prometheus, namespaces: Sequence[str] = ()) -> Scope:
+        return replace(self._cluster, namespace_label=server.namespace_label).within(namespaces)
+
+    @property
+    def _cluster(self) -> Scope:
+        return Scope(self.cluster_label, self.cluster)
 
     @contextlib.asynccontextmanager
     async def open(self, kubeconfig: Kubeconfig, since: float) -> AsyncIterator[Prometheus]:
@@ -69,6 +74,7 @@ class PrometheusOptions:
         opened = self._direct(self.url) if self.url else self._in_cluster(kubeconfig, since)
         async with opened as prometheus:
             try:
+                prometheus.namespace_label = await namespace_label(prometheus, self._cluster, since)
                 yield prometheus
             finally:
                 for warning in prometheus.warnings:
@@ -99,7 +105,7 @@ class PrometheusOptions:
             # No secret headers: whoever may create a Service could be sent them.
             headers = {name.lower(): value for name, value in self.header}
             yield await find_prometheus(
-                cluster, self.service, self.scope(), since, self.timeout, headers, note
+                cluster, self.service, self._cluster, since, self.timeout, headers, note
             )
 
     def _check(self) -> None:

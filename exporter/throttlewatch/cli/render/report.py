@@ -54,9 +54,11 @@ def print_tables(found: Report, remarks: Sequence[str]) -> None:
     out = console()
     if not found.rows:
         click.echo(_nothing_found(found))
-    for index, (columns, rows) in enumerate(_tables(found)):
+    for index, (title, columns, rows) in enumerate(_tables(found)):
         if index:
             click.echo()
+        if title:
+            click.echo(printable(title))
         out.print(table(out, columns, rows), soft_wrap=True)
     if remarks := [*_footnotes(found), *remarks]:
         click.echo("\n".join(["", *map(printable, remarks)]))
@@ -65,7 +67,9 @@ def print_tables(found: Report, remarks: Sequence[str]) -> None:
 def print_markdown(found: Report, notes: Sequence[str]) -> None:
     """It is pasted elsewhere, and must take its caveats along."""
     blocks = [] if found.rows else [_nothing_found(found)]
-    for columns, rows in _tables(found):
+    for title, columns, rows in _tables(found):
+        if title:
+            blocks.append(f"### {escaped(title)}")
         blocks.append(
             markdown_table([c._replace(title=c.title.capitalize()) for c in columns], rows)
         )
@@ -96,7 +100,8 @@ def _nothing_found(found: Report) -> str:
     coverage = found.data.overall
     since = format_duration(round(coverage.asked.end - coverage.asked.start, 3))
     if found.complete:
-        return f"No workload was throttled in the last {since}."
+        chosen = f" with {text}" if (text := found.by_label.selector.text) else ""
+        return f"No workload{chosen} was throttled in the last {since}."
     covered = f"{rounded(coverage.seconds)} of the last {since}"
     return f"No throttling was found in the data for {covered}, but it is incomplete."
 
@@ -112,14 +117,18 @@ def _footnotes(found: Report) -> Iterator[str]:
     yield from (f"Not checked: {each}." for each in found.not_checked)
 
 
-def _tables(found: Report) -> Iterator[tuple[Sequence[Column], list[list[str]]]]:
-    if rows := [row for row in found.rows if not row.fixed]:
-        if found.comparison:
-            yield _CADVISOR_COLUMNS, list(map(_cadvisor_cells, rows))
-        else:
-            yield _COLUMNS, list(map(_cells, rows))
-    if fixed := [row.key for row in found.rows if row.fixed]:
-        yield _FIXED_COLUMNS, [_fixed_cells(k, found.changes[k], found.threshold) for k in fixed]
+def _tables(found: Report) -> Iterator[tuple[str, Sequence[Column], list[list[str]]]]:
+    """The first table of each group has its title."""
+    for group, own in found.groups.items():
+        title = found.by_label.title(group) if found.by_label.group_by else ""
+        if rows := [row for row in own if not row.fixed]:
+            if found.comparison:
+                yield title, _CADVISOR_COLUMNS, list(map(_cadvisor_cells, rows))
+            else:
+                yield title, _COLUMNS, list(map(_cells, rows))
+        if fixed := [row.key for row in own if row.fixed]:
+            cells = [_fixed_cells(key, found.changes[key], found.threshold) for key in fixed]
+            yield "" if rows else title, _FIXED_COLUMNS, cells
 
 
 def _cells(row: Row) -> list[str]:

@@ -26,9 +26,9 @@ _CSV_FIELDS = (*_ROW_FIELDS[:_NEWER], *_CHANGE_FIELDS, *_ROW_FIELDS[_NEWER:])
 def report_json(found: Report) -> dict[str, Any]:
     changes = [_change_json(key, verdict) for key, verdict in sorted(found.changes.items())]
     left_out = {"clusters_without_daemon": found.clusters_without_daemon}
-    return {
+    document: dict[str, Any] = {
         "source": found.data.source.name,
-        "workloads": [row.document() for row in found.rows],
+        "workloads": [_row_json(found, row) for row in found.rows],
         "fixed": [each for each in changes if each["outcome"] == Outcome.FIXED],
         "changed": [each for each in changes if each["outcome"] != Outcome.FIXED],
         "cadvisor": _comparison_json(found.comparison) if found.comparison else None,
@@ -36,13 +36,30 @@ def report_json(found: Report) -> dict[str, Any]:
         "not_checked": found.not_checked,
         "warnings": found.warnings,
     }
+    if found.by_label.group_by:
+        document["groups"] = [
+            {
+                "group": group,
+                "workloads": len(rows),
+                "fixed": sum(row.fixed for row in rows),
+                "throttled_seconds": sum(row.throttled_seconds for row in rows),
+            }
+            for group, rows in found.groups.items()
+        ]
+    return document
+
+
+def _row_json(found: Report, row: Row) -> dict[str, object]:
+    group = {"group": found.by_label.group_of(row.key)} if found.by_label.group_by else {}
+    return row.document() | group
 
 
 def print_csv(found: Report) -> None:
-    writer = csv.DictWriter(sys.stdout, _CSV_FIELDS, lineterminator="\n")
+    fields = (*_CSV_FIELDS, "group") if found.by_label.group_by else _CSV_FIELDS
+    writer = csv.DictWriter(sys.stdout, fields, lineterminator="\n")
     writer.writeheader()
     for row in found.rows:
-        line = row.document()
+        line = _row_json(found, row)
         if change := found.changes.get(row.key):
             values = timestamp(change.changed_at), change.outcome, *change.before, *change.after
             line.update(zip(_CHANGE_FIELDS, values, strict=True))
