@@ -80,7 +80,9 @@ def _series(workload: Workload, rng: random.Random, moments: Sequence[int]) -> I
         for at in moments
         if at not in hidden
     }
-    ratio = {at: 1.0 if at in hidden else min(0.9, 0.05 * (demand[at] / limit) ** 3) for at in demand}
+    ratio = {
+        at: 1.0 if at in hidden else min(0.9, 0.05 * (demand[at] / limit) ** 3) for at in demand
+    }
     pod = {"namespace": "shop", "pod": f"{workload.name}-0", "instance": "node-1"}
     app, worst = pod | {"container": "app"}, pod | {"level": "container", "name": "app"}
     owner = {"workload": workload.name, "workload_kind": "Deployment", "qos": "Burstable"}
@@ -91,14 +93,22 @@ def _series(workload: Workload, rng: random.Random, moments: Sequence[int]) -> I
         ("pod_cpu_significant_throttle_ratio", pod, {t: r * (r > 0.03) for t, r in ratio.items()}),
         ("container_cpu_limit_cores", app, dict.fromkeys(moments, limit)),
         ("container_cpu_request_cores", app, dict.fromkeys(moments, workload.request)),
-        ("container_cpu_usage_seconds_total", app, dict(zip(moments, map(round, seconds), strict=True))),
+        (
+            "container_cpu_usage_seconds_total",
+            app,
+            dict(zip(moments, map(round, seconds), strict=True)),
+        ),
         ("container_cpu_required_limit_cores", app, required),
         ("container_cpu_recommended_limit_cores", app, {t: required.get(t, 16) for t in throttled}),
         ("container_cpu_recommended_request_cores", app, {t: round(usage[t], 2) for t in bursty}),
         ("container_cpu_throttle_cause", app | {"cause": "bursty"}, dict.fromkeys(bursty, 1)),
         ("container_cpu_throttle_cause", app | {"cause": "saturated"}, dict.fromkeys(hidden, 1)),
         ("pod_cpu_worst_quota_cores", worst, dict.fromkeys(bursty, limit)),
-        ("pod_cpu_worst_quota_cores", worst | {"advice": "upper_bound"}, dict.fromkeys(hidden, limit)),
+        (
+            "pod_cpu_worst_quota_cores",
+            worst | {"advice": "upper_bound"},
+            dict.fromkeys(hidden, limit),
+        ),
     ]
     for name, labels, values in every:
         if values:

@@ -43,13 +43,15 @@ def test_a_pod_that_a_blind_daemon_has_lost_keeps_its_pushed_alert_for_an_hour()
     assert [firing_after(3500), firing_after(200)] == [1, 0]
 
 
-def run_daemon(play, same_instance=True, node="node-1", policy=POLICY, labels=(), runbook_url=None):
+def run_daemon(
+    play, same_instance=True, node="node-1", policy=POLICY, labels=(), runbook_url=None, allowed=()
+):
     """Return the alerts that fire at each step, and each series' values by step."""
     scene = Scene(policy)
     scene.bystander("daemon")
     happenings = play(scene) or {}
     labels = {"node": "node-1", **dict(labels)}
-    condition = Condition(policy, labels, runbook_url, labels.get("cluster"))
+    condition = Condition(policy, labels, runbook_url, labels.get("cluster"), allowed)
     alerter, monitor, instance = Alerter(condition, AlertState(600, 300)), scene.monitor, 0
     verdicts, series = [], defaultdict(dict)
     for step in range(END // STEP + 1):
@@ -62,7 +64,8 @@ def run_daemon(play, same_instance=True, node="node-1", policy=POLICY, labels=()
         alerter.judge(scene.step(STEP if step else 0))
         verdicts.append(alerter.state.firing())
         target = {"node": node, "job": "throttlewatch", "instance": str(instance)}
-        samples = [(f"throttlewatch_{s.name}", s.labels, s.value) for s in scene.scrape().samples]
+        scraped = scene.scrape(allowed).samples
+        samples = [(f"throttlewatch_{s.name}", s.labels, s.value) for s in scraped]
         samples += [("throttlewatch_exporter_api_up", {}, int(not scene.names.stale))]
         for name, own, value in [*samples, ("up", {}, 1)]:
             pairs = (f"{key}={json.dumps(text)}" for key, text in (own | target).items() if text)

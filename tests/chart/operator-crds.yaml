@@ -121,6 +121,26 @@ items:
                                 keep_firing_for: *text
                                 labels: *map
                                 annotations: *map
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: {name: prometheuses.monitoring.coreos.com}
+    spec:
+      group: monitoring.coreos.com
+      scope: Namespaced
+      names: {kind: Prometheus, plural: prometheuses}
+      versions: &unchecked
+        - name: v1
+          served: true
+          storage: true
+          schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: {name: alertmanagers.monitoring.coreos.com}
+    spec:
+      group: monitoring.coreos.com
+      scope: Namespaced
+      names: {kind: Alertmanager, plural: alertmanagers}
+      versions: *unchecked
   # A stand-in for OpenShift's kind. It checks only that the fields which OpenShift requires are there.
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition

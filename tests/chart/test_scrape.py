@@ -5,13 +5,10 @@ import re
 import yaml
 
 from tests.chart.helm import render
+from tests.support.operator import snake_case
 from tests.support.pods import container_path, pod_path, raw_pod, write_pods
 from tests.support.programs import ROOT, eventually, free_port
 from tests.support.prometheus import Prometheus
-
-
-def snake_case(rule):
-    return {re.sub("[A-Z]", lambda m: f"_{m[0].lower()}", key): rule[key] for key in rule}
 
 
 def as_the_operator_would(endpoint, port):

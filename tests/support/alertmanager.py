@@ -69,7 +69,7 @@ class Webhook(Listener):
 
 
 class Alertmanager(Program):
-    def __init__(self, directory, webhook, web_config=None, port=None, route=None):
+    def __init__(self, directory, webhook, web_config=None, port=None, route=None, receivers=()):
         self.port = port or free_port()
         self.url = f"http{'s' if web_config else ''}://127.0.0.1:{self.port}"
         home = directory / f"alertmanager-{self.port}"
@@ -77,7 +77,10 @@ class Alertmanager(Program):
         timing = {"group_wait": "0s", "group_interval": "500ms", "repeat_interval": "1h"}
         config = {
             "route": {"receiver": "hook", "group_by": ["..."], **timing, **(route or {})},
-            "receivers": [{"name": "hook", "webhook_configs": [{"url": webhook.url}]}],
+            "receivers": [
+                {"name": name, "webhook_configs": [{"url": each.url}]}
+                for name, each in {"hook": webhook, **dict(receivers)}.items()
+            ],
         }
         (home / "config.yml").write_text(yaml.safe_dump(config))
         (home / "web.yml").write_text(yaml.safe_dump(web_config or {}))

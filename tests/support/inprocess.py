@@ -13,9 +13,9 @@ from throttlewatch.monitor.monitor import Monitor
 from throttlewatch.runtime.loops import Supervisor
 
 
-def scrape(monitor, more=b""):
+def scrape(monitor, more=b"", labels=()):
     """Through the encoder that the daemon uses."""
-    return Scrape((b"".join(Encoder().encode(monitor.snapshot(), False)) + more).decode())
+    return Scrape((b"".join(Encoder((), labels).encode(monitor.snapshot(), False)) + more).decode())
 
 
 class Pipeline:

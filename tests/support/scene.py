@@ -139,8 +139,8 @@ class Scene:
     def health(self):
         return SourceHealth({}, 0)
 
-    def scrape(self):
+    def scrape(self, labels=()):
         registry = CollectorRegistry()
         started_at = EPOCH + self._daemon_started_at
         registry.register(Collector(lambda: sampler_metrics(self, self.monitor, started_at)))
-        return scrape(self.monitor, generate_latest(registry))
+        return scrape(self.monitor, generate_latest(registry), labels)

@@ -10,6 +10,7 @@ _REAL_CGROUPS = "real-cgroups"
 _SHARED_CLUSTER = "shared-cluster"
 # Started last, one of these would keep the run going on one core.
 _LONG_FILES = (
+    "tests/doctor/test_links.py",
     "tests/audit/test_real_failures.py",
     "tests/logins/test_logins.py",
     "tests/faults/test_loops.py",

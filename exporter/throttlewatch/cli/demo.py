@@ -31,6 +31,12 @@ from throttlewatch.runtime.loops import Supervisor
 
 _WINDOW_SECONDS = 30.0
 _PIPE_EVERY_SECONDS = 5.0
+_PATH = (
+    ("throttlewatch report", "lists what was throttled last week, with nothing installed."),
+    ("helm install", "puts the daemon on every node, for causes, limits and alerts."),
+    ("throttlewatch doctor", "checks each link up to Alertmanager, and prints the fixes."),
+    ("throttlewatch plan", "turns the history into a change in Git."),
+)
 
 
 @click.command()
@@ -119,3 +125,6 @@ async def _show(
     throttled = [pod for pod in last if pod.throttled]  # `plan` leaves the others alone
     cases = [Case(workload_in([pod]), evidence_now([needs_in(pod)])) for pod in throttled]
     text.show(Plan.of(recommend_together(cases, Specs(), Options()), Specs(), ByLabel()))
+    text.heading("In your own cluster, go in this order (docs/getting-started.md):")
+    for number, (command, purpose) in enumerate(_PATH, 1):
+        text.say(f"{number}. {command:<22}{purpose}", hang=25)

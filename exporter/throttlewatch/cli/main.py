@@ -12,7 +12,18 @@ from throttlewatch import __version__
 from throttlewatch.errors import UserError
 from throttlewatch.text import printable
 
-_COMMANDS = ("top", "explain", "report", "plan", "audit", "serve", "record", "demo", "completion")
+_COMMANDS = (
+    "top",
+    "explain",
+    "report",
+    "plan",
+    "audit",
+    "doctor",
+    "serve",
+    "record",
+    "demo",
+    "completion",
+)
 
 
 class _Commands(click.Group):

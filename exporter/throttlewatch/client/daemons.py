@@ -11,9 +11,9 @@ from throttlewatch.kube.model.pods import Json
 from throttlewatch.runtime.replies import Reply
 
 SELECTOR = "app.kubernetes.io/name=throttlewatch"
-_USUAL_NAMESPACES = ("throttlewatch", "monitoring")
+USUAL_NAMESPACES = ("throttlewatch", "monitoring")
 _PORT = 19847
-_GRANT = "ask an admin to add you to the chart's viewer.subjects"
+_GRANT = "ask an admin to add you to the chart's viewer.subjects, or run 'throttlewatch doctor'"
 
 
 class Daemon(NamedTuple):
@@ -41,11 +41,11 @@ class Daemons:
                 "run 'throttlewatch doctor', or give --url"
             )
         placed = sorted((pod for pod in pods if pod["spec"].get("nodeName")), key=_fitness)
-        return {pod["spec"]["nodeName"]: _daemon(pod) for pod in placed}
+        return {pod["spec"]["nodeName"]: daemon_of(pod) for pod in placed}
 
     async def _pods(self, fields: str | None) -> list[Json]:
         allowed = False
-        for namespace in [self._namespace] if self._namespace else [None, *_USUAL_NAMESPACES]:
+        for namespace in [self._namespace] if self._namespace else [None, *USUAL_NAMESPACES]:
             try:
                 path = resource_path("pods", namespace)
                 pods = await self._cluster.all(path, labelSelector=SELECTOR, fieldSelector=fields)
@@ -93,7 +93,7 @@ def _fitness(pod: Json) -> tuple[bool, bool, str]:
     return is_ready(pod), "deletionTimestamp" not in pod["metadata"], pod["metadata"]["name"]
 
 
-def _daemon(pod: Json) -> Daemon:
+def daemon_of(pod: Json) -> Daemon:
     port, tls = _PORT, False
     for container in pod["spec"]["containers"]:
         for each in container.get("ports") or ():

@@ -293,8 +293,8 @@ class ClusterSource(Source):
                 raise IdlePodError(f"{idle}{_possibly_because(failure.problems)}") from None
             cause = _METRICS_ONLY if error.status == 404 else error
             raise UserError(
-                f"node {node} does not answer: {cause}; see 'kubectl get pods -A -o wide "
-                "-l app.kubernetes.io/name=throttlewatch', or add --at 1m to ask Prometheus"
+                f"node {node} does not answer: {cause}; run 'throttlewatch doctor', or add --at 1m "
+                "to ask Prometheus"
             ) from None
 
     async def _ask(self, daemon: Daemon | None, path: str, query: Mapping[str, str]) -> Json:

@@ -166,7 +166,8 @@ async def survey(
     beats = [step for cluster, _ in found.pods for step in found.heartbeats[cluster]]
     newest = max(step.end for step in beats or chain(*found.pods.values()))
     series = found.heartbeat if beats else pods
-    interval = await _scrape_interval(prometheus, scope, series, newest, slices[0].step)
+    # Single samples have no interval, and show next to nothing.
+    interval = await scrape_interval(prometheus, scope, series, newest, slices[0].step) or 1.0
     # A namespace that has no pod for a time, as between a CronJob's runs, lacks no data.
     spans = {
         key: _spans(sorted(steps), interval) + _spans(sorted(found.heartbeats[key[0]]), interval)
@@ -220,9 +221,9 @@ def _joined(spans: Iterable[Span], asked: Span, slack: float) -> list[Span]:
     return joined
 
 
-async def _scrape_interval(
+async def scrape_interval(
     prometheus: Prometheus, scope: Scope, series: str, moment: float, step: float
-) -> float:
+) -> float | None:
     """That of the cluster which is scraped least often, from the samples of one series."""
     window = f"[{step + 900:.0f}s]"
     counts = f"count_over_time({series}{window}) > 1"
@@ -235,7 +236,7 @@ async def _scrape_interval(
         pauses = [b[0] - a[0] for _, points in found for a, b in pairwise(points)]
         if pauses:
             return max(0.1, round(statistics.median_low(pauses), 1))
-    return 1.0  # single samples, which show next to nothing
+    return None
 
 
 async def _require_data(

@@ -88,9 +88,9 @@ class Prometheus:
         reply = await self._send("query_range", {"query": expression, **times})
         return self._read(reply, expression)
 
-    async def configuration(self) -> Reply:
-        """Prometheus tells it only to a GET, so only through the API server."""
-        return await self._transport.send("/api/v1/status/config", {})
+    async def status(self, path: str) -> Reply:
+        """Such as `rules`. A request without a form is a GET, which these paths need."""
+        return await self._transport.send(f"/api/v1/{path}", {})
 
     async def _send(self, path: str, form: Mapping[str, str]) -> Reply:
         path, form = f"/api/v1/{path}", {**form, **self._parameters}

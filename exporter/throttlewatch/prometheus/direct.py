@@ -33,21 +33,22 @@ class Direct:
 
     async def send(self, path: str, form: Mapping[str, str]) -> Reply:
         credential = await self._login.current()
-        reply = await self._post(path, form, credential)
+        reply = await self._request(path, form, credential)
         if reply.status in (401, 403):
             self._login.refused(credential)
             if (renewed := await self._login.current()) != credential:
-                return await self._post(path, form, renewed)
+                return await self._request(path, form, renewed)
         return reply
 
     def without_secrets(self, text: str) -> str:
         return self._login.without_secrets(text)
 
-    async def _post(self, path: str, form: Mapping[str, str], credential: Credential) -> Reply:
+    async def _request(self, path: str, form: Mapping[str, str], credential: Credential) -> Reply:
         try:
-            async with self._session.post(
+            async with self._session.request(
+                "POST" if form else "GET",
                 self.name + path,
-                data=form,
+                data=form or None,
                 headers=self._login.headers(credential),
                 ssl=self._tls.tls_for(self.name),
                 allow_redirects=False,  # a redirect would drop the form, or lead to a login page

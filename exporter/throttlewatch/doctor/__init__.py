@@ -1,0 +1,1 @@
+"""Checks an installation, from the DaemonSet to Alertmanager. It only reads."""

@@ -1,0 +1,209 @@
+"""Each link is broken in turn. `doctor` names it and no other, and its fix mends it."""
+
+import json
+import re
+from typing import NamedTuple
+
+import pytest
+import yaml
+
+from tests.doctor.site import REGISTRY, site_in
+from tests.support.daemon import run
+from tests.support.programs import ROOT, eventually
+
+UPGRADE = "helm upgrade throttlewatch deploy/helm/throttlewatch -n throttlewatch"
+SET = f"{UPGRADE} --reset-then-reuse-values --set"
+OURS = "kubectl -n throttlewatch"
+REPLACE_PODS = f"{OURS} delete pods --all"
+STACK = "kubectl -n monitoring patch prometheus kps --type=merge -p"
+
+
+class Fault(NamedTuple):
+    link: str
+    says: str
+    script: str
+    afterwards: str = ""  # puts back what the fix has no reason to
+
+
+FAULTS = {
+    "not-installed": Fault(
+        "daemonset", "not installed", "helm uninstall throttlewatch -n throttlewatch"
+    ),
+    "pod-security": Fault(
+        "pod-security",
+        "host mounts",
+        "kubectl label --overwrite namespace throttlewatch pod-security.kubernetes.io/enforce=baseline"
+        f"; {REPLACE_PODS}",
+    ),
+    "bad-upgrade": Fault("image", "goes back", f"{SET} image.registry=typo.example.com"),
+    "never-pushed": Fault("image", "builds", f"{SET} image.registry=; {REPLACE_PODS}"),
+    "priority-class": Fault("pods", "PriorityClass", f"{SET} priorityClassName=none"),
+    "node-selector": Fault("nodes", "node-2", f"{SET} nodeSelector.pool=node-1"),
+    "cgroup-mount": Fault(
+        "cgroups", "does not see", f"{SET} hostPaths.cgroup=/sys/fs/cgroup/system.slice"
+    ),
+    "no-permission": Fault(
+        "names",
+        "cannot watch pods",
+        f"kubectl delete clusterrolebinding throttlewatch; {REPLACE_PODS}",
+    ),
+    "on-delete": Fault(
+        "versions",
+        "another image",
+        f"{SET} updateStrategy.type=OnDelete,image.tag=next",
+        f"{SET} updateStrategy.type=RollingUpdate",
+    ),
+    "no-monitor": Fault("monitor", "no PodMonitor", f"{SET} prometheus.podMonitor.enabled=false"),
+    "other-release": Fault("monitor", "release=kps", f"{SET} commonLabels.release=other"),
+    "namespace-not-selected": Fault(
+        "monitor",
+        "does not look",
+        f"""{STACK} '{{"spec":{{"podMonitorNamespaceSelector":{{"matchLabels":{{"watched":"yes"}}}}}}}}'""",
+    ),
+    "wrong-address": Fault(
+        "targets",
+        "cannot scrape",
+        f"{SET}-json 'prometheus.podMonitor.relabelings="
+        """[{"targetLabel":"__address__","replacement":"127.0.0.1:1"}]'""",
+    ),
+    "series-dropped": Fault(
+        "labels",
+        "are dropped",
+        f"{SET}-json 'prometheus.podMonitor.metricRelabelings="
+        """[{"action":"drop","sourceLabels":["__name__"],"regex":".*_ratio"}]'""",
+    ),
+    "namespace-renamed": Fault(
+        "labels",
+        "exported_namespace",
+        f"""{STACK} '{{"spec":{{"overrideHonorLabels":true,"enforcedNamespaceLabel":"namespace"}}}}'""",
+        f"""{STACK} '{{"spec":{{"overrideHonorLabels":null,"enforcedNamespaceLabel":null}}}}'; """
+        f"{SET} prometheusRule.namespaceLabel=namespace",
+    ),
+    "short-retention": Fault(
+        "history", "keeps 1d", f"""{STACK} '{{"spec":{{"retention":"24h"}}}}'"""
+    ),
+    "no-rules": Fault("rules", "no PrometheusRule", f"{SET} prometheusRule.enabled=false"),
+    "rules-not-selected": Fault(
+        "rules", "release=kps", f"{SET} prometheusRule.additionalLabels.release=x"
+    ),
+    "no-alertmanager": Fault(
+        "alertmanager", "no Alertmanager", f"""{STACK} '{{"spec":{{"alerting":null}}}}'"""
+    ),
+    "push-to-nowhere": Fault(
+        "alertmanager",
+        "127.0.0.1:1 fail",
+        f'{SET} alerting.mode=push --set "alertmanager.urls={{$ALERTMANAGER,http://127.0.0.1:1}}"',
+        f"{SET} alerting.mode=rules --set-json 'alertmanager.urls=[]'",
+    ),
+    "no-dashboards": Fault("dashboards", "no ConfigMap", f"{SET} dashboards.enabled=false"),
+    "dashboard-label": Fault("dashboards", "grafana_dashboard=1", f"{SET} dashboards.label=boards"),
+}
+
+
+def failed(checks):
+    return [name for name, each in checks.items() if each["status"] == "failed"]
+
+
+def is_healthy(checks):
+    return all(each["status"] == "ok" for each in checks.values())
+
+
+def readme_commands():
+    text = (ROOT / "README.md").read_text()
+    [block] = (b for b in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) if "helm install" in b)
+    return "\n".join(line for line in block.splitlines() if not line.startswith("throttlewatch "))
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with site_in(tmp_path_factory.mktemp("site")) as site:
+        site.notes = site.paste(readme_commands())
+        yield site
+
+
+def test_the_readmes_commands_alone_give_a_working_chain(site):
+    assert REGISTRY in readme_commands()
+    assert "PodMonitor, for Prometheus monitoring/kps" in site.notes
+    assert re.findall(r"^\* (\w+)", site.notes, re.MULTILINE) == ["Check"]
+    site.wait_for(is_healthy)
+
+    text = run("doctor", env=site.environment)
+
+    assert (text.returncode, text.stdout.splitlines()[-1]) == (0, "Every check passed.")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_broken_link_is_named_and_its_fix_mends_it(site, name):
+    fault = FAULTS[name]
+    site.wait_for(is_healthy)
+
+    site.paste(fault.script)
+
+    def names_it(checks):
+        return failed(checks) == [fault.link] and fault.says in checks[fault.link]["detail"]
+
+    site.paste(site.wait_for(names_it)[fault.link]["fix"])
+    site.wait_for(is_healthy)
+    site.paste(fault.afterwards)
+
+
+def test_a_user_without_permissions_is_told_and_nothing_else_fails(site):
+    site.wait_for(is_healthy)
+    site.kubectl("-n", "shop", "create", "serviceaccount", "dev")
+    token = site.kubectl("-n", "shop", "create", "token", "dev").strip()
+    options = f"--kubeconfig={site.kubeconfig_for('dev', {'token': token})}"
+
+    checks = site.doctor(options)
+
+    assert failed(checks) == ["permissions"]
+    assert [name for name, each in checks.items() if each["status"] == "ok"] == ["programs"]
+    site.paste(checks["permissions"]["fix"])
+    checks = site.wait_for(lambda checks: not failed(checks), options)
+    assert (checks["cgroups"]["status"], checks["rules"]["status"]) == ("ok", "not_checked")
+    assert run("top", "-A", "--once", options, env=site.environment).returncode == 0
+
+
+def test_without_a_cluster_prometheus_is_still_checked(site):
+    site.wait_for(is_healthy)
+    env = site.environment | {"KUBECONFIG": "/none"}
+
+    done = run("doctor", "-ojson", "--prometheus", site.prometheus.url, env=env)
+
+    status = {each["id"]: each["status"] for each in json.loads(done.stdout)["checks"]}
+    assert (done.returncode, status["daemonset"]) == (0, "not_checked")
+    assert {status[each] for each in ("cgroups", "targets", "rules", "alertmanager")} == {"ok"}
+    assert run("doctor", env=env).returncode == 1
+
+
+def test_under_argo_cd_the_fix_is_values_for_git(site, tmp_path):
+    site.paste(f"{SET} nodeSelector.pool=node-1")
+    site.paste(f"{OURS} annotate daemonset throttlewatch argocd.argoproj.io/tracking-id=watch:x")
+
+    fix = site.wait_for(lambda checks: failed(checks) == ["nodes"])["nodes"]["fix"]
+
+    assert "Argo CD application watch" in fix.splitlines()[0]
+    assert yaml.safe_load(fix) == {"nodeSelector": {"pool": None}}
+    assert not failed(site.doctor("--ignore=nodes"))
+    (tmp_path / "values.yaml").write_text(fix)
+    site.paste(f"{UPGRADE} --reset-then-reuse-values -f {tmp_path}/values.yaml")
+    site.paste(f"{OURS} annotate daemonset throttlewatch argocd.argoproj.io/tracking-id-")
+    site.wait_for(is_healthy)
+
+
+def test_it_only_reads(site):
+    def writes():
+        lines = site.kubectl("get", "--raw", "/metrics").splitlines()
+        own = (each for each in lines if each.startswith("apiserver_request_total{"))
+        return sorted(
+            e
+            for e in own
+            if re.search(r'verb="(POST|PUT|PATCH|DELETE|APPLY)"', e) and "leases" not in e
+        )
+
+    site.wait_for(is_healthy)
+
+    def unchanged_by_it():  # the controllers write for a while after a change
+        before = writes()
+        return site.doctor() and writes() == before
+
+    eventually(unchanged_by_it)
