@@ -80,7 +80,9 @@ def test_the_dry_run_refuses_a_misspelt_field(operator_cluster):
     assert "honourLabels" in dry_run(operator_cluster, *objects, check=False).stderr
 
 
-def test_an_install_finds_the_operator_and_names_the_setting_for_the_stack(cluster, install):
+def test_an_install_finds_the_operator_and_without_a_prometheus_names_the_stacks_setting(
+    cluster, install
+):
     notes = install("chart-found")
 
     found = cluster.kubectl("-n", "chart-found", "get", "podmonitors,prometheusrules", "-o", "name")

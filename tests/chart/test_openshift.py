@@ -6,15 +6,18 @@ assets/prometheus-user-workload/prometheus.yaml), which the operator's pkg/names
 
 import json
 import re
+import time
 
 from tests.chart.helm import render
 from tests.chart.test_scrape import as_the_operator_would
+from tests.dashboards.viewer import Viewer
 from tests.support.alertmanager import Alertmanager, Webhook
+from tests.support.daemon import run
 from tests.support.pods import container_path, raw_pod, resources, uid_of, write_pods
 from tests.support.programs import eventually
 from tests.support.prometheus import Prometheus
 
-SELECTOR = re.compile(r"\b(throttlewatch_\w+|ALERTS|up|process_\w+)\b(\{?)")
+SELECTOR = re.compile(r"(?<![\w:])((?:\w+:)?throttlewatch_[\w:]+|ALERTS|up|process_\w+)\b(\{?)")
 
 
 def enforced(spec):
@@ -40,6 +43,36 @@ def test_the_pod_stays_within_its_scc():
     assert spec["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
 
 
+def assert_the_commands_tell_them_apart(url):
+    def ask(*words):
+        done = run(*words, "--prometheus", url, "--since=1m", "-ojson", env={"HOME": "/none"})
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def namespaces(*options):
+        return sorted(each["namespace"] for each in ask("report", *options)["workloads"])
+
+    eventually(lambda: namespaces() == ["bank", "ci-1", "shop"])
+    assert namespaces("-nbank") == ["bank"]
+    plan = ask("plan", "-nbank")
+    assert [each["namespace"] for each in plan["changes"] + plan["unchanged"]] == ["bank"]
+    assert ask("explain", "bank/web")["pod"]["namespace"] == "bank"
+
+
+def assert_the_dashboards_tell_them_apart(prometheus, objects):
+    files = (each["data"].popitem() for each in objects if each["kind"] == "ConfigMap")
+    boards = {name.split("-")[-1].removesuffix(".json"): json.loads(text) for name, text in files}
+    viewer = Viewer(prometheus, time.time(), boards)
+
+    def shown(board, title, **chosen):
+        rows = viewer.panel(board, title, job=["throttlewatch"], **chosen)
+        return sorted(labels["exported_namespace"] for labels, _ in rows)
+
+    assert shown("cluster", "Most throttled pods now") == ["bank", "ci-1", "shop"]
+    assert shown("workload", "CPU limit to change", exported_namespace=["bank"]) == ["bank"]
+    assert not re.search(r"\bnamespace\b", json.dumps(boards))
+
+
 def test_alerts_name_the_pods_own_namespace_and_outlive_the_daemon(tmp_path, stack, tree, serve):
     alerting = {"for": "0s", "keepFiringFor": "0s", "excludeNamespaces": ["ci-.*"]}
     alerting |= {name: {"enabled": True} for name in ("oomKill", "memoryNearLimit", "drift")}
@@ -60,7 +93,7 @@ def test_alerts_name_the_pods_own_namespace_and_outlive_the_daemon(tmp_path, sta
     (tmp_path / "rules").write_text(json.dumps(enforced(objects.one("PrometheusRule")["spec"])))
     server = stack.enter_context(Alertmanager(tmp_path, stack.enter_context(Webhook())))
     config = {"scrape_configs": [job], "rule_files": ["rules"], "alerting": server.in_prometheus}
-    stack.enter_context(Prometheus(tmp_path, **config))
+    prometheus = stack.enter_context(Prometheus(tmp_path, **config))
 
     def saying(text):
         alerts = [a for a in server.alerts() if text in a["annotations"]["description"]]
@@ -70,6 +103,9 @@ def test_alerts_name_the_pods_own_namespace_and_outlive_the_daemon(tmp_path, sta
     assert alerts.keys() == {"shop", "bank"}
     assert alerts["shop"]["annotations"]["command"] == "throttlewatch explain 'shop/web'"
     assert "Pod shop/web " in alerts["shop"]["annotations"]["summary"]
+
+    assert_the_commands_tell_them_apart(prometheus.url)
+    assert_the_dashboards_tell_them_apart(prometheus, objects)
 
     daemon.stop()
 

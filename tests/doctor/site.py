@@ -33,7 +33,7 @@ class Site(ControlPlane):
         super()._start_controllers()
 
     def _play_kubelet(self, change, pod):
-        metadata, node = pod["metadata"], pod["spec"]["nodeName"]
+        metadata = pod["metadata"]
         if metadata["labels"].get("app.kubernetes.io/name") != "throttlewatch":
             return
         path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**metadata)
@@ -44,15 +44,15 @@ class Site(ControlPlane):
         elif not pod["status"].get("containerStatuses"):
             own, status = {"name": "throttlewatch"}, {"phase": "Pending"}
             if pod["spec"]["containers"][0]["image"].startswith(f"{REGISTRY}/"):
-                self._start(pod)
-                status = {"phase": "Running", "podIP": NODES[node], "podIPs": [{"ip": NODES[node]}]}
+                ip = self.start_daemon(pod)
+                status = {"phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}]}
             else:
                 own["state"] = {"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}
             ready = {"type": "Ready", "status": str(status["phase"] == "Running")}
             status |= {"conditions": [ready], "containerStatuses": [own]}
             self._send("PATCH", f"{path}/status", {"status": status})
 
-    def _start(self, pod):
+    def start_daemon(self, pod):
         spec, node = pod["spec"], pod["spec"]["nodeName"]
         account = f"/api/v1/namespaces/{pod['metadata']['namespace']}/serviceaccounts"
         status, reply = self.send(
@@ -73,6 +73,7 @@ class Site(ControlPlane):
         )
         daemon.url = f"http://{NODES[node]}:19847"
         self._daemons[pod["metadata"]["uid"]] = daemon.start()
+        return NODES[node]
 
     def add_node(self, name, team):
         subprocess.run([need("ip"), "address", "add", f"{NODES[name]}/32", "dev", "lo"], check=True)
@@ -89,7 +90,7 @@ class Site(ControlPlane):
         self.paths[name] = container_path(f"web-{team}", uid=self.create_pod(pod))
         tree.add(self.paths[name], 200)
 
-    def add_stack(self):
+    def add_stack(self, **pace):
         self.kubectl("apply", "-f", CRDS)
         self.kubectl("wait", "--for=condition=Established", "-f", CRDS)
         self.kubectl("delete", "crd", "securitycontextconstraints.security.openshift.io")
@@ -98,7 +99,9 @@ class Site(ControlPlane):
         self.apply(stock_prometheus(), receiver)
         self.webhook = self.stack.enter_context(Webhook())
         self.alertmanager = self.stack.enter_context(Alertmanager(self.directory, self.webhook))
-        operator = Operator(self.read, self.directory, _address_of, self.alertmanager, host=ADDRESS)
+        operator = Operator(
+            self.read, self.directory, _address_of, self.alertmanager, host=ADDRESS, **pace
+        )
         self.prometheus = self.stack.enter_context(operator).prometheus
         labels = {"app.kubernetes.io/name": "grafana"}
         own = {"podIP": ADDRESS, "podIPs": [{"ip": ADDRESS}]}

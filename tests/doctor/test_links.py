@@ -15,7 +15,11 @@ UPGRADE = "helm upgrade throttlewatch deploy/helm/throttlewatch -n throttlewatch
 SET = f"{UPGRADE} --reset-then-reuse-values --set"
 OURS = "kubectl -n throttlewatch"
 REPLACE_PODS = f"{OURS} delete pods --all"
-STACK = "kubectl -n monitoring patch prometheus kps --type=merge -p"
+
+
+def patch_the_stack(**spec):
+    patch = json.dumps({"spec": spec})
+    return f"kubectl -n monitoring patch prometheus kps --type=merge -p '{patch}'"
 
 
 class Fault(NamedTuple):
@@ -32,7 +36,7 @@ FAULTS = {
     "pod-security": Fault(
         "pod-security",
         "host mounts",
-        "kubectl label --overwrite namespace throttlewatch pod-security.kubernetes.io/enforce=baseline"
+        "kubectl label --overwrite ns throttlewatch pod-security.kubernetes.io/enforce=baseline"
         f"; {REPLACE_PODS}",
     ),
     "bad-upgrade": Fault("image", "goes back", f"{SET} image.registry=typo.example.com"),
@@ -54,11 +58,15 @@ FAULTS = {
         f"{SET} updateStrategy.type=RollingUpdate",
     ),
     "no-monitor": Fault("monitor", "no PodMonitor", f"{SET} prometheus.podMonitor.enabled=false"),
-    "other-release": Fault("monitor", "release=kps", f"{SET} commonLabels.release=other"),
+    "other-release": Fault(
+        "monitor",
+        "release=kps",
+        f"{UPGRADE} --set image.registry={REGISTRY},commonLabels.release=other",
+    ),
     "namespace-not-selected": Fault(
         "monitor",
         "does not look",
-        f"""{STACK} '{{"spec":{{"podMonitorNamespaceSelector":{{"matchLabels":{{"watched":"yes"}}}}}}}}'""",
+        patch_the_stack(podMonitorNamespaceSelector={"matchLabels": {"watched": "yes"}}),
     ),
     "wrong-address": Fault(
         "targets",
@@ -75,20 +83,16 @@ FAULTS = {
     "namespace-renamed": Fault(
         "labels",
         "exported_namespace",
-        f"""{STACK} '{{"spec":{{"overrideHonorLabels":true,"enforcedNamespaceLabel":"namespace"}}}}'""",
-        f"""{STACK} '{{"spec":{{"overrideHonorLabels":null,"enforcedNamespaceLabel":null}}}}'; """
-        f"{SET} prometheusRule.namespaceLabel=namespace",
+        patch_the_stack(overrideHonorLabels=True, enforcedNamespaceLabel="namespace"),
+        patch_the_stack(overrideHonorLabels=None, enforcedNamespaceLabel=None)
+        + f"; {SET} prometheusRule.namespaceLabel=namespace",
     ),
-    "short-retention": Fault(
-        "history", "keeps 1d", f"""{STACK} '{{"spec":{{"retention":"24h"}}}}'"""
-    ),
+    "short-retention": Fault("history", "keeps 1d", patch_the_stack(retention="24h")),
     "no-rules": Fault("rules", "no PrometheusRule", f"{SET} prometheusRule.enabled=false"),
     "rules-not-selected": Fault(
         "rules", "release=kps", f"{SET} prometheusRule.additionalLabels.release=x"
     ),
-    "no-alertmanager": Fault(
-        "alertmanager", "no Alertmanager", f"""{STACK} '{{"spec":{{"alerting":null}}}}'"""
-    ),
+    "no-alertmanager": Fault("alertmanager", "no Alertmanager", patch_the_stack(alerting=None)),
     "push-to-nowhere": Fault(
         "alertmanager",
         "127.0.0.1:1 fail",

@@ -260,7 +260,6 @@ def test_the_workflow_keeps_one_pull_request_for_each_team(server, tmp_path):
     shell(
         f"cd origin; git switch -q {bank}; git commit -q --allow-empty -m own; git switch -q main"
     )
-    shell(
-        f"cd origin; git checkout -q {shop} web.yaml; git checkout -q {bank} pay.yaml; git commit -qm both"
-    )
+    shell(f"cd origin; git checkout -q {shop} web.yaml; git checkout -q {bank} pay.yaml")
+    shell("git -C origin commit -qm merged")
     assert week()[0].keys() == {bank, nobody}

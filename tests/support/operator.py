@@ -61,11 +61,13 @@ def selected(read, server, kind):
 
 
 class Operator(contextlib.ExitStack):
-    def __init__(self, read, directory, address_of, alertmanager, interval="1s", host="127.0.0.1"):
+    def __init__(
+        self, read, directory, address_of, alertmanager, interval="1s", host="127.0.0.1", every=0.5
+    ):
         """`address_of` gives where a pod is reached, or None."""
         super().__init__()
         self._read, self._directory, self._address_of = read, directory, address_of
-        self._alertmanager, self._interval = alertmanager, interval
+        self._alertmanager, self._interval, self._every = alertmanager, interval, every
         self.prometheus = Prometheus(directory, host=host)
         self._command, self._written = self.prometheus.command, None
 
@@ -73,7 +75,7 @@ class Operator(contextlib.ExitStack):
         super().__enter__()
         self._reconcile()
         self.callback(self.prometheus.kill)
-        self.enter_context(repeating(self._reconcile, every=0.5))
+        self.enter_context(repeating(self._reconcile, every=self._every))
         return self
 
     def _reconcile(self):

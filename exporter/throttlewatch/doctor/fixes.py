@@ -84,9 +84,10 @@ class Fixes:
         patch = _compact({"spec": spec})
         return self.kubectl(namespace_of(document), "patch", target, "--type=merge", "-p", patch)
 
-    def apply(self, *objects: Json) -> str:
+    def apply_as_an_admin(self, *objects: Json) -> str:
+        """Without the user's kubeconfig, since someone else runs it."""
         listed = _compact({"apiVersion": "v1", "kind": "List", "items": objects})
-        return f"echo {shlex.quote(listed)} | {self.kubectl(None, 'apply', '-f', '-')}"
+        return f"echo {shlex.quote(listed)} | kubectl apply -f -"
 
     def rules_file(self) -> str:
         render = "deploy/prometheus/render"

@@ -32,7 +32,7 @@ def permissions(facts: Facts) -> Result:
         return failed(
             f"You may not reach the daemons in namespace {objects.namespace}, so top and explain "
             "fail. This gives you access to every pod there. An administrator has to run it.",
-            facts.fix.apply(*_viewer(objects.namespace, user[1])),
+            facts.fix.apply_as_an_admin(*_viewer(objects.namespace, user[1])),
         )
     if not facts.reached:
         why = errors[0].message if errors else "No daemon is ready."

@@ -34,7 +34,7 @@
 {{- if not (include "throttlewatch.events" .) }}
   {{- $args = append $args "--no-events" }}
 {{- end }}
-{{- with .Values.labels.allow }}
+{{- with (.Values.labels).allow }}
   {{- $args = append $args (print "--labels.allow=" (join "," .)) }}
 {{- end }}
 {{- if .Values.metrics.lean }}

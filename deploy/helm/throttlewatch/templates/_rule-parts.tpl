@@ -34,5 +34,5 @@ throttlewatch explain {{ include "throttlewatch.shellWord" $name }}{{ include "t
 
 {{/* labels.allow as labels of series, each after a comma. Takes .Values. The daemon's kube/model/labels.py spells them alike. */}}
 {{- define "throttlewatch.allowedLabels" -}}
-{{- range .labels.allow }}, label_{{ regexReplaceAll "[^A-Za-z0-9_]" . "_" }}{{ end -}}
+{{- range (.labels).allow }}, label_{{ regexReplaceAll "[^A-Za-z0-9_]" . "_" }}{{ end -}}
 {{- end -}}

@@ -4,13 +4,14 @@ Finds the labels by which the cluster's Prometheus selects monitors and rules.
 Helm's `lookup` ends the install if it is forbidden, and a template cannot ask whether it would be.
 So `auto` looks only for a user who creates the ClusterRole, and has not set the stack's label.
 Helm's message names the template, so that one's name gives the way out.
+Takes (list $ ownValues), with the values of a monitor or of the rules.
 */}}
 {{- define "throttlewatch.mayLookUp" -}}
-{{- $wanted := toString .Values.prometheus.lookup -}}
-{{- $sets := list .Values.commonLabels .Values.prometheusRule.additionalLabels .Values.prometheus.podMonitor.additionalLabels .Values.prometheus.monitor.additionalLabels -}}
-{{- $auto := and .Values.api.enabled .Values.rbac.create -}}
-{{- range $sets }}{{ if hasKey (. | default dict) "release" }}{{ $auto = false }}{{ end }}{{ end -}}
-{{- $served := .Capabilities.APIVersions.Has "monitoring.coreos.com/v1/Prometheus" -}}
+{{- $root := first . -}}
+{{- $wanted := ternary (toString $root.Values.prometheus.lookup) "auto" (hasKey $root.Values.prometheus "lookup") -}}
+{{- $labels := include "throttlewatch.labels" (list $root (last .).additionalLabels) | fromYaml -}}
+{{- $auto := and $root.Values.api.enabled $root.Values.rbac.create (not (hasKey $labels "release")) -}}
+{{- $served := $root.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/Prometheus" -}}
 {{- if and $served (or (eq $wanted "true") (and (eq $wanted "auto") $auto)) }}true{{ end -}}
 {{- end -}}
 
@@ -42,7 +43,8 @@ Helm's message names the template, so that one's name gives the way out.
 
 {{/*
 Takes (list $ kind ownValues), with the kind as a Prometheus's spec spells it: podMonitor, serviceMonitor or rule.
-Gives JSON: `servers` that were seen, the one that is `chosen`, and the `labels` to add for it.
+Gives JSON: `servers` that were seen, the one that is `chosen`, the `labels` to add for it, and for the
+notes whether it `renames` the namespace, and the level of `podSecurity`.
 */}}
 {{- define "throttlewatch.selection" -}}
 {{- $root := first . -}}
@@ -51,10 +53,13 @@ Gives JSON: `servers` that were seen, the one that is `chosen`, and the `labels`
 {{- $namespace := $own.namespace | default (include "throttlewatch.namespace" $root) -}}
 {{- $present := include "throttlewatch.labels" (list $root $own.additionalLabels) | fromYaml -}}
 {{- $found := dict -}}
-{{- if include "throttlewatch.mayLookUp" $root -}}
+{{- if include "throttlewatch.mayLookUp" (list $root $own) -}}
   {{- $found = include "if this is forbidden, add --set prometheus.lookup=false" (list $root $namespace) | fromJson -}}
 {{- end -}}
 {{- $result := dict "servers" list "labels" dict -}}
+{{- if eq $namespace (include "throttlewatch.namespace" $root) -}}
+  {{- $_ := set $result "podSecurity" (get ($found.labels | default dict) "pod-security.kubernetes.io/enforce") -}}
+{{- end -}}
 {{- $best := -1 -}}
 {{- range $server := $found.servers -}}
   {{- $title := printf "%s/%s" $server.namespace $server.name -}}

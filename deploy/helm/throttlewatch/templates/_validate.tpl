@@ -3,7 +3,7 @@
 value is required here and not in values.schema.json, whose message could not name the way to upgrade.
 */}}
 {{- define "throttlewatch.requireValues" -}}
-{{- range $path := list "metrics" "alerting.scope" "alerting.annotationWait" "alerting.severity" "prometheusRule.namespaceLabel" "openshift" "excludeVirtualNodes" "labels.allow" "prometheus.lookup" }}
+{{- range $path := list "metrics" "alerting.scope" "alerting.annotationWait" "alerting.severity" "prometheusRule.namespaceLabel" "openshift" "excludeVirtualNodes" }}
   {{- $value := $.Values }}
   {{- range $key := splitList "." $path }}
     {{- if not (hasKey $value $key) }}
@@ -33,7 +33,7 @@ value is required here and not in values.schema.json, whose message could not na
 {{- if and (.Values.alerting.drift).enabled (not .Values.api.enabled) }}
   {{- fail "alerting.drift needs the pods' specs; set api.enabled=true" }}
 {{- end }}
-{{- if and .Values.labels.allow (not .Values.api.enabled) }}
+{{- if and (.Values.labels).allow (not .Values.api.enabled) }}
   {{- fail "labels.allow needs the pods' labels; set api.enabled=true" }}
 {{- end }}
 {{- $taken := concat (keys (.Values.alerting.labels | default dict)) (keys (.Values.alertmanager.labels | default dict)) }}

@@ -8,7 +8,7 @@ metadata:
     {{- include "throttlewatch.labels" (list . dict) | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [pods{{ if .Values.labels.allow }}, namespaces{{ end }}]
+    resources: [pods{{ if (.Values.labels).allow }}, namespaces{{ end }}]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes]
