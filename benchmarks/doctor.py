@@ -76,19 +76,26 @@ def main() -> None:
 
         eventually(lambda: not doctor(), 400, every=15)
         left: list[str] = []
+        unasked: list[str] = []
         listing = "get", "nodes,pods", "-n", "throttlewatch", "-o", "json"
         times = {
             "kubectl get nodes,pods -o json": _seconds(lambda: site.kubectl(*listing)),
             "doctor": _seconds(lambda: left.extend(doctor())),
             "doctor without Prometheus, asking every daemon": _seconds(
-                lambda: doctor("--prometheus-service=monitoring/none")
+                lambda: unasked.extend(doctor("--prometheus-service=monitoring/none"))
             ),
         }
     base = next(iter(times.values()))
     rows = ([name, f"{each:.1f}", f"{each / base:.1f}"] for name, each in times.items())
     print_table([f"{nodes} nodes ({machine()})", "Seconds", "Times kubectl's"], rows)
     fast = f"doctor takes under {_MOST_SECONDS} s"
-    require({"every check passes": not left, fast: times["doctor"] < _MOST_SECONDS})
+    require(
+        {
+            "every check passes": not left,
+            "every daemon answers": "cgroups" not in unasked,
+            fast: times["doctor"] < _MOST_SECONDS,
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Does a steady fleet stay as it is? Eight made-up weeks in a real Prometheus, each planned.
 
-    python -m benchmarks.steady [--seed 1] [--workloads 200] [plan's options]
+    python -m benchmarks.steady [--seed 1] [--workloads 200] [--noise 1] [plan's options]
 
 Nothing grows: every week is drawn from the same distribution, and runs with the last plan's values.
 """
@@ -40,11 +40,12 @@ class Workload:
     busy_hours: int
     quiet_share: float  # of the peak, in the other hours
     usage_share: float  # of the demand
+    noise: float  # times the usual
     limit: float
     request: float
 
 
-def fleet(rng: random.Random, size: int) -> list[Workload]:
+def fleet(rng: random.Random, size: int, noise: float) -> list[Workload]:
     """Limits and requests are guesses, so some are close to every threshold of `plan`."""
     found = []
     for number in range(size):
@@ -52,19 +53,19 @@ def fleet(rng: random.Random, size: int) -> list[Workload]:
         limit = max(0.02, round(peak * rng.lognormvariate(math.log(1.6), 0.8), 2))
         request = min(limit, max(0.01, round(peak * share * rng.lognormvariate(0.5, 0.8), 2)))
         shape = rng.choice([1, 3, 8, 24]), rng.uniform(0.2, 0.7)
-        found.append(Workload(f"w{number}", peak, *shape, share, limit, request))
+        found.append(Workload(f"w{number}", peak, *shape, share, noise, limit, request))
     return found
 
 
 def _demand(workload: Workload, rng: random.Random, moments: Sequence[int]) -> Iterator[float]:
-    week = day = half_hour = rng.lognormvariate(0, _BY_WEEK)
+    week = day = half_hour = rng.lognormvariate(0, workload.noise * _BY_WEEK)
     spike = rng.randrange(len(moments)) if rng.random() < _SPIKES_A_WEEK else -9
     for index in range(len(moments)):
         second = index * _SCRAPE
         if not second % _DAY:
-            day = week * rng.lognormvariate(0, _BY_DAY)
+            day = week * rng.lognormvariate(0, workload.noise * _BY_DAY)
         if not second % 1800:
-            half_hour = day * rng.lognormvariate(0, _BY_HALF_HOUR)
+            half_hour = day * rng.lognormvariate(0, workload.noise * _BY_HALF_HOUR)
         is_busy = (second // 3600 - 9) % 24 < workload.busy_hours
         usual = workload.peak * half_hour * (1 if is_busy else workload.quiet_share)
         yield usual * (2 if 0 <= index - spike < 2 else 1)
@@ -148,9 +149,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workloads", type=int, default=200)
+    parser.add_argument("--noise", type=float, default=1)
     asked, options = parser.parse_known_args()
     rng = random.Random(asked.seed)
-    workloads = fleet(rng, asked.workloads)
+    workloads = fleet(rng, asked.workloads, asked.noise)
     weeks = [play_week(workloads, rng, options) for _ in range(WEEKS)]
     print_table(
         ["Week", "Time throttled", "Changed", "Of those, changed before"],

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from tests.alerting.scenarios import HEAVY, OWNER, one_container
+from tests.alerting.scenarios import HEAVY, OWNER, one_container, profiled
 from tests.alerting.test_same_verdicts import (
     END,
     STEP,
@@ -20,6 +20,8 @@ from tests.support.daemon import run
 from tests.support.pods import container_path, raw_pod, resources
 from tests.support.programs import ROOT, eventually
 from tests.support.prometheus import Prometheus
+from throttlewatch.daemon.builder import Builder
+from throttlewatch.demand.policy import Policy
 
 ALLOWED = ("team", "app.kubernetes.io/part-of")
 
@@ -130,6 +132,22 @@ def test_no_join_fails_while_both_labels_are_in_sight(tmp_path, scope, alert):
         [{"interval": f"{STEP}s", "input_series": inputs, "promql_expr_test": checks}],
         rules,
     )
+
+
+def test_a_max_limit_caps_the_fix_and_not_what_the_alert_says_is_needed():
+    def play(scene):
+        happenings = profiled(scene, HEAVY, limit_cores=0.6)
+        app, most = {"app": resources(limits="250m")}, {"throttlewatch/max-limit": "400m"}
+        scene.set_pods(raw_pod("web", app, annotations=most))
+        scenes.append(scene)
+        return happenings
+
+    scenes = []
+    verdicts, _ = run_daemon(play)
+
+    pod = Builder(scenes[0].monitor.snapshot(), Policy()).pod("shop", "web")
+    assert [fix.limit_cores for fix in pod.containers[0].ways_out if fix.advised] == [0.4]
+    assert "600m should suffice" in verdicts[-1][0].annotations["description"]
 
 
 def test_the_alert_is_a_few_lines_over_rules_that_say_what_they_are():

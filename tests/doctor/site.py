@@ -95,7 +95,10 @@ class Site(ControlPlane):
         self.kubectl("wait", "--for=condition=Established", "-f", CRDS)
         self.kubectl("delete", "crd", "securitycontextconstraints.security.openshift.io")
         self.namespace("monitoring")
-        receiver = stock_prometheus() | {"kind": "Alertmanager", "spec": {"replicas": 1}}
+        receiver = stock_prometheus() | {
+            "kind": "Alertmanager",
+            "spec": {"replicas": 1, "portName": "http-web"},
+        }
         self.apply(stock_prometheus(), receiver)
         self.webhook = self.stack.enter_context(Webhook())
         self.alertmanager = self.stack.enter_context(Alertmanager(self.directory, self.webhook))

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pytest
@@ -9,7 +11,9 @@ import yaml
 
 from tests.doctor.site import REGISTRY, site_in
 from tests.support.daemon import run
-from tests.support.programs import ROOT, eventually
+from tests.support.operator import API, stock_prometheus
+from tests.support.programs import ROOT, eventually, free_port
+from tests.support.prometheus import Prometheus
 
 UPGRADE = "helm upgrade throttlewatch deploy/helm/throttlewatch -n throttlewatch"
 SET = f"{UPGRADE} --reset-then-reuse-values --set"
@@ -192,6 +196,80 @@ def test_under_argo_cd_the_fix_is_values_for_git(site, tmp_path):
     site.paste(f"{UPGRADE} --reset-then-reuse-values -f {tmp_path}/values.yaml")
     site.paste(f"{OURS} annotate daemonset throttlewatch argocd.argoproj.io/tracking-id-")
     site.wait_for(is_healthy)
+
+
+def test_the_fix_of_the_retention_leaves_a_server_that_keeps_more(site, stack):
+    site.apply(stock_prometheus(name="archive", retention="365d", alerting=None))
+    stack.callback(site.paste, "kubectl -n monitoring delete prometheus archive")
+    site.paste(patch_the_stack(retention="24h"))
+
+    site.paste(site.wait_for(lambda checks: failed(checks) == ["history"])["history"]["fix"])
+
+    servers = site.read(f"{API}/prometheuses")["items"]
+    assert [each["spec"]["retention"] for each in servers] == ["365d", "8d"]
+
+
+def test_the_fix_of_a_relabeling_keeps_those_that_do_no_harm(site):
+    harmless = {"targetLabel": "site", "replacement": "eu"}
+    rules = json.dumps([harmless, {"targetLabel": "job", "replacement": "other"}])
+    site.paste(f"{SET}-json 'prometheus.podMonitor.relabelings={rules}'")
+
+    site.paste(site.wait_for(lambda checks: failed(checks) == ["labels"])["labels"]["fix"])
+
+    site.wait_for(is_healthy)
+    assert len(site.prometheus.query('up{job="throttlewatch", site="eu"}')) == 2
+
+
+def test_a_pod_that_is_ready_between_oom_kills_gets_more_memory(site):
+    site.wait_for(is_healthy)
+    pods = "/api/v1/namespaces/throttlewatch/pods"
+    ended = {"reason": "OOMKilled", "exitCode": 137, "finishedAt": datetime.now(UTC).isoformat()}
+    own = {"name": "throttlewatch", "restartCount": 9, "lastState": {"terminated": ended}}
+    name = site.read(pods)["items"][0]["metadata"]["name"]
+    site.request("PATCH", f"{pods}/{name}/status", {"status": {"containerStatuses": [own]}})
+
+    checks = site.doctor()
+
+    assert failed(checks) == ["pods"]
+    site.paste(checks["pods"]["fix"])
+    site.wait_for(is_healthy)
+    assert "512Mi" in json.dumps(site.read(pods))
+
+
+def test_an_image_that_a_webhook_has_rewritten_is_no_other_version(site):
+    site.wait_for(is_healthy)
+    name = site.read("/api/v1/namespaces/throttlewatch/pods")["items"][0]["metadata"]["name"]
+    site.paste(f"{OURS} set image pod/{name} throttlewatch={REGISTRY}/mirror:1")
+
+    assert is_healthy(site.doctor())
+
+
+def test_a_subchart_gets_values_since_an_upgrade_would_delete_the_rest(site, tmp_path, stack):
+    shutil.copytree(ROOT / "deploy/helm/throttlewatch", tmp_path / "charts/throttlewatch")
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: platform, version: 1.0.0}")
+    values = "throttlewatch.dashboards.enabled=false,throttlewatch.nodeSelector.pool=none"
+    site.paste(f"helm install platform {tmp_path} -n platform --create-namespace --set {values}")
+    stack.callback(site.paste, "helm uninstall platform -n platform")
+
+    fix = site.doctor("--daemon-namespace=platform")["dashboards"]["fix"]
+
+    assert yaml.safe_load(fix)["dashboards"]["enabled"] is True
+
+
+def test_alerts_that_a_real_prometheus_cannot_deliver_are_found(site, tmp_path):
+    two = [{"alert": name, "expr": "vector(1)"} for name in "ab"]  # errors count batches
+    (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "two", "rules": two}]}))
+    nowhere = {"alertmanagers": [{"static_configs": [{"targets": [f"127.0.0.1:{free_port()}"]}]}]}
+    server = Prometheus(tmp_path, rule_files=["rules"], alerting=nowhere)
+    config = json.loads((tmp_path / "prometheus.yml").read_text())
+    config["scrape_configs"][0]["static_configs"][0]["targets"] = [f"127.0.0.1:{server.port}"]
+    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+
+    with server:
+        site.wait_for(
+            lambda checks: "cannot deliver" in checks["alertmanager"]["detail"],
+            f"--prometheus={server.url}",
+        )
 
 
 def test_it_only_reads(site):

@@ -37,6 +37,8 @@ def HISTORY():  # noqa: N802
     pod("lost-a", None)
     pod("moved-a", "shop", hours=(4, 1))
     pod("moved-b", "bank.eu", hours=(1, 0))
+    pod("renamed-a", "old", 0.1, hours=(4, 1))
+    pod("renamed-b", "quiet", 0.1, hours=(1, 0))
     pod("nightly-a", "shop", hours=(3, 2), kind="CronJob")
     for name, metric, value in ("off", "plan_off", 1), ("capped", "cpu_max_limit_cores", 0.4):
         own, moments = pod(f"{name}-a", "held", namespace="held")
@@ -71,6 +73,7 @@ def test_a_workload_is_selected_by_its_latest_label(ask, selector, expected):
     ("option", "status", "message"),
     [
         ("--selector=team=shpo", 1, "team=shop"),
+        ("--selector=team=old", 1, "although some did"),
         ("--selector=owner!=x", 1, "labels.allow"),
         ("--group-by=owner", 1, "labels.allow"),
         ("--selector=", 2, "it is empty"),
@@ -117,8 +120,14 @@ def test_annotations_that_only_the_daemons_saw_hold_plan_back(ask):
     )
 
 
-def namespace(annotations):
-    metadata = {"name": "own", "annotations": annotations}
+def test_a_laxer_namespace_does_not_overrule_the_pods(ask, files):
+    lax = namespace({OFF: "on", MOST: "4"}, "held")
+
+    assert values(ask("plan", SINCE, "-nheld", *files(lax))["changes"]) == {"capped": (0.15, 0.4)}
+
+
+def namespace(annotations, name="own"):
+    metadata = {"name": name, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 

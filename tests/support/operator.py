@@ -15,7 +15,7 @@ from tests.support.threads import repeating
 
 CRDS = ROOT / "tests/chart/operator-crds.yaml"
 API = "/apis/monitoring.coreos.com/v1"
-RECEIVER = {"namespace": "monitoring", "name": "alertmanager-operated", "port": "web"}
+RECEIVER = {"namespace": "monitoring", "name": "alertmanager-operated", "port": "http-web"}
 
 
 def stock_prometheus(release="kps", name=None, namespace="monitoring", **spec):
@@ -79,7 +79,7 @@ class Operator(contextlib.ExitStack):
         return self
 
     def _reconcile(self):
-        [server] = self._read(f"{API}/namespaces/monitoring/prometheuses")["items"]
+        server = self._read(f"{API}/namespaces/monitoring/prometheuses/kps")
         spec = server["spec"]
         jobs, targets = [], {}
         for monitor in selected(self._read, server, "podMonitor"):

@@ -90,5 +90,5 @@ def _print(results: Mapping[str, Result]) -> None:
     if counts["not_checked"]:
         said += f" {counts['not_checked']} could not be made."
     if counts["failed"]:
-        said += " Run the fixes in a checkout of throttlewatch, and then run doctor again."
+        said += " Run the fixes in a checkout of the installed version."
     text.heading(said)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import structlog
 
+from throttlewatch.demand.policy import MAX_LIMIT_ANNOTATION
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.monitor.node import pins_cpus
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
@@ -14,6 +15,7 @@ from throttlewatch.remedy.live import evidence_now, is_troubled, need_now
 from throttlewatch.remedy.resize import add_resize
 from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
 from throttlewatch.resources.kubelet import Kubelet
+from throttlewatch.text import cpu_quantity
 
 log = structlog.get_logger()
 
@@ -21,7 +23,9 @@ log = structlog.get_logger()
 class NodeAdvice:
     """The replicas of a workload on this node all get the same change."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, capped: bool = True) -> None:
+        """An alert says what a pod needs, so its advice is not `capped` by a max-limit."""
+        self._capped = capped
         self._snapshot = snapshot
         self._evidence: dict[WorkloadKey, Evidence] = {}
 
@@ -39,7 +43,11 @@ class NodeAdvice:
         key = pod.workload_key
         if key not in self._evidence:
             self._evidence[key] = evidence_now(map(_needs, self._replicas[key]))
-        found = offers_now(_workload(pod), self._evidence[key])
+        workload = _workload(pod)
+        if self._capped and pod.max_limit_cores:
+            most = {MAX_LIMIT_ANNOTATION: cpu_quantity(pod.max_limit_cores)}
+            workload = workload._replace(inherited=most)
+        found = offers_now(workload, self._evidence[key])
         room = self._snapshot.allocation.unrequested.millicores
         for recommendation, fixes in found:
             for name, fix in fixes.items():

@@ -109,6 +109,15 @@ def why_plan_is_off(annotations: Mapping[str, str]) -> str | None:
     return None
 
 
+def strictest(*every: Mapping[str, str]) -> dict[str, str]:
+    """Of the annotations that hold `plan` back, where it is unknown which of them is the pod's."""
+    found: dict[str, str] = {}
+    for key in NAMESPACE_ANNOTATIONS:
+        if own := [{key: each[key]} for each in every if key in each]:
+            found |= min(own, key=lambda each: (not why_plan_is_off(each), max_limit(each) or 0))
+    return found
+
+
 def annotation_problems(annotations: Mapping[str, str]) -> list[str]:
     """What is ignored, and why. A typo must never mute a pod, nor go unexplained."""
     problems = []

@@ -1,7 +1,7 @@
 """Checks the way from a series to Alertmanager."""
 
 from throttlewatch.doctor import scraping, selection
-from throttlewatch.doctor.facts import Facts
+from throttlewatch.doctor.facts import NOT_SCRAPED, Facts
 from throttlewatch.doctor.objects import Objects, items_at, name_of, namespace_of, title_of
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.doctor.scraped import Scraped
@@ -47,7 +47,7 @@ def rules(facts: Facts) -> Result:
         change = selection.to_create("PrometheusRule", facts)
         return failed(f"{change.why} So there is no alert.", selection.fix_for(facts, change))
     if not scraped:
-        return not_checked(facts.why_not_scraped)
+        return not_checked(NOT_SCRAPED)
     if scraped.groups is None or (servers and all(e["kind"] != "Prometheus" for e in servers)):
         return not_checked(
             f"{scraped.name} does not evaluate the rules, and has none of their series."
@@ -77,7 +77,7 @@ def _loaded(facts: Facts, scraped: Scraped, groups: list[Json], own: Json | None
 
 def alertmanager(facts: Facts) -> Result:
     if not (scraped := facts.scraped):
-        return not_checked(facts.why_not_scraped)
+        return not_checked(NOT_SCRAPED)
     if _pushes(facts):
         return _pushed(facts, scraped)
     if scraped.alertmanagers is None:
@@ -87,15 +87,13 @@ def alertmanager(facts: Facts) -> Result:
             f"{scraped.name} does not evaluate the rules, so it sends no alert of ours."
         )
     if working := [e for e in scraped.alertmanagers if e not in scraped.failing_alertmanagers]:
-        return ok(f"{scraped.name} sends alerts to {some(working)}. Its routes were not checked.")
+        unknown = "Its routes" if scraped.counts_notifications else "Their delivery and its routes"
+        return ok(f"{scraped.name} sends alerts to {some(working)}. {unknown} were not checked.")
     said = f"{scraped.name} has no Alertmanager to send alerts to."
     if scraped.alertmanagers:
-        said = f"{scraped.name} fails to send every alert to {some(scraped.alertmanagers)}."
+        said = f"{scraped.name} cannot deliver its alerts to {some(scraped.alertmanagers)}."
     objects = facts.objects
-    own = selection.own(objects, "PrometheusRule")
-    servers = (
-        [e for e in selection.selecting(own, objects) if e["kind"] == "Prometheus"] if own else []
-    )
+    servers = selection.prometheuses(selection.own(objects, "PrometheusRule"), objects)
     if not (servers and objects["Alertmanager"]):
         return failed(said, _BY_HAND)
     server, receiver = servers[0], _likeliest(objects)
@@ -104,9 +102,12 @@ def alertmanager(facts: Facts) -> Result:
             f"{said} {title_of(receiver)} has no replica.",
             facts.fix.patch(receiver, {"replicas": 1}),
         )
-    endpoint = {"namespace": namespace_of(receiver), "name": "alertmanager-operated", "port": "web"}
+    home, port = namespace_of(receiver), at(receiver, ("spec", "portName")) or "web"
+    endpoint = {"namespace": home, "name": "alertmanager-operated", "port": port}
     present = items_at(server, "spec", "alerting", "alertmanagers")
-    if any(endpoint.items() <= each.items() for each in present):
+    services = {(each.get("namespace", namespace_of(server)), each["name"]) for each in present}
+    # kube-prometheus-stack gives its Service the name of the Alertmanager.
+    if services & {(home, endpoint["name"]), (home, name_of(receiver))}:
         pods = f"statefulset/alertmanager-{name_of(receiver)}"
         restart = facts.fix.kubectl(namespace_of(receiver), "rollout", "restart", pods)
         return failed(f"{said} The fix restarts {title_of(receiver)}.", restart)

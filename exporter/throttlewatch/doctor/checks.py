@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from throttlewatch.doctor import alerts, daemons, dashboards, pods, scraping, user
+from throttlewatch.doctor import alerts, daemons, dashboards, history, pods, scraping, user
 from throttlewatch.doctor.facts import Facts
 from throttlewatch.doctor.result import Result
 
@@ -18,7 +18,7 @@ CHECKS: dict[str, Callable[[Facts], Result]] = {
     "monitor": scraping.monitor,
     "targets": scraping.targets,
     "labels": scraping.labels,
-    "history": scraping.history,
+    "history": history.history,
     "rules": alerts.rules,
     "alertmanager": alerts.alertmanager,
     "dashboards": dashboards.dashboards,

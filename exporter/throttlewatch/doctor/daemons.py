@@ -17,7 +17,10 @@ def versions(facts: Facts) -> Result:
     if image(facts).status == "failed":
         return not_checked("The rollout cannot go on; see image.")
     wanted = image_of(objects.template)
-    if old := [pod for pod in objects.pods if image_of(pod["spec"]) != wanted]:
+    # A webhook may rewrite the images of pods that are up to date.
+    updated = at(objects.daemonset, ("status", "updatedNumberScheduled")) or 0
+    old = [pod for pod in objects.pods if image_of(pod["spec"]) != wanted]
+    if old and objects.daemonset and updated < len(objects["Pod"]):
         said = f"{len(old)} of {len(objects.pods)} pods run another image than {wanted}."
         if at(objects.daemonset, ("spec", "updateStrategy", "type")) == "OnDelete":
             return failed(f"{said} With OnDelete they stay so.", facts.fix.replace(old))

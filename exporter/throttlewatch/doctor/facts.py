@@ -19,6 +19,7 @@ from throttlewatch.kube.model.pods import Json
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 
+NOT_SCRAPED = "Prometheus was not read; see targets."
 _AT_ONCE = 16
 _SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 5.0, 20.0
 _FOR_PLAN = ("apps/v1/deployments", "autoscaling/v2/horizontalpodautoscalers", "resourcequotas")
@@ -45,6 +46,7 @@ class Facts:
         default_factory=dict
     )  # by node, of those that were asked
     reached: bool = False  # a daemon has answered the user
+    is_metrics_only: bool = False
     denied_to_plan: list[str] = field(default_factory=list)
 
     @property
@@ -130,6 +132,7 @@ async def _ask_daemons(cluster: Cluster, facts: Facts) -> None:
             facts.unreached[node] = error
             return
         facts.reached = True
+        facts.is_metrics_only |= reply.status == 404
         if version := reply.document.get("version"):
             reasons = frozenset(each["reason"] for each in items_at(reply.document, "problems"))
             own = items_at(reply.document, "pods")

@@ -13,6 +13,7 @@ from throttlewatch.patch.managers import manager_of
 from throttlewatch.patch.paths import with_value
 
 REGISTRY = '"${REGISTRY:?put your image registry in REGISTRY}"'
+_OWN_RELEASE = "throttlewatch/own-release"  # the chart is no subchart, so helm may upgrade with it
 
 
 class Fixes:
@@ -28,8 +29,8 @@ class Fixes:
         self._in_git = None  # whose values they are, where `helm upgrade` is not the way
         if manager and manager.kind != "Helm release":
             self._in_git = f"the chart's values in {manager}"
-        elif objects.daemonset and "meta.helm.sh/release-name" not in annotations:
-            self._in_git = "the values from which you render the chart"
+        elif not {"meta.helm.sh/release-name", _OWN_RELEASE} <= annotations.keys():
+            self._in_git = "the chart's values, which for a subchart are under its name"
 
     def values(self, values: Mapping[str, Any]) -> str:
         """A value of None, also within a mapping, removes the key."""
@@ -56,7 +57,9 @@ class Fixes:
         return f'{self.values({})} --set-string "alertmanager.urls={{{url}}}"'
 
     def install(self) -> str:
-        install = self._helm("upgrade", "--install", "--create-namespace")
+        install = self._helm(
+            "upgrade", "--install", "--create-namespace", "--reset-then-reuse-values"
+        )
         registry = '--set-string image.registry="$REGISTRY"'
         return (
             f"make image REGISTRY={REGISTRY} && {install} {registry} && {self.allow_host_mounts()}"
@@ -77,6 +80,9 @@ class Fixes:
         return self.kubectl(self._objects.namespace, "rollout", action, f"daemonset/{name}")
 
     def replace(self, pods: list[Json]) -> str:
+        """All of them, where they are unknown."""
+        if not pods:
+            return self.rollout("restart")
         return self.kubectl(self._objects.namespace, "delete", "pod", *map(name_of, pods))
 
     def patch(self, document: Json, spec: Json) -> str:
@@ -91,7 +97,7 @@ class Fixes:
 
     def rules_file(self) -> str:
         render = "deploy/prometheus/render"
-        if self._in_git or not self._objects.daemonset:
+        if self._in_git:
             return f"{render} > throttlewatch-rules.yaml"
         values = ["helm", "get", "values", self._release, "-o", "yaml", *self._helm_options]
         return f"{shlex.join(values)} | {render} -f - > throttlewatch-rules.yaml"

@@ -68,7 +68,7 @@ class Objects:
 
     @property
     def arguments(self) -> list[str]:
-        return at(self.template, ("containers", 0, "args")) or []
+        return ours_among(self.template.get("containers")).get("args") or []
 
     @property
     def pods(self) -> list[Json]:
@@ -109,6 +109,12 @@ def title_of(document: Json) -> str:
 
 def labels_of(document: Json) -> dict[str, str]:
     return document["metadata"].get("labels") or {}
+
+
+def ours_among(containers: list[Json] | None) -> Json:
+    """A spec or a status. A service mesh may have put its own container first."""
+    named = (each for each in containers or () if each["name"] == "throttlewatch")
+    return next(named, containers[0] if containers else {})
 
 
 def items_at(document: Any, *path: str | int) -> list[Any]:

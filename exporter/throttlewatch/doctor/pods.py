@@ -1,7 +1,10 @@
 """Checks that a pod runs on every node."""
 
+import time
+from datetime import datetime
+
 from throttlewatch.doctor.facts import Facts
-from throttlewatch.doctor.objects import Objects, items_at, labels_of, name_of, title_of
+from throttlewatch.doctor.objects import Objects, items_at, labels_of, name_of, ours_among, title_of
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.kube.client.tunnel import is_ready
 from throttlewatch.kube.model.pods import Json
@@ -14,6 +17,8 @@ HOST_PATHS = {
     "container-logs": ("hostPaths.containerLogs", "/var/log/containers"),
 }
 _NO_DAEMONSET = "There is no DaemonSet."
+_LEVEL = "pod-security.kubernetes.io/enforce"
+_MANY_RESTARTS = 3
 _NO_POD = "There is no pod."
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _LINUX = {"kubernetes.io/os": "linux"}
@@ -40,9 +45,10 @@ def pod_security(facts: Facts) -> Result:
     objects = facts.objects
     if not objects.daemonset:
         return not_checked(objects.why_unread("DaemonSet") or _NO_DAEMONSET)
-    level = objects.labels_of_namespace(objects.namespace).get("pod-security.kubernetes.io/enforce")
+    level = objects.labels_of_namespace(objects.namespace).get(_LEVEL)
     refusal = _refusal(objects) or ""
-    if level in ("baseline", "restricted") or (not level and "violates PodSecurity" in refusal):
+    is_strict = level in ("baseline", "restricted") and not _is_exempt(objects)
+    if is_strict or (not level and "violates PodSecurity" in refusal):
         return failed(
             f"Pod Security forbids host mounts in namespace {objects.namespace}, so it refuses "
             "every new pod. The fix allows them for all pods in that namespace.",
@@ -53,6 +59,15 @@ def pod_security(facts: Facts) -> Result:
     if _missing_pods(objects) > 0 and (why := objects.why_unread("Event")):
         return not_checked(why)
     return ok("Pod Security allows the host mounts.")
+
+
+def _is_exempt(objects: Objects) -> bool:
+    """The API server's exemptions cannot be read. A pod that is newer than the label shows one."""
+    namespace = next(each for each in objects["Namespace"] if name_of(each) == objects.namespace)
+    entries = items_at(namespace, "metadata", "managedFields")
+    labelled = [each["time"] for each in entries if _LEVEL in str(each.get("fieldsV1"))]
+    created = [pod["metadata"]["creationTimestamp"] for pod in objects["Pod"]]
+    return bool(labelled and created and max(created) > max(labelled))
 
 
 def _missing_pods(objects: Objects) -> int:
@@ -68,11 +83,22 @@ def _refusal(objects: Objects) -> str | None:
 
 
 def image_of(spec: Json) -> str:
-    return str(at(spec, ("containers", 0, "image")))
+    return str(ours_among(spec.get("containers")).get("image"))
+
+
+def _status(pod: Json) -> Json:
+    return ours_among(pod["status"].get("containerStatuses"))
 
 
 def _waiting(pod: Json) -> Json:
-    return at(pod, ("status", "containerStatuses", 0, "state", "waiting")) or {}
+    return at(_status(pod), ("state", "waiting")) or {}
+
+
+def _keeps_ending(pod: Json) -> bool:
+    """Between two crashes it can be ready."""
+    ended = at(_status(pod), ("lastState", "terminated", "finishedAt"))
+    is_recent = ended and time.time() - datetime.fromisoformat(ended).timestamp() < 3600
+    return bool(is_recent and _status(pod).get("restartCount", 0) >= _MANY_RESTARTS)
 
 
 def image(facts: Facts) -> Result:
@@ -81,10 +107,7 @@ def image(facts: Facts) -> Result:
         return not_checked(objects.why_unread("Pod") or _NO_POD)
     failing = [pod for pod in objects.pods if _waiting(pod).get("reason") in _PULL_FAILURES]
     if not failing:
-        if not any(
-            at(pod, ("status", "containerStatuses", 0, "imageID")) or is_ready(pod)
-            for pod in objects.pods
-        ):
+        if not any(_status(pod).get("imageID") or is_ready(pod) for pod in objects.pods):
             return not_checked("No pod has pulled the image yet.")
         return ok(f"The pods pull {image_of(objects.template)}.")
     wanted, waiting = image_of(failing[0]["spec"]), _waiting(failing[0])
@@ -119,7 +142,7 @@ def pods(facts: Facts) -> Result:
         return failed(said, facts.fix.rollout("restart"))
     unready = [pod for pod in objects.pods if not is_ready(pod)]
     others = [pod for pod in unready if _waiting(pod).get("reason") not in _PULL_FAILURES]
-    for pod in others:
+    for pod in (*others, *filter(_keeps_ending, objects.pods)):
         if found := _why_not_ready(pod, facts):
             return found
     if unready and not others:
@@ -143,14 +166,16 @@ def _why_not_ready(pod: Json, facts: Facts) -> Result | None:
                 "scheduler makes room for it by evicting a pod of lower priority.",
                 facts.fix.values({"priorityClassName": "system-node-critical"}),
             )
-    for message in objects.warnings("FailedMount", pod)[:1]:
+    ended = at(_status(pod), ("lastState", "terminated"))
+    has_run = ended or at(_status(pod), ("state", "running"))
+    for message in () if has_run else objects.warnings("FailedMount", pod)[:1]:
         if defaults := other_host_paths(objects):
             return failed(f"{name} cannot mount a folder: {message}", facts.fix.values(defaults))
         said = f"{name} cannot mount a volume: {message}. Create it, or set hostPaths."
         return failed(said, facts.fix.replace([pod]))
-    if not (ended := at(pod, ("status", "containerStatuses", 0, "lastState", "terminated"))):
+    if not ended:
         return None
-    limits = at(pod, ("spec", "containers", 0, "resources", "limits"))
+    limits = at(ours_among(pod["spec"]["containers"]), ("resources", "limits"))
     if ended.get("reason") == "OOMKilled" and (limit := parse_amounts(limits).memory_bytes):
         more = format_amount("memory", max(2 * limit, 256 * 2**20))
         return failed(f"{name} is OOM-killed.", facts.fix.values({"resources.limits.memory": more}))

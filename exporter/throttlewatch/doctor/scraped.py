@@ -14,6 +14,7 @@ from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.sources import DAEMON
 
 WEEK = 7 * 86400
+_NOTIFICATIONS = "prometheus_notifications"
 _HOUR = 3600
 _LOOKBACK_SECONDS = 300.0
 _MISSED_SCRAPES, _SLACK_SECONDS = 2, 5
@@ -30,6 +31,7 @@ class Scraped(NamedTuple):
     records: bool  # our recording rules have series
     alertmanagers: list[str] | None
     failing_alertmanagers: set[str]
+    counts_notifications: bool  # it scrapes itself
 
     def values(self, query: str, node: str) -> list[float]:
         return [value for _, value in self.by_node[query].get(node, ())]
@@ -109,10 +111,11 @@ async def read_scraped(prometheus: Prometheus, scope: Scope, pods: Mapping[str, 
     ]
     active = [str(each.get("url")) for each in items_at(sending, "activeAlertmanagers")]
     recorded = scope.selector("namespace:throttlewatch_pod_cpu_significant_throttle_ratio:max")
-    sent, errors = (
-        f"increase(prometheus_notifications_{e}_total[10m])" for e in ("sent", "errors")
+    # Errors count batches, and `sent` counts alerts. An alert is dropped if no replica took it.
+    errors, dropped = (
+        f"increase({_NOTIFICATIONS}_{e}_total[5m]) > 0" for e in ("errors", "dropped")
     )
-    failing = await prometheus.query(f"{errors} >= {sent} > 0")
+    failing = await prometheus.query(f"{errors} and on (job, instance) {dropped}")
     return Scraped(
         name=prometheus.name,
         by_node=answers,
@@ -123,6 +126,7 @@ async def read_scraped(prometheus: Prometheus, scope: Scope, pods: Mapping[str, 
         records=bool(await prometheus.query(f"count({recorded})")),
         alertmanagers=active if runtime and sending is not None else None,
         failing_alertmanagers={labels.get("alertmanager", "") for labels, _ in failing},
+        counts_notifications=bool(await prometheus.query(f"count({_NOTIFICATIONS}_dropped_total)")),
     )
 
 

@@ -50,6 +50,16 @@ def own(objects: Objects, *kinds: str) -> Json | None:
     return next((each for each in every if release in (None, labels_of(each).get(instance))), None)
 
 
+def monitor(objects: Objects) -> Json | None:
+    return own(objects, "PodMonitor", "ServiceMonitor")
+
+
+def prometheuses(document: Json | None, objects: Objects) -> list[Json]:
+    """Those that select it, without agents and rulers."""
+    servers = selecting(document, objects) if document else []
+    return [each for each in servers if each["kind"] == "Prometheus"]
+
+
 def selecting(document: Json, objects: Objects) -> list[Json]:
     return [
         server

@@ -39,6 +39,8 @@ def permissions(facts: Facts) -> Result:
         return not_checked(
             f"No daemon answered through the API server: {why}" if facts.unreached else why
         )
+    if facts.is_metrics_only:
+        return not_checked("With web.metricsOnly, the daemons do not answer top and explain.")
     if denied := ", ".join(facts.denied_to_plan):
         return ok(
             f"You may reach the daemons. You may not list {denied} in all namespaces, so give "

@@ -50,7 +50,7 @@ class ByLabel(NamedTuple):
         """A workload has the labels that most of its pods had last, so it is in one group."""
         if not self.label_keys:
             return self
-        await self._require_a_match(prometheus, scope, slices)
+        matches_now = await self._require_a_match(prometheus, scope, slices)
         found: dict[WorkloadKey, Labels] = {}
         for part in slices:  # the newest first
             if not (wanted := {each for each in workloads if each.kind and each not in found}):
@@ -62,6 +62,11 @@ class ByLabel(NamedTuple):
             rows.sort(key=lambda row: (row[1][-1], len(row[0]), sorted(row[0].items())))
             latest = {scope.workload(labels): self._own(labels) for labels, _ in rows}
             found |= {key: labels for key, labels in latest.items() if key in wanted}
+        if not (matches_now or any(map(self.selector.matches, found.values()))):
+            raise UserError(
+                f"no pod matches --selector {self.selector.text} now, although some did; "
+                "--group-by shows the present labels"
+            )
         return self._replace(labels=found)
 
     @property
@@ -73,8 +78,8 @@ class ByLabel(NamedTuple):
 
     async def _require_a_match(
         self, prometheus: Prometheus, scope: Scope, slices: Sequence[Slice]
-    ) -> None:
-        """Or a typing error would read as "nothing was throttled"."""
+    ) -> bool:
+        """Or a typing error would read as "nothing was throttled". Returns whether one runs now."""
         seen: list[Labels] = []
         missing = self.label_keys
         for part in (each for whole in slices for each in whole.pieces(scope.steps_for_all_pods)):
@@ -83,7 +88,7 @@ class ByLabel(NamedTuple):
             seen += (self._own(labels) for labels, _ in rows)
             missing = [key for key in missing if not any(key in each for each in seen)]
             if not missing and any(map(self.selector.matches, seen)):
-                return
+                return part == slices[0]
         if missing:
             raise UserError(
                 f"no pod in Prometheus has the label {missing[0]}; add it to the chart's "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS
+from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, strictest
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import PodResources, Resources
 from throttlewatch.manifests.objects import KINDS, Object
@@ -111,7 +111,7 @@ def with_spec(workload: Workload, subject: Subject) -> Workload:
 def _in_its_namespace(workload: Workload, inventory: Inventory | None) -> Workload:
     own = inventory.namespace_annotations(workload.key.namespace) if inventory else {}
     defaults = {key: str(own[key]) for key in NAMESPACE_ANNOTATIONS if key in own}
-    return workload._replace(inherited={**workload.inherited, **defaults})
+    return workload._replace(inherited=strictest(workload.inherited, defaults))
 
 
 @dataclass(kw_only=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from throttlewatch.demand.policy import strictest
 from throttlewatch.remedy.evidence import ContainerEvidence, Peaks
 from throttlewatch.remedy.fleet import Case
 
@@ -17,7 +18,7 @@ def for_the_neediest(cases: Sequence[Case]) -> Case:
         name: _joined([case.evidence[name] for case in cases if name in case.evidence])
         for name in names
     }
-    inherited = {k: v for case in (*cases, first) for k, v in case.workload.inherited.items()}
+    inherited = strictest(*(case.workload.inherited for case in cases))
     workload = first.workload._replace(inherited=inherited)
     return Case(workload, evidence, _highest(each.node_load for each in cases))
 

@@ -13,7 +13,9 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   {{- include "throttlewatch.metadata" (list . dict) | nindent 2 }}
-  {{- with .Values.daemonsetAnnotations }}
+  {{- /* As a subchart, an upgrade of the release with this chart would delete the rest of it. */}}
+  {{- $own := ternary dict (dict "throttlewatch/own-release" "true") (contains "/charts/" .Template.BasePath) }}
+  {{- with merge $own (.Values.daemonsetAnnotations | default dict) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}

@@ -64,7 +64,7 @@ class Condition(NamedTuple):
         for labels in firing:
             known.setdefault(pod_key(labels), []).append(labels)
         pods = {(pod.namespace, pod.name): pod for pod in snapshot.pods}
-        texts, advice = {}, NodeAdvice(snapshot)
+        texts, advice = {}, NodeAdvice(snapshot, capped=False)
         for key, pod in pods.items():
             # Without its annotations, its threshold may be any.
             threshold = 0.0 if key in known and pod.spec_awaited else self._threshold(pod)
