@@ -126,10 +126,12 @@ def _required() -> Panel:
         "Required limit",
         "The CPU limit that keeps the demand last profiled under the threshold, for any busy"
         " container, and the one that would not throttle it at all. plan proposes no more than"
-        " a pod's throttlewatch/max-limit.",
+        " a pod's throttlewatch/max-limit. The tried values are from throttlewatch try.",
         CORES,
         _line("container_cpu_required_limit_cores"),
         _line("container_cpu_unthrottled_limit_cores", "unthrottled"),
+        _line("container_cpu_tried_limit_cores", "tried"),
+        _line("container_cpu_tried_request_cores", "tried request"),
         _line("pod_cpu_max_limit_cores", "max limit", bound=True),
         _line("container_cpu_limit_cores", "limit", bound=True),
     )

@@ -230,6 +230,7 @@ groups:
               {{- if $isStep }} try {{ $limit }} as a next step, since its demand is hidden.{{ else }} {{ $limit }} should suffice.{{ end }}
               {{- with printf "1000 * pod:throttlewatch_advised_pod_limit:cores{%s}" $pod | query }} The pod's own limit has to rise {{ if $isStep }}too{{ else }}to {{ first . | value | printf "%.0fm" }}{{ end }}.{{ end }}
               {{- if $labels.workload }} throttlewatch plan checks that against the cluster, for all replicas and their peaks.{{ end }}
+              {{- if and $isStep (first . | label "container") (not (match "^(|StaticPod|VirtualCluster)$" $labels.workload_kind)) }} To measure its demand on one replica, run: throttlewatch try '{{ printf "%s/%s" (toLower $labels.workload_kind) $labels.workload | reReplaceAll "'" "'\\''" }}' -n '{{ $labels.namespace | reReplaceAll "'" "'\\''" }}'{{ with or $labels.cluster $externalLabels.cluster "" }} --cluster '{{ . | reReplaceAll "'" "'\\''" }}'{{ end }}{{ end }}
             {{- else }}{{ if printf "pod:throttlewatch_cause:info{%s,cause=~'bursty|saturated|pod_quota'}" $pod | query }} No limit can be advised with confidence yet; the command says why.{{ end }}{{ end }}
             {{- end }}
           command: |-

@@ -8,6 +8,8 @@ import pytest
 _REAL_CGROUPS = "real-cgroups"
 # Each worker that runs one of these files would start an API server of its own.
 _SHARED_CLUSTER = "shared-cluster"
+# They wait for minutes, which would make either of those groups the longest.
+_TRIALS = "trials"
 # Started last, one of these would keep the run going on one core.
 _LONG_FILES = (
     "tests/doctor/test_links.py",
@@ -37,9 +39,14 @@ def pytest_collection_modifyitems(config, items):
     def group(item):
         if "real_node" in item.fixturenames:
             return _REAL_CGROUPS
+        if "lab" in item.fixturenames:
+            return _TRIALS
         return _SHARED_CLUSTER if _file(item) in on_cluster else _file(item)
 
-    first, sizes = [_REAL_CGROUPS, _SHARED_CLUSTER, *_LONG_FILES], Counter(map(group, items))
+    first, sizes = (
+        [_REAL_CGROUPS, _SHARED_CLUSTER, _TRIALS, *_LONG_FILES],
+        Counter(map(group, items)),
+    )
 
     def place(item):
         name = group(item)

@@ -112,6 +112,7 @@ class Profile(Document):
     limit_cores: Limit | None = None
     evidence_seconds: Amount | None = None
     caveats: list[str] = field(default_factory=list)
+    request_cores: Amount | None = None
     curve: list[Point] = field(default_factory=list)
     periods: list[Period] = field(default_factory=list)
     active_periods: Count | None = None
@@ -151,6 +152,26 @@ class Expected(Document):
 
 
 @dataclass(kw_only=True)
+class Counters(Document):
+    """The kernel's totals since the cgroup was made."""
+
+    periods: Count
+    throttled_periods: Count
+    usage_seconds: Amount
+
+
+@dataclass(kw_only=True)
+class NodeRoom(Document):
+    """What bounds a resize of a pod on its node."""
+
+    allocatable_cores: Amount | None = None
+    unrequested_cores: float | None = None
+    max_limit_cores: Amount | None = None  # the annotation of the pod or its namespace
+    kubelet_version: tuple[int, int] | None = None
+    pins_cpus: bool = False
+
+
+@dataclass(kw_only=True)
 class Cgroup(Document):
     """A container's cgroup, or a pod's own."""
 
@@ -185,7 +206,9 @@ class Cgroup(Document):
     evidence: list[str] = field(default_factory=list)
     advice: Advice | None = None
     ways_out: list[Fix] = field(default_factory=list)
-    profile: Profile | None = None  # this and the next only where one pod was asked for
+    tried_limit_cores: Limit | None = None
+    profile: Profile | None = None  # this and the rest only where one pod was asked for
+    counters: Counters | None = None
     expected: Expected | None = None
 
 
@@ -233,6 +256,7 @@ class Pod(Document):
     pod_cgroup: Cgroup | None = None
     containers: list[Cgroup] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)  # its node's, where it alone is asked for
+    node_room: NodeRoom | None = None  # likewise
 
     @property
     def name(self) -> str:
@@ -293,6 +317,7 @@ class Words(Document):
     in_cluster: bool
     explain_command: str | None
     plan_command: str | None
+    try_command: str | None = None
 
 
 @dataclass(kw_only=True)

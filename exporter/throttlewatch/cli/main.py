@@ -16,6 +16,7 @@ _COMMANDS = (
     "top",
     "explain",
     "report",
+    "try",
     "plan",
     "audit",
     "doctor",
@@ -35,8 +36,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"throttlewatch.cli.{cmd_name}")
-        command: click.Command = getattr(module, cmd_name)
+        name = "trial" if cmd_name == "try" else cmd_name  # Python has that keyword
+        command: click.Command = getattr(importlib.import_module(f"throttlewatch.cli.{name}"), name)
         return command
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from throttlewatch import __version__
 from throttlewatch.api import schema, words
+from throttlewatch.cgroup.readings import CpuCounters
 from throttlewatch.daemon.advice import NodeAdvice, is_in_trouble
 from throttlewatch.daemon.web.pod_words import with_words
 from throttlewatch.demand.advice import Advice
@@ -14,6 +15,7 @@ from throttlewatch.demand.policy import NEVER, Policy
 from throttlewatch.demand.profile import Profile
 from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.monitor.node import pins_cpus
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 from throttlewatch.remedy.fixes import Offer, ways_out
@@ -76,8 +78,18 @@ class Builder(NamedTuple):
                 ranks = [each.eviction_rank for each in self.snapshot.pods if each.eviction_rank]
                 document.eviction_ranked_pods = max(ranks, default=None)
                 document.age_seconds = self._age()
+                document.node_room = self._node_room(pod)
                 return with_words(document, offers, self._watches_a_cluster) if worded else document
         return None
+
+    def _node_room(self, pod: PodView) -> schema.NodeRoom:
+        return schema.NodeRoom(
+            allocatable_cores=self.snapshot.allocation.allocatable.cores,
+            unrequested_cores=self.snapshot.allocation.unrequested.cores,
+            max_limit_cores=pod.max_limit_cores,
+            kubelet_version=self.snapshot.kubelet.version,
+            pins_cpus=pins_cpus(self.snapshot.pods),
+        )
 
     @property
     def _watches_a_cluster(self) -> bool:
@@ -173,8 +185,11 @@ class Builder(NamedTuple):
             evidence=list(diagnosis.evidence) if diagnosis else [],
             advice=_advice(diagnosis.advice) if diagnosis else None,
             ways_out=ways_out(offers, view.container) if offers and is_in_trouble(view) else [],
+            tried_limit_cores=view.tried.limit_millicores / 1000 if view.tried else None,
             **{name: value(view.readings) for name, value in _READINGS.items()},
         )
+        if detail:
+            document.counters = _counters(view.readings.counters)
         if detail and view.profile:
             document.profile = _profile(view.profile, self.snapshot.time)
         if detail and pod.spec and (spec or view is pod.own):
@@ -187,6 +202,16 @@ def _fullness(
 ) -> dict[str, float | None]:
     names = "allocatable", "requests", "limits", "unrequested"
     return {f"{name}_{unit}": pick(getattr(node, name)) for name in names}
+
+
+def _counters(counters: CpuCounters) -> schema.Counters | None:
+    if counters.periods is None or counters.usage_seconds is None:
+        return None
+    return schema.Counters(
+        periods=counters.periods,
+        throttled_periods=counters.throttled_periods or 0,
+        usage_seconds=counters.usage_seconds,
+    )
 
 
 def _expected(pod: Pod, view: CgroupView, node: Allocation) -> schema.Expected:
@@ -224,6 +249,7 @@ def _profile(profile: Profile, now: float) -> schema.Profile:
         limit_cores=profile.limit_cores,
         evidence_seconds=profile.evidence.seconds if profile.evidence else None,
         caveats=list(profile.caveats),
+        request_cores=profile.request_cores,
         curve=[
             schema.Point(
                 limit_cores=at, throttle_ratio=ratio, delay_seconds=delay if tells_delay else None

@@ -22,6 +22,7 @@ CHECKS: dict[str, Callable[[Facts], Result]] = {
     "rules": alerts.rules,
     "alertmanager": alerts.alertmanager,
     "dashboards": dashboards.dashboards,
+    "trials": user.trials,
     "permissions": user.permissions,
     "programs": user.programs,
 }

@@ -18,6 +18,7 @@ from throttlewatch.kube.client.tunnel import Tunnel
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
+from throttlewatch.trial.note import noted_pods
 
 NOT_SCRAPED = "Prometheus was not read; see targets."
 _AT_ONCE = 16
@@ -39,6 +40,7 @@ class Facts:
 
     objects: Objects
     fix: Fixes
+    kubeconfig: Kubeconfig
     scraped: Scraped | None = None
     why_not_scraped: str = ""
     daemons: dict[str, DaemonState] = field(default_factory=dict)  # by node
@@ -48,6 +50,8 @@ class Facts:
     reached: bool = False  # a daemon has answered the user
     is_metrics_only: bool = False
     denied_to_plan: list[str] = field(default_factory=list)
+    in_trial: list[Json] = field(default_factory=list)  # pods
+    why_no_trials: str = "The cluster was not read."
 
     @property
     def nodes(self) -> list[str]:
@@ -87,7 +91,7 @@ async def gather(access: Access) -> Facts:
                 None,
                 Objects.without_a_cluster(f"The cluster was not read: {cause}."),
             )
-        facts = Facts(objects, Fixes(objects, access.kubeconfig, access.chart))
+        facts = Facts(objects, Fixes(objects, access.kubeconfig, access.chart), access.kubeconfig)
         try:
             async with access.open_prometheus() as server:
                 facts.scraped = await read_scraped(
@@ -102,6 +106,7 @@ async def gather(access: Access) -> Facts:
         if cluster:
             await _ask_daemons(cluster, facts)
             await _try_lists(cluster, facts)
+            await _find_trials(cluster, facts)
     return facts
 
 
@@ -145,6 +150,15 @@ async def _ask_daemons(cluster: Cluster, facts: Facts) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_SECONDS_FOR_ALL):
             await asyncio.gather(*map(ask, nodes))
+
+
+async def _find_trials(cluster: Cluster, facts: Facts) -> None:
+    try:
+        facts.in_trial, facts.why_no_trials = await noted_pods(cluster, None), ""
+    except ApiError as error:
+        facts.why_no_trials = f"The pods of all namespaces were not read: {error.message}"
+        with contextlib.suppress(ApiError):
+            facts.in_trial = await noted_pods(cluster, cluster.namespace)
 
 
 async def _try_lists(cluster: Cluster, facts: Facts) -> None:

@@ -1,4 +1,4 @@
-"""Checks what the user may do, and the programs that the commands run."""
+"""Checks what the user may do or has left behind, and the programs that the commands run."""
 
 import hashlib
 import re
@@ -8,7 +8,10 @@ import subprocess
 from throttlewatch.doctor.facts import Facts
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.text import upper_first
+from throttlewatch.trial.note import leftover, restore_command
 
+_MOST_NAMED = 5
 _OLDEST_HELM = (3, 16)
 _USED_FOR = {"kubectl": "kustomizations", "helm": "charts"}
 _CONDA = {"kubectl": "kubernetes-client", "helm": "kubernetes-helm"}
@@ -17,6 +20,17 @@ _INSTALLERS = {
     **{n: (f"{n} install --yes -c conda-forge", _CONDA) for n in ("micromamba", "mamba", "conda")},
 }
 _RBAC = "rbac.authorization.k8s.io"
+
+
+def trials(facts: Facts) -> Result:
+    if facts.in_trial:
+        namespaces = sorted({pod["metadata"]["namespace"] for pod in facts.in_trial})
+        commands = (restore_command(facts.kubeconfig, each) for each in namespaces)
+        said = (f"{upper_first(leftover(pod))}." for pod in facts.in_trial[:_MOST_NAMED])
+        return failed(" ".join(said), " && ".join(commands))
+    if facts.why_no_trials:
+        return not_checked(facts.why_no_trials)
+    return ok("No pod is left resized by 'throttlewatch try'.")
 
 
 def permissions(facts: Facts) -> Result:

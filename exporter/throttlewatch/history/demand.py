@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
-from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, Policy
+from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, NEVER, Policy
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid
@@ -40,6 +40,10 @@ _WHILE_THROTTLED = {
 _OF_PROFILES = {
     "required": "container_cpu_required_limit_cores",
     "unthrottled": "container_cpu_unthrottled_limit_cores",
+}
+_OF_TRIALS = {
+    "tried": "container_cpu_tried_limit_cores",
+    "tried_request": "container_cpu_tried_request_cores",
 }
 _OF_THE_POD = {
     "advised": "pod_cpu_recommended_limit_cores",
@@ -233,9 +237,11 @@ class Demand:
             for labels, points in await part.ask(self._prometheus, query)
         }
         lowest = min([self.threshold, *(min(each.values()) for each in thresholds.values())])
+        trials = await part.ask(self._prometheus, _in_trial(scope, part))
+        in_trial = {scope.pod(labels): dict(points) for labels, points in trials}
         found = {}
         for pod, ratios in (await read_throttled(self._prometheus, scope, part, lowest)).items():
-            its = thresholds.get(pod, {})
+            its = thresholds.get(pod, {}) | dict.fromkeys(in_trial.get(pod, ()), NEVER)
             if above := {at: r for at, r in ratios.items() if r > its.get(at, self.threshold)}:
                 found[pod] = above
         return found, thresholds
@@ -288,8 +294,12 @@ class Demand:
             self._prometheus, f"count by ({workload}) ({survivors})"
         ):
             self.grid.put(self.workloads[scope.workload(labels)].survivors, points)
-        for name, metric in _OF_PROFILES.items():
+        tried = by_pod(scope, "last", _OF_TRIALS["tried"], part.whole)
+        of_trials = _OF_TRIALS if await self._prometheus.query(tried, part.last) else {}
+        for name, metric in (_OF_PROFILES | of_trials).items():
             highest = f"max_over_time({scope.series(metric)}{step})"
+            if name in _OF_PROFILES:
+                highest += f" unless on ({pod}) {_in_trial(scope, part)}"
             query = by_workload(scope, highest, known, "container")
             for labels, points in await part.ask(self._prometheus, query):
                 containers = self.workloads[scope.workload(labels)].containers
@@ -312,6 +322,11 @@ class Demand:
             elif name is not None or name in containers:
                 known = containers[name].settings
                 known[setting] = max(known.get(setting, (0, 0)), (part.last, value))
+
+
+def _in_trial(scope: Scope, part: Slice) -> str:
+    """Such a pod has other limits than its workload, and works off a backlog."""
+    return by_pod(scope, "max", "pod_in_trial", part.each_step)
 
 
 def _present(scope: Scope, info: str, part: Slice) -> str:

@@ -146,6 +146,7 @@ class _Container:
         throttled = [index for index, ratio in enumerate(ratios) if ratio]
         need, required, highest = self._need(), self._peak(self._needed), max(self._needed)
         step, counts = self._grid.step, {c: sum(self._level(c)) for c in _CAUSES}
+        tried = round(self._tried()[0], 3)
         seen = Seen(
             observed_seconds=self._seconds(sum(map(bool, self._pods))),
             most_replicas=round(max(steady(self._pods))),
@@ -153,10 +154,11 @@ class _Container:
             peak_ratio=round(max(ratios), 4) or None,
             delay_seconds=round(self._peak(self._usual(delays)), 4) or None,
             cause=max(_CAUSES, key=counts.__getitem__) if any(counts.values()) else None,
-            required_limit_cores=round(required, 3) or peaks.required,
+            required_limit_cores=round(required, 3) or (None if tried else peaks.required),
             odd_limit_cores=round(highest, 3) if highest > required else None,
             new_version_at=self._grid.moment(self._version) if self._version else None,
             peak_usage_cores=peaks.second,
+            tried_limit_cores=tried or None,
             startup_cpu_seconds=peaks.start.cpu_seconds if peaks.start else None,
         )
         # An endless backlog has no delay figure, and is worse than any.
@@ -172,13 +174,15 @@ class _Container:
         required = self._peak(self._needed)
         # Among few throttled steps a short spike is no outlier, but among all steps it is.
         ends = self._peak(self._usual(known))
-        # A step that has been taken, a higher limit or none at all shows what was hidden.
+        tried, tried_request = self._tried()
+        ends = max(ends, tried)
+        # A trial, a step that has been taken, a higher limit or none shows what was hidden.
         present = 0.99 * (self._own.setting("limit") or (math.inf if self._own.settings else 0))
         # Where the demand was hidden, or no profile had a number, only a step can be taken.
         slow_starts = self._level("startup") if not self._starts_in_time else [0.0] * len(at)
         blind = [
             min(next_step(limit), bound or math.inf)
-            if limit >= present and (bound or (full and not number)) else 0
+            if limit >= max(present, 0.99 * tried) and (bound or (full and not number)) else 0
             for limit, bound, number, full in zip(
                 at, bounds, known, map(max, self._level("saturated"), slow_starts),
                 strict=True,
@@ -195,9 +199,10 @@ class _Container:
             lasts = False
         step = max(blind) if lasts else 0
         usage = self._own.peaks.get("usage")
+        request = self._peak(self._usual(self._level("advised_request")))
         return Need(
             limit=_millicores(max(required, ends, step)),
-            request=_millicores(self._peak(self._usual(self._level("advised_request")))),
+            request=_millicores(max(request, tried_request)),
             throttled_at=_millicores(max(at)),
             ends_throttling=_millicores(max(ends, step)),
             is_step=step > max(required, ends),
@@ -209,6 +214,11 @@ class _Container:
             memory_bytes=round(self._own.peaks.get("memory", 0)) or None,
             oom_killed_at=round(self._own.peaks.get("oom_killed_at", 0)) or None,
         )
+
+    def _tried(self) -> tuple[float, float]:
+        """The limit and the request of the latest trial."""
+        pairs = zip(self._level("tried"), self._level("tried_request"), strict=True)
+        return next((each for each in reversed([*pairs]) if each[0]), (0, 0))
 
     @property
     def _starts_in_time(self) -> bool:
@@ -229,6 +239,8 @@ class _Container:
             if since / 200 <= LEAST_SECONDS:  # a shorter --since would ask for as much
                 return "its history is under two minutes long; wait for more"
             return "its history is too short for this --since; give a shorter one"
+        if 1000 * (seen.tried_limit_cores or 0) > (need.throttled_at or math.inf):  # it is proven
+            return None
         if need.only_at_starts:
             return "only while it starts, and its starts end well within what its probes allow"
         if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):

@@ -15,8 +15,8 @@ _SHORT_ID = re.compile("[0-9a-f]{12}")
 class ContainerHistory:
     """One container of a workload, as the highest value among the replicas in each step.
 
-    `levels` has: required, unthrottled, and for steps in which it was throttled: ratio,
-    throttled_at, ends_throttling, bound, advised_request, delay, and each cause.
+    `levels` has: required, unthrottled, tried, tried_request, and for steps in which it was
+    throttled: ratio, throttled_at, ends_throttling, bound, advised_request, delay, and each cause.
     """
 
     levels: dict[str, "Levels[float]"]

@@ -14,6 +14,7 @@ from throttlewatch.monitor.snapshot import PodView
 PERIODS_PER_TICK = 0.47
 _SHORTEST_INTERVAL = 0.0094
 _FEWEST_THROTTLED_PERIODS = 3
+_RESIZED_SECONDS = 120.0  # for which it may go ahead of the others
 _LEAST_SECONDS = 4.0  # of usage, before it counts as a load
 
 
@@ -52,6 +53,14 @@ def throttled_candidates(
         found = _candidate(state.series_of(view.container), partner, aim, totals.ratio, True)
         if found and policy.at_min_rate(totals):
             yield found._replace(alerts=view is bottleneck and pod.own_threshold != NEVER)
+
+
+def is_resized(series: Series, now: float) -> bool:
+    return now - series.limit_since < _RESIZED_SECONDS
+
+
+def resized_pods(pods: Iterable[PodSeries], now: float) -> Iterator[PodSeries]:
+    return (pod for pod in pods if any(is_resized(each, now) for each in pod.containers.values()))
 
 
 def calm_candidates(pods: Iterable[PodSeries], now: float, policy: Policy) -> Iterator[Candidate]:

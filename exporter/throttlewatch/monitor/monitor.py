@@ -11,6 +11,7 @@ from throttlewatch.monitor.blindness import blindness
 from throttlewatch.monitor.candidates import (
     Candidate,
     calm_candidates,
+    resized_pods,
     throttled_candidates,
     throttled_pods,
 )
@@ -113,7 +114,8 @@ class Monitor:
             with _Isolated(state.named, failures):
                 candidates += throttled_candidates(view, state, now, self.policy)
         calm = calm_candidates(self._table.pods, now, self.policy)
-        self.profiler.plan(candidates, calm, now)
+        resized = calm_candidates(resized_pods(self._table.pods, now), now, self.policy)
+        self.profiler.plan(candidates, calm, now, resized)
         note_differences(self._table.pods, self._names.stale, now)
 
     def _views(

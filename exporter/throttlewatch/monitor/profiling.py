@@ -10,7 +10,7 @@ from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.profile import SETTLED_SECONDS, Profile, steadied
 from throttlewatch.demand.startup import STARTUP_SECONDS
 from throttlewatch.demand.trace import Trace
-from throttlewatch.monitor.candidates import PERIODS_PER_TICK, Candidate
+from throttlewatch.monitor.candidates import PERIODS_PER_TICK, Candidate, is_resized
 from throttlewatch.monitor.fitting import FitJob
 from throttlewatch.monitor.series import Series
 
@@ -37,10 +37,11 @@ class _Turn:
     began_at: float
     trace: Trace
     fit_at: list[float]  # lengths of the trace
+    goes_ahead: bool = False
 
 
 class Profiler:
-    """Throttled cgroups go first, and busy ones take turns in half of the budget."""
+    """One resized cgroup goes first, then the throttled. Busy ones share half of the budget."""
 
     def __init__(self, policy: Policy, budget: ProfilingBudget) -> None:
         self.requests: tuple[TraceRequest, ...] = ()
@@ -85,13 +86,21 @@ class Profiler:
         if job.ends_turn and profile.evidence and not profile.caveats:
             series.turns.evidence = profile.evidence
 
-    def plan(self, throttled: Sequence[Candidate], calm: Iterable[Candidate], now: float) -> None:
+    def plan(
+        self,
+        throttled: Sequence[Candidate],
+        calm: Iterable[Candidate],
+        now: float,
+        resized: Iterable[Candidate] = (),
+    ) -> None:
         self._follow_throttling({each.series for each in throttled}, now)
         due = [each for each in throttled if self._throttled_is_due(each.series, now)]
         unanswered = any(not _answered(each.series) for each in due)
         for turn in list(self._turns.values()):
             if self._is_over(turn, now, crowded=bool(due), unanswered=unanswered):
                 self._end(turn, now)
+        calm_now = (each for each in resized if each.series not in self._throttled)
+        self._let_a_resized_one_ahead([*throttled, *calm_now], now)
         # None has a second turn before all have had their first, however their turns ended.
         due = [each for each in throttled if self._throttled_is_due(each.series, now)]
         due.sort(key=lambda each: self._place_in_line(each, now))
@@ -110,6 +119,20 @@ class Profiler:
             if series.profile and series.profile.subject.throttled:
                 series.profile = series.profile._replace(outdated=True)
         self._throttled = throttled
+
+    def _let_a_resized_one_ahead(self, candidates: Iterable[Candidate], now: float) -> None:
+        """Someone waits for its result. Only one at a time, or a VPA could starve the others."""
+        if not self._budget.at_once or any(turn.goes_ahead for turn in self._turns.values()):
+            return
+        due = (e for e in candidates if e.series not in self._turns and _awaits_a_profile(e, now))
+        if (first := max(due, key=lambda each: each.series.limit_since, default=None)) is None:
+            return
+        for turn in (*self._turns_of(throttled=False), *self._turns_of(throttled=True)):
+            if self._used() + _cost(first) > self._budget.at_once + 1e-6:
+                self._end(turn, now)
+        self._begin(first, now, crowded=False)
+        turn = self._turns[first.series]
+        turn.goes_ahead, turn.fit_at = True, list(_FIRST_FITS_SECONDS)
 
     def _throttled_is_due(self, series: Series, now: float) -> bool:
         turn = self._turns.get(series)
@@ -144,7 +167,7 @@ class Profiler:
 
     def _make_room(self, needed: float, now: float) -> None:
         for turn in reversed(self._turns_of(throttled=False)):
-            if self._used() + needed > self._budget.at_once:
+            if self._used() + needed > self._budget.at_once and not turn.goes_ahead:
                 self._end(turn, now)
 
     def _rotate(self, calm: Iterable[Candidate], now: float) -> None:
@@ -228,6 +251,15 @@ def _answered(series: Series) -> bool:
     if profile is None or not profile.explains_throttling or profile.is_first_estimate:
         return False
     return bool(profile.limit_cores) or profile.demand_hidden
+
+
+def _awaits_a_profile(candidate: Candidate, now: float) -> bool:
+    series, profile = candidate.series, candidate.series.profile
+    if not is_resized(series, now):
+        return False
+    if profile is None or profile.is_first_estimate:
+        return True
+    return profile.subject.throttled != candidate.subject.throttled
 
 
 def _at_a_new_high(candidate: Candidate, now: float) -> bool:

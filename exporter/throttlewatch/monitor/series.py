@@ -11,6 +11,7 @@ from throttlewatch.demand.profile import Profile
 from throttlewatch.demand.startup import Run
 from throttlewatch.demand.window import Increase, SlidingMaximum, SlidingSums, Window, increase
 from throttlewatch.kube.model.pods import Container
+from throttlewatch.kube.model.trials import TRIAL_ANNOTATION, Result, result_in
 from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.oom import OomLedger
 from throttlewatch.monitor.start_meter import StartMeter
@@ -21,6 +22,7 @@ _UNREAD = Readings()
 _LIMIT_ARRIVES_WITHIN_SECONDS = 5.0
 _STARTED_AFTER_CALM_SECONDS = 5.0
 _MOST_STARTS = 32
+_TRIAL_KEPT_SECONDS = 300.0
 _ABOVE_REQUEST, _NOISE_CORES = 1.1, 0.005
 
 
@@ -159,6 +161,7 @@ class Series:
     starts: tuple[float, ...] = ()  # Unix times, by the pod's status
     earlier_run: Run | None = None
     start: StartMeter = field(default_factory=StartMeter)
+    tried: Result | None = None
 
     def note_limit(self, now: float) -> None:
         """Advice starts afresh after a change."""
@@ -226,12 +229,27 @@ class PodSeries:
     request_cores: float | None = None
     # CPU seconds beyond its request, and the wall time in which it used them.
     excess: SlidingSums | None = None
+    in_trial_until: float = -math.inf
 
     def all_series(self) -> list[Series]:
         return [self.own, *self.containers.values()]
 
     def series_of(self, container: str | None) -> Series:
         return self.containers[container] if container else self.own
+
+    def note_trial(self, now: float) -> None:
+        """It is remembered while the window holds it, and long enough to be scraped."""
+        annotations = self.named.spec.annotations if self.named.spec else {}
+        if TRIAL_ANNOTATION in annotations:
+            self.in_trial_until = now + max(self.own.window.length, _TRIAL_KEPT_SECONDS)
+            result = result_in(annotations)
+            for name, series in self.containers.items():
+                if result and name == result.container:
+                    series.tried = result
+        elif -math.inf < self.in_trial_until < now:
+            self.in_trial_until = -math.inf
+            for series in self.containers.values():
+                series.tried = None
 
     def note_start_costs(self, frame: Frame, cpus: float) -> None:
         for named in self.named.containers:

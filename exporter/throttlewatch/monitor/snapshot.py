@@ -14,6 +14,7 @@ from throttlewatch.demand.startup import StartCost
 from throttlewatch.demand.window import Totals
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Container, Pod
+from throttlewatch.kube.model.trials import Result
 from throttlewatch.resources.allocation import Allocation
 from throttlewatch.resources.drift import Difference
 from throttlewatch.resources.kubelet import Kubelet
@@ -48,6 +49,7 @@ class CgroupView(NamedTuple):
     profile: Profile | None = None  # the latest, throttled or not
     peak_cores: float | None = None  # the highest usage in one sample, outside its starts
     start: StartCost | None = None
+    tried: Result | None = None  # of a trial that has just ended
     diagnosis: Diagnosis | None = None
     neighbors: tuple[Neighbor, ...] = ()
 
@@ -83,6 +85,7 @@ class PodView(NamedTuple):
     max_delay: float | None = None  # its annotation
     max_limit_cores: float | None = None  # its annotation
     plan_off: bool = False
+    in_trial: bool = False  # or its window still holds one
     status: Status = Status.UNKNOWN
     eviction_rank: int | None = None
     cpu_share: float | None = None  # if every pod wants all it can get

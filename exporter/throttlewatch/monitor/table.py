@@ -83,6 +83,7 @@ class SeriesTable:
         now = frame.time
         self._note_start_costs(frame)
         for pod in self.pods:
+            pod.note_trial(now)
             for series in pod.all_series():
                 series.note_limit(now)
             if len(pod.containers) > len(pod.named.containers):

@@ -39,6 +39,7 @@ def view_pod(pod: PodSeries, now: float, policy: Policy, expects_spec: bool) -> 
         own_threshold=policy.own_threshold(named.namespace, annotations),
         spec_awaited=awaited,
         max_delay=max_delay(annotations) if annotations else None,
+        in_trial=now <= pod.in_trial_until,
     )
     if annotations:
         most, off = max_limit(annotations), bool(why_plan_is_off(annotations))
@@ -114,6 +115,7 @@ def _view(
         profile=profile,
         peak_cores=None if readings.counters.usage_seconds is None else series.peaks.highest(now),
         start=series.start.cost,
+        tried=series.tried,
     )
 
 

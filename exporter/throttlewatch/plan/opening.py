@@ -10,8 +10,9 @@ from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.text import counted, milliseconds, percent
 
 Changes = Sequence[Recommendation]
-_Effect = Literal["raised", "step", "capped", "removed", "tightened", "request", "memory"]
+_Effect = Literal["raised", "tried", "step", "capped", "removed", "tightened", "request", "memory"]
 
+_RAISING = {"raised", "tried", "step", "capped"}
 _THROTTLING = (
     "When a container reaches its CPU limit, Linux pauses it for up to 100 ms. This is called "
     "throttling. It makes requests slow, even when the average CPU usage is low."
@@ -19,6 +20,8 @@ _THROTTLING = (
 _WHY: dict[_Effect, str] = {
     "raised": "A higher CPU limit for {}, since bursts of work do not fit under the present one. "
     "It covers the busiest replica at its peaks.",
+    "tried": "A higher CPU limit for {}, which was tried on a running replica and ended its "
+    "throttling.",
     "step": "A higher CPU limit to try for {}. The present one is used up all the time, so the "
     "real need is unknown.",
     "capped": "A higher CPU limit for {}, as far as the annotation throttlewatch/max-limit allows.",
@@ -29,6 +32,7 @@ _WHY: dict[_Effect, str] = {
 }
 _RESULT: dict[_Effect, str] = {
     "raised": "The throttling of {} should end, or fall below the alert's threshold.",
+    "tried": "The throttling of {} should end, as it did in the trial.",
     "step": "Less throttling for {}. If it does not end, the next plan proposes more.",
     "capped": "Less throttling for {}, but it may not end.",
     "removed": "No more throttling for {}, unless the pod as a whole has a limit.",
@@ -38,6 +42,7 @@ _RESULT: dict[_Effect, str] = {
 _RISK: dict[_Effect, str] = {
     "raised": "Callers may send more once replies come faster, so a second raise can be needed. "
     "What these workloads call may get more load too.",
+    "tried": "A trial covers the load of its few minutes. A higher peak may need more.",
     "step": "A container that uses whatever it gets may use its whole new limit.",
     "removed": "Without a limit, a runaway loop can take all idle CPU of its node.",
     "tightened": "A peak that is not in this history would be throttled by a tighter limit.",
@@ -50,7 +55,7 @@ def title(changes: Changes) -> str:
         return "No change to CPU requests and limits"
     workloads = counted(len(changes), "workload")
     memory = " and memory" * wording.changes_memory(changes)
-    if not memory and all({"raised", "step", "capped"} & {*_effects(each)} for each in changes):
+    if not memory and all(_RAISING & {*_effects(each)} for each in changes):
         return f"Raise the CPU limits that slow down {workloads}"
     return f"Change the CPU{memory} requests and limits of {workloads}"
 
@@ -131,6 +136,8 @@ def _effects(recommendation: Recommendation) -> Iterator[_Effect]:
             yield "capped"
         elif recommendation.is_step(name):
             yield "step"
+        elif new != old and own and own.seen and own.seen.tried_limit_cores == (new or 0) / 1000:
+            yield "tried"
         elif new and (new > old if old else own and own.need.ends_throttling):
             yield "raised"
         elif new != old:

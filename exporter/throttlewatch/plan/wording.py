@@ -67,6 +67,11 @@ def evidence(recommendation: Recommendation, name: str | None) -> str:
             f" It was throttled for {format_duration(seen.throttled_seconds)}, in up to "
             f"{percent(seen.peak_ratio)} of its periods{f' ({seen.cause})' * bool(seen.cause)}."
         )
+    if seen.tried_limit_cores:
+        said += (
+            f" A limit of {cpu_quantity(seen.tried_limit_cores)} was tried on a running replica, "
+            "and ended its throttling."
+        )
     if seen.required_limit_cores:
         said += f" Its peaks need a limit of {cpu_quantity(seen.required_limit_cores)}."
     if seen.peak_usage_cores:

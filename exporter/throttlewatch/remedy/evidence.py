@@ -68,6 +68,7 @@ class Seen(NamedTuple):
     new_version_at: float | None  # the time before it needed more, and is left out
     peak_usage_cores: float | None = None  # in one second
     startup_cpu_seconds: float | None = None  # or an upper bound
+    tried_limit_cores: float | None = None  # ended the throttling of one replica in a trial
 
 
 class ContainerEvidence(NamedTuple):

@@ -13,7 +13,7 @@ def add_resize(
 ) -> None:
     """`room` is the node's unrequested CPU in millicores, which the whole change has to fit."""
     container = next((each for each in pod.containers if each.name == name), None)
-    obstacle = _obstacle(pod, container, change.only(name), kubelet)
+    obstacle = obstacle_to_resize(pod, container, change.only(name), kubelet)
     if room is not None:
         wanted = effective(change.after).requests.millicores or 0
         more = wanted - (reserved(pod).requests.millicores or 0)
@@ -24,7 +24,7 @@ def add_resize(
     fix.in_place_restarts = bool(container and container.resize_restarts)
 
 
-def _obstacle(
+def obstacle_to_resize(
     pod: Pod, container: Container | None, change: Change, kubelet: Kubelet
 ) -> str | None:
     qos, qos_after = change.qos

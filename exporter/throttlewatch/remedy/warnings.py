@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from throttlewatch.durations import format_duration
+from throttlewatch.kube.model.trials import try_command
 from throttlewatch.remedy import floors, runtimes
 from throttlewatch.remedy.evidence import Evidence, Need, Needs, Peaks, Seen
 from throttlewatch.remedy.removal import pinnable, whose
@@ -70,10 +71,12 @@ def _of_container(
 ) -> Iterator[str]:
     who, (old, new) = whose(name), (each.limits for each in change.of(name))
     if need.is_step and new.millicores == need.limit:
-        yield (
+        said = (
             f"{who} gets a next step, since its demand is hidden behind its limit. Look again "
             "once it has run with that."
         )
+        command = try_command(workload.key, name)
+        yield f"{said} A trial on one replica measures it sooner.\n{command}" if command else said
     if need.ends_throttling and not old.millicores:
         yield f"{who} has no limit in its spec, but its pods have one, perhaps from a LimitRange."
     if need.oom_killed_at and new.memory_bytes != old.memory_bytes:

@@ -45,9 +45,7 @@ async def read_cluster(
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
-            if kind in OPTIONAL and (
-                error.status == 404 or not await _is_served(cluster, resource)
-            ):
+            if kind in OPTIONAL and (error.status == 404 or not await is_served(cluster, resource)):
                 return []
             plural = resource.rpartition("/")[2]
             where = f"in {scope}" if scope else "in the whole cluster"
@@ -113,7 +111,7 @@ async def _can_grow(cluster: Cluster) -> bool | None:
     return not sizes or any(int(a) < int(b) for a, b in zip(sizes, most, strict=False))
 
 
-async def _is_served(cluster: Cluster, resource: str) -> bool:
+async def is_served(cluster: Cluster, resource: str) -> bool:
     """RBAC refuses a list before the server looks whether the kind exists. Discovery is open."""
     version, _, plural = resource.rpartition("/")
     try:

@@ -14,6 +14,8 @@ Text between backquotes is Prometheus's template, not Helm's.
 
 {{/* Needs the pod's matchers in $pod. */}}
 {{- define "throttlewatch.description" -}}
+{{- $workload := include "throttlewatch.shellWord" `printf "%s/%s" (toLower $labels.workload_kind) $labels.workload` -}}
+{{- $try := printf "throttlewatch try %s -n %s%s" $workload (include "throttlewatch.shellWord" (print "$labels." .namespace)) (include "throttlewatch.clusterOption" .values) -}}
 {{ `{{ with printf "1000 * pod:throttlewatch_worst_limit:cores{%s}" $pod | query }}The {{ first . | value | printf "%.0f" }}m CPU limit of
   {{- with first . | label "container" }} container {{ . }}{{ else }} the pod as a whole{{ end }}{{ else }}A CPU limit{{ end }} was hit in {{ humanizePercentage $value }} of its periods
 {{- with printf "pod:throttlewatch_partial_window:seconds{%s}" $pod | query }} over the {{ first . | value | printf "%.0f" }}s since the daemon started.{{ else }} over the last WINDOW.{{ end }}
@@ -23,7 +25,8 @@ Text between backquotes is Prometheus's template, not Helm's.
   {{- if $isStep }} try {{ $limit }} as a next step, since its demand is hidden.{{ else }} {{ $limit }} should suffice.{{ end }}
   {{- with printf "1000 * pod:throttlewatch_advised_pod_limit:cores{%s}" $pod | query }} The pod's own limit has to rise {{ if $isStep }}too{{ else }}to {{ first . | value | printf "%.0fm" }}{{ end }}.{{ end }}
   {{- if $labels.workload }} throttlewatch plan checks that against the cluster, for all replicas and their peaks.{{ end }}
-{{- else }}{{ if printf "pod:throttlewatch_cause:info{%s,cause=~'bursty|saturated|pod_quota'}" $pod | query }} No limit can be advised with confidence yet; the command says why.{{ end }}{{ end }}` | replace "WINDOW" .window }}
+  {{- if and $isStep (first . | label "container") (not (match "^(|StaticPod|VirtualCluster)$" $labels.workload_kind)) }} To measure its demand on one replica, run: TRY{{ end }}
+{{- else }}{{ if printf "pod:throttlewatch_cause:info{%s,cause=~'bursty|saturated|pod_quota'}" $pod | query }} No limit can be advised with confidence yet; the command says why.{{ end }}{{ end }}` | replace "WINDOW" .window | replace "TRY" $try }}
 {{- end -}}
 
 {{/* The limit is the highest of the replicas, as remedy/live.py joins them. */}}

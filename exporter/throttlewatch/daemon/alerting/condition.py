@@ -12,6 +12,7 @@ from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.policy import Policy
 from throttlewatch.durations import format_duration
 from throttlewatch.kube.model.labels import series_label, series_labels
+from throttlewatch.kube.model.trials import try_command
 from throttlewatch.monitor.snapshot import BlindReason, CgroupView, PodView, Snapshot, Status
 
 ALERT_NAME = "PodCPUThrottled"
@@ -26,6 +27,7 @@ _UNMEASURED = (
 
 _WITH_A_LIMIT = (Cause.BURSTY, Cause.SATURATED, Cause.POD_QUOTA)
 _PLAN = " throttlewatch plan checks that against the cluster, for all replicas and their peaks."
+_TRY = " To measure its demand on one replica, run: throttlewatch try"
 _NOT_CONFIDENT = " No limit can be advised with confidence yet; the command says why."
 
 Labels = tuple[tuple[str, str], ...]
@@ -115,13 +117,16 @@ class Condition(NamedTuple):
             }
         )
 
+    @property
+    def _in_cluster(self) -> str:
+        return f" --cluster {_quoted(self.cluster)}" if self.cluster else ""
+
     def _annotations(self, key: PodKey, description: str) -> dict[str, str]:
         name = "/".join(key)
-        in_cluster = f" --cluster {_quoted(self.cluster)}" if self.cluster else ""
         annotations = {
             "summary": f"Pod {name} is throttled by its CPU limit.",
             "description": description,
-            "command": f"throttlewatch explain {_quoted(name)}{in_cluster}",
+            "command": f"throttlewatch explain {_quoted(name)}{self._in_cluster}",
         }
         if self.runbook_url:
             annotations["runbook_url"] = f"{self.runbook_url.rstrip('/')}/{ALERT_NAME}.md"
@@ -138,7 +143,7 @@ class Condition(NamedTuple):
             advice = f" Cause: {view.diagnosis.cause}."
             if delay := view.delay_seconds if view.container else pod.delay_seconds:
                 advice += f" It delays work by {delay * 1000:.0f}ms at the 99th percentile."
-            advice += _remedy(view, view.diagnosis, pod, node)
+            advice += _remedy(view, view.diagnosis, pod, node, self._in_cluster)
         span = f"last {format_duration(self.policy.window)}"
         if snapshot.measured_seconds < self.policy.window:
             span = f"{snapshot.measured_seconds:.0f}s since the daemon started"
@@ -150,7 +155,9 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "'\\''") + "'"
 
 
-def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, node: NodeAdvice) -> str:
+def _remedy(
+    view: CgroupView, diagnosis: Diagnosis, pod: PodView, node: NodeAdvice, in_cluster: str
+) -> str:
     """Only a limit from a profile with confidence, since the rules find no other in the metrics."""
     fix = None
     if offers := node.offers(pod):
@@ -168,4 +175,9 @@ def _remedy(view: CgroupView, diagnosis: Diagnosis, pod: PodView, node: NodeAdvi
         text += " The pod's own limit has to rise too."
     elif fix.pod_limit_cores:
         text += f" The pod's own limit has to rise to {fix.pod_limit_cores * 1000:.0f}m."
-    return text + _PLAN if pod.spec else text
+    if pod.spec:
+        text += _PLAN
+    if fix.limit_is_next_step and try_command(key := pod.workload_key, view.container):
+        workload = _quoted(f"{key.kind.lower()}/{key.name}")
+        text += f"{_TRY} {workload} -n {_quoted(key.namespace)}{in_cluster}"
+    return text

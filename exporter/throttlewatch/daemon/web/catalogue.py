@@ -177,6 +177,18 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "advice",
     ),
     Metric(
+        "cpu_tried_limit_cores",
+        "The CPU limit that ended its throttling in a trial, for some minutes afterwards.",
+        lambda c: c.tried.limit_millicores / 1000 if c.tried else None,
+        "advice",
+    ),
+    Metric(
+        "cpu_tried_request_cores",
+        "The CPU request that its usage needed under that limit.",
+        lambda c: c.tried.request_millicores / 1000 or None if c.tried else None,
+        "advice",
+    ),
+    Metric(
         "cpu_unthrottled_limit_cores",
         "The CPU limit that would not throttle the demand last profiled at all.",
         lambda c: busiest.unthrottled_limit_cores if (busiest := _busiest(c)) else None,
@@ -325,6 +337,11 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "plan_off",
         "1 where an annotation tells plan to leave its workload alone.",
         lambda p: 1 if p.plan_off else None,
+    ),
+    Metric(
+        "in_trial",
+        "1 while a trial resizes it, and for some minutes afterwards.",
+        lambda p: 1 if p.in_trial else None,
     ),
     Metric(
         "cpu_unreadable",

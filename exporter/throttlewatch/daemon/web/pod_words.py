@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from throttlewatch.api import words
 from throttlewatch.api.schema import Advice, Cgroup, CgroupWords, FixWords, Pod, PodWithWords, Words
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.trials import try_command
 from throttlewatch.patch import commands
 from throttlewatch.remedy import paste
 from throttlewatch.remedy.fixes import Offer
@@ -22,6 +24,7 @@ def with_words(pod: Pod, offers: Sequence[Offer], in_cluster: bool) -> PodWithWo
         in_cluster=in_cluster,
         explain_command=_ours(pod, "explain", f"pod/{pod.pod}"),
         plan_command=_ours(pod, "plan") if pod.workload_kind else None,
+        try_command=_try(pod, offers),
     )
     return PodWithWords(**vars(pod), words=said)
 
@@ -60,11 +63,12 @@ def _fixes(pod: Pod, offer: Offer) -> Iterator[FixWords]:
         change = offer.recommendation.change.only(name)
         command = " && ".join(paste.commands(replace(offer.recommendation, change=change))) or None
         resize = commands.resize_command(pod, name, fix, ())
+        warnings = [each.partition("\n")[0] for each in fix.warnings]  # the page has the command
         yield FixWords(
             container=name,
             action=fix.action,
             text=words.fix(pod, name, fix),
-            warning=" ".join(filter(None, [words.does_not_fit(fix), *fix.warnings])) or None,
+            warning=" ".join(filter(None, [words.does_not_fit(fix), *warnings])) or None,
             not_checked=words.not_checked(fix),
             yaml=None if pod.namespace == "_host" else commands.patch_yaml(change),
             workload_command=command,
@@ -72,6 +76,12 @@ def _fixes(pod: Pod, offer: Offer) -> Iterator[FixWords]:
             in_place=words.in_place(fix) if resize or not fix.in_place else None,
             resize_command=resize,
         )
+
+
+def _try(pod: Pod, offers: Sequence[Offer]) -> str | None:
+    key = WorkloadKey(pod.cluster or "", pod.namespace, pod.workload_kind or "", pod.workload or "")
+    fixes = (each for offer in offers for each in offer.fixes.items())
+    return try_command(key, next((name for name, fix in fixes if fix.limit_is_next_step), None))
 
 
 def _ours(pod: Pod, *arguments: str) -> str | None:

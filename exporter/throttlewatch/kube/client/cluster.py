@@ -1,4 +1,4 @@
-"""The cluster through the user's kubeconfig, found as kubectl finds it. It only ever sends GET."""
+"""The cluster through the user's kubeconfig, found as kubectl finds it. Only `try` writes to it."""
 
 import contextlib
 import os
@@ -59,7 +59,7 @@ class Cluster(Api):
             raise UserError(f"there is no kubeconfig at {where}; {self._FIX}")
         super().__init__(os.pathsep.join(files) or None)
         self.kubeconfig = kubeconfig
-        self.namespace = "default"
+        self.namespace, self.context_name = "default", ""
         self._attended = True
         self._may_log_in = may_log_in
 
@@ -71,7 +71,7 @@ class Cluster(Api):
         except BaseException:
             await self.close()
             raise
-        self.namespace = access.context.namespace
+        self.namespace, self.context_name = access.context.namespace, access.context.name
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -96,12 +96,17 @@ class Cluster(Api):
         return await self.call("GET", path, query, headers=headers)
 
     async def each(
-        self, path: str, progress: Callable[[int], None] | None = None, **query: str | None
+        self,
+        path: str,
+        progress: Callable[[int], None] | None = None,
+        headers: Mapping[str, str] | None = None,
+        /,
+        **query: str | None,
     ) -> AsyncIterator[Json]:
         """A list's items, a page at a time."""
         asked = {key: value for key, value in query.items() if value} | {"limit": str(PAGE_SIZE)}
         while True:
-            page = await self.get(path, asked)
+            page = await self.get(path, asked, headers)
             items = page.get("items") or []
             for item in items:
                 yield item

@@ -63,7 +63,7 @@ function fixView(fix, index, pod, state) {
 }
 
 // In a cluster the commands find the daemons through the kubeconfig, however this page was reached.
-function commands({ explain_command: explain, plan_command: plan, in_cluster: watches, fixes }, state) {
+function commands({ explain_command: explain, plan_command: plan, try_command: trial, in_cluster: watches, fixes }, state) {
   const [, daemons] = location.pathname.match(THROUGH_THE_API_SERVER) ?? [];
   if (!watches && !daemons) {
     const address = (location.origin + location.pathname).replace(/\/$/, "");
@@ -71,6 +71,7 @@ function commands({ explain_command: explain, plan_command: plan, in_cluster: wa
   }
   return h("div", { class: "columns" },
     snippet("explain command", fixes.length ? "Check it against the cluster:" : "The same in a terminal:", explain && explain + (daemons ? ` --daemon-namespace ${daemons}` : ""), state),
+    snippet("try command", "Measure its demand by resizing one replica for some minutes:", trial && trial + (daemons ? ` --daemon-namespace ${daemons}` : ""), state),
     snippet("plan command", `For all replicas and the last week, from Prometheus${plan?.includes(" --cluster ") ? " (leave --cluster out if it has no such label)" : ""}:`, plan, state));
 }
 

@@ -1,0 +1,1 @@
+"""`try`: resizes one running replica, measures it, and puts it back."""
