@@ -130,7 +130,8 @@ class Server:
         async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
             asking = asyncio.gather(*(in_turn(schedule[n::clients]) for n in range(clients)))
             try:
-                return [each for own in await asyncio.wait_for(asking, patience) for each in own]
+                async with asyncio.timeout(patience):
+                    return [each for own in await asking for each in own]
             except TimeoutError:
                 return []
 

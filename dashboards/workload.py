@@ -157,6 +157,15 @@ def _left_alone() -> Panel:
     )
 
 
+def _in_trial() -> Panel:
+    return table(
+        "In a trial",
+        "Pods that throttlewatch try resizes now, or did in the last minutes.",
+        POD,
+        Column("In a trial", SHOWN.value("pod_in_trial")),
+    )
+
+
 def _before_lowering() -> list[Panel]:
     return [
         graph(
@@ -331,7 +340,7 @@ def build() -> Dashboard:
                 [_advice("container")],
                 [_advice("pod")],
                 [_required(), _delay()],
-                [_left_alone()],
+                [_left_alone(), _in_trial()],
             ],
             "Before lowering a limit": [_before_lowering()],
             "Pods side by side": _side_by_side(),

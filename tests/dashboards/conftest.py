@@ -17,6 +17,7 @@ from tests.support.pods import container_path, pod_path, raw_node, raw_pod, reso
 from tests.support.programs import eventually
 from tests.support.prometheus import Prometheus
 from tests.support.trees import Capture, FakeTree
+from throttlewatch.kube.model.trials import RESULT_ANNOTATION, TRIAL_ANNOTATION, Result
 
 
 def captured_node(name, directory):
@@ -45,7 +46,11 @@ def made_up_node(directory, cluster, alertmanager, stack):
             {"throttlewatch/threshold": "0.5", "throttlewatch/max-delay": "1s"},
             (1000, 300),
         ),
-        ("web-idle", {}, (9, 3)),
+        (
+            "web-idle",
+            {TRIAL_ANNOTATION: "{}", RESULT_ANNOTATION: Result("app", 200, 50).text},
+            (9, 3),
+        ),
     ]:
         pod = raw_pod(
             name,

@@ -80,6 +80,36 @@ def test_pods_that_keep_changing_do_not_starve_the_others(churn):
     assert sum(steady.cgroup in traced for traced in turns) >= 4
 
 
+@pytest.mark.parametrize("still_throttled", [True, False])
+def test_a_resized_container_is_profiled_next_on_a_crowded_node(still_throttled):
+    scene = Scene(fast_samples=True)
+    for n in range(40):
+        scene.add(f"p{n}", "app", 200, (10, 10))
+    tried = scene.add("tried", "app", 200, (10, 2 * still_throttled), cores=0.15)
+    assert tried.cgroup not in set().union(*turns_during(scene, 20))
+
+    tried.settings = CpuSettings(0.05, 0.1)
+
+    assert all(tried.cgroup in traced for traced in turns_during(scene, 40)[1:])
+
+
+@pytest.mark.parametrize("draining_seconds", range(8))
+def test_a_resize_that_ends_the_throttling_gives_a_number_within_a_minute(draining_seconds):
+    scene = Scene(fast_samples=True)
+    tried = scene.add("tried", "app", 200, (10, 10))
+    turns_during(scene, 45)
+
+    tried.settings = CpuSettings(0.2, 0.1)
+    scene.observe(draining_seconds)
+    scene.set_rates(tried, (10, 0))
+    scene.set_usage(tried, 0.3)
+    turns_during(scene, 60)
+
+    profile = scene.monitor.snapshot().pods[0].containers[0].profile
+    assert not profile.subject.throttled
+    assert profile.required_limit_cores
+
+
 def test_120_throttled_containers_have_a_number_before_their_alerts_fire():
     scene = Scene(fast_samples=True)
     for n in range(120):

@@ -88,7 +88,7 @@ def test_top_names_the_nodes_that_do_not_answer_and_shows_the_rest(cluster):
     assert (result.returncode, result.stdout.splitlines()[1].split()[0]) == (0, f"shop/{POD}")
     assert "Node bare does not answer: no daemon runs on it" in result.stderr
     assert "Node dead does not answer: by proxy" in result.stderr
-    assert "install the chart" in cluster.without_daemons.stderr
+    assert "throttlewatch doctor" in cluster.without_daemons.stderr
 
 
 def test_only_the_nodes_of_wanted_pods_are_asked(cluster):

@@ -21,6 +21,7 @@ from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import CgroupView, PodView
 from throttlewatch.monitor.starts import only_at_starts
 
+_DRAINED_SECONDS = 5.0
 LATELY_SECONDS = 30.0
 _SLICES = 10
 
@@ -50,10 +51,15 @@ def hit_limits(pod: PodView, state: PodSeries, now: float, policy: Policy) -> li
             other = max(heirs, key=lambda heir: heir.ratio or 0, default=None)
         elif pod.own and pod.own.readings.limited:
             other = pod.own
-        length = min(policy.window, max(1e-6, now - state.series_of(view.container).limit_since))
+        since = state.series_of(view.container).limit_since
+        length = min(policy.window, max(1e-6, now - since))
         # The pod's limit throttles a calm sidecar too, which is not the sidecar's doing.
         counted = (view, other) if view is bottleneck or view is pod.own else (view,)
-        levels = [state.series_of(v.container).window.totals(now, length) for v in counted if v]
+        series = [state.series_of(each.container) for each in counted if each]
+        last = max(each.throttled_at for each in series)
+        if now - last > max(_DRAINED_SECONDS, last - since):
+            continue  # what a new limit throttled only at first was the old one's backlog
+        levels = [each.window.totals(now, length) for each in series]
         totals = max(levels, key=lambda level: (policy.significant(level), level.ratio))
         if totals.ratio > policy.threshold_for(pod.own_threshold) and view.limit_cores:
             totals = totals._replace(usage_seconds=levels[0].usage_seconds)

@@ -41,7 +41,7 @@ class _Turn:
 
 
 class Profiler:
-    """One resized cgroup goes first, then the throttled. Busy ones share half of the budget."""
+    """Resized cgroups go first, then throttled ones. Busy ones take turns in half of the budget."""
 
     def __init__(self, policy: Policy, budget: ProfilingBudget) -> None:
         self.requests: tuple[TraceRequest, ...] = ()
@@ -100,7 +100,7 @@ class Profiler:
             if self._is_over(turn, now, crowded=bool(due), unanswered=unanswered):
                 self._end(turn, now)
         calm_now = (each for each in resized if each.series not in self._throttled)
-        self._let_a_resized_one_ahead([*throttled, *calm_now], now)
+        self._let_the_resized_ahead([*throttled, *calm_now], now)
         # None has a second turn before all have had their first, however their turns ended.
         due = [each for each in throttled if self._throttled_is_due(each.series, now)]
         due.sort(key=lambda each: self._place_in_line(each, now))
@@ -120,19 +120,20 @@ class Profiler:
                 series.profile = series.profile._replace(outdated=True)
         self._throttled = throttled
 
-    def _let_a_resized_one_ahead(self, candidates: Iterable[Candidate], now: float) -> None:
-        """Someone waits for its result. Only one at a time, or a VPA could starve the others."""
-        if not self._budget.at_once or any(turn.goes_ahead for turn in self._turns.values()):
-            return
-        due = (e for e in candidates if e.series not in self._turns and _awaits_a_profile(e, now))
-        if (first := max(due, key=lambda each: each.series.limit_since, default=None)) is None:
-            return
-        for turn in (*self._turns_of(throttled=False), *self._turns_of(throttled=True)):
-            if self._used() + _cost(first) > self._budget.at_once + 1e-6:
-                self._end(turn, now)
-        self._begin(first, now, crowded=False)
-        turn = self._turns[first.series]
-        turn.goes_ahead, turn.fit_at = True, list(_FIRST_FITS_SECONDS)
+    def _let_the_resized_ahead(self, candidates: Iterable[Candidate], now: float) -> None:
+        """Someone waits for their results. With the whole budget, a VPA could starve the others."""
+        budget = self._budget.at_once
+        due = [e for e in candidates if e.series not in self._turns and _awaits_a_profile(e, now)]
+        for candidate in sorted(due, key=lambda each: -each.series.limit_since):
+            ahead = sum(_cost(turn.candidate) for turn in self._turns.values() if turn.goes_ahead)
+            if not budget or (ahead and ahead + _cost(candidate) > math.ceil(_CALM_SHARE * budget)):
+                return
+            for turn in (*self._turns_of(throttled=False), *self._turns_of(throttled=True)):
+                if self._used() + _cost(candidate) > budget + 1e-6 and not turn.goes_ahead:
+                    self._end(turn, now)
+            self._begin(candidate, now, crowded=False)
+            turn = self._turns[candidate.series]
+            turn.goes_ahead, turn.fit_at = True, list(_FIRST_FITS_SECONDS)
 
     def _throttled_is_due(self, series: Series, now: float) -> bool:
         turn = self._turns.get(series)
@@ -159,6 +160,10 @@ class Profiler:
         if not alive or series.limit != (subject.quota_seconds, subject.period_seconds):
             return True
         if not subject.throttled and series in self._throttled:
+            return True
+        has_drained = subject.throttled and series not in self._throttled
+        has_a_number = series.profile and series.profile.limit_cores
+        if has_drained and is_resized(series, now) and not has_a_number:
             return True
         length = _LONG_TURN_SECONDS if subject.throttled and not crowded else _TURN_SECONDS
         if subject.throttled and unanswered and _answered(series):

@@ -247,7 +247,8 @@ class Trial:
         """The daemon exports the result, and so it reaches the history that `plan` reads."""
         findings = self.findings
         if not findings.is_near_its_need:
-            findings.notes.append("It may need much less, so plan does not take this limit.")
+            why = "It may need much less" if outcome.need else "The daemon could not tell its need"
+            findings.notes.append(f"{why}, so plan does not take this limit.")
             return
         result = Result(self._container, outcome.limit, outcome.request or 0)
         await self._replica.mark(self._note, self._now, {RESULT_ANNOTATION: result.text})
