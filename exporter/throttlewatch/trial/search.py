@@ -18,6 +18,7 @@ _LATELY_SECONDS = 8.0
 _AT_ITS_LIMIT = 0.9  # the ratio
 _FLAT_OUT = 0.9  # of what its threads can use
 _CLOSE_ENOUGH = 1.12
+_WITHIN_CHANCE = 1.25  # by which two profiles of the same load can differ
 _FEWEST_TO_STOP = 5  # throttled periods
 
 
@@ -126,6 +127,7 @@ class Search:
     for_a_delay: bool = False
     checked: list[Outcome] = field(default_factory=list)
     _shows_demand: bool = True
+    _is_inflated: bool = False  # the first estimate, by a backlog
 
     @property
     def best(self) -> Outcome | None:
@@ -158,7 +160,7 @@ class Search:
             return hold.limit
         if not self._is_profiled(hold):
             return None if self._is_idle(hold, outcome) else hold.limit
-        self._shows_demand = False
+        self._shows_demand, self._is_inflated = False, bool(hold.calm_from)
         need = _rounded(outcome.need or hold.limit)
         if not outcome.is_enough and not hold.calm_from and need > hold.limit:
             return min(self._highest, need)
@@ -192,7 +194,8 @@ class Search:
         failed = [each.limit for each in self.checked if not each.is_enough]
         lowest = _rounded(_CLOSE_ENOUGH * max([self.present, *failed]))
         lower = max(lowest, _rounded(outcome.need or outcome.limit))
-        return lower if outcome.is_enough and _CLOSE_ENOUGH * lower < outcome.limit else None
+        gap = _CLOSE_ENOUGH if self._is_inflated else _WITHIN_CHANCE
+        return lower if outcome.is_enough and gap * lower < outcome.limit else None
 
     def _after_checking(self, outcome: Outcome) -> int | None:
         if outcome.is_enough:
