@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support import shop as made_up
-from tests.support.cgroups import RealNode, run_ahead_of_other_programs
+from tests.support.cgroups import RealNode, high_priority, run_ahead_of_other_programs
 from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon, forked_commands
 from tests.support.inprocess import Pipeline
@@ -59,7 +59,7 @@ def tree(tmp_path):
 
 @pytest.fixture
 def real_node(tmp_path):
-    with RealNode(tmp_path / "node") as node:
+    with RealNode(tmp_path / "node") as node, high_priority():
         run_ahead_of_other_programs(node.sandbox.mounts.cpu)
         yield node
 

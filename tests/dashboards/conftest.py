@@ -264,7 +264,7 @@ def viewers(tmp_path_factory, cluster):
             eventually(lambda n=name: prometheus.query(n), 90)
         bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'
         eventually(lambda: len(prometheus.query(bounded)) >= 2)
-        needed = [bounded, *advised]
+        needed = [bounded, *advised, "throttlewatch_container_cpu_required_limit_cores"]
         viewers = {
             "viewer": at_a_complete_moment(prometheus, needed, copies=2),
             "fleet": at_a_complete_moment(fleet, needed, copies=len(CLUSTERS)),

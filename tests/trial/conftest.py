@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.cgroups import RealNode, run_ahead_of_other_programs
+from tests.support.cgroups import RealNode, high_priority, run_ahead_of_other_programs
+from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon, run
 from tests.support.kubelet import Kubelet
 from tests.support.pods import resources
@@ -57,11 +58,21 @@ class Lab(NamedTuple):
         return json.loads(out) | {"status": process.returncode, "errors": errors}
 
 
+@pytest.fixture(scope="package")
+def cluster(tmp_path_factory):
+    """A trial stops if its API server is slow, so this one runs ahead of other tests."""
+    with contextlib.ExitStack() as stack:
+        with high_priority():
+            cluster = stack.enter_context(Cluster(tmp_path_factory.mktemp("cluster")))
+        yield cluster
+
+
 @pytest.fixture(scope="module")
 def lab(cluster, tmp_path_factory):
     home = tmp_path_factory.mktemp("lab")
     with contextlib.ExitStack() as stack:
         real = stack.enter_context(RealNode(home / "node"))
+        stack.enter_context(high_priority())
         run_ahead_of_other_programs(real.sandbox.mounts.cpu)
         kubelet = stack.enter_context(Kubelet(cluster, real, f"try-{secrets.token_hex(3)}"))
         options = "--sample.window=10s", "--sample.interval=250ms", "--sample.slow-interval=500ms"

@@ -134,6 +134,7 @@ def hpa(percent, least=1):
         (["web", "--limit=5"], "4 allocatable cores"),
         (["guaranteed", "--limit=3990m"], "unrequested"),
         (["web", "--cluster=prod"], "cluster prod"),
+        (["web", "--restore", "--cluster=prod"], "cluster prod"),
     ],
 )
 def test_it_refuses_with_the_reason(refused, arguments, reason):
@@ -202,8 +203,11 @@ def test_a_limit_range_that_would_refuse_the_old_values(refused, create):
     assert "could not be put back" in refused("web")
 
 
-def test_an_hpa_that_could_remove_replicas(refused, create):
-    create("/apis/autoscaling/v2/{}/horizontalpodautoscalers", hpa(80))
+@pytest.mark.parametrize("all_are_ready", [True, False])
+def test_an_hpa_that_could_remove_replicas(lab, pods, refused, create, stack, all_are_ready):
+    create("/apis/autoscaling/v2/{}/horizontalpodautoscalers", hpa(80, least=2))
+    lab.kubelet.set_ready(pods["guaranteed"][2], all_are_ready)
+    stack.callback(lab.kubelet.set_ready, pods["guaranteed"][2], True)
     assert "removes replicas" in refused("guaranteed")
 
 
@@ -220,9 +224,11 @@ def test_a_vpa_that_would_undo_it(lab, refused, intent, create):
     path = "/apis/autoscaling.k8s.io/v1/{}/verticalpodautoscalers"
     eventually(lambda: lab.kubelet.cluster._send("GET", path.format("namespaces/a"))[0] == 200)
     for name, mode in ("web", "InPlaceOrRecreate"), ("nearly", "Initial"):
+        policy = {"containerName": "*", "controlledValues": "RequestsOnly"}
         spec = {
             "targetRef": {"kind": "Deployment", "name": name},
             "updatePolicy": {"updateMode": mode},
+            "resourcePolicy": {"containerPolicies": [policy]},
         }
         kind = {"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler"}
         create(path, kind | {"metadata": {"name": name}, "spec": spec})

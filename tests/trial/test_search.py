@@ -65,6 +65,37 @@ def test_a_lower_limit_that_throttles_leaves_the_one_that_was_enough():
     assert searched(2000, behave) == ([2000, 600, 300], 600)
 
 
+def held(is_throttled, seconds):
+    hold, throttled, usage = Hold("app", 500, [report(0, 0, 0, None)]), 0, 0
+    for second in range(1, seconds + 1):
+        throttled += 10 * is_throttled(second)
+        usage += 0.5 if is_throttled(second) else 0.2
+        hold.add(report(second, throttled, usage, 480))
+    return hold
+
+
+def test_only_throttling_from_the_first_second_on_is_a_backlog():
+    at_first = held(lambda second: second < 100, 300).outcome(False)
+    later = held(lambda second: 100 < second < 240, 300).outcome(False)
+
+    assert (at_first.is_enough, at_first.backlog_seconds) == (True, 99)
+    assert (later.is_enough, later.backlog_seconds) == (False, 0)
+
+
+def test_harm_is_seen_within_seconds_after_a_long_calm():
+    assert not held(lambda second: second > 600, 600).harm()
+    assert held(lambda second: second > 600, 602).harm()
+
+
+def test_a_container_that_got_no_cpu_proves_nothing():
+    figures = Figures(0, None, 0.1, 60, 600, 0)
+    found = Findings("shop", "web", "app", 100, figures)
+
+    found.judge(Outcome(500, figures, True, 480, 200, False, ("The node was busy.",)))
+
+    assert (found.verdict, found.need) == ("inconclusive", None)
+
+
 @pytest.mark.parametrize(
     ("own", "others", "verdict", "said"),
     [

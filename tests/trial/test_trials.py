@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import termios
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,8 +43,15 @@ def test_a_hidden_demand_is_measured_and_plan_proposes_it(lab, stack, tmp_path):
         in run("explain", f"{lab.kubelet.namespace}/{names[0]}", "--url", lab.daemon.url).stdout
     )
 
-    found = lab.ended(lab.start(*hint.split()[2:], "--for=100s"))
+    config = f"--kubeconfig={lab.kubelet.cluster.kubeconfig}"
+    assert f"{hint} {config}" in plan(config).stdout
 
+    process = lab.start(*hint.split()[2:], "--for=100s")
+    eventually(lambda: server.query('throttlewatch_container_cpu_limit_cores{pod=~"web.*"} > 0.2'))
+    [meanwhile] = json.loads(plan("-ojson").stdout)["changes"]
+    found = lab.ended(process)
+
+    assert (meanwhile["limit_cores"], meanwhile["limit_is_next_step"]) == (0.3, True)
     assert (found["status"], found["restored"], found["recorded"]) == (0, True, True), found
     assert [lab.state(name) for name in names] == before
     assert 0.25 < found["limit_cores"] == found["tried_limit_cores"] < 0.5
@@ -63,8 +71,8 @@ def too_low(lab, name):
 
 
 def far_too_high(lab, name):
-    found = lab.ended(lab.start(f"pod/{name}", "--limit=2", "--for=20s"))
-    assert (found["status"], found["verdict"], found["recorded"]) == (0, "enough", False)
+    found = lab.ended(lab.start(f"pod/{name}", "--limit=2", "--for=30s"))
+    assert (found["status"], found["verdict"], found["recorded"]) == (0, "enough", False), found
     assert found["limit_cores"] < 0.5
 
 
@@ -83,6 +91,39 @@ def deferred(lab, name, reason="Deferred"):
 
 def infeasible(lab, name):
     deferred(lab, name, "Infeasible")
+
+
+def note_removed(lab, name):
+    process = running(lab, name, "2", LONG)
+    body = {"metadata": {"annotations": {"throttlewatch/trial": None}}}
+    lab.kubelet.cluster.request("PATCH", lab.kubelet.path(name), body)
+    assert lab.ended(process)["restored"]
+
+
+def no_room_to_go_back(lab, name):
+    process = running(lab, name, "30m", LONG)
+    eventually(lambda: lab.kubelet.limits[name][-1] == 30)
+    lab.kubelet.answers[name] = "Deferred"
+    process.terminate()
+    found = lab.ended(process)
+    assert (found["status"], found["restored"]) == (1, False)
+    assert "throttlewatch/trial" in lab.state(name)[1]
+    del lab.kubelet.answers[name]
+    assert run(*found["notes"][-1].partition("Run: ")[2].split()[1:], f"pod/{name}").returncode == 0
+    assert lab.kubelet.limits[name][-1] == 500
+
+
+def paused_terminal(lab, name):
+    """As after Ctrl-S, each write to it blocks."""
+    ours, theirs = pty.openpty()
+    process = running(lab, name, "1", LONG, stderr=theirs)
+    termios.tcflow(theirs, termios.TCOOFF)
+    process.terminate()
+    eventually(lambda: lab.limit(name) == "500m")
+    termios.tcflow(theirs, termios.TCOON)
+    assert lab.ended(process)["restored"]
+    os.close(ours)
+    os.close(theirs)
 
 
 def overlapping(lab, name):
@@ -113,13 +154,16 @@ def closed_terminal(lab, name):
 
 
 def idle(lab, name):
-    found = lab.ended(lab.start(f"pod/{name}", "--limit=1", "--for=10s"))
+    found = lab.ended(lab.start(f"pod/{name}", "--limit=1", "--for=20s"))
     assert (found["status"], found["verdict"], found["limit_cores"]) == (3, "inconclusive", None)
     assert "too little load" in found["notes"][0]
 
 
 LOADED = (too_low, far_too_high)
-SCENES = (*LOADED, not_ready, deferred, infeasible, overlapping, closed_terminal, idle)
+SCENES = (
+    *(*LOADED, idle, not_ready, deferred, infeasible, overlapping),
+    *(note_removed, no_room_to_go_back, closed_terminal, paused_terminal),
+)
 
 
 @pytest.fixture(scope="module")

@@ -173,6 +173,7 @@ def test_each_cause_leads_with_the_verdict_and_says_what_explain_says(page, serv
         said = page.locator("#verdict, .meaning, .warning, summary").all_text_contents()
         printed = " ".join(run("explain", pod, "--url", server.url).stdout.split())
         printed = printed.replace("Warning: ", "")  # the page has a fix's warnings in one box
+        printed = re.sub(r" throttlewatch try .*? -c \S+", "", printed)  # it has that apart
         assert [each for each in said if re.sub(r"^\d\. ", "", each) not in printed] == []
 
     assert all(MEANINGS[cause] in shown[pod] for cause, pod in CAUSES.items())

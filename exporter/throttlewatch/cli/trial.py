@@ -3,7 +3,8 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import aiohttp
@@ -36,7 +37,7 @@ _LEAST_MILLICORES = 10
 _EXIT = {"enough": 0, "not_enough": 3, "inconclusive": 3, "stopped": 1}
 
 
-class _Wish(NamedTuple):
+class _Options(NamedTuple):
     container: str | None
     limit: int | None
     seconds: float
@@ -98,14 +99,14 @@ def trial(
     configure_logs("warning")
     config = Kubeconfig(kubeconfig, context)
     target = _target(words, namespace) if words or not restore else None
+    given = _Options(container, limit, seconds, yes, url, ca_file, daemon_namespace)
     if restore or target is None:
         if limit:
             raise click.UsageError("--restore and --limit exclude each other.")
-        return asyncio.run(_restore(config, namespace, target, output))
+        return asyncio.run(_restore(config, namespace, target, given, prometheus.cluster, output))
     if not (yes or os.isatty(0)):
         raise click.UsageError("There is no terminal to ask on. Give --yes to resize a pod.")
-    wish = _Wish(container, limit, seconds, yes, url, ca_file, daemon_namespace)
-    return asyncio.run(_try(config, target, wish, prometheus, output))
+    return asyncio.run(_try(config, target, given, prometheus, output))
 
 
 def _target(words: tuple[str, ...], namespace: str | None) -> Target:
@@ -117,24 +118,26 @@ def _target(words: tuple[str, ...], namespace: str | None) -> Target:
 
 
 async def _try(
-    config: Kubeconfig, target: Target, wish: _Wish, prometheus: PrometheusOptions, output: str
+    config: Kubeconfig, target: Target, given: _Options, prometheus: PrometheusOptions, output: str
 ) -> int:
-    async with Cluster(config) as cluster, _source(cluster, wish) as source:
+    async with Cluster(config) as cluster, _source(cluster, given) as source:
         if prometheus.cluster:
             await _check_cluster(prometheus.cluster, config, source)
-        choice = await choose(cluster, source, target, wish.container, bool(wish.limit))
-        replica = Replica(cluster, choice.seen.namespace, choice.seen.pod)
-        bounds = await bounds_for(replica, choice, wish.limit)
+        choice = await choose(cluster, source, target, given.container, bool(given.limit))
+        replica = Replica(
+            cluster, choice.seen.namespace, choice.seen.pod, choice.raw["metadata"]["uid"]
+        )
+        bounds = await bounds_for(replica, choice, given.limit)
         errors = TrialText(console(stderr=True))
         errors.say(f"Context: {cluster.context_name or 'none'}", 0)
-        errors.intent(choice, bounds, wish.seconds, bool(wish.limit))
+        errors.intent(choice, bounds, given.seconds, bool(given.limit))
         if prometheus.given and not await _is_scraped(prometheus, config, choice):
             errors.say("Prometheus does not have this pod, so plan will not get the result.", 0)
-        if not (wish.yes or _agrees()):
+        if not (given.yes or _agrees()):
             raise UserError("nothing was changed")
-        began = time.monotonic()
-        run = Trial(replica, source, choice, bounds, wish.seconds, lambda text: _say(text, began))
-        signals = await run.run(bool(wish.limit))
+        with _progress() as say:
+            run = Trial(replica, source, choice, bounds, given.seconds, say)
+            signals = await run.run(bool(given.limit))
     with contextlib.suppress(OSError) if signals else contextlib.nullcontext():
         if output == "json":
             print_json(run.findings.document())
@@ -146,12 +149,12 @@ async def _try(
 
 
 @contextlib.asynccontextmanager
-async def _source(cluster: Cluster, wish: _Wish) -> AsyncIterator[Source]:
-    if wish.url:
+async def _source(cluster: Cluster, given: _Options) -> AsyncIterator[Source]:
+    if given.url:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_DAEMON_SECONDS)) as session:
-            yield UrlSource(session, wish.url, Credentials(wish.ca_file))
+            yield UrlSource(session, given.url, Credentials(given.ca_file))
     else:
-        yield ClusterSource(cluster, Daemons(cluster, wish.daemon_namespace, _DAEMON_SECONDS))
+        yield ClusterSource(cluster, Daemons(cluster, given.daemon_namespace, _DAEMON_SECONDS))
 
 
 async def _check_cluster(name: str, config: Kubeconfig, source: Source) -> None:
@@ -179,24 +182,37 @@ def _agrees() -> bool:
         signal.signal(signal.SIGINT, handler)
 
 
-def _say(text: str, began: float) -> None:
-    """A closed terminal must not keep the pod from being put back."""
-    minutes, seconds = divmod(round(time.monotonic() - began), 60)
-    with contextlib.suppress(OSError):
-        os.write(2, f"{minutes}:{seconds:02} {printable(text)}\n".encode())
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """On a thread: a closed or paused terminal must not keep the pod from being put back."""
+    began = time.monotonic()
+
+    def say(text: str) -> None:
+        minutes, seconds = divmod(round(time.monotonic() - began), 60)
+        writer.submit(os.write, 2, f"{minutes}:{seconds:02} {printable(text)}\n".encode())
+
+    with ThreadPoolExecutor(1) as writer:
+        yield say
 
 
 async def _restore(
-    config: Kubeconfig, namespace: str | None, target: Target | None, output: str
+    config: Kubeconfig,
+    namespace: str | None,
+    target: Target | None,
+    given: _Options,
+    cluster_name: str | None,
+    output: str,
 ) -> int:
-    began, done = time.monotonic(), []
-    async with Cluster(config) as cluster:
+    done = []
+    async with Cluster(config) as cluster, _source(cluster, given) as source:
+        if cluster_name:
+            await _check_cluster(cluster_name, config, source)
         namespace = namespace or cluster.namespace
-        for raw in await noted_pods(cluster, namespace):
-            pod = parse_pod(raw)
-            if target is None or target.names(pod.name, pod.workload):
-                replica = Replica(cluster, namespace, pod.name)
-                done.append((pod.name, await replica.restore(None, lambda t: _say(t, began))))
+        with _progress() as say:
+            for pod in map(parse_pod, await noted_pods(cluster, namespace)):
+                if target is None or target.names(pod.name, pod.workload):
+                    replica = Replica(cluster, namespace, pod.name)
+                    done.append((pod.name, await replica.restore(None, say)))
     if output == "json":
         rows = [{"pod": name, "restored": back, "detail": said} for name, (back, said) in done]
         print_json({"namespace": namespace, "pods": rows})

@@ -15,7 +15,14 @@ from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid
 from throttlewatch.history.latest import read_latest
 from throttlewatch.history.peaks import Detail, PeakReader, most_cpus
-from throttlewatch.history.pods import by_pod, by_workload, named_pods, read_owners, read_throttled
+from throttlewatch.history.pods import (
+    by_pod,
+    by_workload,
+    in_trial,
+    named_pods,
+    read_owners,
+    read_throttled,
+)
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -237,11 +244,11 @@ class Demand:
             for labels, points in await part.ask(self._prometheus, query)
         }
         lowest = min([self.threshold, *(min(each.values()) for each in thresholds.values())])
-        trials = await part.ask(self._prometheus, _in_trial(scope, part))
-        in_trial = {scope.pod(labels): dict(points) for labels, points in trials}
+        trials = await part.ask(self._prometheus, in_trial(scope, part.each_step))
+        trial_steps = {scope.pod(labels): dict(points) for labels, points in trials}
         found = {}
         for pod, ratios in (await read_throttled(self._prometheus, scope, part, lowest)).items():
-            its = thresholds.get(pod, {}) | dict.fromkeys(in_trial.get(pod, ()), NEVER)
+            its = thresholds.get(pod, {}) | dict.fromkeys(trial_steps.get(pod, ()), NEVER)
             if above := {at: r for at, r in ratios.items() if r > its.get(at, self.threshold)}:
                 found[pod] = above
         return found, thresholds
@@ -299,7 +306,7 @@ class Demand:
         for name, metric in (_OF_PROFILES | of_trials).items():
             highest = f"max_over_time({scope.series(metric)}{step})"
             if name in _OF_PROFILES:
-                highest += f" unless on ({pod}) {_in_trial(scope, part)}"
+                highest += f" unless on ({pod}) {in_trial(scope, step)}"
             query = by_workload(scope, highest, known, "container")
             for labels, points in await part.ask(self._prometheus, query):
                 containers = self.workloads[scope.workload(labels)].containers
@@ -322,11 +329,6 @@ class Demand:
             elif name is not None or name in containers:
                 known = containers[name].settings
                 known[setting] = max(known.get(setting, (0, 0)), (part.last, value))
-
-
-def _in_trial(scope: Scope, part: Slice) -> str:
-    """Such a pod has other limits than its workload, and works off a backlog."""
-    return by_pod(scope, "max", "pod_in_trial", part.each_step)
 
 
 def _present(scope: Scope, info: str, part: Slice) -> str:
@@ -371,6 +373,13 @@ async def read_demand(
     demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
     await demand.read(data, everything=everything, also=also, details=details, advance=advance)
     return demand, data
+
+
+async def workloads_in_trial(prometheus: Prometheus, scope: Scope, now: float) -> set[WorkloadKey]:
+    lately = Slice(now, now, 300, 300)
+    rows = await prometheus.query(in_trial(scope, lately.whole), now)
+    pods = [scope.pod(labels) for labels, _ in rows]
+    return {*(await read_owners(prometheus, scope, pods, lately)).values()} if pods else set()
 
 
 async def known_workloads(prometheus: Prometheus, scope: Scope, now: float) -> set[WorkloadKey]:

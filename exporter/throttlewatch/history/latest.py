@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from throttlewatch.demand.policy import MAX_LIMIT_ANNOTATION, PLAN_ANNOTATION
-from throttlewatch.history.pods import SETTINGS, by_pod, container_of, pods_of
+from throttlewatch.history.pods import SETTINGS, by_pod, container_of, in_trial, pods_of
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
@@ -32,6 +32,10 @@ async def read_latest(
     if not (owners := {pod: key for key, pod, at in rows if last.get(key) == at}):
         return []
     narrow, found = scope.around(owners), []
+    trials = await prometheus.query(in_trial(narrow, part.each_step), part.last)
+    tried = {scope.pod(labels) for labels, _ in trials}
+    with_others = {key for pod, key in owners.items() if pod not in tried}
+    owners = {pod: key for pod, key in owners.items() if pod not in tried or key not in with_others}
     for metric, name in _METRICS.items():
         query = by_pod(narrow, "last", metric, part.whole, "container")
         for labels, value in await prometheus.query(query, part.last):

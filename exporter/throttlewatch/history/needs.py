@@ -25,6 +25,7 @@ from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
 # A profile is kept for 5 minutes and the ratio has a window of as many, so one minute shows longer.
 _ODD_SECONDS, _ODD_STEPS = 900, 3
 _ONGOING_STEPS = 3
+_TRIAL_SECONDS = 1200  # from the start of one to its result, with room for a longer --for
 _NEARLY = 1.25
 _RARE_DAYS, _RARE_SHARE = 2, 1 / 50
 _NEW_VERSION_BELOW = 0.75  # of the lowest daily peak before it
@@ -175,14 +176,14 @@ class _Container:
         # Among few throttled steps a short spike is no outlier, but among all steps it is.
         ends = self._peak(self._usual(known))
         tried, tried_request = self._tried()
-        ends = max(ends, tried)
+        ends, shown = max(ends, tried), self._shown_by_a_trial()
         # A trial, a step that has been taken, a higher limit or none shows what was hidden.
         present = 0.99 * (self._own.setting("limit") or (math.inf if self._own.settings else 0))
         # Where the demand was hidden, or no profile had a number, only a step can be taken.
         slow_starts = self._level("startup") if not self._starts_in_time else [0.0] * len(at)
         blind = [
             min(next_step(limit), bound or math.inf)
-            if limit >= max(present, 0.99 * tried) and (bound or (full and not number)) else 0
+            if limit >= max(present, 0.99 * shown) and (bound or (full and not number)) else 0
             for limit, bound, number, full in zip(
                 at, bounds, known, map(max, self._level("saturated"), slow_starts),
                 strict=True,
@@ -216,9 +217,15 @@ class _Container:
         )
 
     def _tried(self) -> tuple[float, float]:
-        """The limit and the request of the latest trial."""
-        pairs = zip(self._level("tried"), self._level("tried_request"), strict=True)
-        return next((each for each in reversed([*pairs]) if each[0]), (0, 0))
+        """The limit and the request of the trial that needed most."""
+        return max(zip(self._level("tried"), self._level("tried_request"), strict=True))
+
+    def _shown_by_a_trial(self) -> float:
+        """The highest limit that was tried while the demand was hidden, and not in a calm hour."""
+        hidden = [*map(max, self._level("saturated"), self._level("bound"))]
+        back = math.ceil(_TRIAL_SECONDS / self._grid.step) + 1
+        trials = ((index, limit) for index, limit in enumerate(self._level("tried")) if limit)
+        return max((at for n, at in trials if any(hidden[max(0, n - back) : n + 1])), default=0)
 
     @property
     def _starts_in_time(self) -> bool:

@@ -25,6 +25,11 @@ def by_pod(scope: Scope, function: str, metric: str, window: str, *labels: str) 
     return f"max by ({by}) ({function}_over_time({scope.series(metric)}{window}))"
 
 
+def in_trial(scope: Scope, window: str) -> str:
+    """Such a pod has other limits than its workload, and works off a backlog."""
+    return by_pod(scope, "max", "pod_in_trial", window)
+
+
 def by_workload(scope: Scope, values: str, owners: str, *labels: str) -> str:
     """PromQL for the highest of the pods' values. `owners` has their workloads' labels."""
     pod = scope.pod_labels

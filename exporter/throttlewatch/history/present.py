@@ -73,8 +73,13 @@ async def read_present(prometheus: Prometheus, scope: Scope, now: float) -> Pres
     significant = {scope.workload(labels): value for labels, value in rows}
 
     settings: dict[WorkloadKey, Settings] = defaultdict(dict)
+    trials = current("pod_in_trial")
+    has_trials = await prometheus.query(trials, now)
     for name, setting in SETTINGS.items():
-        rows = await highest(f"max by ({pod}, container) ({current(name)})", "container")
+        values = f"max by ({pod}, container) ({current(name)})"
+        rows = await highest(values, "container")
+        if has_trials:  # the other replicas have the workload's own values
+            rows += await highest(f"{values} unless on ({pod}) {trials}", "container")
         for labels, value in rows:
             settings[scope.workload(labels)][setting, container_of(name, labels)] = value
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
-from throttlewatch.history.pods import by_pod, by_workload
+from throttlewatch.history.pods import by_pod, by_workload, in_trial
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.prometheus.client import Labels, Prometheus
@@ -40,9 +40,9 @@ async def read_running(prometheus: Prometheus, scope: Scope, now: float) -> Runn
     found: dict[WorkloadKey, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for side in "request", "limit":
         own = by_pod(scope, "last", f"container_cpu_{side}_cores", _LATELY, "container")
-        for labels, cores in await prometheus.query(
-            by_workload(scope, own, owners, "container"), now
-        ):
+        untried = f"{own} unless on ({scope.pod_labels}) {in_trial(scope, _LATELY)}"
+        query = " or ".join(by_workload(scope, e, owners, "container") for e in (untried, own))
+        for labels, cores in await prometheus.query(query, now):
             found[scope.workload(labels)][labels.get("container", "")][side] = round(cores, 4)
     values = {
         key: from_cpu_values(

@@ -22,6 +22,7 @@ _UNREAD = Readings()
 _LIMIT_ARRIVES_WITHIN_SECONDS = 5.0
 _STARTED_AFTER_CALM_SECONDS = 5.0
 _MOST_STARTS = 32
+_MOST_TRIAL_LIMITS, _QUOTA_ROUNDING_MILLICORES = 20, 10
 _TRIAL_KEPT_SECONDS = 300.0
 _ABOVE_REQUEST, _NOISE_CORES = 1.1, 0.005
 
@@ -162,6 +163,16 @@ class Series:
     earlier_run: Run | None = None
     start: StartMeter = field(default_factory=StartMeter)
     tried: Result | None = None
+    trial_limits: tuple[float, ...] = ()  # that it has had in a trial, in millicores
+
+    def note_result(self, result: Result | None) -> None:
+        """Anyone who may annotate a pod can claim one, so the kernel must have had that limit."""
+        cores = self.meter and self.meter.readings.settings.limit_cores
+        if cores and 1000 * cores not in self.trial_limits:
+            self.trial_limits = (*self.trial_limits, 1000 * cores)[-_MOST_TRIAL_LIMITS:]
+        for limit in self.trial_limits:
+            if result and abs(limit - result.limit_millicores) < _QUOTA_ROUNDING_MILLICORES:
+                self.tried = result
 
     def note_limit(self, now: float) -> None:
         """Advice starts afresh after a change."""
@@ -244,12 +255,11 @@ class PodSeries:
             self.in_trial_until = now + max(self.own.window.length, _TRIAL_KEPT_SECONDS)
             result = result_in(annotations)
             for name, series in self.containers.items():
-                if result and name == result.container:
-                    series.tried = result
+                series.note_result(result if result and name == result.container else None)
         elif -math.inf < self.in_trial_until < now:
             self.in_trial_until = -math.inf
             for series in self.containers.values():
-                series.tried = None
+                series.tried, series.trial_limits = None, ()
 
     def note_start_costs(self, frame: Frame, cpus: float) -> None:
         for named in self.named.containers:

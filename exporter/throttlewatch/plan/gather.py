@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from throttlewatch.demand.policy import max_delay, why_plan_is_off
 from throttlewatch.history.coverage import Survey
-from throttlewatch.history.demand import Demand, known_workloads, read_demand
+from throttlewatch.history.demand import Demand, known_workloads, read_demand, workloads_in_trial
 from throttlewatch.history.labels import ByLabel
 from throttlewatch.history.needs import cases_in
 from throttlewatch.history.peaks import Detail
@@ -33,6 +33,7 @@ class History(NamedTuple):
     some_pods: Collection[tuple[str, str]]  # of Deployments, by namespace and name
     running: Running | None  # only where files are held against it
     by_label: ByLabel = ByLabel()
+    in_trial: Collection[WorkloadKey] = ()
 
     @property
     def keys(self) -> set[WorkloadKey]:
@@ -69,7 +70,8 @@ async def read_history(
     running = await read_running(prometheus, scope, demand.grid.now) if has_files else None
     workloads = {*known, *demand.workloads}
     by_label = await by_label.read(prometheus, scope, workloads, demand.grid.slices)
-    return History(demand, data, workloads, pods, running, by_label)
+    in_trial = await workloads_in_trial(prometheus, scope, demand.grid.now)
+    return History(demand, data, workloads, pods, running, by_label, in_trial)
 
 
 def _details(options: Options) -> Iterator[Detail]:
@@ -137,6 +139,16 @@ def gaps(history: History, cases: Sequence[Case], options: Options) -> Iterator[
     selects = history.by_label.selects
     others = (key for key in history.demand.workloads if not selects(key))
     yield from _left_out(history.demand, {*others, *(each.workload.key for each in cases)})
+    proven = {
+        case.workload.key
+        for case in cases
+        if any(each.seen and each.seen.tried_limit_cores for each in case.evidence.values())
+    }
+    if open_trials := sorted(key.title for key in {*history.in_trial} - proven if selects(key)):
+        yield (
+            f"a pod of {some(open_trials)}, which is in a trial or just was; 'throttlewatch "
+            "doctor' finds one that was left resized"
+        )
     if options.downsize:
         yield from _memory_not_checked([each for each in cases if selects(each.workload.key)])
 

@@ -42,7 +42,8 @@ _RESULT: dict[_Effect, str] = {
 _RISK: dict[_Effect, str] = {
     "raised": "Callers may send more once replies come faster, so a second raise can be needed. "
     "What these workloads call may get more load too.",
-    "tried": "A trial covers the load of its few minutes. A higher peak may need more.",
+    "tried": "A trial covers the load of its few minutes. A higher peak may need more. A "
+    "container that uses whatever it gets will use its whole new limit.",
     "step": "A container that uses whatever it gets may use its whole new limit.",
     "removed": "Without a limit, a runaway loop can take all idle CPU of its node.",
     "tightened": "A peak that is not in this history would be throttled by a tighter limit.",

@@ -73,6 +73,7 @@ class Specs:
         manager = self._managers.get(workload.key.in_its_cluster, workload.manager)
         # An annotation that was set with kubectl counts too, where the files hold the Namespace.
         workload = _in_its_namespace(_in_its_namespace(workload, self._live), self.inventory)
+        workload = workload._replace(kubectl_options=self.kubectl_options)
         if (subject := self.subject(workload.key)) is None:
             return workload._replace(manager=manager)
         spec, replicas = subject.workload, workload.replicas

@@ -75,7 +75,7 @@ def _of_container(
             f"{who} gets a next step, since its demand is hidden behind its limit. Look again "
             "once it has run with that."
         )
-        command = try_command(workload.key, name)
+        command = try_command(workload.key, name, workload.kubectl_options)
         yield f"{said} A trial on one replica measures it sooner.\n{command}" if command else said
     if need.ends_throttling and not old.millicores:
         yield f"{who} has no limit in its spec, but its pods have one, perhaps from a LimitRange."

@@ -1,6 +1,6 @@
 """What is known of a workload's present values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -32,6 +32,7 @@ class Workload(NamedTuple):
     # Why nothing of it may change, by container: as when its spec is not what runs.
     overridden: Mapping[str | None, str] | None = None
     inherited: Mapping[str, str] = {}  # annotations of its namespace, or of the pods that run
+    kubectl_options: Sequence[str] = ()  # that reach its cluster
 
     @property
     def is_scalable(self) -> bool:

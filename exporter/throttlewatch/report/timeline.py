@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from throttlewatch.history.pods import RATIO, SIGNIFICANT_RATIO, by_pod, container_of, pods_of
+from throttlewatch.history.pods import (
+    RATIO,
+    SIGNIFICANT_RATIO,
+    by_pod,
+    container_of,
+    in_trial,
+    pods_of,
+)
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -59,6 +66,7 @@ async def read_timelines(
         if not (wanted := {key for key, start in starts.items() if start <= part.last}):
             return
         query = pods_of(scope, wanted, part.each_step)
+        query += f" unless on ({scope.pod_labels}) {in_trial(scope, part.each_step)}"
         owners, readings = {}, {}
         for labels, points in await part.ask(prometheus, query):
             if (key := scope.workload(labels)) in wanted:

@@ -27,16 +27,14 @@ class Horizontal(NamedTuple):
     most_added_request: float  # millicores, with which it would still keep every replica
 
 
-async def check_vertical(cluster: Cluster, choice: Choice, changes_request: bool) -> None:
+async def check_vertical(cluster: Cluster, choice: Choice) -> None:
+    """One that sets only requests counts too, since the limit caps what it recommends."""
     for raw in await _listed(cluster, "VerticalPodAutoscaler", choice):
         scaler = VerticalAutoscaler.model_validate(raw)
         spec = scaler.spec
         if (spec.target_ref.kind, spec.target_ref.name) != choice.workload:
             continue
-        is_active = spec.update_policy.mode != "Initial" and "cpu" in spec.controls(
-            choice.container
-        )
-        if is_active and (changes_request or spec.scales_limits(choice.container)):
+        if spec.update_policy.mode != "Initial" and "cpu" in spec.controls(choice.container):
             raise UserError(
                 f"VerticalPodAutoscaler {scaler.metadata.name} would undo the resize or evict the "
                 'pod; set its updateMode to "Initial" or "Off" for the trial'
@@ -50,22 +48,23 @@ async def horizontal(cluster: Cluster, choice: Choice) -> list[Horizontal]:
         spec = Autoscaler.model_validate(raw).spec
         if (spec.scale_target_ref.kind, spec.scale_target_ref.name) != choice.workload:
             continue
+        count = max(choice.running, at(raw, ("status", "currentReplicas")) or 0)
         for target in spec.resource_targets:
             if target.resource == "cpu" and target.container in (None, choice.container):
-                is_safe = target.type != "Utilization" or len(choice.replicas) <= spec.min_replicas
-                most = math.inf if is_safe else _most_added_request(raw, target, choice)
+                is_safe = target.type != "Utilization" or count <= spec.min_replicas
+                most = math.inf if is_safe else _most_added_request(raw, target, choice, count)
                 found.append(Horizontal(raw["metadata"]["name"], most))
     return found
 
 
-def _most_added_request(raw: Json, target: ResourceTarget, choice: Choice) -> float:
+def _most_added_request(raw: Json, target: ResourceTarget, choice: Choice, count: int) -> float:
     """As if the usage stayed the same, and no other metric or stabilization held it back."""
     requests = sum(_request(pod, target.container) for pod in choice.replicas)
     known = [_utilization_by_daemons(choice, target.container), *_reported(raw, target.container)]
     written = at(raw, ("spec", "behavior", "scaleDown", "tolerance")) or _TOLERANCE
     tolerance = (parse_amounts({"cpu": written}).millicores or 0) / 1000
-    # It wants ceil(replicas * utilization / target), once that ratio is out of its tolerance.
-    share_of_target = min(1 - tolerance, 1 - 1 / len(choice.replicas))
+    # It wants ceil(ready replicas * utilization / target), once that ratio is out of its tolerance.
+    share_of_target = min(1 - tolerance, (count - 1) / len(choice.replicas))
     if share_of_target <= 0:
         return math.inf
     lowest_percent = math.floor(int(target.value) * share_of_target) + 1  # it rounds down

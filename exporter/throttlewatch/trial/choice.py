@@ -24,6 +24,7 @@ class Choice(NamedTuple):
     container: str
     siblings: Sequence[schema.Pod]  # the other ready replicas that a daemon reports
     replicas: Sequence[Json]  # all that are ready, this one included
+    running: int  # replicas, ready or not
 
     @property
     def workload(self) -> Owner:
@@ -62,6 +63,7 @@ async def choose(
     names = [each.name for each in first.containers]
     if container and container not in names:
         raise UserError(f"{title} has no container {container}; it has {some(names, 10)}")
+    own = {name: raw for name, raw in own.items() if _is_running(raw)}
     ready = {name: raw for name, raw in own.items() if is_ready(raw)}
     if not ready.keys() & named.keys():
         raise UserError(f"no replica of {title} is ready; see 'kubectl describe pod'")
@@ -85,7 +87,14 @@ async def choose(
     pod, cgroup = max(throttled or offered, key=lambda each: _severity(each[1]))
     siblings = [each for each in seen if each is not pod]
     detailed = await source.pod(namespace, pod.pod)
-    return Choice(ready[pod.pod], detailed, cgroup.name or "", siblings, [*ready.values()])
+    return Choice(
+        ready[pod.pod], detailed, cgroup.name or "", siblings, [*ready.values()], len(own)
+    )
+
+
+def _is_running(pod: Json) -> bool:
+    has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
+    return not has_ended and "deletionTimestamp" not in pod["metadata"]
 
 
 def _limited(pod: schema.Pod, container: str | None) -> list[schema.Cgroup]:

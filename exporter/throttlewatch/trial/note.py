@@ -3,13 +3,14 @@
 import contextlib
 import json
 import shlex
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import AwareDatetime, TypeAdapter
 
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig, resource_path
 from throttlewatch.kube.model.pods import Json
+from throttlewatch.kube.model.quantities import format_amount
 from throttlewatch.kube.model.trials import TRIAL_ANNOTATION
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -21,6 +22,9 @@ class Cpu(NamedTuple):
     request: int
     limit: int
 
+    def __str__(self) -> str:
+        return "request {}, limit {}".format(*(format_amount("cpu", each) for each in self))
+
 
 class Note(NamedTuple):
     """It is written before each resize, so `ours` has the values from before and after it."""
@@ -29,7 +33,7 @@ class Note(NamedTuple):
     container: str
     old: Cpu
     ours: tuple[Cpu, ...]
-    deadline: datetime
+    deadline: AwareDatetime
 
     @property
     def text(self) -> str:
@@ -40,11 +44,14 @@ class Note(NamedTuple):
         """What someone else has set stays."""
         if now in self.ours:
             return self.old
-        only_the_request_is_theirs = any(now.limit == each.limit for each in self.ours)
-        # A request that equals the limit may be what keeps the pod in its QoS class.
-        if only_the_request_is_theirs and now.request < self.old.limit != self.old.request:
-            return now._replace(limit=self.old.limit)
-        return now
+        mixed = now
+        if now.request in (each.request for each in self.ours):
+            mixed = mixed._replace(request=self.old.request)
+        if now.limit in (each.limit for each in self.ours):
+            mixed = mixed._replace(limit=self.old.limit)
+        # A request that equals the limit may decide the pod's QoS class, which cannot change.
+        is_valid = mixed.request < mixed.limit and now.request < now.limit
+        return mixed if is_valid else now
 
 
 def has_note(pod: Json) -> bool:
@@ -66,7 +73,7 @@ async def noted_pods(cluster: Cluster, namespace: str | None) -> list[Json]:
 
 def leftover(pod: Json) -> str:
     name, note = "{namespace}/{name}".format(**pod["metadata"]), note_on(pod)
-    if note and note.deadline.timestamp() > datetime.now().timestamp():
+    if note and note.deadline > datetime.now(UTC):
         return f"pod {name} is in a trial until {note.deadline:%H:%M} UTC, unless that was killed"
     return f"pod {name} was left in a trial that did not finish"
 

@@ -10,7 +10,7 @@ from throttlewatch.errors import UserError
 from throttlewatch.kube.client.api import ApiError
 from throttlewatch.kube.client.cluster import resource_path
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.kube.model.pods import Json, parse_pod
+from throttlewatch.kube.model.pods import parse_pod
 from throttlewatch.kube.model.quantities import format_amount
 from throttlewatch.kube.model.trials import TRIAL_ANNOTATION
 from throttlewatch.kube.node import parse_node
@@ -23,7 +23,7 @@ from throttlewatch.trial.autoscalers import Horizontal
 from throttlewatch.trial.choice import Choice
 from throttlewatch.trial.figures import cgroup_of
 from throttlewatch.trial.note import Cpu
-from throttlewatch.trial.replica import Replica, container_in, cpu_of
+from throttlewatch.trial.replica import Replica, container_in, cpu_of, pending_resize
 from throttlewatch.trial.search import RAISE_BY, STEP
 
 _USUAL_FIRST = 2000
@@ -58,6 +58,8 @@ async def bounds_for(replica: Replica, choice: Choice, own_limit: int | None) ->
     old = cpu_of(container.desired)
     if room is None:
         raise UserError(f"the daemon on node {pod.node_name} is too old; upgrade the chart")
+    if not old.limit:  # a resize could add one, and not remove it again
+        raise UserError(f"container {name} has no CPU limit of its own, only that of its pod")
     if container.resize_restarts:
         raise UserError(
             f"a resize would restart container {name}: its resizePolicy for cpu is RestartContainer"
@@ -76,7 +78,7 @@ async def bounds_for(replica: Replica, choice: Choice, own_limit: int | None) ->
     if why := obstacle_to_resize(pod, container, change, kubelet):
         raise UserError(f"pod {pod.name} cannot be resized: {why}")
     await _check_may_write(replica, choice, old)
-    await autoscalers.check_vertical(replica.cluster, choice, new.request != old.request)
+    await autoscalers.check_vertical(replica.cluster, choice)
     scalers = await autoscalers.horizontal(replica.cluster, choice)
     of_scalers = [_cap_of(each, old) for each in scalers if follows]
     of_node = [*_caps(choice, bounds, room, cores, own_limit)]
@@ -85,17 +87,11 @@ async def bounds_for(replica: Replica, choice: Choice, own_limit: int | None) ->
         most = format_amount("cpu", max(old.limit, int(cap.limit)))
         raise UserError(f"the limit of container {name} cannot rise past {most}: {cap.because}")
     first = min(first, int(cap.limit))
-    for each in (each for each in of_scalers if each.limit < first):
-        safe = int(each.limit)
+    if of_scalers and (strictest := min(of_scalers)).limit < first:
+        safe = int(strictest.limit)
         way_out = f", or give a --limit up to {safe}m" if safe > _LEAST_RAISE * old.limit else ""
-        raise UserError(f"{each.because}; raise its minReplicas for the trial{way_out}")
+        raise UserError(f"{strictest.because}; raise its minReplicas for the trial{way_out}")
     return bounds._replace(first=first, cap=min([cap, *of_scalers]), scalers=scalers)
-
-
-def pending_resize(pod: Json) -> Json | None:
-    conditions = pod["status"].get("conditions") or ()
-    pending = (each for each in conditions if each["type"] == "PodResizePending")
-    return next((each for each in pending if each.get("status") == "True"), None)
 
 
 async def _node(replica: Replica, name: str, room: NodeRoom) -> tuple[Kubelet, float]:

@@ -1,7 +1,7 @@
 """The only writes of the command line: a pod's note, and the CPU values of one container."""
 
 import asyncio
-import contextlib
+import shlex
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
@@ -16,12 +16,16 @@ from throttlewatch.trial.note import Cpu, Note, has_note, note_on, restore_comma
 
 _PATCH = {"Content-Type": "application/strategic-merge-patch+json"}
 _CONFLICT, _MOST_CONFLICTS = 409, 10
-_RESTORE_SECONDS, _KUBELET_SECONDS = 300.0, 30.0
+_RESTORE_SECONDS, _KUBELET_SECONDS, _USUAL_SECONDS = 300.0, 30.0, 5.0
 _FINAL = (400, 403, 405, 415, 422)  # asking again would not help
 
 
 class StoppedError(Exception):
     """The trial cannot go on. The message is a sentence."""
+
+
+class _NotAppliedError(Exception):
+    """The pod's spec has its old values, and its cgroup does not."""
 
 
 class Restored(NamedTuple):
@@ -37,6 +41,7 @@ class Replica(NamedTuple):
     cluster: Cluster
     namespace: str
     name: str
+    uid: str | None = None  # a StatefulSet's next pod has the same name
 
     @property
     def _path(self) -> str:
@@ -61,10 +66,10 @@ class Replica(NamedTuple):
         }
         return await self.cluster.call("PATCH", f"{self._path}/resize", _query(dry), body, _PATCH)
 
-    async def move(self, note: Note, now: Cpu, new: Cpu) -> None:
-        """Raises StoppedError if the pod is no longer as the trial left it."""
-        text = note._replace(ours=(now, new)).text
-        await self.mark(note, now, {TRIAL_ANNOTATION: text})
+    async def move(self, note: Note) -> None:
+        """From the first of its `ours` to the second. Raises StoppedError if it has others."""
+        now, new = note.ours
+        await self.mark(note, now, {TRIAL_ANNOTATION: note.text})
         await self._while_ours(note, now, lambda pod: self.resize(pod, note.container, new))
 
     async def mark(self, note: Note, now: Cpu, annotations: Mapping[str, str]) -> None:
@@ -83,54 +88,80 @@ class Replica(NamedTuple):
                     raise
         raise StoppedError("Something else keeps changing the pod.")
 
-    async def restore(self, trial: str | None, say: Callable[[str], None]) -> Restored:
-        """Undoes the trial with that id, or any. It waits for a lost connection to come back."""
-        end, warned = time.monotonic() + _RESTORE_SECONDS, False
-        command = restore_command(self.cluster.kubeconfig, self.namespace)
+    async def restore(self, own: Note | None, say: Callable[[str], None]) -> Restored:
+        """Undoes that trial, or any. It waits for a lost connection, a quota and the kubelet."""
+        began, warned = time.monotonic(), False
+        # It may be run much later, when another context is the current one.
+        config = self.cluster.kubeconfig._replace(context=self.cluster.context_name)
+        command = restore_command(config, self.namespace)
         while True:
+            status, patience = 0, _RESTORE_SECONDS
             try:
-                return await self._restore(trial)
-            except (ApiError, UserError) as error:
-                status = error.status if isinstance(error, ApiError) else 0
-                cause = explained(error) if isinstance(error, ApiError) else str(error)
+                return await self._restore(own)
+            except _NotAppliedError as error:
+                cause, patience = str(error), _KUBELET_SECONDS
+            except ApiError as error:
+                status, cause = error.status, explained(error)
+                if "exceeded quota" in error.message:
+                    status, cause = 0, error.message
+            except UserError as error:
+                cause = str(error)
+            waited = time.monotonic() - began
             if status == 404:
-                return Restored(True, f"Pod {self.name} is gone, so there is nothing to put back.")
-            if status in _FINAL or time.monotonic() > end:
+                return self._gone
+            if status in _FINAL or waited > patience:
                 return Restored(False, f"Pod {self.name} is NOT put back: {cause}. Run: {command}")
-            if status != _CONFLICT and not warned:
-                say(f"Cannot put the pod back yet: {cause}. Trying for 5m. After that: {command}")
+            if waited > _USUAL_SECONDS and not warned:
+                say(f"The pod is not back yet: {cause}. Still trying. If that fails: {command}")
                 warned = True
-            await asyncio.sleep(0.1 if status == _CONFLICT else 1)
+            await asyncio.sleep(0.1 if status == _CONFLICT else 0.5)
 
-    async def _restore(self, trial: str | None) -> Restored:
+    @property
+    def _gone(self) -> Restored:
+        return Restored(True, f"Pod {self.name} is gone, so there is nothing to put back.")
+
+    async def _restore(self, own: Note | None) -> Restored:
+        """The note goes last, so that whatever is left undone can be found."""
         pod = await self.read()
+        if self.uid not in (None, pod["metadata"]["uid"]):
+            return self._gone
         note = note_on(pod)
-        if not has_note(pod) or (trial and note and note.id != trial):
+        if own and own.ours and not note:  # someone has removed it
+            note = own
+        if (own and note and note.id != own.id) or (not note and (own or not has_note(pod))):
             return Restored(True, f"Pod {self.name} holds nothing of this trial.")
         if note is None or note.container not in parse_pod(pod).values_by_name:
-            raise ApiError(
-                422,
-                f"its annotation {TRIAL_ANNOTATION} cannot be read, so delete the pod or resize it",
-            )
+            return self._unreadable
         now = cpu_of(container_in(pod, note.container).desired)
         if (wanted := note.undone(now)) != now:
             pod = await self.resize(pod, note.container, wanted)
+        if wanted == note.old != cpu_of(container_in(pod, note.container).resources):
+            why = (pending_resize(pod) or {}).get("message") or "see 'kubectl events'"
+            raise _NotAppliedError(f"its kubelet has not applied the old values ({why})")
         await self.annotate(pod, {TRIAL_ANNOTATION: None, RESULT_ANNOTATION: None})
-        values = "request {}, limit {}".format(*(format_amount("cpu", each) for each in wanted))
         if wanted != note.old:
-            return Restored(False, f"Someone else resized pod {self.name}, so it keeps {values}.")
-        late = "" if await self._applied(note) else " Its kubelet has not applied that yet."
-        return Restored(True, f"Pod {self.name} is back at {values}.{late}")
+            return Restored(
+                False,
+                f"Someone else resized pod {self.name}, so it keeps {wanted}. Before the trial it "
+                f"had {note.old}.",
+            )
+        return Restored(True, f"Pod {self.name} is back at {wanted}.")
 
-    async def _applied(self, note: Note) -> bool:
-        with contextlib.suppress(TimeoutError, ApiError, UserError):
-            async with asyncio.timeout(_KUBELET_SECONDS):
-                while True:
-                    in_force = container_in(await self.read(), note.container).resources
-                    if cpu_of(in_force) == note.old:
-                        return True
-                    await asyncio.sleep(0.5)
-        return False
+    @property
+    def _unreadable(self) -> Restored:
+        words = ["kubectl", "-n", self.namespace, "annotate", "pod", self.name]
+        words += [f"{TRIAL_ANNOTATION}-", *self.cluster.kubeconfig.kubectl_options]
+        return Restored(
+            False,
+            f"The note on pod {self.name} cannot be read, so its old values are unknown. Check its "
+            f"CPU values, and then run: {shlex.join(words)}",
+        )
+
+
+def pending_resize(pod: Json) -> Json | None:
+    conditions = pod["status"].get("conditions") or ()
+    pending = (each for each in conditions if each["type"] == "PodResizePending")
+    return next((each for each in pending if each.get("status") == "True"), None)
 
 
 def check_is_ours(pod: Json, note: Note, expected: Cpu) -> None:

@@ -21,15 +21,16 @@ from throttlewatch.text import cpu_quantity, percent
 from throttlewatch.trial import figures
 from throttlewatch.trial.choice import Choice, check_no_other_trial, pods_of
 from throttlewatch.trial.note import Note
-from throttlewatch.trial.preflight import Bounds, pending_resize
+from throttlewatch.trial.preflight import Bounds
 from throttlewatch.trial.replica import (
     Replica,
     StoppedError,
     check_is_ours,
     container_in,
     cpu_of,
+    pending_resize,
 )
-from throttlewatch.trial.search import STEP, Hold, Outcome, Search
+from throttlewatch.trial.search import SHORTEST_HOLD, STEP, Hold, Outcome, Search
 from throttlewatch.trial.signals import cancelled_by_signals
 from throttlewatch.trial.verdict import Findings, Siblings
 
@@ -78,7 +79,7 @@ class Trial:
                 findings.notes.append(f"It ended early: {cause}.")
             finally:
                 self._say("Putting the pod back.")
-                findings.restored, said = await self._replica.restore(self._note.id, self._say)
+                findings.restored, said = await self._replica.restore(self._note, self._say)
                 self._say(said)
             if not findings.restored:
                 findings.notes.append(said)
@@ -96,7 +97,7 @@ class Trial:
         limit: int | None = self._bounds.first
         last = None
         while limit and self._elapsed < self._seconds:
-            outcome, limit = await self._hold(limit, search, is_own_limit)
+            outcome, limit = await self._try_limit(limit, search, is_own_limit)
             last = outcome or last
         findings = self.findings
         if outcome := search.best or last:
@@ -127,29 +128,19 @@ class Trial:
         others = [each for each in pods if each["metadata"]["name"] != replica.name]
         check_no_other_trial(replica.cluster, others)
 
-    async def _hold(
+    async def _try_limit(
         self, limit: int, search: Search, is_own_limit: bool
     ) -> tuple[Outcome | None, int | None]:
-        """What this limit gave, and the next one."""
-        is_lower, new = limit < self._bounds.old.limit, self._bounds.at(limit)
-        self._say(f"Setting the limit to {format_amount('cpu', limit)}.")
-        earlier = await self._look()
-        await self._replica.move(self._note, self._now, new)
-        self._now = new
-        hold = Hold(self._container, limit, [earlier])
-        # The daemon reads limits less often than counters, and harm must not wait for that.
-        watches_harm = is_lower and self.findings.before.throttle_ratio <= earlier.threshold
-        if not await self._enforced(hold, watches_harm):
-            return (
-                hold.outcome(False) if watches_harm and hold.is_over_its_threshold else None
-            ), None
+        """What this limit gave, if there was time to tell, and the next one to try, if any."""
+        is_lower = limit < self._bounds.old.limit
+        if harm := await self._resize(limit):
+            return harm, None
         siblings = await self._sibling_reports()
         hold, following, said_at = Hold(self._container, limit, [await self._look()]), None, 0.0
         while self._elapsed < self._seconds:
             await asyncio.sleep(_POLL_SECONDS)
             hold.add(await self._look())
-            if is_lower and hold.is_over_its_threshold:
-                hold.calm_from = 0
+            if is_lower and (harm := hold.harm()):
                 break
             if not is_own_limit and (wanted := search.next_limit(hold, self._elapsed)) != limit:
                 following = wanted
@@ -157,25 +148,35 @@ class Trial:
             if hold.seconds >= said_at + _SAY_EVERY_SECONDS:
                 said_at = hold.seconds
                 self._say(_progress(hold))
-        outcome = hold.outcome(search.for_a_delay and not is_lower)
         self._siblings[limit] = self._compared(siblings, await self._sibling_reports())
-        is_too_short = hold.seconds < self._seconds / 10 and outcome and outcome.is_enough
-        return None if is_too_short else outcome, following
+        outcome = harm or hold.outcome(search.for_a_delay and not is_lower)
+        if outcome and outcome.is_enough and hold.seconds < SHORTEST_HOLD * self._seconds:
+            return None, following
+        return outcome, following
 
-    async def _enforced(self, hold: Hold, watches_harm: bool) -> bool:
-        """False if the time runs out first, or a lower limit already throttles."""
-        began, before = time.monotonic(), self._enforced_limit(hold.reports[0])
+    async def _resize(self, limit: int) -> Outcome | None:
+        """Waits until the kernel enforces it. Returns early if a lower limit already throttles."""
+        self._say(f"Setting the limit to {format_amount('cpu', limit)}.")
+        earlier, new = await self._look(), self._bounds.at(limit)
+        self._note = self._note._replace(ours=(self._now, new))
+        await self._replica.move(self._note)
+        self._now = new
+        # The daemon reads limits less often than counters, and harm must not wait for that.
+        was_calm = self.findings.before.throttle_ratio <= earlier.threshold
+        watches_harm = was_calm and limit < self._bounds.old.limit
+        hold, began = Hold(self._container, limit, [earlier]), time.monotonic()
         while self._elapsed < self._seconds:
             await asyncio.sleep(_POLL_SECONDS / 2)
-            hold.reports.append(report := await self._look(began))
+            hold.add(report := await self._look(began))
+            if watches_harm and (harm := hold.harm()):
+                return harm
             seen = self._enforced_limit(report)
-            if watches_harm and hold.is_over_its_threshold:
-                return False
-            if seen == hold.limit or (seen != before and abs(seen - hold.limit) <= STEP):
-                return True
+            is_rounded = seen != self._enforced_limit(earlier) and abs(seen - limit) <= STEP
+            if seen == limit or is_rounded:
+                break
             if time.monotonic() - began > _ENFORCED_SECONDS:
                 raise StoppedError("The kernel did not get the new limit. See 'kubectl events'.")
-        return False
+        return None
 
     def _enforced_limit(self, report: Pod) -> int:
         return round(1000 * (figures.cgroup_of(report, self._container).limit_cores or 0))

@@ -19,7 +19,11 @@ _AT_ITS_LIMIT = 0.9  # the ratio
 _FLAT_OUT = 0.9  # of what its threads can use
 _CLOSE_ENOUGH = 1.12
 _WITHIN_CHANCE = 1.25  # by which two profiles of the same load can differ
-_FEWEST_TO_STOP = 5  # throttled periods
+FEWEST_THROTTLED = 5  # periods, to show that a limit is too low
+_HARM_SECONDS = 30.0
+# Shares of the whole trial: for a backlog, for checking a limit, and for that without a profile.
+_DRAINING, _CHECKING, _CHECKING_BLIND = 1 / 2, 1 / 5, 1 / 3
+SHORTEST_HOLD = 1 / 10
 
 
 class Outcome(NamedTuple):
@@ -32,6 +36,7 @@ class Outcome(NamedTuple):
     request: int | None
     was_flat_out: bool  # to the end, so a backlog may never have drained
     caveats: tuple[str, ...]
+    backlog_seconds: float = 0.0  # before `figures`
 
 
 @dataclass
@@ -42,11 +47,16 @@ class Hold:
     limit: int
     reports: list[Pod]
     calm_from: int = 0  # the first report after the backlog
+    _has_drained: bool = False  # so what throttles it from now on is its load
 
     def add(self, report: Pod) -> None:
         self.reports.append(report)
+        if self._has_drained or not self._lately:
+            return
         if self.is_at_its_limit or self.is_flat_out:
             self.calm_from = len(self.reports) - 1
+        else:
+            self._has_drained = True
 
     @property
     def seconds(self) -> float:
@@ -66,12 +76,12 @@ class Hold:
 
     @property
     def _lately(self) -> Figures | None:
-        last = self.reports[-1]
-        earlier = (
-            each for each in reversed(self.reports) if last.time - each.time >= _LATELY_SECONDS
-        )
-        first = next(earlier, None)
-        return between(first, last, self.container) if first else None
+        first = self._earlier_by(_LATELY_SECONDS)
+        return between(first, self.reports[-1], self.container) if first else None
+
+    def _earlier_by(self, seconds: float) -> Pod | None:
+        moment = self.reports[-1].time - seconds
+        return next((each for each in reversed(self.reports) if each.time <= moment), None)
 
     @property
     def is_at_its_limit(self) -> bool:
@@ -84,21 +94,22 @@ class Hold:
         lately, threads = self._lately, max(1.0, self.profile.parallelism or 1)
         return bool(lately and lately.usage_cores > _FLAT_OUT * threads)
 
-    @property
-    def is_over_its_threshold(self) -> bool:
-        whole, threshold = self.whole, self.reports[-1].threshold
-        is_sure = whole and whole.throttled_periods >= _FEWEST_TO_STOP
-        return bool(whole and is_sure and whole.throttle_ratio > threshold)
-
-    @property
-    def first(self) -> Pod:
-        """From which it is measured. A short calm after a long backlog is too little to go by."""
-        is_long_enough = self.calm_seconds >= min(SETTLED_SECONDS, self.seconds / 3)
-        return self.reports[self.calm_from if is_long_enough else 0]
+    def harm(self) -> Outcome | None:
+        """Its last seconds, if it was over its threshold in them."""
+        outcome = self._outcome(self._earlier_by(_HARM_SECONDS) or self.reports[0], False)
+        is_sure = outcome and outcome.figures.throttled_periods >= FEWEST_THROTTLED
+        return outcome if outcome and is_sure and not outcome.is_enough else None
 
     def outcome(self, for_a_delay: bool) -> Outcome | None:
+        """A short calm after a long backlog is too little to go by."""
+        is_long_enough = self.calm_seconds >= min(SETTLED_SECONDS, self.seconds / 3)
+        first = self.reports[self.calm_from if is_long_enough else 0]
+        outcome = self._outcome(first, for_a_delay)
+        return outcome and outcome._replace(backlog_seconds=first.time - self.reports[0].time)
+
+    def _outcome(self, first: Pod, for_a_delay: bool) -> Outcome | None:
         last, profile = self.reports[-1], self.profile
-        if not (figures := between(self.first, last, self.container)):
+        if not (figures := between(first, last, self.container)):
             return None
         need = round(1000 * profile.limit_cores) if profile.limit_cores else None
         is_enough = figures.throttle_ratio <= last.threshold
@@ -153,10 +164,10 @@ class Search:
 
     @property
     def _profiled_seconds(self) -> float:
-        return min(SETTLED_SECONDS, self.seconds / 10)
+        return min(SETTLED_SECONDS, SHORTEST_HOLD * self.seconds)
 
     def _after_showing(self, hold: Hold, outcome: Outcome, elapsed: float) -> int | None:
-        if hold.is_at_its_limit or (hold.is_flat_out and elapsed < self.seconds / 2):
+        if hold.is_at_its_limit or (hold.is_flat_out and elapsed < _DRAINING * self.seconds):
             return hold.limit
         if not self._is_profiled(hold):
             return None if self._is_idle(hold, outcome) else hold.limit
@@ -180,15 +191,13 @@ class Search:
         is_profiled = (hold.profile.evidence_seconds or 0) >= self._profiled_seconds
         if hold.is_at_its_limit and self.best:
             return True
-        if is_profiled and not outcome.is_enough and hold.is_over_its_threshold:
-            return outcome.figures.throttle_ratio > 2 * hold.reports[-1].threshold or (
-                hold.seconds >= self.seconds / 5
-            )
-        if is_profiled and self._lower(outcome):
+        if not is_profiled:
+            return hold.seconds >= _CHECKING_BLIND * self.seconds
+        figures, threshold = outcome.figures, hold.reports[-1].threshold
+        is_far_over = figures.throttle_ratio > 2 * threshold and not outcome.is_enough
+        if (is_far_over and figures.throttled_periods >= FEWEST_THROTTLED) or self._lower(outcome):
             return True
-        return hold.seconds >= self.seconds / 5 and (
-            is_profiled or hold.seconds >= self.seconds / 3
-        )
+        return hold.seconds >= _CHECKING * self.seconds
 
     def _lower(self, outcome: Outcome) -> int | None:
         failed = [each.limit for each in self.checked if not each.is_enough]

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from throttlewatch.demand.profile import BUSY_CORES
+from throttlewatch.durations import format_duration
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.text import cpu_quantity, percent
 from throttlewatch.trial.figures import Figures
-from throttlewatch.trial.search import Outcome
+from throttlewatch.trial.search import FEWEST_THROTTLED, Outcome
 
 Verdict = Literal["enough", "not_enough", "inconclusive", "stopped"]
 
@@ -63,7 +64,11 @@ class Findings:
             self.verdict = "inconclusive"
             self.notes.append("The time ran out before a limit was measured. Give a longer --for.")
             return
-        doubts = [*self._too_little_load(outcome.figures)] if outcome.is_enough else []
+        doubts = []
+        if outcome.is_enough:  # a container that gets no CPU is not throttled either
+            doubts = [*self._too_little_load(outcome.figures), *outcome.caveats]
+        elif 0 < outcome.figures.throttled_periods < FEWEST_THROTTLED:
+            doubts = [*self._too_little_load(outcome.figures)]
         self.verdict = "enough" if outcome.is_enough else "not_enough"
         if doubts:
             self.verdict = "inconclusive"
@@ -98,7 +103,9 @@ class Findings:
                 "Its threads were busy to the end. Either it uses whatever it gets, or its backlog "
                 "has not drained and it needs less. A longer --for tells."
             )
-        yield from outcome.caveats
+        if outcome.backlog_seconds:
+            length = format_duration(round(outcome.backlog_seconds))
+            yield f"It first took all it got for {length}. That is left out, as an old backlog."
 
     def document(self) -> Json:
         outcome, siblings = self.outcome, self.siblings

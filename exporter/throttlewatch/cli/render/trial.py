@@ -68,7 +68,7 @@ class TrialText(Prose):
         for note in found.notes:
             self.say(note, 0, "yellow")
         if found.recorded:
-            self.say("'throttlewatch plan' proposes it once Prometheus has scraped the daemon.", 0)
+            self.say("'throttlewatch plan' has the result once Prometheus has scraped it.", 0)
 
 
 def _verdict(found: Findings) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from throttlewatch.kube.model.owners import VIRTUAL, WorkloadKey
@@ -29,13 +29,16 @@ def result_in(annotations: Mapping[str, str]) -> Result | None:
     except (KeyError, TypeError, ValueError):
         return None
     is_valid = all(type(each) is int and 0 <= each < 2**31 for each in found[1:])
-    return found if is_valid and found.limit_millicores else None
+    fits = is_valid and found.request_millicores <= found.limit_millicores
+    return found if fits and found.limit_millicores else None
 
 
-def try_command(key: WorkloadKey, container: str | None) -> str | None:
+def try_command(key: WorkloadKey, container: str | None, options: Sequence[str] = ()) -> str | None:
     """None for what cannot be resized."""
     if not container or key.kind in ("", "StaticPod", VIRTUAL):
         return None
     words = ["try", f"{key.kind.lower()}/{key.name}", "-n", key.namespace, "-c", container]
-    line = shlex.join(["throttlewatch", *words, *["--cluster", key.cluster] * bool(key.cluster)])
+    if key.cluster:
+        words += ["--cluster", key.cluster]
+    line = shlex.join(["throttlewatch", *words, *options])
     return line if line.isprintable() else None
