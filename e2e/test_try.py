@@ -13,7 +13,7 @@ from tests.support.daemon import COMMAND, clean_environment
 from tests.support.programs import eventually
 from tests.support.prometheus import Prometheus
 
-WORK = "burst 20 170"
+WORK = "burst 50 370"
 SIDECAR = container(WORK, "proxy", cpu="20m") | {"restartPolicy": "Always"}
 WORKLOADS = {
     "web": deployment("web", container(WORK, cpu="20m"), replicas=3),

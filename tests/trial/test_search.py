@@ -87,6 +87,15 @@ def test_harm_is_seen_within_seconds_after_a_long_calm():
     assert held(lambda second: second > 600, 602).harm()
 
 
+def test_replicas_that_stay_at_their_limit_have_not_lost_their_load():
+    before, during = Figures(0.93, None, 0.048, 5, 50, 47), Figures(0.94, None, 0.02, 60, 600, 564)
+    found = Findings("shop", "web", "app", 20, during, siblings=Siblings(["b"], before, during))
+
+    found.judge(Outcome(270, Figures(0, 0, 0.12, 60, 600, 0), True, 270, 140, False, ()))
+
+    assert (found.verdict, found.notes) == ("enough", [])
+
+
 def test_a_container_that_got_no_cpu_proves_nothing():
     figures = Figures(0, None, 0.1, 60, 600, 0)
     found = Findings("shop", "web", "app", 100, figures)

@@ -16,6 +16,7 @@ Verdict = Literal["enough", "not_enough", "inconclusive", "stopped"]
 _FEWEST_PERIODS = 50
 _LOAD_CHANGED = 1.5  # times as much usage, or as little
 _NEAR_ITS_NEED = 1.3
+_ALWAYS = 0.8  # the throttle ratio
 
 
 class Siblings(NamedTuple):
@@ -93,7 +94,9 @@ class Findings:
     def _siblings_usage_ratio(self) -> float:
         if not self.siblings or self.siblings.before.usage_cores < BUSY_CORES:
             return 1.0
-        return self.siblings.during.usage_cores / self.siblings.before.usage_cores
+        ratio = self.siblings.during.usage_cores / self.siblings.before.usage_cores
+        # They still want more than they get. What they used before can hold a start's burst.
+        return max(1.0, ratio) if self.siblings.during.throttle_ratio > _ALWAYS else ratio
 
     def _remarks(self, outcome: Outcome) -> Iterator[str]:
         if (ratio := self._siblings_usage_ratio) > _LOAD_CHANGED:
