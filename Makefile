@@ -22,7 +22,7 @@ image:
 # They start the command hundreds of times, which PYTHONDONTWRITEBYTECODE would compile anew.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q exporter
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 e2e: $(VENV)/.dev
 	e2e/run $(ARGS)

@@ -67,7 +67,7 @@ class Kubelet:
         self.cluster.request("PATCH", f"{self.path(name)}/status", {"status": status})
 
     def _follow(self):
-        while not self._stop.wait(0.2):
+        while not self._stop.wait(0.4):
             with contextlib.suppress(OSError):  # a test may stop the API server
                 for pod in json.loads(self.cluster._send("GET", self.path())[1]).get("items", ()):
                     if pod["metadata"]["name"] in self._uids:

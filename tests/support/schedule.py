@@ -13,12 +13,22 @@ _TRIALS = "trials"
 # Started last, one of these would keep the run going on one core.
 _LONG_FILES = (
     "tests/doctor/test_links.py",
+    "tests/faults/test_node_trouble.py",
+    "tests/alerting/test_same_verdicts.py",
     "tests/audit/test_real_failures.py",
     "tests/logins/test_logins.py",
     "tests/faults/test_loops.py",
     "tests/system/test_cluster_commands.py",
     "tests/cli/test_one_node.py",
     "tests/released/test_names.py",
+    "tests/plan/test_teams.py",
+    "tests/alerting/test_delivery.py",
+    "tests/alerting/test_teams.py",
+    "tests/alerting/test_resource_rules.py",
+    "tests/web/test_page_after_a_restart.py",
+    "tests/web/test_lean.py",
+    "tests/history/test_not_numbers.py",
+    "tests/test_lowest_versions.py",
 )
 
 
