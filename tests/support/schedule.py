@@ -29,6 +29,9 @@ _LONG_FILES = (
     "tests/web/test_lean.py",
     "tests/history/test_not_numbers.py",
     "tests/test_lowest_versions.py",
+    "tests/history/test_fixed_on_this_kernel.py",
+    "tests/system/test_explain_workloads.py",
+    "tests/cli/test_report.py",
 )
 
 
