@@ -45,6 +45,7 @@ def folder(tmp_path_factory, namespace):
         named = document | {"metadata": {"name": name, "namespace": namespace.name}}
         (folder / f"{name}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(named))))
     namespace.kubectl("apply", "-f", folder)
+    namespace.kubectl("rollout", "status", "deployments", "--timeout=300s")
     return folder
 
 
