@@ -8,19 +8,18 @@ from throttlewatch.trial.search import Hold, Outcome, Search
 from throttlewatch.trial.verdict import Findings, Siblings
 
 
-def report(second, throttled, usage, need, margin=1.1):
+def report(second, throttled, usage, need):
     """`usage` is in cores. The profile begins after 10 seconds."""
     counters = Counters(
         periods=10 * second, throttled_periods=round(throttled), usage_seconds=usage
     )
     profile = Profile(limit_cores=need and need / 1000, evidence_seconds=max(0, second - 10))
-    profile.least_limit_cores = need and need / 1000 / margin
     app = Cgroup(name="app", counters=counters, profile=profile)
     where = {"namespace": "shop", "pod": "web", "window_seconds": 300, "threshold": 0.05}
     return Pod(**where, time=second, containers=[app])
 
 
-def searched(first, behave, cap=8000, margin=1.1):
+def searched(first, behave, cap=8000):
     """The limits in turn, and the result. `behave(limit, second)` gives ratio, cores and need."""
     search, limit, tried, elapsed = Search(100, cap, 300), first, [], 0
     while limit and elapsed < 300:
@@ -29,7 +28,7 @@ def searched(first, behave, cap=8000, margin=1.1):
         while limit == hold.limit and elapsed < 300:
             ratio, cores, need = behave(limit, second := len(hold.reports))
             throttled, usage, elapsed = throttled + 10 * ratio, usage + cores, elapsed + 1
-            hold.add(report(second, throttled, usage, need, margin))
+            hold.add(report(second, throttled, usage, need))
             limit = search.next_limit(hold, elapsed)
     return tried, search.best and search.best.limit
 
@@ -49,12 +48,14 @@ def test_an_estimate_that_proves_too_low_is_raised():
     assert searched(2000, behave) == ([2000, 400, 520], 520)
 
 
-@pytest.mark.parametrize(("ratio", "found"), [(0.02, 480), (0.045, 600)])
-def test_a_narrower_margin_is_kept_only_if_it_leaves_room(ratio, found):
-    def behave(limit, _):
-        return ratio * (limit < 600), 0.2, 600
+@pytest.mark.parametrize(("backlog_seconds", "found"), [(0, 600), (20, 500)])
+def test_a_slightly_lower_second_estimate_counts_only_after_a_backlog(backlog_seconds, found):
+    def behave(limit, second):
+        if limit == 2000:
+            return 0, 1 if second < backlog_seconds else 0.2, 600
+        return 0, 0.2, 500
 
-    assert searched(2000, behave, margin=1.5) == ([2000, 600, 480], found)
+    assert searched(2000, behave)[1] == found
 
 
 def test_a_lower_limit_that_throttles_leaves_the_one_that_was_enough():

@@ -18,9 +18,7 @@ _LATELY_SECONDS = 8.0
 _AT_ITS_LIMIT = 0.9  # the ratio
 _FLAT_OUT = 0.9  # of what its threads can use
 _CLOSE_ENOUGH = 1.12
-# Advice has a wide margin, since nothing checks it. A limit that is tried can have a narrower one.
-_TRIED_MARGIN = 1.2
-_ROOM_TO_GO_LOWER, _ROOM_TO_STAY = 0.5, 0.7  # the ratio, as a share of the threshold
+_WITHIN_CHANCE = 1.25  # by which two profiles of the same load can differ
 FEWEST_THROTTLED = 5  # periods, to show that a limit is too low
 _HARM_SECONDS = 30.0
 # Shares of the whole trial: for a backlog, for checking a limit, and for that without a profile.
@@ -39,8 +37,6 @@ class Outcome(NamedTuple):
     was_flat_out: bool  # to the end, so a backlog may never have drained
     caveats: tuple[str, ...]
     backlog_seconds: float = 0.0  # before `figures`
-    least: int | None = None  # the need without its margin
-    share_of_threshold: float = 0.0  # that its ratio took
 
 
 @dataclass
@@ -117,10 +113,8 @@ class Hold:
             return None
         need = round(1000 * profile.limit_cores) if profile.limit_cores else None
         is_enough = figures.throttle_ratio <= last.threshold
-        least = round(1000 * (profile.least_limit_cores or 0)) or None
-        share = figures.throttle_ratio / max(last.threshold, 1e-9)
         if for_a_delay:  # the daemon sizes the need for the annotation, and not for the threshold
-            is_enough, least, share = bool(need and need <= _CLOSE_ENOUGH * self.limit), None, 0
+            is_enough = bool(need and need <= _CLOSE_ENOUGH * self.limit)
         request = profile.request_cores and min(self.limit, round(1000 * profile.request_cores))
         flat_out = self.is_flat_out
         return Outcome(
@@ -131,14 +125,12 @@ class Hold:
             None if flat_out else request or None,
             flat_out,
             tuple(profile.caveats),
-            least=least,
-            share_of_threshold=share,
         )
 
 
 @dataclass
 class Search:
-    """Ends on the lowest limit that was enough, with some room if any had it."""
+    """Ends on the lowest limit that was enough."""
 
     present: int
     cap: float
@@ -146,12 +138,12 @@ class Search:
     for_a_delay: bool = False
     checked: list[Outcome] = field(default_factory=list)
     _shows_demand: bool = True
+    _is_inflated: bool = False  # the first estimate, by a backlog
 
     @property
     def best(self) -> Outcome | None:
-        enough = [each for each in self.checked if each.is_enough]
-        with_room = [each for each in enough if each.share_of_threshold <= _ROOM_TO_STAY]
-        return min(with_room or enough, key=lambda each: each.limit, default=None)
+        enough = (each for each in self.checked if each.is_enough)
+        return min(enough, key=lambda each: each.limit, default=None)
 
     def next_limit(self, hold: Hold, elapsed: float) -> int | None:
         """The same limit means to go on watching, and None that the search is over."""
@@ -179,7 +171,7 @@ class Search:
             return hold.limit
         if not self._is_profiled(hold):
             return None if self._is_idle(hold, outcome) else hold.limit
-        self._shows_demand = False
+        self._shows_demand, self._is_inflated = False, bool(hold.calm_from)
         need = _rounded(outcome.need or hold.limit)
         if not outcome.is_enough and not hold.calm_from and need > hold.limit:
             return min(self._highest, need)
@@ -210,10 +202,9 @@ class Search:
     def _lower(self, outcome: Outcome) -> int | None:
         failed = [each.limit for each in self.checked if not each.is_enough]
         lowest = _rounded(_CLOSE_ENOUGH * max([self.present, *failed]))
-        wanted = min(outcome.need or outcome.limit, _TRIED_MARGIN * (outcome.least or math.inf))
-        lower = max(lowest, _rounded(wanted))
-        has_room = outcome.is_enough and outcome.share_of_threshold < _ROOM_TO_GO_LOWER
-        return lower if has_room and _CLOSE_ENOUGH * lower < outcome.limit else None
+        lower = max(lowest, _rounded(outcome.need or outcome.limit))
+        gap = _CLOSE_ENOUGH if self._is_inflated else _WITHIN_CHANCE
+        return lower if outcome.is_enough and gap * lower < outcome.limit else None
 
     def _after_checking(self, outcome: Outcome) -> int | None:
         if outcome.is_enough:
