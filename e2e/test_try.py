@@ -63,15 +63,12 @@ def tried(node, namespace, prometheus):
     eventually(lambda: firing(prometheus, namespace) == WORKLOADS.keys(), 300, every=2)
     before, found = states(namespace), {}
     env = clean_environment(KUBECONFIG=str(node.kubeconfig))
-    for together in ["web"], ["guaranteed", "meshed"]:
-        began, processes = time.monotonic(), {}
-        for name in together:
-            command = [*COMMAND, "try", f"deploy/{name}", "-n", namespace.name, "--yes", "-ojson"]
-            processes[name] = subprocess.Popen(command, env=env, stdout=subprocess.PIPE)
-        for name, process in processes.items():
-            found[name] = json.loads(process.communicate(timeout=420)[0])
-            found[name]["seconds"] = time.monotonic() - began
-            print(name, found[name])
+    for name in WORKLOADS:  # two at once would leave the emulated node no CPU for its daemon
+        began = time.monotonic()
+        command = [*COMMAND, "try", f"deploy/{name}", "-n", namespace.name, "--yes", "-ojson"]
+        done = subprocess.run(command, env=env, stdout=subprocess.PIPE, timeout=420)
+        found[name] = json.loads(done.stdout) | {"seconds": time.monotonic() - began}
+        print(name, found[name])
     assert states(namespace) == before
     return found
 
