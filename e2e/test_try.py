@@ -63,7 +63,7 @@ def tried(node, namespace, prometheus):
     eventually(lambda: firing(prometheus, namespace) == WORKLOADS.keys(), 300, every=2)
     before, found = states(namespace), {}
     env = clean_environment(KUBECONFIG=str(node.kubeconfig))
-    for name in WORKLOADS:  # two at once would leave the emulated node no CPU for its daemon
+    for name in WORKLOADS:  # the daemon here has too small a profiling budget for two at once
         began = time.monotonic()
         command = [*COMMAND, "try", f"deploy/{name}", "-n", namespace.name, "--yes", "-ojson"]
         done = subprocess.run(command, env=env, stdout=subprocess.PIPE, timeout=420)
@@ -110,9 +110,10 @@ def test_plan_writes_the_tried_limits_and_one_rollout_ends_the_alerts(
     eventually(lambda: not firing(prometheus, namespace), 240, every=2)
 
 
-def test_a_limit_lower_by_a_factor_of_1_3_is_too_low(node, namespace, tried, rolled_out):
+def test_a_limit_lower_by_a_factor_of_1_4_is_too_low(node, namespace, tried, rolled_out):
+    """This kernel lets a burst pass its limit by a few milliseconds, which advice does not use."""
     for name, found in tried.items():
-        lower = f"--limit={1000 * found['limit_cores'] / 1.3:.0f}m"
+        lower = f"--limit={1000 * found['limit_cores'] / 1.4:.0f}m"
         options = "-n", namespace.name, "-c", found["container"], lower, "--for=90s"
 
         done = node.cli("try", f"deploy/{name}", *options, "--yes", "-ojson")
