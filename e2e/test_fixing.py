@@ -6,11 +6,10 @@ import shlex
 
 import pytest
 
+from e2e.alerts import alerting_prometheus
 from e2e.node import output
 from e2e.workloads import container, deployment
-from tests.support.alertmanager import render_rules
 from tests.support.programs import eventually, get
-from tests.support.prometheus import Prometheus
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +17,9 @@ def prometheus(namespace, release, tmp_path_factory):
     work = container("burst 30 500", cpu="100m", requests={"cpu": "50m"})
     namespace.apply(deployment("rolled", work), deployment("resized", work))
     home = tmp_path_factory.mktemp("prometheus")
-    (home / "rules.yaml").write_text(render_rules(alerting__for="5s", alerting__keepFiringFor="3s"))
     with (
         release.connect() as daemon,
-        Prometheus(home, daemon.port, interval="3s", rule_files=["rules.yaml"]) as server,
+        alerting_prometheus(home, daemon, interval="3s") as server,
     ):
         yield server
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import pytest
 
+from e2e.alerts import alerting_prometheus
 from e2e.node import Namespace, output
 from e2e.resource_metrics import resource_metrics_api
-from tests.support.alertmanager import render_rules
 from tests.support.programs import ROOT, eventually, need
 from tests.support.prometheus import Prometheus
 
@@ -120,8 +120,7 @@ def shop(node, daemon, tmp_path_factory):
 @pytest.fixture(scope="module")
 def prometheus(shop, daemon, tmp_path_factory):
     home = tmp_path_factory.mktemp("prometheus")
-    (home / "rules.yaml").write_text(render_rules(alerting__for="5s", alerting__keepFiringFor="3s"))
-    with Prometheus(home, daemon.port, interval="10s", rule_files=["rules.yaml"]) as server:
+    with alerting_prometheus(home, daemon, interval="10s") as server:
         yield server
 
 

@@ -7,11 +7,10 @@ import time
 import pytest
 import yaml
 
+from e2e.alerts import alerting_prometheus
 from e2e.workloads import container, deployment
-from tests.support.alertmanager import render_rules
 from tests.support.daemon import COMMAND, clean_environment
 from tests.support.programs import eventually
-from tests.support.prometheus import Prometheus
 
 WORK = "burst 50 370"
 SIDECAR = container(WORK, "proxy", cpu="20m") | {"restartPolicy": "Always"}
@@ -52,8 +51,7 @@ def folder(tmp_path_factory, namespace):
 @pytest.fixture(scope="module")
 def prometheus(folder, daemon, tmp_path_factory):
     home = tmp_path_factory.mktemp("prometheus")
-    (home / "rules.yaml").write_text(render_rules(alerting__for="5s", alerting__keepFiringFor="3s"))
-    with Prometheus(home, daemon.port, interval="10s", rule_files=["rules.yaml"]) as server:
+    with alerting_prometheus(home, daemon, interval="10s") as server:
         yield server
 
 
