@@ -1,7 +1,7 @@
 """Checks the way from a series to Alertmanager."""
 
 from throttlewatch.doctor import scraping, selection
-from throttlewatch.doctor.facts import NOT_SCRAPED, Facts
+from throttlewatch.doctor.facts import NO_DAEMONSET, NOT_SCRAPED, Facts
 from throttlewatch.doctor.objects import Objects, items_at, name_of, namespace_of, title_of
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.doctor.scraped import Scraped
@@ -25,7 +25,7 @@ def _pushes(facts: Facts) -> bool:
 def rules(facts: Facts) -> Result:
     objects, scraped = facts.objects, facts.scraped
     if not (objects.daemonset or objects.why_unread("DaemonSet")):
-        return not_checked("There is no DaemonSet.")
+        return not_checked(NO_DAEMONSET)
     own = selection.own(objects, "PrometheusRule")
     unread = objects.why_unread("PrometheusRule", "Prometheus", "Namespace")
     has_operator = not unread and selection.servers_for("PrometheusRule", objects)

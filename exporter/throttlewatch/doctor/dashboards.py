@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from throttlewatch.doctor import selection
-from throttlewatch.doctor.facts import Facts
+from throttlewatch.doctor.facts import NO_DAEMONSET, Facts
 from throttlewatch.doctor.objects import Objects, items_at, labels_of, namespace_of
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.kube.model.pods import Json
@@ -30,7 +30,7 @@ def dashboards(facts: Facts) -> Result:
     if why := objects.why_unread("DaemonSet", "ConfigMap"):
         return not_checked(why)
     if not objects.daemonset:
-        return not_checked("There is no DaemonSet.")
+        return not_checked(NO_DAEMONSET)
     sidecars, own = _sidecars(objects), selection.own(objects, "ConfigMap")
     if not own:
         absent = {"metadata": {"namespace": objects.namespace}}

@@ -20,6 +20,7 @@ from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 from throttlewatch.trial.note import noted_pods
 
+NO_DAEMONSET = "There is no DaemonSet."
 NOT_SCRAPED = "Prometheus was not read; see targets."
 _AT_ONCE = 16
 _SECONDS_FOR_ONE, _SECONDS_FOR_ALL = 5.0, 20.0
@@ -40,7 +41,6 @@ class Facts:
 
     objects: Objects
     fix: Fixes
-    kubeconfig: Kubeconfig
     scraped: Scraped | None = None
     why_not_scraped: str = ""
     daemons: dict[str, DaemonState] = field(default_factory=dict)  # by node
@@ -91,7 +91,7 @@ async def gather(access: Access) -> Facts:
                 None,
                 Objects.without_a_cluster(f"The cluster was not read: {cause}."),
             )
-        facts = Facts(objects, Fixes(objects, access.kubeconfig, access.chart), access.kubeconfig)
+        facts = Facts(objects, Fixes(objects, access.kubeconfig, access.chart))
         try:
             async with access.open_prometheus() as server:
                 facts.scraped = await read_scraped(

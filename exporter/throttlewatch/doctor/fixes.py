@@ -11,6 +11,7 @@ from throttlewatch.kube.model.pods import Json
 from throttlewatch.patch.dump import to_yaml
 from throttlewatch.patch.managers import manager_of
 from throttlewatch.patch.paths import with_value
+from throttlewatch.trial.note import restore_command
 
 REGISTRY = '"${REGISTRY:?put your image registry in REGISTRY}"'
 _OWN_RELEASE = "throttlewatch/own-release"  # the chart is no subchart, so helm may upgrade with it
@@ -94,6 +95,9 @@ class Fixes:
         """Without the user's kubeconfig, since someone else runs it."""
         listed = _compact({"apiVersion": "v1", "kind": "List", "items": objects})
         return f"echo {shlex.quote(listed)} | kubectl apply -f -"
+
+    def restore(self, namespaces: list[str]) -> str:
+        return " && ".join(restore_command(self._kubeconfig, each) for each in namespaces)
 
     def rules_file(self) -> str:
         render = "deploy/prometheus/render"

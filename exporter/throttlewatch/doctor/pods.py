@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from throttlewatch.doctor.facts import Facts
+from throttlewatch.doctor.facts import NO_DAEMONSET, Facts
 from throttlewatch.doctor.objects import Objects, items_at, labels_of, name_of, ours_among, title_of
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.kube.client.tunnel import is_ready
@@ -16,7 +16,6 @@ HOST_PATHS = {
     "cgroup": ("hostPaths.cgroup", "/sys/fs/cgroup"),
     "container-logs": ("hostPaths.containerLogs", "/var/log/containers"),
 }
-_NO_DAEMONSET = "There is no DaemonSet."
 _LEVEL = "pod-security.kubernetes.io/enforce"
 _MANY_RESTARTS = 3
 _NO_POD = "There is no pod."
@@ -44,7 +43,7 @@ def daemonset(facts: Facts) -> Result:
 def pod_security(facts: Facts) -> Result:
     objects = facts.objects
     if not objects.daemonset:
-        return not_checked(objects.why_unread("DaemonSet") or _NO_DAEMONSET)
+        return not_checked(objects.why_unread("DaemonSet") or NO_DAEMONSET)
     level = objects.labels_of_namespace(objects.namespace).get(_LEVEL)
     refusal = _refusal(objects) or ""
     is_strict = level in ("baseline", "restricted") and not _is_exempt(objects)
@@ -131,7 +130,7 @@ def pods(facts: Facts) -> Result:
     if why := objects.why_unread("Pod"):
         return not_checked(why)
     if not (objects.daemonset or objects.pods):
-        return not_checked(objects.why_unread("DaemonSet") or _NO_DAEMONSET)
+        return not_checked(objects.why_unread("DaemonSet") or NO_DAEMONSET)
     if pod_security(facts).status == "failed" and _missing_pods(objects) > 0:
         return not_checked("The pods are refused; see pod-security.")
     if (refusal := _refusal(objects)) and "violates PodSecurity" not in refusal:
@@ -199,7 +198,7 @@ def nodes(facts: Facts) -> Result:
     if why := objects.why_unread("DaemonSet", "Node", "Pod"):
         return not_checked(why)
     if not objects.daemonset:
-        return not_checked(_NO_DAEMONSET)
+        return not_checked(NO_DAEMONSET)
     if not at(objects.daemonset, ("status", "observedGeneration")):
         return not_checked("The DaemonSet's controller has not chosen its nodes yet.")
     able = [name_of(node) for node in objects["Node"] if _can_run_one(labels_of(node))]

@@ -1,7 +1,7 @@
 """Checks the way from the daemons into Prometheus."""
 
 from throttlewatch.doctor import selection
-from throttlewatch.doctor.facts import NOT_SCRAPED, Facts
+from throttlewatch.doctor.facts import NO_DAEMONSET, NOT_SCRAPED, Facts
 from throttlewatch.doctor.objects import items_at, name_of, namespace_of, title_of
 from throttlewatch.doctor.relabelings import without_suspects
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
@@ -29,7 +29,7 @@ def monitor(facts: Facts) -> Result:
     if why := objects.why_unread("DaemonSet", "PodMonitor", "Prometheus", "Namespace"):
         return not_checked(why)
     if not objects.daemonset:
-        return not_checked("There is no DaemonSet.")
+        return not_checked(NO_DAEMONSET)
     own, has_targets = (
         selection.monitor(objects),
         facts.scraped and facts.scraped.by_node["up"],

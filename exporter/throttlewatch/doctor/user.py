@@ -9,7 +9,7 @@ from throttlewatch.doctor.facts import Facts
 from throttlewatch.doctor.result import Result, failed, not_checked, ok
 from throttlewatch.kube.model.pods import Json
 from throttlewatch.text import upper_first
-from throttlewatch.trial.note import leftover, restore_command
+from throttlewatch.trial.note import leftover
 
 _MOST_NAMED = 5
 _OLDEST_HELM = (3, 16)
@@ -25,9 +25,8 @@ _RBAC = "rbac.authorization.k8s.io"
 def trials(facts: Facts) -> Result:
     if facts.in_trial:
         namespaces = sorted({pod["metadata"]["namespace"] for pod in facts.in_trial})
-        commands = (restore_command(facts.kubeconfig, each) for each in namespaces)
         said = (f"{upper_first(leftover(pod))}." for pod in facts.in_trial[:_MOST_NAMED])
-        return failed(" ".join(said), " && ".join(commands))
+        return failed(" ".join(said), facts.fix.restore(namespaces))
     if facts.why_no_trials:
         return not_checked(facts.why_no_trials)
     return ok("No pod is left resized by 'throttlewatch try'.")
