@@ -231,6 +231,7 @@ class Pod(Document):
     cluster: str | None = None
     workload: str | None = None
     workload_kind: str | None = None
+    revision: str | None = None
     labels: dict[str, str] | None = None
     qos: str | None = None
     computed_qos: str | None = None

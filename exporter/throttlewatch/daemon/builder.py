@@ -17,6 +17,7 @@ from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.monitor.node import pins_cpus
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
+from throttlewatch.kube.model.owners import revision_of
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 from throttlewatch.remedy.fixes import Offer, ways_out
 from throttlewatch.resources.allocation import Allocation
@@ -124,6 +125,7 @@ class Builder(NamedTuple):
             cluster=self.cluster,
             workload=spec.workload.name if spec else None,
             workload_kind=spec.workload.kind if spec else None,
+            revision=revision_of(spec.labels) or None if spec else None,
             labels=dict(spec.labels) if spec else None,
             qos=pod.qos,
             computed_qos=qos_class(spec) if spec else None,

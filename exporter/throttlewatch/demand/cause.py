@@ -16,6 +16,7 @@ from throttlewatch.text import cpu_quantity, milliseconds, percent
 
 CONTENDED_FROM = 0.1  # of wall time
 SATURATED_FROM = 0.9  # of the limit
+_OF_A_RUN = "It is a run of a job, so the limit only makes it longer. That matters if it ends late."
 
 
 class Cause(StrEnum):
@@ -40,6 +41,7 @@ class Throttling(NamedTuple):
     being_created: bool
     is_pod_limit: bool
     profile: Profile | None
+    is_run: bool = False  # of a job
 
 
 class Diagnosis(NamedTuple):
@@ -75,7 +77,10 @@ def diagnose(facts: Throttling) -> Diagnosis:
     else:
         cause = Cause.BURSTY
         shape = f"Mean usage of {cpu_quantity(totals.mean_cores or 0)} fits; its bursts do not."
-    evidence = [counted, shape, *_from_trace(facts.profile, facts.limit_cores)]
+    profile = facts.profile
+    if profile and facts.is_run:  # all its pauses add up, so the delay of one burst says nothing
+        profile = profile._replace(delay_seconds=None)
+    evidence = [counted, shape, *_from_trace(profile, facts.limit_cores), *[_OF_A_RUN] * facts.is_run]
     if facts.is_pod_limit:
         cause = Cause.POD_QUOTA
         evidence.insert(
@@ -84,7 +89,7 @@ def diagnose(facts: Throttling) -> Diagnosis:
     advice = advise(facts.profile, facts.limit_cores)
     if advice.request_cores is None and used < SATURATED_FROM * facts.limit_cores:
         advice = advice._replace(request_cores=request_from_usage(totals, facts.limit_cores))
-    return Diagnosis(cause, tuple(evidence), advice, facts.profile)
+    return Diagnosis(cause, tuple(evidence), advice, profile)
 
 
 def diagnose_contention(

@@ -173,6 +173,7 @@ def _pod(namespace: str, info: Labels, moment: float, scrape: Scrape) -> Pod:
         node=info.get("node"),
         workload=info.get("workload"),
         workload_kind=info.get("workload_kind"),
+        revision=info.get("revision"),
         qos=info.get("qos"),
         window_seconds=_DEFAULTS.window,
         time=moment,

@@ -119,21 +119,22 @@ def _facts(
     series = state.series_of(view.container)
     lately = series.window.totals(frame.time, max(1e-6, min(LATELY_SECONDS, totals.seconds)))
     members = [view] if view.container else [*pod.containers, *pod.restarting]
+    specs = [each.spec for each in members if each.spec]
+    is_run = bool(pod.spec and pod.spec.workload.is_job)
+    start = None
+    if not is_run or any(each.restarting_probe for each in specs):  # a run's start is its work
+        levels = [state.series_of(each.container) for each in (view, other) if each]
+        start = only_at_starts(specs, levels, state, totals, frame)
     return Throttling(
         totals=totals,
         limit_cores=view.limit_cores or 0,
         significant=policy.significant(totals),
         lately_cores=lately.mean_cores,
-        start=only_at_starts(
-            [each.spec for each in members if each.spec],
-            [state.series_of(each.container) for each in (view, other) if each],
-            state,
-            totals,
-            frame,
-        ),
+        start=start,
         being_created=_being_created(view, pod),
         is_pod_limit=view is pod.own and pod.sets_own_limit,
         profile=series.profile if series.profile and series.profile.explains_throttling else None,
+        is_run=is_run,
     )
 
 

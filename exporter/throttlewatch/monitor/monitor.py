@@ -22,6 +22,7 @@ from throttlewatch.monitor.fitting import Fitter
 from throttlewatch.monitor.naming import NamedPod
 from throttlewatch.monitor.node import NodeSpecs, contention_shares
 from throttlewatch.monitor.profiling import Profiler, ProfilingBudget
+from throttlewatch.monitor.runs import RunLog
 from throttlewatch.monitor.series import PodSeries
 from throttlewatch.monitor.snapshot import PodView, Snapshot
 from throttlewatch.monitor.table import SeriesTable
@@ -40,6 +41,7 @@ class Monitor:
         self.profiler = Profiler(policy, budget or ProfilingBudget())
         self._fitter = fitter or Fitter()
         self._table = SeriesTable(policy.window)
+        self._runs = RunLog()
         self._lock = threading.Lock()
         self._frame: Frame | None = None
         self._names = Names()
@@ -99,6 +101,8 @@ class Monitor:
         if rejoin:
             self._specs = NodeSpecs(names, self._table.pods)
             self._table.note_unseen(self._specs.pods, frame)
+            self._runs.choose(self._table.pods)
+        self._runs.follow(frame)
         if before is None:
             self._began_at = frame.time
         self._frame, self._names = frame, names
@@ -154,6 +158,7 @@ class Monitor:
         return self._snapshot_of(frame, pods, failures)._replace(
             livelock_risk=specs.livelock_risk(pods),
             blindness=tuple(blindness(frame, self._names, specs.pods, pods, unseen)),
+            runs=self._runs.latest(),
         )
 
     def _snapshot_of(

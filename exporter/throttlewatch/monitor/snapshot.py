@@ -10,6 +10,7 @@ from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.cause import Cause, Diagnosis
 from throttlewatch.demand.neighbors import Neighbor
 from throttlewatch.demand.profile import Profile
+from throttlewatch.demand.runs import JobRun
 from throttlewatch.demand.startup import StartCost
 from throttlewatch.demand.window import Totals
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -189,6 +190,15 @@ class Blindness(NamedTuple):
     message: str  # the cause, then the fix
 
 
+class EndedRun(NamedTuple):
+    """A job's pod that has ended. `container` is empty for the pod's own limit."""
+
+    pod: Pod
+    container: str
+    run: JobRun
+    ended_at: float
+
+
 class Snapshot(NamedTuple):
     """The whole node at one sample."""
 
@@ -201,3 +211,4 @@ class Snapshot(NamedTuple):
     livelock_risk: bool | None  # None where no cgroup has a memory.high
     blindness: tuple[Blindness, ...]
     failures: tuple[Exception, ...]  # each cost one pod its cause, its advice or its series
+    runs: tuple[EndedRun, ...] = ()

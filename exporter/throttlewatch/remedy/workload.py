@@ -40,7 +40,7 @@ class Workload(NamedTuple):
 
     @property
     def runs_once(self) -> bool:
-        return self.spec.runs_once if self.spec else self.key.kind in ("Job", "CronJob")
+        return self.spec.runs_once if self.spec else self.key.is_job
 
     @property
     def annotations(self) -> dict[str, str]:

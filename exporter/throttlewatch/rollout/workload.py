@@ -108,7 +108,7 @@ class WorkloadSpec:
 
     @property
     def is_batch(self) -> bool:
-        return self.kind in ("Job", "CronJob")
+        return self.key.is_job
 
     @property
     def rolls(self) -> bool:

@@ -1,4 +1,4 @@
-"""Every container, pod and node metric, in one place. docs/metrics.md is tested against it."""
+"""Every container, pod, run and node metric, in one place. docs/metrics.md is tested against it."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from throttlewatch.daemon.web.metric import LabelledMetric, Level, Metric, Rows
 from throttlewatch.demand.profile import Busiest
 from throttlewatch.kube.model.labels import series_label
+from throttlewatch.kube.model.owners import revision_of
 from throttlewatch.kube.model.quantities import Amounts
-from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot, Status
+from throttlewatch.monitor.snapshot import CgroupView, EndedRun, PodView, Snapshot, Status
 from throttlewatch.resources.allocation import Allocation
 
 _DELAY = "Wall time that the CPU limit adds to work at the 99th percentile, while it is throttled."
@@ -40,6 +41,13 @@ def levels(snapshot: Snapshot, labels: Sequence[str] = ()) -> list[Level[Any]]:
             [(p.namespace, p.name, c.container or "") for p in pods for c in p.containers],
             [container for pod in pods for container in pod.containers],
         ),
+        Level(
+            "run",
+            ("namespace", "pod", "container", "workload_kind", "workload"),
+            RUN_METRICS,
+            [(r.pod.namespace, r.pod.name, r.container, *r.pod.workload) for r in snapshot.runs],
+            snapshot.runs,
+        ),
     ]
 
 
@@ -53,11 +61,12 @@ def _of_own_cgroup(metric: Metric[CgroupView]) -> Metric[PodView]:
 def _pod_info(keys: Sequence[str]) -> LabelledMetric[PodView]:
     def rows(pod: PodView) -> Rows:
         kind, workload = pod.spec.workload if pod.spec else ("", "")
-        allowed = (pod.spec.labels.get(key, "") if pod.spec else "" for key in keys)
-        return [((pod.uid, pod.qos or "", workload, kind, *allowed), 1)] if pod.uid else ()
+        own = pod.spec.labels if pod.spec else {}
+        values = pod.qos or "", workload, kind, revision_of(own), *(own.get(k, "") for k in keys)
+        return [((pod.uid, *values), 1)] if pod.uid else ()
 
-    labels = "uid", "qos", "workload", "workload_kind", *map(series_label, keys)
-    return LabelledMetric("info", "The pod's UID, QoS class and owner.", labels, rows)
+    labels = "uid", "qos", "workload", "workload_kind", "revision", *map(series_label, keys)
+    return LabelledMetric("info", "The pod's UID, QoS class, owner and revision.", labels, rows)
 
 
 def _limit_at_fault(pod: PodView) -> Rows:
@@ -244,6 +253,12 @@ CONTAINER_METRICS: tuple[Metric[CgroupView] | LabelledMetric[CgroupView], ...] =
         "requests",
     ),
     Metric(
+        "memory_request_bytes",
+        "Memory request in force, from the pod. It is 0 where there is none.",
+        lambda c: c.spec.resources.requests.memory_bytes or 0 if c.spec else None,
+        "memory",
+    ),
+    Metric(
         "cpu_held_seconds_total",
         "Time throttled by its own limit or its pod's, summed over CPUs.",
         lambda c: c.readings.waits.held_seconds,
@@ -395,6 +410,22 @@ POD_METRICS: tuple[Metric[PodView] | LabelledMetric[PodView], ...] = (
         "pod_oom_kills",
     ),
     _pod_info(()),
+)
+
+RUN_METRICS: tuple[Metric[EndedRun], ...] = (
+    Metric("duration_seconds", "Wall time of a job's pod that has ended.", lambda r: r.run.seconds),
+    Metric("cpu_usage_seconds", "CPU time that the run used.", lambda r: r.run.cpu_seconds),
+    Metric(
+        "cpu_limited_seconds",
+        "Length of the CFS periods in which the run hit its CPU limit.",
+        lambda r: r.run.limited_seconds,
+    ),
+    Metric(
+        "cpu_paused_seconds",
+        "Wall time for which its CPU limit paused the run.",
+        lambda r: r.run.paused_seconds,
+    ),
+    Metric("cpu_limit_cores", "The run's CPU limit.", lambda r: r.run.limit_cores),
 )
 
 NODE_METRICS: tuple[Metric[Snapshot] | LabelledMetric[Snapshot], ...] = (

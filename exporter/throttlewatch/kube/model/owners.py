@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 VIRTUAL = "VirtualCluster"  # the kind of any workload that lives in a vcluster
+JOB_KINDS = ("Job", "CronJob")
 _VCLUSTER = "vcluster.loft.sh"
 OWNER_ANNOTATIONS = (f"{_VCLUSTER}/", "openshift.io/deployment-config.name")  # how they begin
 _TEMPLATE_HASH_OWNERS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+_REVISION_LABELS = (*_TEMPLATE_HASH_OWNERS, "controller-revision-hash")
 _SCHEDULED_JOB = re.compile(r"(?P<cron_job>.+)-(?P<minute>[0-9]{8})")
 _PLAUSIBLE_JOB_AGE_SECONDS = 5 * 365 * 86400
 
@@ -17,6 +19,10 @@ class Owner(NamedTuple):
 
     kind: str
     name: str
+
+    @property
+    def is_job(self) -> bool:
+        return self.kind in JOB_KINDS
 
 
 class WorkloadKey(NamedTuple):
@@ -37,6 +43,10 @@ class WorkloadKey(NamedTuple):
         return self._replace(cluster="")
 
     @property
+    def is_job(self) -> bool:
+        return self.kind in JOB_KINDS
+
+    @property
     def path(self) -> str:
         return "/".join(filter(None, [self.cluster, self.namespace, self.name]))
 
@@ -51,6 +61,11 @@ class WorkloadKey(NamedTuple):
             "workload_kind": self.kind or None,
             "workload": self.name,
         }
+
+
+def revision_of(labels: Mapping[str, str]) -> str:
+    """What a pod's controller calls its pod template, or an empty text."""
+    return next((labels[key] for key in _REVISION_LABELS if key in labels), "")
 
 
 def workload_of_controller(controller: Owner, owner: Owner | None) -> Owner:
