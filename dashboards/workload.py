@@ -1,9 +1,11 @@
 """Which CPU limit throttles these pods, and how close are they to their limits?"""
 
+from collections.abc import Callable
+
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards import links, ranking, variables
-from dashboards.layout import dashboard
+from dashboards.layout import Mark, dashboard
 from dashboards.panels import (
     BYTES,
     CORES,
@@ -24,6 +26,7 @@ PAGE = links.WORKLOAD
 CHOSEN = Scope('namespace=~"$namespace", pod=~"$pod"')
 # The worst of the chosen pods. They are ranked once, so that every panel shows the same ones.
 SHOWN = Scope('namespace=~"$namespace", pod=~"$shown"')
+RUNS = Scope('namespace=~"$namespace", workload=~"$workload"')
 
 
 def _pods(matchers: str, template: str = "{}") -> str:
@@ -146,6 +149,53 @@ def _delay() -> Panel:
         _line("pod_cpu_throttle_delay_seconds"),
         _line("pod_cpu_max_delay_seconds", "max delay", bound=True),
     )
+
+
+def _runs() -> Panel:
+    def column(title: str, name: str, unit: str) -> Column:
+        series = f"last_over_time({RUNS.select(f'run_{name}')}[$__range])"
+        return Column(title, f"max by ({CONTAINER}) ({series})", unit)
+
+    return table(
+        "Runs of jobs",
+        "The pods of Jobs and CronJobs that have ended in the time range, by the container that"
+        " was paused most. At its limit is the length of the periods in which it was throttled.",
+        CONTAINER,
+        column("Run time", "duration_seconds", SECONDS),
+        column("Paused", "cpu_paused_seconds", SECONDS),
+        column("At its limit", "cpu_limited_seconds", SECONDS),
+        column("CPU time", "cpu_usage_seconds", SECONDS),
+        column("Limit", "cpu_limit_cores", CORES),
+    )
+
+
+def _marks() -> list[Mark]:
+    """Each is there in the one step in which a workload first has that revision or limit."""
+    pods = Scope('namespace=~"$namespace", workload=~"$workload", $label=~"$value"')
+    info, workload = pods.select("pod_info"), "cluster, namespace, workload"
+    limits = Scope('namespace=~"$namespace"').select("container_cpu_limit_cores")
+
+    def new(present: Callable[[str], str], owner: str) -> str:
+        now, before = present(""), present(" offset $__interval")
+        return f"({now} unless {before}) and on ({owner}) {before}"
+
+    def revisions(offset: str) -> str:
+        return f'group by ({workload}, revision) ({info[:-1]}, revision!=""}}{offset})'
+
+    def values(offset: str) -> str:
+        owners = f"topk by ({POD}) (1, {info}{offset})"
+        joined = f"{limits}{offset} * on ({POD}) group_left (workload) {owners}"
+        return f'count_values by ({workload}, container) ("limit", {joined})'
+
+    return [
+        Mark("Rollouts", "blue", new(revisions, workload), "{{workload}}: revision {{revision}}"),
+        Mark(
+            "CPU limits",
+            "orange",
+            new(values, workload),
+            "{{workload}}/{{container}}: CPU limit of {{limit}} cores",
+        ),
+    ]
 
 
 def _left_alone() -> Panel:
@@ -299,7 +349,7 @@ def _settings() -> list[list[Panel]]:
     def info(name: str, labels: str) -> Column:
         return Column("Reported", SHOWN.value(name, labels), hidden=True)
 
-    details = "node, workload_kind, workload, qos, uid"
+    details = "node, workload_kind, workload, revision, qos, uid"
     pods = table(
         "Pods",
         "Pods compete for a busy node by their weight (cgroup v2) or shares (v1).",
@@ -322,7 +372,7 @@ def _settings() -> list[list[Panel]]:
         Column("Shares", SHOWN.value("container_cpu_shares")),
         *(
             Column(f"Memory {name}", SHOWN.value(f"container_memory_{name}_bytes"), BYTES)
-            for name in ("min", "low", "high", "limit")
+            for name in ("request", "min", "low", "high", "limit")
         ),
         details="container_id",
     )
@@ -342,10 +392,12 @@ def build() -> Dashboard:
                 [_required(), _delay()],
                 [_left_alone(), _in_trial()],
             ],
+            "Jobs": [[_runs()]],
             "Before lowering a limit": [_before_lowering()],
             "Pods side by side": _side_by_side(),
             "Periods and throttled time": [_periods("container"), _periods("pod"), _waiting()],
             "Memory": _memory(),
             "Settings": _settings(),
         },
+        marks=_marks(),
     )

@@ -25,6 +25,15 @@ def parse_duration(text: str) -> float:
     return sum(int(count) * unit for count, unit in pairs if count) / 1000
 
 
+def rough_duration(seconds: float) -> str:
+    """With no more digits than a measurement has."""
+    if seconds < 1:
+        return format_duration(round(seconds, 3))
+    if seconds < 10:
+        return f"{round(seconds, 1):g}s"
+    return format_duration(round(seconds) if seconds < 3600 else round(seconds / 60) * 60)
+
+
 def format_duration(seconds: float) -> str:
     left = round(seconds * 1000)
     text = ""

@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 
 def encoding_of(data: bytes) -> tuple[str, str]:
@@ -47,6 +48,14 @@ def percent(ratio: float) -> str:
 
 def milliseconds(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds >= 10 else f"{round(seconds * 1000, seconds < 0.01):g} ms"
+
+
+def timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def utc_minute(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def upper_first(text: str) -> str:

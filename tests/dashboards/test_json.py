@@ -9,7 +9,7 @@ import pytest
 from dashboards import output
 from tests.dashboards.boards import BOARDS, panels, targets, variables
 from tests.support.programs import ROOT
-from throttlewatch.daemon.web.catalogue import CONTAINER_METRICS, POD_METRICS
+from throttlewatch.daemon.web.catalogue import CONTAINER_METRICS, POD_METRICS, RUN_METRICS
 
 SCHEMAS = ROOT.parent / "shared/grafana-schema"
 UNITS = {"string", "short", "percentunit", "bytes", "s"}
@@ -152,4 +152,5 @@ def test_links_lead_to_dashboards_and_variables_that_exist(board):
 def test_every_metric_has_a_panel():
     wanted = {f"throttlewatch_container_{metric.name}" for metric in CONTAINER_METRICS}
     wanted |= {f"throttlewatch_pod_{metric.name}" for metric in POD_METRICS}
+    wanted |= {f"throttlewatch_run_{metric.name}" for metric in RUN_METRICS}
     assert wanted - set(re.findall(r"(\w+)\{", QUERIES)) == set()

@@ -1,15 +1,17 @@
 import asyncio
 import gc
+import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import click
 
 from throttlewatch.cli.options.common import (
     duration,
     given_options,
-    number,
+    price_options,
     since_option,
     threshold_option,
 )
@@ -32,12 +34,14 @@ from throttlewatch.gitops.reading import Reading
 from throttlewatch.gitops.repository import Repository
 from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.client.cluster import Cluster, Kubeconfig
+from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.manifests.source import BuildOptions, Capabilities
 from throttlewatch.patch.values import patch_of
 from throttlewatch.plan import wording
 from throttlewatch.plan.gather import (
     History,
+    new_thresholds,
     planned,
     read_history,
     runs_other_pods,
@@ -45,16 +49,15 @@ from throttlewatch.plan.gather import (
     with_tighter_limits,
 )
 from throttlewatch.plan.result import Plan
-from throttlewatch.plan.totals import Prices
 from throttlewatch.plan.with_files import Planner
 from throttlewatch.prometheus.scope import require_one_cluster
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.values import Limits, Options
+from throttlewatch.resources.prices import Prices
 from throttlewatch.rollout.inventory import Inventory
 from throttlewatch.rollout.live import read_capabilities, read_cluster
 from throttlewatch.runtime.logs import configure_logs
 
-_PRICE = number(10**9, "25.50, without a currency")
 # A description is public, and the other options may hold addresses and secrets.
 _SHOWN_OPTIONS = (
     *("since", "namespace", "selector", "group_by", "limits", "downsize", "max_delay", "threshold"),
@@ -71,6 +74,7 @@ _FOR_REPORT = (
 
 
 @click.command()
+@click.argument("names", metavar="[KIND/NAME]...", nargs=-1)
 @since_option()
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
 @label_options
@@ -95,8 +99,7 @@ _FOR_REPORT = (
     help="The most that a lowered or added CPU limit may add to any work seen.",
 )
 @threshold_option
-@click.option("--price-per-core", type=_PRICE, help="Of a month. Totals then also show money.")
-@click.option("--price-per-gib", type=_PRICE, help="Of memory, for a month.")
+@price_options
 @file_options
 @click.option("--chart", type=click.Path(exists=True), help="The chart of a values file in -f.")
 @click.option("--release", metavar="NAME", help="The Helm release's name.  [default: inferred]")
@@ -110,6 +113,7 @@ _FOR_REPORT = (
 @cluster_options
 @prometheus_options(short_names=True)
 def plan(
+    names: tuple[str, ...],
     since: float,
     namespace: tuple[str, ...],
     selector: Selector | None,
@@ -135,7 +139,12 @@ def plan(
     kubeconfig: str | None,
     prometheus: PrometheusOptions,
 ) -> None:
-    """Turn the last days of a fleet into one change for each workload, ready to merge."""
+    """Turn the last days of a fleet into one change for each workload, ready to merge.
+
+    With names such as deploy/web, it plans only those workloads.
+    """
+    for name in (each for each in names if not re.fullmatch("[^/]+/[^/]+", each)):
+        raise click.UsageError(f"{name!r} names no workload; write it like deploy/web.")
     for_files = {
         "--write": writes,
         "--output diff": output == "diff",
@@ -158,7 +167,7 @@ def plan(
         note(line)
     options, config = Options(limits, downsize, max_delay), Kubeconfig(kubeconfig, context)
     sources = _Sources(prometheus, config, namespace, bool(files), since, threshold, options)
-    history = asyncio.run(sources.history(ByLabel(selector or Selector(), group_by)))
+    history = asyncio.run(sources.history(ByLabel(selector or Selector(), group_by), names))
     live = asyncio.run(sources.cluster(history))
     if output == "kustomize":  # its patches name no cluster
         require_one_cluster(history.clusters)
@@ -172,15 +181,11 @@ def plan(
             reading = Reading(files, build, history.keys, helm, pull=pull, environment=environment)
             repository = Repository(reading, now.clusters)
             planner = Planner(history, now, repository, live, config.kubectl_options)
-            calm: set[str] = set()
-            for cluster, specs in planner.specs.items():
-                calm |= with_tighter_limits(history, now, specs, cluster)
-                calm |= with_a_max_delay(history, specs)
-            asyncio.run(sources.add(history, calm))
+            asyncio.run(sources.add(history, planner.specs))
             result = planner.plan(options)
     else:
         specs = Specs(live, None, config.kubectl_options)
-        asyncio.run(sources.add(history, with_a_max_delay(history, specs)))
+        asyncio.run(sources.add(history, {None: specs}))
         result = planned(history, options, specs)
     result.not_checked += [*dict.fromkeys(sources.not_checked), *coverage_notes(history.data)]
     result.prices = Prices(price_per_core, price_per_gib)
@@ -191,7 +196,7 @@ def plan(
         basis = {"since_seconds": since, "coverage": coverage_json(history.data)}
         print_json(result.document() | basis)
     else:
-        _print(result, output, format_duration(since), writes)
+        _print(result, output, format_duration(since), writes, names)
 
 
 @dataclass
@@ -206,7 +211,7 @@ class _Sources:
     not_checked: list[str] = field(default_factory=list)
     capabilities: Capabilities | None = None
 
-    async def history(self, by_label: ByLabel) -> History:
+    async def history(self, by_label: ByLabel, names: Sequence[str]) -> History:
         async with self.prometheus.open(self.config, self.since) as server:
             with query_progress(self.since) as progress:
                 history = await read_history(
@@ -218,15 +223,23 @@ class _Sources:
                     progress,
                     self.has_files,
                     by_label,
+                    names,
                 )
             self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
         return history
 
-    async def add(self, history: History, names: Collection[str]) -> None:
-        """The calm workloads that matter show only in their specs."""
-        if names:
+    async def add(self, history: History, specs: Mapping[Any, Specs]) -> None:
+        """By cluster. The specs show which calm workloads matter, and what is not rolled out."""
+        calm: set[WorkloadKey] = set()
+        thresholds: dict[WorkloadKey, float] = {}
+        for cluster, own in specs.items():
+            calm |= with_a_max_delay(history, own, cluster)
+            thresholds |= new_thresholds(history, own, cluster)
+            if history.running:
+                calm |= with_tighter_limits(history, history.running, own, cluster)
+        if calm or thresholds:
             async with self.prometheus.open(self.config, self.since) as server:
-                await history.demand.read_more(server, history.data, names)
+                await history.demand.read_more(server, history.data, calm, thresholds)
                 self.not_checked += [f"Prometheus warns: {each}" for each in server.warnings]
 
     async def cluster(self, history: History) -> Inventory | None:
@@ -265,10 +278,10 @@ class _Sources:
         return inventory
 
 
-def _print(result: Plan, output: str, since: str, written: bool) -> None:
+def _print(result: Plan, output: str, since: str, written: bool, names: Sequence[str]) -> None:
     diff = unified_diff(result.edits) if result.edits else ""
     if output == "markdown":
-        command = shlex.join(["throttlewatch", "plan", *given_options(_SHOWN_OPTIONS)])
+        command = shlex.join(["throttlewatch", "plan", *names, *given_options(_SHOWN_OPTIONS)])
         check = shlex.join(["throttlewatch", "report", *given_options(_FOR_REPORT)])
         click.echo("\n\n".join(description(result, Origin(since, command, check))))
     elif output == "table":

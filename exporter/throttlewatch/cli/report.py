@@ -2,7 +2,7 @@ import asyncio
 
 import click
 
-from throttlewatch.cli.options.common import duration, since_option, threshold_option
+from throttlewatch.cli.options.common import duration, price_options, since_option, threshold_option
 from throttlewatch.cli.options.labels import label_options
 from throttlewatch.cli.options.prometheus import PrometheusOptions, note, prometheus_options
 from throttlewatch.cli.options.source import cluster_options
@@ -14,6 +14,7 @@ from throttlewatch.kube.client.cluster import Kubeconfig
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.prometheus.sources import CADVISOR, DAEMON
 from throttlewatch.report.gather import Report, default_step, gather_report
+from throttlewatch.resources.prices import Prices
 
 _SOURCES = {"auto": None, DAEMON.name: DAEMON, CADVISOR.name: CADVISOR}
 
@@ -28,6 +29,7 @@ _SOURCES = {"auto": None, DAEMON.name: DAEMON, CADVISOR.name: CADVISOR}
 @click.option("-n", "--namespace", multiple=True, help="Repeatable.  [default: all]")
 @label_options
 @threshold_option
+@price_options
 @click.option(
     "--sort",
     type=click.Choice(["time", "delay"]),
@@ -54,6 +56,8 @@ def report(
     selector: Selector | None,
     group_by: str | None,
     threshold: float,
+    price_per_core: float | None,
+    price_per_gib: float | None,
     sort: str,
     source: str,
     output: str,
@@ -61,7 +65,7 @@ def report(
     kubeconfig: str | None,
     prometheus: PrometheusOptions,
 ) -> None:
-    """List the workloads that were throttled over the last days, what to set, and what is fixed."""
+    """List the workloads that were throttled over the last days, why, and what each change did."""
     seconds = round(step or default_step(since))
     if step and step > since / 10:
         raise click.UsageError("--step is over a tenth of --since, too coarse to tell durations.")
@@ -81,7 +85,7 @@ def report(
                     by_label=ByLabel(selector or Selector(), group_by),
                 )
 
-    found = asyncio.run(run())
+    found = asyncio.run(run())._replace(prices=Prices(price_per_core, price_per_gib))
     remarks, gaps = remarks_on(found), gap_notes(found)
     if output == "markdown":
         print_markdown(found, remarks + gaps)

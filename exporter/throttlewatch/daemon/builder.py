@@ -13,11 +13,11 @@ from throttlewatch.daemon.web.pod_words import with_words
 from throttlewatch.demand.advice import Advice
 from throttlewatch.demand.policy import NEVER, Policy
 from throttlewatch.demand.profile import Profile
+from throttlewatch.kube.model.owners import revision_of
 from throttlewatch.kube.model.pods import Pod
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.monitor.node import pins_cpus
 from throttlewatch.monitor.sampler import SAMPLER_LOOP
-from throttlewatch.kube.model.owners import revision_of
 from throttlewatch.monitor.snapshot import CgroupView, PodView, Snapshot
 from throttlewatch.remedy.fixes import Offer, ways_out
 from throttlewatch.resources.allocation import Allocation

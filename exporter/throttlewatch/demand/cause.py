@@ -80,7 +80,12 @@ def diagnose(facts: Throttling) -> Diagnosis:
     profile = facts.profile
     if profile and facts.is_run:  # all its pauses add up, so the delay of one burst says nothing
         profile = profile._replace(delay_seconds=None)
-    evidence = [counted, shape, *_from_trace(profile, facts.limit_cores), *[_OF_A_RUN] * facts.is_run]
+    evidence = [
+        counted,
+        shape,
+        *_from_trace(profile, facts.limit_cores),
+        *[_OF_A_RUN] * facts.is_run,
+    ]
     if facts.is_pod_limit:
         cause = Cause.POD_QUOTA
         evidence.insert(

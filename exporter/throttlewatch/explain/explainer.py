@@ -1,5 +1,6 @@
 """From what the user named to an explanation: the right cluster, the pod now, or else its past."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -22,12 +23,15 @@ from throttlewatch.explain.past import LOOKBACK_SECONDS, Past, utc
 from throttlewatch.explain.replicas import Finder, Replicas, workload_of
 from throttlewatch.explain.surroundings import Surroundings, surroundings
 from throttlewatch.explain.target import Target, is_known_kind
+from throttlewatch.explain.way_back import way_back
 from throttlewatch.history.coverage import NoDataError, Survey
 from throttlewatch.history.demand import Demand, read_demand
 from throttlewatch.kube.model.selectors import Selector
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 from throttlewatch.text import upper_first
+
+_ONSET_SECONDS = 20
 
 
 class History(NamedTuple):
@@ -37,7 +41,7 @@ class History(NamedTuple):
     cluster_label: str
     since: float
     at: float | None
-    asked: bool  # by an option; otherwise it is used only where the daemons cannot answer
+    asked: bool  # by an option; otherwise it is used only for what the daemons cannot tell
 
 
 @dataclass
@@ -139,12 +143,15 @@ class Explainer:
     async def _explained(self, found: Replicas, past: bool) -> Explanation:
         pod, workload = found.pod, workload_of(found.pod)
         demand, present = None, None
-        if past or (self.history and self.history.asked):
+        as_plan = past or bool(self.history and self.history.asked)
+        if as_plan:
             # A pod from before --since is still explained.
             with self._optional(), contextlib.suppress(*[NoDataError] * past):
                 demand = await self._demand(pod.namespace, pod.workload)
             if self._no_history:
                 self._notices.append(f"Its workload's history is left out: {self._no_history}.")
+        elif workload and any(each.throttled for each in found.all):
+            demand = await self._for_the_onset(pod.namespace, workload.name)
         if past and self._finder and workload:
             try:
                 present = await self._finder.present(pod.namespace, workload)
@@ -159,11 +166,37 @@ class Explainer:
             known.deleted &= past and not successors  # a pod that runs may be an orphan
         elif past and demand and not successors and not _runs(demand, found):
             known.deleted = True
-        result = explanation(pod, found.all, known, demand, past, successors)
+        result = explanation(pod, found.all, known, demand, past, successors, as_plan)
+        await self._add_way_back(result)
+        if not (as_plan or demand) and workload and pod.throttled:
+            why = self._no_history or "that needs --prometheus"
+            result.not_checked.append(f"when it began, and whether a release is to blame: {why}")
         if not result.recommended.from_history:
             result.not_checked[:0] = [*found.not_checked, *(present.not_checked if present else ())]
             result.is_partial = bool(found.not_checked)
         return result
+
+    async def _for_the_onset(self, namespace: str, workload: str) -> Demand | None:
+        """Nobody asked for it, so it may not keep the user waiting, and its gaps are no news."""
+        demand = None
+        try:
+            async with asyncio.timeout(_ONSET_SECONDS):
+                with self._optional():
+                    demand = await self._demand(namespace, workload)
+        except TimeoutError:
+            self._no_history = "Prometheus takes long to answer; give --since to wait for it"
+        self.coverage = None
+        return demand
+
+    async def _add_way_back(self, result: Explanation) -> None:
+        if (case := result.recommended.own) is None:
+            return
+        for own in case.evidence.values():
+            if own.past.release and not own.past.lowering:
+                present = own.seen and own.seen.present_revision
+                fix = await way_back(self._cluster, case.workload, own.past.release, present)
+                result.fixes.insert(0, fix)
+                return
 
     async def _demand(self, namespace: str, workload: str | None) -> Demand | None:
         if not (self.history and (server := await self._prometheus())):
@@ -175,6 +208,7 @@ class Explainer:
             Policy().threshold,
             also=[workload] if workload else [],
             details=["usage", "node_load"],
+            changes=True,
         )
         return demand
 

@@ -33,6 +33,7 @@ class ExplainedFix(Fix):
     notes: list[str] = field(default_factory=list)
     resources: str | None = None  # the block for the manifest, as YAML
     autoscaler_targets: list[dict[str, object]] = field(default_factory=list)
+    images: list[dict[str, object]] = field(default_factory=list)  # of a release to roll back
 
     @classmethod
     def of(cls, name: str | None, fix: Fix) -> "ExplainedFix":

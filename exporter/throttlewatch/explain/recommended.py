@@ -22,23 +22,32 @@ class Recommended(NamedTuple):
     remove: Recommendation
     from_history: bool
     remarks: Sequence[str] = ()
+    own: Case | None = None  # its history
 
 
 def recommended(
-    replicas: Sequence[Pod], known: Surroundings, demand: Demand | None, past: bool
+    replicas: Sequence[Pod], known: Surroundings, demand: Demand | None, past: bool, as_plan: bool
 ) -> Recommended:
-    """`replicas` has the worst first. With `past`, the workload may have been changed since."""
+    """`replicas` has the worst first. With `past`, the workload may have been changed since.
+
+    Unless `as_plan`, the values are from the replicas, and the history only tells what happened.
+    """
     specs, workload = known.specs, workload_in(replicas)
     evidence = dict(evidence_now(map(needs_in, replicas)))
     cases = cases_in(demand, specs) if demand else []
     own = next((each for each in cases if each.workload.key.in_its_cluster == workload.key), None)
     remarks = []
-    if own:
+    for name in evidence.keys() & own.evidence.keys() if own else ():
+        assert own
+        evidence[name] = evidence[name]._replace(past=own.evidence[name].past)
+    if own and as_plan:
         # The other workloads count too: they may take the room that this one needs.
         together = recommend_together(cases, specs, Options())
         keep = next(each for each in together if each.workload is own.workload)
         if keep.change:
-            return Recommended(keep, own.recommended(specs, Options("remove"), Room()), True)
+            return Recommended(
+                keep, own.recommended(specs, Options("remove"), Room()), True, (), own
+            )
         # The present can add what Prometheus has not seen yet, but it overrules no refusal.
         for name in keep.reasons.keys() & evidence.keys():
             refusal = own.evidence[name].too_little_to_raise or evidence[name].too_little_to_raise
@@ -52,4 +61,4 @@ def recommended(
         workload = workload._replace(manager=manager)
     now = Case(specs.completed(workload), evidence, own.node_load if own else None)
     keep = now.recommended(specs, Options(), Room())
-    return Recommended(keep, now.recommended(specs, Options("remove"), Room()), False, remarks)
+    return Recommended(keep, now.recommended(specs, Options("remove"), Room()), False, remarks, own)

@@ -52,10 +52,10 @@ class Target(NamedTuple):
             return pod == self.name
         if workload is None:
             return False
-        if _spells(self.kind, workload.kind):
+        if spells(self.kind, workload.kind):
             return workload.name == self.name
         return (
-            _spells(self.kind, _PARTS.get(workload.kind, ""))
+            spells(self.kind, _PARTS.get(workload.kind, ""))
             and self.name.startswith(f"{workload.name}-")
             and pod.startswith(f"{self.name}-"[:_LONGEST_BASE])
         )
@@ -77,13 +77,13 @@ def readings(words: Sequence[str], namespace: str | None) -> list[Target]:
 
 
 def is_known_kind(typed: str) -> bool:
-    return any(_spells(typed, kind) for kind in _KNOWN_KINDS)
+    return any(spells(typed, kind) for kind in _KNOWN_KINDS)
 
 
 def names_of_kind(typed: str, pods: Mapping[str, Owner]) -> list[str]:
-    if _spells(typed, "Pod"):
+    if spells(typed, "Pod"):
         return sorted(pods)
-    return sorted({each.name for each in pods.values() if _spells(typed, each.kind)})
+    return sorted({each.name for each in pods.values() if spells(typed, each.kind)})
 
 
 def former_owner(pod: str, workloads: Iterable[Owner]) -> Owner | None:
@@ -101,10 +101,10 @@ def former_owner(pod: str, workloads: Iterable[Owner]) -> Owner | None:
 
 
 def _of_kind(namespace: str | None, kind: str, name: str) -> Target:
-    return Target(namespace, None if _spells(kind, "Pod") else kind, name)
+    return Target(namespace, None if spells(kind, "Pod") else kind, name)
 
 
-def _spells(typed: str, kind: str) -> bool:
+def spells(typed: str, kind: str) -> bool:
     """As kubectl takes it: singular, plural or short, in any case, with or without its group."""
     word, kind = typed.lower().partition(".")[0], kind.lower()
     plurals = f"{kind}s", f"{kind}es", f"{kind[:-1]}ies"

@@ -7,7 +7,6 @@ by step. Of all other workloads, only the number of pods and the peaks are read.
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
 
 from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, NEVER, Policy
 from throttlewatch.history.attribution import Seen, throttled_in
@@ -20,9 +19,12 @@ from throttlewatch.history.pods import (
     by_workload,
     in_trial,
     named_pods,
+    pods_of,
     read_owners,
     read_throttled,
 )
+from throttlewatch.history.revisions.gather import Revisions
+from throttlewatch.history.saturation import Limits, read_lower_limits
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -69,6 +71,8 @@ class Demand:
         self.daemon_threshold = Policy().threshold  # what the required limits are sized for
         self.node_cpus: float | None = None
         self.is_partial = False  # the part that Prometheus left out may hold the peaks
+        self.revisions = Revisions(scope, grid, threshold)
+        self.saturated_under: Limits = {}  # before --since
         self._prometheus = prometheus
         self._scope = scope
         self._throttled: set[WorkloadKey] = set()
@@ -86,26 +90,60 @@ class Demand:
         everything: bool = False,
         also: Collection[str] = (),
         details: Collection[Detail] = (),
+        changes: bool = False,
+        muted: Collection[WorkloadKey] = (),
         advance: Callable[[], None] = lambda: None,
     ) -> None:
-        """Only throttled workloads, unless they are named in `also`, or with `everything`."""
-        slices = list(filter(data.overall.touches, self.grid.slices))
+        """Only throttled workloads, unless they are named in `also`, or with `everything`.
+
+        With `changes`, also those that a lowered value has harmed. `muted` get their revisions.
+        """
+        prometheus, slices = self._prometheus, [*filter(data.overall.touches, self.grid.slices)]
         if suspects is None:
-            suspects = Suspects(self._prometheus, self._scope, self.grid.now)
+            suspects = Suspects(prometheus, self._scope, self.grid.now)
             await suspects.find(slices, advance)
-        await for_each(slices, partial(self._add_throttled, suspects), advance)
-        delayed = await self._with_a_max_delay()
-        names = {*also, *(each.name for each in (*self._throttled, *delayed))}
+        await for_each(slices, lambda p: self._add_throttled(suspects.during(p), p), advance)
+        troubled = self._throttled | await self._with_a_max_delay()
+        await self.revisions.add(prometheus, data, troubled.union(muted), changes)
+        if everything:
+            await self.revisions.add_recent(prometheus, data, troubled)
+        troubled.update(self.revisions.harms)
+        names = {*also, *(each.name for each in troubled)}
         scope = self._scope
         if not (everything or also):
-            scope = scope.within(each.namespace for each in (*self._throttled, *delayed))
+            scope = scope.within(each.namespace for each in troubled)
         if names or everything:
             await self._add_workloads(slices, scope, names, everything, details, advance)
-        self.is_partial = bool(self._prometheus.warnings)
+        self.saturated_under = await read_lower_limits(prometheus, scope, self.grid, self.workloads)
+        self.is_partial = bool(prometheus.warnings)
 
-    async def read_more(self, prometheus: Prometheus, data: Survey, names: Collection[str]) -> None:
-        """Adds calm workloads step by step, over a new connection."""
+    async def read_more(
+        self,
+        prometheus: Prometheus,
+        data: Survey,
+        calm: Collection[WorkloadKey],
+        thresholds: Mapping[WorkloadKey, float],
+    ) -> None:
+        """Over a new connection. Adds calm workloads, and judges others by new thresholds."""
         self._prometheus, slices = prometheus, [*filter(data.overall.touches, self.grid.slices)]
+        for key in thresholds.keys() & self.workloads.keys():
+            for own in self.workloads[key].containers.values():
+                for name in own.levels.keys() - _OF_PROFILES.keys() - _OF_TRIALS.keys():
+                    del own.levels[name]
+
+        async def judge(part: Slice) -> None:
+            query, scope = pods_of(self._scope, thresholds, part.whole), self._scope
+            owners = {
+                scope.pod(k): scope.workload(k) for k, _ in await prometheus.query(query, part.last)
+            }
+            own = {pod: thresholds[key] for pod, key in owners.items() if key in thresholds}
+            await self._add_throttled(own, part, own)
+
+        await for_each(slices if thresholds else (), judge)
+        wanted = {*calm, *thresholds}
+        jobs = [key for key in wanted if key.is_job and key not in self.revisions.runs]
+        await self.revisions.add(prometheus, data, jobs)
+        names = {key.name for key in wanted}
         await self._add_workloads(slices, self._scope, names, False, ["usage"], lambda: None)
         self.is_partial |= bool(prometheus.warnings)
 
@@ -185,11 +223,13 @@ class Demand:
         )
         return WorkloadHistory(empty(), empty(), empty(), empty(), containers)
 
-    async def _add_throttled(self, suspects: Suspects, part: Slice) -> None:
-        pods = suspects.during(part)
+    async def _add_throttled(
+        self, pods: Collection[PodKey], part: Slice, instead: Mapping[PodKey, float] | None = None
+    ) -> None:
+        """`instead` has thresholds that take the place of the pods' own."""
         if not pods:
             return
-        ratios, thresholds = await self._throttled_pods(part, self._scope.around(pods))
+        ratios, thresholds = await self._throttled_pods(part, self._scope.around(pods), instead)
         if not ratios:
             return
         scope = self._scope.around(ratios)
@@ -235,7 +275,9 @@ class Demand:
                         known = self.workloads[owner].containers[None].settings
                         known["limit"] = max(known.get("limit", (0, 0)), (moment, limit))
 
-    async def _throttled_pods(self, part: Slice, scope: Scope) -> tuple[_ByPod, _ByPod]:
+    async def _throttled_pods(
+        self, part: Slice, scope: Scope, instead: Mapping[PodKey, float] | None
+    ) -> tuple[_ByPod, _ByPod]:
         """Their ratios and their own thresholds. A muted pod is never above its threshold."""
         # A pod has 1 until its annotations have arrived, so the latest value counts.
         query = by_pod(scope, "last", "pod_cpu_throttle_threshold_ratio", part.each_step)
@@ -243,12 +285,16 @@ class Demand:
             scope.pod(labels): dict(points)
             for labels, points in await part.ask(self._prometheus, query)
         }
-        lowest = min([self.threshold, *(min(each.values()) for each in thresholds.values())])
+        own = [min(each.values()) for each in thresholds.values()]
+        lowest = min(instead.values() if instead else [self.threshold, *own])
         trials = await part.ask(self._prometheus, in_trial(scope, part.each_step))
         trial_steps = {scope.pod(labels): dict(points) for labels, points in trials}
         found = {}
         for pod, ratios in (await read_throttled(self._prometheus, scope, part, lowest)).items():
-            its = thresholds.get(pod, {}) | dict.fromkeys(trial_steps.get(pod, ()), NEVER)
+            its = thresholds.get(pod, {})
+            if instead:
+                its = dict.fromkeys(ratios, instead.get(pod, NEVER))
+            its = its | dict.fromkeys(trial_steps.get(pod, ()), NEVER)
             if above := {at: r for at, r in ratios.items() if r > its.get(at, self.threshold)}:
                 found[pod] = above
         return found, thresholds
@@ -358,6 +404,7 @@ async def read_demand(
     everything: bool = False,
     also: Collection[str] = (),
     details: Collection[Detail] = (),
+    changes: bool = False,
 ) -> tuple[Demand, Survey]:
     """With the time that the data covers. Raises UserError where there is none."""
     now = await prometheus.clock()
@@ -371,7 +418,9 @@ async def read_demand(
 
     data = await survey(prometheus, scope, slices, Span(now - since, now), advance)
     demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
-    await demand.read(data, everything=everything, also=also, details=details, advance=advance)
+    await demand.read(
+        data, everything=everything, also=also, details=details, changes=changes, advance=advance
+    )
     return demand, data
 
 

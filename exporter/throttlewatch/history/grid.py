@@ -1,5 +1,6 @@
 """A time cut into equal steps, and the values that one series had in each."""
 
+import math
 from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from throttlewatch.prometheus.slices import UNSETTLED_SECONDS, Slice, cut
 DAY = 86400
 LEAST_SECONDS = 100  # two minutes, less the scrapes at either end
 _MOST_STEPS = 1008  # 10 minutes for a week
-_NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
+NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
 
 Levels = array  # of floats, one for each step, oldest first. 0 stands for no value
 
@@ -25,7 +26,7 @@ class Grid(NamedTuple):
     @classmethod
     def of(cls, now: float, since: float, scrape_interval: float = 0) -> "Grid":
         least = max(since / _MOST_STEPS, scrape_interval)
-        step = next((each for each in _NICE_STEPS if each >= least), round(least))
+        step = next((each for each in NICE_STEPS if each >= least), round(least))
         newest, *older = cut(now, since, step)
         window = max(newest.window, min(since, max(2.5 * scrape_interval, UNSETTLED_SECONDS)))
         return cls(now, since, step, [newest._replace(window=window), *older])
@@ -45,6 +46,11 @@ class Grid(NamedTuple):
             return part.each_step
         return part._replace(window=max(part.window, 4 * self.step, 60)).each_step
 
+    def last(self, seconds: float) -> "Grid":
+        """The same steps, for a shorter time."""
+        older = cut(self.now, seconds, self.step)[1:]
+        return self._replace(since=seconds, slices=[self.slices[0], *older])
+
     def empty(self) -> "Levels[float]":
         return array("f", bytes(4 * self.length))
 
@@ -52,6 +58,11 @@ class Grid(NamedTuple):
         if moment > self.now - 0.005:
             return -1
         return round((moment - self.slices[-1].first) / self.step)
+
+    def holding(self, moment: float) -> int:
+        """The step in which that moment lies."""
+        step = math.ceil((moment - 0.005 - self.slices[-1].first) / self.step)
+        return max(0, min(step, self.length - 1))
 
     def moment(self, index: int) -> float:
         return min(self.now, self.slices[-1].first + index * self.step)

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from throttlewatch.demand.advice import next_step
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import DAY, LEAST_SECONDS, Grid
+from throttlewatch.history.past import costlier_times, past_of, why_not_to_lower
+from throttlewatch.history.revisions.versions import last_throttled
+from throttlewatch.history.saturation import lower_limit
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import PodResources
@@ -52,14 +55,15 @@ def case_of(demand: Demand, key: WorkloadKey) -> Case:
     replicas = round(next(filter(None, reversed(steady(history.pods))), 1))
     load = peak(history.node_load, odd_steps(demand.grid, sum(map(bool, history.pods))))
     workload = Workload(key, running, running, replicas, inherited=history.annotations)
-    return Case(workload, _evidence(demand, history), load or None)
+    return Case(workload, _evidence(demand, key), load or None)
 
 
-def _evidence(demand: Demand, history: WorkloadHistory) -> Evidence:
+def _evidence(demand: Demand, key: WorkloadKey) -> Evidence:
+    history = demand.workloads[key]
     rollouts = _rollouts(history, demand.replacement_seconds // demand.grid.step)
     aim = _aim(demand, history)
     found = {
-        name: _Container(each, history, demand.grid, rollouts).evidence(_peaks(each, demand), aim)
+        name: _Container(demand, key, name, rollouts).evidence(_peaks(each, demand), aim)
         for name, each in history.containers.items()
     }
     if demand.is_partial:
@@ -126,21 +130,33 @@ def _rollouts(history: WorkloadHistory, back: int) -> list[int]:
 
 class _Container:
     def __init__(
-        self,
-        own: ContainerHistory,
-        workload: WorkloadHistory,
-        grid: Grid,
-        rollouts: Sequence[int],
+        self, demand: Demand, key: WorkloadKey, name: str | None, rollouts: Sequence[int]
     ) -> None:
-        self._own, self._grid = own, grid
+        workload, grid, revisions = demand.workloads[key], demand.grid, demand.revisions
+        own = self._own = workload.containers[name]
+        self._grid, self._name, self._replicas = grid, name or "", revisions.histories.get(key)
+        self._past = past_of(revisions, key, self._name)
+        self._not_to_lower = why_not_to_lower(revisions, key, self._name, grid.seconds_to_lower)
+        if not (self._past.release and self._past.release.is_certain):
+            lower = lower_limit(own, grid) or demand.saturated_under.get((key, name))
+            self._past = self._past._replace(saturated_under=lower)
+        # The peaks of a revision that used more, and is gone, are none of the present one's.
+        times = costlier_times(self._replicas, self._name) if self._replicas else {}
+        self._left_out = {grid.holding(at): revision for at, revision in times.items()}
         nothing = grid.empty()
-        needed = [*map(max, *(own.levels.get(n, nothing) for n in ("required", "ends_throttling")))]
+        needed: Sequence[float] = [
+            *map(max, *(own.levels.get(n, nothing) for n in ("required", "ends_throttling")))
+        ]
+        needed = self._without_costlier(needed)
         self._version = self._new_version(needed, workload.pods, rollouts)
         self._start = max(self._version, _first_with_present_delay(workload))
         self._needed = needed[self._start :]
         # A pod whose owner is unknown has only the steps in which it was throttled.
         self._pods = [*map(max, workload.pods[self._start :], map(bool, self._level("ratio")))]
         self._odd = odd_steps(grid, sum(map(bool, self._pods)))
+        release = self._past.release
+        released = grid.holding(release.at) if release and release.is_certain else 0
+        self._released = max(0, released - self._start)
 
     def evidence(self, peaks: Peaks, aim: Aim) -> ContainerEvidence:
         ratios, delays = self._level("ratio"), self._level("delay")
@@ -165,13 +181,50 @@ class _Container:
         # An endless backlog has no delay figure, and is worse than any.
         harm = step * sum(delays[index] or ratios[index] for index in throttled)
         last_limit = _millicores(_last_limit(self._own))
-        return ContainerEvidence(
-            need, seen, harm, self._thin(need, seen, aim), self._short(), last_limit, peaks, aim
+        thin, short = self._thin(need, seen, aim), self._short() or self._not_to_lower
+        if gone := self._only_in_a_costlier_revision():
+            need = need._replace(throttled_at=_millicores(max(self._own.levels["throttled_at"])))
+            thin = f"only in revision {gone}, which used more CPU than the present one"
+        seen = self._by_revision(seen, required)
+        return ContainerEvidence(need, seen, harm, thin, short, last_limit, peaks, aim, self._past)
+
+    def _only_in_a_costlier_revision(self) -> str | None:
+        ratios = self._own.levels.get("ratio", ())
+        gone = [
+            revision for step, revision in sorted(self._left_out.items()) if ratios and ratios[step]
+        ]
+        return gone[-1] if gone and not any(self._level("ratio")) else None
+
+    def _by_revision(self, seen: Seen, required: float) -> Seen:
+        """The throttling of other revisions and limits would mislead a reader."""
+        if (history := self._replicas) is None:
+            return seen
+        present = history.present.revision
+        moments = (
+            self._grid.moment(self._start + n)
+            for n, at in enumerate(self._needed)
+            if at == required
         )
+        replicas = (history.newest.get(history.steps.index(each)) for each in moments if required)
+        had_it = [each.revision for each in replicas if each]
+        seen = seen._replace(
+            present_revision=present or None,
+            peak_revision=had_it[-1] or None if had_it and present not in had_it else None,
+        )
+        if not (seen.peak_ratio and (version := last_throttled(history, self._name))):
+            return seen
+        if not version.is_only:
+            seen = seen._replace(
+                throttled_seconds=min(seen.throttled_seconds, version.throttled_seconds),
+                peak_ratio=version.peak_ratio,
+                delay_seconds=version.delay_seconds,
+                cause=version.cause if version.cause in _CAUSES else seen.cause,
+            )
+        return seen._replace(revision=version.revision or None)
 
     def _need(self) -> Need:
         at, bounds = self._level("throttled_at"), self._level("bound")
-        known = self._level("ends_throttling")
+        known = self._lasting(self._level("ends_throttling"))
         required = self._peak(self._needed)
         # Among few throttled steps a short spike is no outlier, but among all steps it is.
         ends = self._peak(self._usual(known))
@@ -216,6 +269,22 @@ class _Container:
             oom_killed_at=round(self._own.peaks.get("oom_killed_at", 0)) or None,
         )
 
+    def _lasting(self, values: Sequence[float]) -> Sequence[float]:
+        """After a raise, a start or a moment under the new limit is no reason for another."""
+        present = 0.99 * (self._own.setting("limit") or 0)
+        at, starting = self._level("throttled_at"), self._level("startup")
+        if not any(0 < limit < present for limit in at):
+            return values
+        again = [n for n, limit in enumerate(at) if limit >= present and not starting[n]]
+        if len(again) > self._odd or self._goes_on(again):
+            return values
+        return [value * (limit < present) for value, limit in zip(values, at, strict=True)]
+
+    def _goes_on(self, steps: Sequence[int]) -> bool:
+        """In the last steps, or in all since a costly release."""
+        first = max(len(self._needed) - _ONGOING_STEPS, self._released and self._released + 1)
+        return set(steps).issuperset(range(min(first, len(self._needed) - 1), len(self._needed)))
+
     def _tried(self) -> tuple[float, float]:
         """The limit and the request of the trial that needed most."""
         return max(zip(self._level("tried"), self._level("tried_request"), strict=True))
@@ -250,7 +319,8 @@ class _Container:
             return None
         if need.only_at_starts:
             return "only while it starts, and its starts end well within what its probes allow"
-        if sum(map(bool, ratios)) <= self._odd and not all(ratios[-_ONGOING_STEPS:]):
+        throttled = [index for index, ratio in enumerate(ratios) if ratio]
+        if len(throttled) <= self._odd and not self._goes_on(throttled):
             return "too briefly to count; give a shorter --since to plan for that time"
         if not need.ends_throttling:
             return "no limit could be advised with confidence; 'throttlewatch explain' says why"
@@ -292,7 +362,13 @@ class _Container:
         return 0
 
     def _level(self, name: str) -> Sequence[float]:
-        return (self._own.levels.get(name) or self._grid.empty())[self._start :]
+        levels = self._own.levels.get(name) or self._grid.empty()
+        return self._without_costlier(levels)[self._start :]
+
+    def _without_costlier(self, values: Sequence[float]) -> Sequence[float]:
+        if not self._left_out:
+            return values
+        return [0 if step in self._left_out else value for step, value in enumerate(values)]
 
     def _usual(self, values: Sequence[float]) -> list[float]:
         """Without those of short spikes."""
@@ -302,7 +378,10 @@ class _Container:
         ]
 
     def _peak(self, values: Sequence[float]) -> float:
-        return peak(values, self._odd)
+        """What a costly release needs is no spike, however short its history is."""
+        since = values[self._released :]
+        odd = min(self._odd, len(since) // 10)
+        return max(peak(values, self._odd), peak(since, odd) if self._released else 0)
 
     def _seconds(self, steps: int) -> float:
         return min(self._grid.since, steps * self._grid.step)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from throttlewatch.demand.policy import Policy
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Labels, Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -65,6 +66,13 @@ async def read_throttled(
     """Each pod's highest ratio, in the steps in which that was above the threshold."""
     query = f"{by_pod(scope, 'max', SIGNIFICANT_RATIO, part.each_step)} > {threshold}"
     return {scope.pod(labels): dict(points) for labels, points in await part.ask(prometheus, query)}
+
+
+async def read_window(prometheus: Prometheus, scope: Scope, now: float) -> float:
+    """The time over which the daemons take a throttle ratio."""
+    windows = scope.within(()).series("exporter_window_seconds")
+    rows = await prometheus.query(f"max(last_over_time({windows}[15m]))", now)
+    return rows[0][1] if rows else Policy().window
 
 
 async def read_owners(

@@ -11,6 +11,11 @@ from throttlewatch.text import cpu_quantity
 _SHORT_ID = re.compile("[0-9a-f]{12}")
 
 
+def is_unnamed(container: str | None) -> bool:
+    """One that is being created has only its id."""
+    return bool(_SHORT_ID.fullmatch(container or ""))
+
+
 @dataclass
 class ContainerHistory:
     """One container of a workload, as the highest value among the replicas in each step.
@@ -56,7 +61,7 @@ class WorkloadHistory:
         }
 
     def drop_unnamed_containers(self) -> None:
-        """One that is being created has only its id. It would pass for an injected sidecar."""
-        unnamed = [name for name in self.containers if _SHORT_ID.fullmatch(name or "")]
+        """Such a one would pass for an injected sidecar."""
+        unnamed = [name for name in self.containers if is_unnamed(name)]
         for name in unnamed if len(unnamed) < len(self.containers) else ():
             del self.containers[name]

@@ -110,6 +110,8 @@ class ControllerSpec(Part):
     ttl_seconds_after_finished: Count | None = None
     active_deadline_seconds: Any = None
     concurrency_policy: Any = None
+    schedule: Any = None
+    completions: Any = None
     paused: Any = None
     workload_ref: WorkloadRef | None = None
     template: Pod = Field(default_factory=Pod)

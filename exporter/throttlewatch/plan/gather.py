@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from throttlewatch.demand.policy import max_delay, why_plan_is_off
+from throttlewatch.demand.policy import NEVER, Policy, max_delay, why_plan_is_off
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.demand import Demand, known_workloads, read_demand, workloads_in_trial
 from throttlewatch.history.labels import ByLabel
@@ -12,6 +12,7 @@ from throttlewatch.history.needs import cases_in
 from throttlewatch.history.peaks import Detail
 from throttlewatch.history.running import Running, read_running
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.plan.choice import chosen
 from throttlewatch.plan.result import Plan
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
@@ -34,6 +35,14 @@ class History(NamedTuple):
     running: Running | None  # only where files are held against it
     by_label: ByLabel = ByLabel()
     in_trial: Collection[WorkloadKey] = ()
+    named: Collection[WorkloadKey] = ()  # on the command line
+
+    def cases(self, specs: Specs, cluster: str | None = None) -> list[Case]:
+        found = cases_in(self.demand, specs, cluster)
+        return [each for each in found if self.is_named(each.workload.key)]
+
+    def is_named(self, key: WorkloadKey) -> bool:
+        return not self.named or key in self.named
 
     @property
     def keys(self) -> set[WorkloadKey]:
@@ -53,6 +62,7 @@ async def read_history(
     progress: Callable[[int, int], None],
     has_files: bool,
     by_label: ByLabel,
+    names: Sequence[str] = (),
 ) -> History:
     demand, data = await read_demand(
         prometheus,
@@ -62,6 +72,7 @@ async def read_history(
         progress,
         everything=not options.only_raises,
         details=[*_details(options)],
+        changes=True,
     )
     known = await known_workloads(prometheus, scope, demand.grid.now)
     of_deployments = scope.series("pod_info", 'workload_kind="Deployment"')
@@ -71,7 +82,8 @@ async def read_history(
     workloads = {*known, *demand.workloads}
     by_label = await by_label.read(prometheus, scope, workloads, demand.grid.slices)
     in_trial = await workloads_in_trial(prometheus, scope, demand.grid.now)
-    return History(demand, data, workloads, pods, running, by_label, in_trial)
+    named = chosen(names, {*workloads, *demand.revisions.histories})
+    return History(demand, data, workloads, pods, running, by_label, in_trial, named)
 
 
 def _details(options: Options) -> Iterator[Detail]:
@@ -98,8 +110,10 @@ def runs_other_pods(history: History, live: Inventory) -> bool:
     return bool(seen) and not seen & running
 
 
-def with_tighter_limits(history: History, running: Running, specs: Specs, cluster: str) -> set[str]:
-    """The names of the workloads whose specs have a lower limit than their pods, or a new one."""
+def with_tighter_limits(
+    history: History, running: Running, specs: Specs, cluster: str
+) -> set[WorkloadKey]:
+    """The workloads whose specs have a lower limit than their pods, or a new one."""
     found = set()
     for key in history.workloads:
         if key.cluster == cluster and (subject := specs.subject(key)):
@@ -109,19 +123,43 @@ def with_tighter_limits(history: History, running: Running, specs: Specs, cluste
                 limit = each.desired.limits.cores or pod.resources.limits.cores
                 runs = seen[each.name].limits.cores if each.name in seen else None
                 if limit and limit < (runs or math.inf) - 0.01:
-                    found.add(key.name)
+                    found.add(key)
     return found
 
 
-def with_a_max_delay(history: History, specs: Specs) -> set[str]:
-    """The names of the workloads whose specs have that annotation, and whose pods may not."""
-    subjects = filter(None, map(specs.subject, history.workloads))
-    return {s.workload.name for s in subjects if max_delay(s.workload.annotations) is not None}
+def with_a_max_delay(
+    history: History, specs: Specs, cluster: str | None = None
+) -> set[WorkloadKey]:
+    """The workloads whose specs have that annotation, and whose pods may not."""
+    annotated = _annotations(history, specs, cluster)
+    return {key for key, own in annotated.items() if max_delay(own) is not None}
+
+
+def new_thresholds(
+    history: History, specs: Specs, cluster: str | None = None
+) -> dict[WorkloadKey, float]:
+    """Those that the specs give, or NEVER for a muted one, unless its pods are known to have it."""
+    found = {}
+    for key, annotations in _annotations(history, specs, cluster).items():
+        if (written := Policy().own_threshold(key.namespace, annotations)) is None:
+            continue
+        own = history.demand.workloads.get(key)
+        throttled_at, running = own.own_threshold if own else (0, None)
+        if written != running and (throttled_at or written != NEVER):
+            found[key] = written
+    return found
+
+
+def _annotations(
+    history: History, specs: Specs, cluster: str | None
+) -> dict[WorkloadKey, dict[str, str]]:
+    keys = (key for key in history.workloads if cluster in (None, key.cluster))
+    return {key: own.workload.annotations for key in keys if (own := specs.subject(key))}
 
 
 def planned(history: History, options: Options, specs: Specs) -> Plan:
     """Without files."""
-    cases = [*map(as_annotated, cases_in(history.demand, specs))]
+    cases = [*map(as_annotated, history.cases(specs))]
     plan = Plan.of(recommend_together(cases, specs, options), specs, history.by_label)
     plan.not_checked += gaps(history, cases, options)
     return plan
@@ -136,7 +174,9 @@ def as_annotated(case: Case) -> Case:
 
 
 def gaps(history: History, cases: Sequence[Case], options: Options) -> Iterator[str]:
-    selects = history.by_label.selects
+    def selects(key: WorkloadKey) -> bool:
+        return history.by_label.selects(key) and history.is_named(key)
+
     others = (key for key in history.demand.workloads if not selects(key))
     yield from _left_out(history.demand, {*others, *(each.workload.key for each in cases)})
     proven = {

@@ -5,14 +5,27 @@ from typing import Literal
 
 from throttlewatch.durations import format_duration
 from throttlewatch.plan import wording
-from throttlewatch.plan.totals import Prices
 from throttlewatch.remedy.recommend import Recommendation
+from throttlewatch.remedy.run_words import runs_words
+from throttlewatch.remedy.warnings import paying_for
+from throttlewatch.resources.prices import Prices
 from throttlewatch.text import counted, milliseconds, percent
 
 Changes = Sequence[Recommendation]
-_Effect = Literal["raised", "tried", "step", "capped", "removed", "tightened", "request", "memory"]
+_Effect = Literal[
+    "raised",
+    "tried",
+    "step",
+    "capped",
+    "removed",
+    "tightened",
+    "request",
+    "memory",
+    "undone",
+    "job",
+]
 
-_RAISING = {"raised", "tried", "step", "capped"}
+_RAISING = {"raised", "tried", "step", "capped", "job"}
 _THROTTLING = (
     "When a container reaches its CPU limit, Linux pauses it for up to 100 ms. This is called "
     "throttling. It makes requests slow, even when the average CPU usage is low."
@@ -25,6 +38,9 @@ _WHY: dict[_Effect, str] = {
     "step": "A higher CPU limit to try for {}. The present one is used up all the time, so the "
     "real need is unknown.",
     "capped": "A higher CPU limit for {}, as far as the annotation throttlewatch/max-limit allows.",
+    "undone": "The earlier values for {}, since lower ones did harm.",
+    "job": "A higher CPU limit for {}, whose runs take too long for a deadline, a schedule or the "
+    "allowed delay.",
     "removed": "No CPU limit for {}. The request covers the peak usage.",
     "tightened": "A lower or a first CPU limit for {}, which covers the peaks and the start.",
     "request": "Another CPU request for {}, to fit the usage.",
@@ -35,6 +51,8 @@ _RESULT: dict[_Effect, str] = {
     "tried": "The throttling of {} should end, as it did in the trial.",
     "step": "Less throttling for {}. If it does not end, the next plan proposes more.",
     "capped": "Less throttling for {}, but it may not end.",
+    "undone": "With the earlier values, {} should run as before.",
+    "job": "Shorter runs for {}. They may still be throttled, but should end in time.",
     "removed": "No more throttling for {}, unless the pod as a whole has a limit.",
     "tightened": "For {}, the new limit is sized to add no more than the allowed delay to the work "
     "that was seen.",
@@ -57,31 +75,49 @@ def title(changes: Changes) -> str:
     workloads = counted(len(changes), "workload")
     memory = " and memory" * wording.changes_memory(changes)
     if not memory and all(_RAISING & {*_effects(each)} for each in changes):
-        return f"Raise the CPU limits that slow down {workloads}"
+        paying = " (pays for a release)" * any(
+            wording.pays_for_a_release(each, name) for each in changes for name in each.change.names
+        )
+        return f"Raise the CPU limits that slow down {workloads}{paying}"
     return f"Change the CPU{memory} requests and limits of {workloads}"
 
 
 def slow_today(changes: Changes, since: str) -> str:
     throttled = [
-        (each, seen)
+        (each, name, seen)
         for each in changes
         for name in each.change.names
         if (seen := each.seen(name)) and seen.throttled_seconds
     ]
     if not throttled:
         return f"None of these workloads was throttled above its threshold in the last {since}."
-    count = len({each.workload.key for each, _ in throttled})
-    worst, seen = throttled[0]
+    count = len({each.workload.key for each, _, _ in throttled})
+    worst, name, seen = throttled[0]
     key = worst.workload.key
+    revision = f", at revision {seen.revision}," if seen.revision else ""
     said = (
         f"{_THROTTLING} In the last {since}, that happened to {counted(count, 'workload')} here. "
-        f"{key.kind or 'Pod'} {key.name} in namespace {key.namespace} was throttled for "
-        f"{format_duration(seen.throttled_seconds)}, in up to {percent(seen.peak_ratio or 0)} of "
-        "its 100 ms periods."
+        f"{key.kind or 'Pod'} {key.name} in namespace {key.namespace}{revision} was throttled"
+    )
+    if runs := worst.runs(name):
+        return f"{said}. {runs_words(runs, worst.change.of(name)[1].limits.cores)}"
+    said += (
+        f" for {format_duration(seen.throttled_seconds)}, in up to "
+        f"{percent(seen.peak_ratio or 0)} of its 100 ms periods."
     )
     if seen.delay_seconds:
         said += f" That added up to {milliseconds(seen.delay_seconds)} to its work."
     return said
+
+
+def releases(changes: Changes) -> list[str]:
+    """A reviewer should think of a rollback before reading on."""
+    return [
+        f"{each.workload.key.title}: {paying_for(release, name)}"
+        for each in changes
+        for name in each.change.names
+        if (release := each.release_paid_for(name))
+    ]
 
 
 def why(changes: Changes) -> list[str]:
@@ -131,8 +167,13 @@ def _effects(recommendation: Recommendation) -> Iterator[_Effect]:
     for name in change.names:
         old, new = change.limits_of(name)
         own = recommendation.evidence.get(name)
+        if recommendation.lowering_undone(name):
+            yield "undone"
+            continue
         if change.removes_limit(name):
             yield "removed"
+        elif own and own.sized_by_runs and new != old:
+            yield "job"
         elif name in recommendation.capped and new != old:
             yield "capped"
         elif recommendation.is_step(name):

@@ -9,11 +9,12 @@ from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Json, Resources
 from throttlewatch.patch.change import Edits
-from throttlewatch.plan.totals import Prices, totals_of
 from throttlewatch.remedy import paste
 from throttlewatch.remedy.cluster import NotChecked
 from throttlewatch.remedy.recommend import Recommendation
+from throttlewatch.remedy.run_words import runs_json
 from throttlewatch.remedy.specs import NO_SPEC, Specs
+from throttlewatch.resources.prices import Prices, totals_of
 from throttlewatch.text import some
 
 
@@ -81,16 +82,19 @@ class Plan:
                 }
                 for each in self.unchanged
             ],
-            "totals": totals_of(self.changes, self.prices),
+            "totals": self._totals(self.changes),
             "files": [each.path for each in self.edits.files] if self.edits else [],
             "not_checked": self.not_checked,
         }
         if self.by_label.group_by:
             document["groups"] = [
-                {"group": group, "workloads": len(own), "totals": totals_of(own, self.prices)}
+                {"group": group, "workloads": len(own), "totals": self._totals(own)}
                 for group, own in by_group(self.changes, self.by_label).items()
             ]
         return document
+
+    def _totals(self, changes: Sequence[Recommendation]) -> dict[str, float]:
+        return totals_of([each.more_requested for each in changes], self.prices)
 
     def _identity(self, key: WorkloadKey) -> Json:
         group = {"group": self.by_label.group_of(key)} if self.by_label.group_by else {}
@@ -107,7 +111,11 @@ class Plan:
                     requests.memory_bytes if workload.spec else None
                 )
                 row[f"{prefix}memory_limit_bytes"] = limits.memory_bytes if workload.spec else None
-            seen = recommendation.seen(name)
+            seen, runs = recommendation.seen(name), recommendation.runs(name)
+            release, undone = (
+                recommendation.release_paid_for(name),
+                recommendation.lowering_undone(name),
+            )
             yield row | {
                 "limit_is_next_step": recommendation.is_step(name),
                 "present_qos": change.qos[0],
@@ -116,6 +124,9 @@ class Plan:
                 "autoscaler_targets": [each.document() for each in change.targets],
                 "manager": workload.manager and workload.manager._asdict(),
                 "evidence": seen and seen._asdict(),
+                "pays_for_release": release and release._asdict(),
+                "undoes_lowering": undone and {"at": undone.at, "outcome": undone.trouble},
+                "runs": runs and runs_json(runs, row["limit_cores"]),
                 "warnings": recommendation.warnings,
                 "commands": self.commands(recommendation),
                 "not_in_files_because": self.not_in_files.get(workload.key),

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 
 from throttlewatch.gitops.repository import Repository
-from throttlewatch.history.needs import cases_in
 from throttlewatch.history.running import Running
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.patch.values import patch_of
@@ -57,7 +56,7 @@ class Planner:
         cases = [
             case
             for cluster, specs in self.specs.items()
-            for case in cases_in(self._history.demand, specs, cluster)
+            for case in self._history.cases(specs, cluster)
         ]
         by_cluster: dict[str, list[Case]] = defaultdict(list)
         for case in self._one_for_each_place(cases, options):

@@ -1,17 +1,24 @@
 """A plan's sentences and cells, which the terminal and Markdown share."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 from throttlewatch.durations import format_duration
 from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.quantities import Resource, format_amount
 from throttlewatch.plan.result import Plan, Unchanged, by_group
-from throttlewatch.plan.totals import Prices, totals_of
+from throttlewatch.remedy.evidence import Seen
 from throttlewatch.remedy.recommend import Recommendation
-from throttlewatch.text import counted, cpu_quantity, memory_quantity, milliseconds, percent
+from throttlewatch.remedy.run_words import runs_words
+from throttlewatch.resources.prices import Prices, totals_in_words
+from throttlewatch.text import counted, cpu_quantity, milliseconds, percent, utc_minute
 
 UNMANAGED = "Changes"
+_TROUBLES = {
+    "oom_killed": "OOM kills",
+    "restarted": "restarts",
+    "began_throttling": "throttling",
+    "began_waiting": "waiting for a CPU",
+}
 
 
 def groups(changes: Sequence[Recommendation], by_label: ByLabel) -> dict[str, list[Recommendation]]:
@@ -37,12 +44,15 @@ def rows(changes: Sequence[Recommendation], memory: bool) -> Iterator[list[str]]
     resources: tuple[Resource, ...] = ("cpu", "memory") if memory else ("cpu",)
     for each in changes:
         for name in each.change.names:
-            seen = each.seen(name)
+            seen, runs = each.seen(name), each.runs(name)
+            delay = (
+                runs.usual.paused_seconds if runs and runs.usual else seen and seen.delay_seconds
+            )
             yield [
-                each.workload.key.title,
+                each.workload.key.title + " (pays for a release)" * pays_for_a_release(each, name),
                 name or "(pod)",
                 format_duration(seen.throttled_seconds) if seen and seen.throttled_seconds else "-",
-                milliseconds(seen.delay_seconds) if seen and seen.delay_seconds else "-",
+                milliseconds(delay) if delay else "-",
                 *(
                     _from_to(resource, old.of(resource), new.of(resource))
                     if resource == "cpu" or each.workload.spec
@@ -53,27 +63,40 @@ def rows(changes: Sequence[Recommendation], memory: bool) -> Iterator[list[str]]
             ]
 
 
+def pays_for_a_release(recommendation: Recommendation, name: str | None) -> bool:
+    release = recommendation.release_paid_for(name)
+    return bool(release and release.is_certain)
+
+
 def evidence(recommendation: Recommendation, name: str | None) -> str:
     whose = f"Container {name}" if name else "The pod's own limit"
+    if undone := recommendation.lowering_undone(name):
+        return (
+            f"{whose} got lower values at {utc_minute(undone.at)}, and {_TROUBLES[undone.trouble]} "
+            f"followed. This undoes that.{_throttling(recommendation.seen(name))}"
+        )
+    if (runs := recommendation.runs(name)) and (
+        source := recommendation.evidence[name].sized_by_runs
+    ):
+        limit = recommendation.change.of(name)[1].limits.cores
+        return f"{whose} needs more, since {source}. {runs_words(runs, limit)}"
     if not (seen := recommendation.seen(name)):
         measured = name in recommendation.evidence
         return f"{whose} {'was seen only as it is now' if measured else 'follows its containers'}."
     said = (
         f"{whose} was seen for {format_duration(seen.observed_seconds)}, with up to "
-        f"{counted(seen.most_replicas, 'replica')}."
+        f"{counted(seen.most_replicas, 'replica')}.{_throttling(seen)}"
     )
-    if seen.peak_ratio:
-        said += (
-            f" It was throttled for {format_duration(seen.throttled_seconds)}, in up to "
-            f"{percent(seen.peak_ratio)} of its periods{f' ({seen.cause})' * bool(seen.cause)}."
-        )
     if seen.tried_limit_cores:
         said += (
             f" A limit of {cpu_quantity(seen.tried_limit_cores)} was tried on a running replica, "
             "and ended its throttling."
         )
     if seen.required_limit_cores:
-        said += f" Its peaks need a limit of {cpu_quantity(seen.required_limit_cores)}."
+        earlier = f", as seen in the earlier revision {seen.peak_revision}" * bool(
+            seen.peak_revision
+        )
+        said += f" Its peaks need a limit of {cpu_quantity(seen.required_limit_cores)}{earlier}."
     if seen.peak_usage_cores:
         said += f" Its busiest second used {cpu_quantity(seen.peak_usage_cores)}."
     if seen.startup_cpu_seconds:
@@ -84,9 +107,22 @@ def evidence(recommendation: Recommendation, name: str | None) -> str:
         spike = cpu_quantity(seen.odd_limit_cores)
         said += f" A short spike that needed a limit of {spike} is left out."
     if seen.new_version_at:
-        moment = datetime.fromtimestamp(seen.new_version_at, UTC).strftime("%Y-%m-%d %H:%M UTC")
+        moment = utc_minute(seen.new_version_at)
         said += f" It needed more until a rollout before {moment}, and that time is left out."
     return said
+
+
+def _throttling(seen: Seen | None) -> str:
+    if not (seen and seen.peak_ratio):
+        return ""
+    who = "It"
+    if seen.revision:
+        which = "present" if seen.revision == seen.present_revision else "earlier"
+        who = f"Its {which} revision {seen.revision}"
+    return (
+        f" {who} was throttled for {format_duration(seen.throttled_seconds)}, in up to "
+        f"{percent(seen.peak_ratio)} of its periods{f' ({seen.cause})' * bool(seen.cause)}."
+    )
 
 
 def unchanged(each: Unchanged) -> str:
@@ -106,25 +142,8 @@ def summary(plan: Plan) -> str:
 
 
 def requested(changes: Sequence[Recommendation], prices: Prices) -> str:
-    totals = totals_of(changes, prices)
-    said = (
-        f"Over all replicas, requests add {totals['cores_added']:g} cores and free "
-        f"{totals['cores_freed']:g}"
-    )
-    added, freed = (round(totals[f"memory_bytes_{way}"]) for way in ("added", "freed"))
-    if added or freed:
-        said += f", and add {memory_quantity(added)} of memory and free {memory_quantity(freed)}"
-    if not prices.given:
-        return f"{said}."
-    net = round(totals["monthly_cost_added"] - totals["monthly_cost_freed"], 2)
-    said += f". At the prices given, that {'saves' if net < 0 else 'costs'} {abs(net):,.2f} a month"
-    if prices.per_gib is None and (added or freed):
-        said += ", without memory"
-    if prices.per_core is None and (totals["cores_added"] or totals["cores_freed"]):
-        said += ", without CPU"
-    if any(each.workload.runs_once for each in changes):
-        said += ". A job counts as if it ran all the time"
-    return f"{said}."
+    has_jobs = any(each.workload.runs_once for each in changes)
+    return totals_in_words([each.more_requested for each in changes], prices, has_jobs)
 
 
 def _from_to(resource: Resource, old: int | None, new: int | None) -> str:

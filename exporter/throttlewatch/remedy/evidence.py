@@ -7,7 +7,9 @@ from typing import NamedTuple
 from throttlewatch.demand.curve import Point
 from throttlewatch.demand.policy import Policy
 from throttlewatch.demand.prediction import Peak
+from throttlewatch.demand.runs import JobRun
 from throttlewatch.demand.startup import StartCost
+from throttlewatch.kube.model.pods import Resources
 
 
 class Need(NamedTuple):
@@ -33,6 +35,7 @@ class Need(NamedTuple):
     lowest_limit: int | None = None
     lowest_request: int | None = None
     lowest_memory_bytes: int | None = None
+    earlier: Resources | None = None  # the values to put back, since lower ones did harm
 
 
 class Peaks(NamedTuple):
@@ -69,6 +72,48 @@ class Seen(NamedTuple):
     peak_usage_cores: float | None = None  # in one second
     startup_cpu_seconds: float | None = None  # or an upper bound
     tried_limit_cores: float | None = None  # ended the throttling of one replica in a trial
+    revision: str | None = None  # that the figures of its throttling are from
+    present_revision: str | None = None
+    peak_revision: str | None = None  # an earlier one, if only that had the required limit
+
+
+class CostlyRelease(NamedTuple):
+    """A revision that uses more CPU than the one before. The usage is that of each pod."""
+
+    revision: str
+    previous_revision: str
+    at: float
+    usage_before_cores: float | None
+    usage_after_cores: float | None
+    is_certain: bool  # or more load may have come at the same time
+
+
+class HarmfulLowering(NamedTuple):
+    """The values that came down, and what followed."""
+
+    at: float
+    trouble: str
+    before: Resources
+    after: Resources
+
+
+class Runs(NamedTuple):
+    """The runs of a job that have ended under its present limit."""
+
+    container: str | None  # whose limit paused them most
+    number: int
+    usual: JobRun | None = None
+    longest: JobRun | None = None
+    interval_seconds: int | None = None  # the least between two, by their names
+
+
+class Past(NamedTuple):
+    """What has happened to a container."""
+
+    release: CostlyRelease | None = None
+    lowering: HarmfulLowering | None = None
+    runs: Runs | None = None
+    saturated_under: float | None = None  # a lower limit, which it used up like the present one
 
 
 class ContainerEvidence(NamedTuple):
@@ -82,6 +127,13 @@ class ContainerEvidence(NamedTuple):
     last_limit: int | None = None  # tells what ran where it runs no more, as an init container
     peaks: Peaks = Peaks()
     aim: Aim | None = None
+    past: Past = Past()
+    sized_by_runs: str | None = None  # what a job's limit is raised for
+
+    def release_paid_by(self, old_limit: int | None, limit: int | None) -> CostlyRelease | None:
+        """Where it gets more CPU, and a release is why it needs that."""
+        gets_more = old_limit is not None and (limit is None or limit > old_limit)
+        return self.past.release if gets_more and not self.need.earlier else None
 
     def throttling_under(self, limit: int) -> Point | None:
         """The ratio and the delay at its peaks, unless the ratio would be within the threshold."""

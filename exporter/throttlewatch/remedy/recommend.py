@@ -4,9 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from throttlewatch.demand.policy import max_limit
-from throttlewatch.remedy import autoscalers, ceiling, removal, running, support, warnings
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.remedy import autoscalers, ceiling, past, removal, running, support, warnings
 from throttlewatch.remedy.cluster import Cluster, NotChecked, Obstacle, UnknownScaler
-from throttlewatch.remedy.evidence import Evidence, Needs, Seen
+from throttlewatch.remedy.evidence import (
+    CostlyRelease,
+    Evidence,
+    HarmfulLowering,
+    Needs,
+    Runs,
+    Seen,
+)
 from throttlewatch.remedy.values import Options, new_values, without_higher_requests
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.change import Change
@@ -15,6 +23,7 @@ PEAKS = NotChecked("the peaks at other times", "they need the history in Prometh
 CONFIDENCE = NotChecked("the new limit's margin", "no profile gives that limit with confidence")
 RUNTIME = NotChecked("the runtime's settings", "they need the cluster or -f")
 START = NotChecked("the start on a full node", "the daemons have not exported its CPU time")
+RUN_TIME = NotChecked("whether its runs end in time as they are", "it needs their history")
 NODE_LOAD = NotChecked("the nodes' headroom", "it needs their allocatable CPU in Prometheus")
 
 _AT_THE_RATIO = "Its request is the lowest that the LimitRange's ratio allows."
@@ -34,8 +43,27 @@ class Recommendation:
     not_checked: list[NotChecked] = field(default_factory=list)
     capped: Sequence[str | None] = ()  # the containers that its max-limit gives less
 
+    @property
+    def more_requested(self) -> Amounts:
+        """Over all replicas."""
+        return Amounts(
+            *(self.workload.replicas * (each or 0) for each in self.change.more_requested)
+        )
+
     def seen(self, name: str | None) -> Seen | None:
         return self.evidence[name].seen if name in self.evidence else None
+
+    def release_paid_for(self, name: str | None) -> CostlyRelease | None:
+        own = self.evidence.get(name)
+        return own.release_paid_by(*self.change.limits_of(name)) if own else None
+
+    def runs(self, name: str | None) -> Runs | None:
+        runs = self.evidence[name].past.runs if name in self.evidence else None
+        return runs if runs and runs.container == name else None
+
+    def lowering_undone(self, name: str | None) -> HarmfulLowering | None:
+        own = self.evidence.get(name)
+        return own.past.lowering if own and own.need.earlier else None
 
     def is_step(self, name: str | None) -> bool:
         """The container's demand is hidden, so its new limit is one to try."""
@@ -51,6 +79,7 @@ def recommend(
         return Recommendation(workload, evidence, nothing, dict(workload.overridden))
 
     # 1. Keep only the needs that the evidence supports. Lowering takes more of it than raising.
+    evidence = past.considered(workload, evidence)
     if unknown := _unknown_scaler(workload, cluster):
         why = unknown.why
         evidence = {n: each._replace(too_little_to_lower=why) for n, each in evidence.items()}
@@ -135,6 +164,9 @@ def _not_checked(
     yield from cluster.not_checked
     if not all(each.seen for each in evidence.values()):
         yield PEAKS
+    raised = (each for each in evidence.values() if each.need.ends_throttling)
+    if workload.key.is_job and any(each.past.runs is None for each in raised):
+        yield RUN_TIME
     if any(needs[name].is_doubtful for name in change.names if name in needs):
         yield CONFIDENCE
     if any(change.lowers_request(n) and not evidence[n].peaks.start for n in evidence if n):

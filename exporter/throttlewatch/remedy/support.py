@@ -67,6 +67,8 @@ def _for_raising(
     workload: Workload, name: str | None, own: ContainerEvidence, options: Options
 ) -> tuple[Need, str | None]:
     """Raising needs evidence of throttling."""
+    if own.sized_by_runs:
+        return own.need, None
     (need, aim_not_met), limit = aims.aimed(workload, name, own), workload.limit(name)
     still_as_low = limit and need.throttled_at and limit <= need.throttled_at + ROUNDING
     not_raised = need._replace(ends_throttling=None)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from throttlewatch.demand.policy import strictest
-from throttlewatch.remedy.evidence import ContainerEvidence, Peaks
+from throttlewatch.remedy.evidence import ContainerEvidence, Past, Peaks
 from throttlewatch.remedy.fleet import Case
 
 Number = TypeVar("Number", int, float)
@@ -47,6 +47,17 @@ def _joined(every: Sequence[ContainerEvidence]) -> ContainerEvidence:
         harm=sum(each.harm for each in every),
         too_little_to_lower=next(filter(None, (e.too_little_to_lower for e in every)), None),
         peaks=_joined_peaks([each.peaks for each in every]),
+        past=_joined_past([each.past for each in (first, *every)]),
+    )
+
+
+def _joined_past(every: Sequence[Past]) -> Past:
+    """The cluster with the longest run decides for a job."""
+    runs = [each.runs for each in every if each.runs]
+    return every[0]._replace(
+        release=next(filter(None, (each.release for each in every)), None),
+        lowering=next(filter(None, (each.lowering for each in every)), None),
+        runs=max(runs, key=lambda each: each.longest.seconds if each.longest else 0, default=None),
     )
 
 

@@ -67,6 +67,8 @@ def _new_values(
                 new = _with_limit(new, need)
         if options.downsize:
             new = _memory(new, need, qos_class(pod) == GUARANTEED)
+        if need.earlier:
+            new = _put_back(new, need.earlier)
         if new != now:
             after = after.with_values(container.name, new)
         if now.limits.millicores and _is_too_low(now, need):
@@ -127,6 +129,18 @@ def _raised(now: Resources, need: Need, guaranteed: bool) -> Resources:
     if need.waits and request:
         return now.with_cpu(request, max(limit, request) if limit else None)
     return now
+
+
+def _put_back(now: Resources, earlier: Resources) -> Resources:
+    """No value comes down by that, and no request ends up above its limit."""
+
+    def higher(present: int | None, old: int | None) -> int | None:
+        return present and max(present, old or 0)
+
+    limits = Amounts(*map(higher, now.limits, earlier.limits))
+    requests = map(higher, now.requests, earlier.requests)
+    within = (a and min(a, b or a) for a, b in zip(requests, limits, strict=True))
+    return Resources(Amounts(*within), limits)
 
 
 def _lowered(now: Resources, need: Need, guaranteed: bool, options: Options) -> Resources:

@@ -3,13 +3,23 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from throttlewatch.durations import format_duration
+from throttlewatch.api.words import subject
+from throttlewatch.durations import format_duration, rough_duration
 from throttlewatch.kube.model.trials import try_command
-from throttlewatch.remedy import floors, runtimes
-from throttlewatch.remedy.evidence import Evidence, Need, Needs, Peaks, Seen
+from throttlewatch.remedy import floors, jobs, runtimes
+from throttlewatch.remedy.evidence import (
+    ContainerEvidence,
+    CostlyRelease,
+    Evidence,
+    Need,
+    Needs,
+    Peaks,
+    Seen,
+)
 from throttlewatch.remedy.removal import pinnable, whose
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.change import Change
+from throttlewatch.text import cpu_quantity, utc_minute
 
 _NEARLY_A_DAY = 0.95 * 86400
 _SLOW_START_SECONDS = 10.0
@@ -26,6 +36,8 @@ def of_change(
     for name in change.names:
         if name in reasons:
             yield reasons[name]
+        if name in evidence:
+            yield from _of_its_past(workload, name, change, evidence[name])
         seen = evidence[name].seen if name in evidence else None
         yield from _of_container(workload, name, change, needs.get(name, Need()), seen)
         yield from runtimes.warnings(workload, name, change)
@@ -66,6 +78,36 @@ def _of_pod(change: Change) -> Iterator[str]:
         yield f"A {kind} that exists does not take these values. Delete it and create it again."
 
 
+def _of_its_past(
+    workload: Workload, name: str | None, change: Change, own: ContainerEvidence
+) -> Iterator[str]:
+    limit = change.limits_of(name)[1]
+    if (release := own.release_paid_by(*change.limits_of(name))) is not None:
+        yield paying_for(release, name)
+    longest = own.past.runs and own.past.runs.longest
+    if not (own.sized_by_runs and longest and limit):
+        return
+    if jobs.is_cut_off(workload, longest):
+        yield "A run may have been ended by its deadline, so it may have more work than was seen."
+    expected = longest.seconds_at(limit / 1000)
+    for each in jobs.allowances(workload, own):
+        if expected > each.seconds and own.sized_by_runs == each.source:
+            yield f"A run would still take {rough_duration(expected)}, and {each.source}."
+
+
+def paying_for(release: CostlyRelease, name: str | None) -> str:
+    since = f"revision {release.revision} of {utc_minute(release.at)}"
+    usage = ""
+    if release.usage_before_cores and release.usage_after_cores:
+        before, after = map(cpu_quantity, (release.usage_before_cores, release.usage_after_cores))
+        usage = f" The usage of {subject(name)} went from {before} to {after} for each pod."
+    if release.is_certain:
+        said = f"This pays for a release: {since} uses more CPU than {release.previous_revision}."
+    else:
+        said = f"This may pay for a release: the throttling began after {since}, or with more load."
+    return f"{said}{usage} Look at that release first: 'throttlewatch explain' shows the way back."
+
+
 def _of_container(
     workload: Workload, name: str | None, change: Change, need: Need, seen: Seen | None
 ) -> Iterator[str]:
@@ -79,7 +121,7 @@ def _of_container(
         yield f"{said} A trial on one replica measures it sooner.\n{command}" if command else said
     if need.ends_throttling and not old.millicores:
         yield f"{who} has no limit in its spec, but its pods have one, perhaps from a LimitRange."
-    if need.oom_killed_at and new.memory_bytes != old.memory_bytes:
+    if need.oom_killed_at and new.memory_bytes != old.memory_bytes and not need.earlier:
         yield f"{who} was OOM-killed, so its memory limit rises by half."
     tighter = new.millicores and new.millicores < (old.millicores or math.inf)
     if seen and tighter and not need.ends_throttling and seen.observed_seconds < _NEARLY_A_DAY:

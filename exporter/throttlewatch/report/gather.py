@@ -10,7 +10,11 @@ from throttlewatch.history.coverage import NoDataError, Span, Survey, survey
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import Grid
 from throttlewatch.history.labels import ByLabel
-from throttlewatch.history.present import read_present
+from throttlewatch.history.present import Present, read_present
+from throttlewatch.history.revisions.gather import Revisions
+from throttlewatch.history.revisions.onset import Onset, onset_of
+from throttlewatch.history.revisions.versions import last_throttled
+from throttlewatch.history.revisions.words import onset_json
 from throttlewatch.history.suspects import Suspects
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
@@ -18,12 +22,15 @@ from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.sizes import sized
 from throttlewatch.prometheus.slices import FEWEST_STEPS, UNSETTLED_SECONDS, cut, for_each
 from throttlewatch.prometheus.sources import CADVISOR, DAEMON, Source
+from throttlewatch.remedy.evidence import Runs
+from throttlewatch.remedy.run_words import runs_json
 from throttlewatch.report.advice import NOT_CHECKED, Advised, advised
 from throttlewatch.report.cadvisor import CadvisorThrottling, Comparison
 from throttlewatch.report.cadvisor_rules import MIXINS, OURS
 from throttlewatch.report.changes import read_changes
 from throttlewatch.report.outcomes import Outcome, Verdict
 from throttlewatch.report.throttling import Tally, Throttling
+from throttlewatch.resources.prices import Prices
 
 
 class Row(NamedTuple):
@@ -50,9 +57,20 @@ class Row(NamedTuple):
     advised_limit_is_next_step: bool = False
     present_below_min_rate: bool = False  # above the threshold, but from too few periods to alert
     not_advised_because: str | None = None
+    # The revision and limit that were throttled last. The pods, peak, cause and delay are theirs.
+    revision: str | None = None
+    revision_is_present: bool | None = None
+    revision_throttled_seconds: float | None = None
+    onset: Onset | None = None
+    runs: Runs | None = None
 
     def document(self) -> dict[str, object]:
-        return {**self.key.document(), **dict(zip(self._fields[1:], self[1:], strict=True))}
+        return {
+            **self.key.document(),
+            **dict(zip(self._fields[1:], self[1:], strict=True)),
+            "onset": self.onset and onset_json(self.onset),
+            "runs": self.runs and runs_json(self.runs, self.advised_limit_cores),
+        }
 
 
 class Report(NamedTuple):
@@ -66,11 +84,15 @@ class Report(NamedTuple):
     warnings: list[str]  # why Prometheus's answers may be partial
     threshold: float
     by_label: ByLabel = ByLabel()
+    prices: Prices = Prices()
 
     @property
     def groups(self) -> dict[str | None, list[Row]]:
-        groups = self.by_label.groups_of([row.key for row in self.rows])
+        groups = self.by_label.groups_of([*(row.key for row in self.rows), *self.changes])
         return {g: [r for r in self.rows if self.by_label.group_of(r.key) == g] for g in groups}
+
+    def changes_of(self, group: str | None) -> dict[WorkloadKey, Verdict]:
+        return {k: each for k, each in self.changes.items() if self.by_label.group_of(k) == group}
 
     @property
     def not_checked(self) -> list[str]:
@@ -116,7 +138,7 @@ async def gather_report(
     slices = list(filter(data.overall.touches, slices))
     changes: dict[WorkloadKey, Verdict] = {}
     advice: dict[WorkloadKey, dict[str | None, Advised]] = {}
-    comparison = None
+    comparison, revisions = None, None
     left_out: list[str] = []
     if data.source is CADVISOR:
         if by_label.label_keys:
@@ -140,27 +162,31 @@ async def gather_report(
         throttling = Throttling(prometheus, scope, threshold, suspects)
         await for_each(slices, throttling.add, advance)
         left_out = await _clusters_without_daemon(prometheus, scope, data, now)
-        by_label = await by_label.read(prometheus, scope, throttling.tallies, slices)
-        tallies = {key: each for key, each in throttling.tallies.items() if by_label.selects(key)}
-        if not tallies:
-            return Report([], data, {}, None, left_out, prometheus.warnings, threshold, by_label)
-        present = await read_present(prometheus, scope.within(k.namespace for k in tallies), now)
+        tallies = throttling.tallies
+        demand = Demand(prometheus, scope, Grid.of(now, since, data.scrape_interval), threshold)
+        await demand.read(data, suspects=suspects, changes=True, muted=tallies)
+        revisions = demand.revisions
+        present = Present({}, {}, {}, set(), set())
+        if tallies:
+            present = await read_present(
+                prometheus, scope.within(k.namespace for k in tallies), now
+            )
         ended = [key for key in tallies if key not in present.ratios]
         await for_each(slices, partial(throttling.add_last_settings, ended))
         changes = await read_changes(
-            prometheus, scope, slices, tallies, present, data.unreadable, threshold
+            prometheus, scope, slices, tallies, present, data.unreadable, threshold, revisions
         )
-        grid = Grid.of(now, since, data.scrape_interval)
-        demand = Demand(prometheus, scope, grid, threshold)
-        await demand.read(data, suspects=suspects)
-        advice = {key: advised(demand, key) for key in demand.workloads}
+        by_label = await by_label.read(prometheus, scope, {*tallies, *changes}, slices)
+        tallies = {key: each for key, each in tallies.items() if by_label.selects(key)}
+        changes = {key: each for key, each in changes.items() if by_label.selects(key)}
+        advice = {key: advised(demand, key) for key in demand.workloads.keys() & tallies.keys()}
 
     def row(key: WorkloadKey, tally: Tally) -> Row:
         # The unfinished step overlaps the one before it.
         pods = [count for end, count in tally.pods_by_step.items() if end != now]
         ratio = present.ratio(key, threshold)
         peaks = [tally.peak_ratio]
-        if key.kind in ("CronJob", "Job"):  # a short run has no significant ratio
+        if key.is_job:  # a short run has no significant ratio
             peaks += [ratio or 0, changes[key].after.ratio if key in changes else 0]
         settings = tally.last_settings if ratio is None else present.settings.get(key, {})
         container = tally.container
@@ -195,11 +221,38 @@ async def gather_report(
             cpu_throttling_high_would_alert=fires.get(MIXINS),
         )
 
-    rows = sorted((row(key, tally) for key, tally in tallies.items()), key=_worst_first)
+    rows = [row(key, tally) for key, tally in tallies.items()]
+    if revisions:
+        rows = [_by_revision(each, revisions) for each in rows]
+    rows.sort(key=_worst_first)
     if by_delay:
         rows.sort(key=lambda row: row.delay_seconds or 0, reverse=True)
     warnings = prometheus.warnings
     return Report(rows, data, changes, comparison, left_out, warnings, threshold, by_label)
+
+
+def _by_revision(row: Row, revisions: Revisions) -> Row:
+    history, container = revisions.histories.get(row.key), row.container or ""
+    if not (history and (version := last_throttled(history, container))):
+        return row
+    row = row._replace(
+        revision=version.revision or None,
+        revision_is_present=version.is_present,
+        revision_throttled_seconds=row.throttled_seconds,
+        onset=onset_of(history, container),
+        runs=revisions.runs.get(row.key),
+    )
+    if not version.is_only:
+        row = row._replace(
+            revision_throttled_seconds=float(min(row.throttled_seconds, version.throttled_seconds)),
+            most_pods=version.most_pods,
+            peak_ratio=version.peak_ratio,
+            cause=version.cause,
+            delay_seconds=version.delay_seconds,
+        )
+    if row.runs and row.runs.usual and not row.fixed:  # all of a run's pauses add up
+        row = row._replace(delay_seconds=round(row.runs.usual.paused_seconds, 1))
+    return row
 
 
 async def _either_source(look: Callable[[Source], Awaitable[Survey]]) -> Survey:

@@ -4,12 +4,14 @@ import math
 import statistics
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import pairwise
 from typing import NamedTuple
 
 from throttlewatch.demand.policy import ENOUGH_SECONDS, Policy
+from throttlewatch.history.revisions.values import ValueChange
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.report.timeline import Reading, Readings, Timeline
 
 BEFORE_SECONDS = 86400  # the figures before a change are those of its last throttled day
@@ -27,6 +29,12 @@ class Outcome(StrEnum):
     LOAD_FELL = "load_fell"
     LOAD_UNKNOWN = "load_unknown"
     TOO_EARLY = "too_early"
+    RELEASE_FOLLOWED = "release_followed"  # it was calm, until a release that uses more
+    NO_HARM = "no_harm"
+    OOM_KILLED = "oom_killed"
+    RESTARTED = "restarted"
+    BEGAN_THROTTLING = "began_throttling"
+    BEGAN_WAITING = "began_waiting"
 
 
 class Figures(NamedTuple):
@@ -38,16 +46,24 @@ class Figures(NamedTuple):
     limit_cores: float | None
     requested_cores: float | None  # by all containers of all replicas
     replicas: int
+    memory_request_bytes: int | None = None
+    memory_limit_bytes: int | None = None
+    revision: str | None = None
 
 
 class Verdict(NamedTuple):
-    """On a container's limit that was raised or removed after it had throttled."""
+    """On a change of a workload's values. The figures are those of one container."""
 
     container: str  # "" for the pod's own limit
     changed_at: float
     before: Figures
     after: Figures
     outcome: Outcome
+    did_harm: bool = False  # a lowered value can have caused that outcome
+    restarts: int = 0
+    oom_kills: int = 0
+    more_requested: Amounts = Amounts()
+    values: Sequence[ValueChange] = ()
 
 
 def judge_change(

@@ -1,5 +1,6 @@
 """A workload: a controller with its template, or a pod that has none."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from throttlewatch.kube.model.owners import Owner, WorkloadKey
 from throttlewatch.manifests import objects, podspec
 from throttlewatch.manifests.parts import scaled
+from throttlewatch.manifests.schedules import shortest_interval
 from throttlewatch.manifests.strategies import Strategy, UpdateStrategy
 from throttlewatch.patch.change import Path, Value
 
@@ -138,6 +140,27 @@ class WorkloadSpec:
             if job.active_deadline_seconds or spec.concurrency_policy == "Replace":
                 return True
         return bool(self.spec.active_deadline_seconds)
+
+    @property
+    def deadline_seconds(self) -> float | None:
+        """For each of its pods. A Job's deadline is shared by those that run in turn."""
+        found: list[float] = [self.spec.active_deadline_seconds or 0]
+        if self.is_batch and isinstance(self.source, objects.Controller):
+            spec = self.source.spec
+            job = spec.job_template.spec if spec.job_template else spec
+            if isinstance(job.active_deadline_seconds, int):
+                completions = job.completions if isinstance(job.completions, int) else 1
+                turns = max(1, math.ceil(completions / (job.replicas or 1)))
+                found.append(job.active_deadline_seconds / turns)
+        return min(filter(None, found), default=None)
+
+    @property
+    def interval_seconds(self) -> float | None:
+        """The least time between two runs of a CronJob."""
+        source = self.source
+        if isinstance(source, objects.Controller) and isinstance(source.spec.schedule, str):
+            return shortest_interval(source.spec.schedule)
+        return None
 
     @property
     def is_hook(self) -> bool:

@@ -32,7 +32,11 @@ def limit_below_demand(subject: Subject, histories: Histories | None = None) -> 
         limit, needed = found.change.limits_of(level)
         if level not in raised or not (limit and needed):
             continue
-        if (delay := delay_for(workload, history.evidence[name])) is not None:
+        if source := found.evidence[name].sized_by_runs:
+            raised.remove(level)
+            needs = f"{whose(level)} needs a CPU limit of {cpu_quantity(needed / 1000)}"
+            yield Problem("error", f"{needs} for its runs to end in good time: {source}.", _FIX)
+        elif (delay := delay_for(workload, history.evidence[name])) is not None:
             raised.remove(level)
             yield Problem(
                 "error",

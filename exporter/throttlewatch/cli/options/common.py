@@ -112,5 +112,12 @@ threshold_option = click.option(
 )
 
 
+def price_options(command: Command) -> Command:
+    price = number(10**9, "25.50, without a currency")
+    of_memory = click.option("--price-per-gib", type=price, help="Of memory, for a month.")
+    meaning = "Of a month. Totals then also show money."
+    return click.option("--price-per-core", type=price, help=meaning)(of_memory(command))
+
+
 def since_option(meaning: str = "How far back.") -> Callable[[Command], Command]:
     return click.option("--since", type=duration(1), default="7d", show_default=True, help=meaning)

@@ -1,12 +1,11 @@
 """How much of the time asked for the data covers, in words and in JSON."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from throttlewatch.durations import format_duration
 from throttlewatch.history.coverage import Coverage, Survey
 from throttlewatch.prometheus.sources import DAEMON
-from throttlewatch.text import counted, some
+from throttlewatch.text import counted, some, timestamp
 
 _GAPS_SHOWN = 3
 
@@ -70,7 +69,3 @@ def _lack(coverage: Coverage) -> str:
     more = f", and in {counted(others, 'more gap')}" if others else ""
     asked = rounded(coverage.asked.end - coverage.asked.start)
     return f"only {rounded(coverage.seconds)} of the last {asked}. There is none {gaps}{more}"
-
-
-def timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

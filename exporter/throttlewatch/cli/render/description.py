@@ -58,6 +58,8 @@ def description(plan: Plan, origin: Origin) -> Iterator[str]:
 
 
 def _opening(plan: Plan, made: Sequence[Recommendation], origin: Origin) -> Iterator[str]:
+    if releases := opening.releases(made):
+        yield from ("### Look at a release first", _list(releases))
     yield from ("### What is slow today", escaped(opening.slow_today(made, origin.since)))
     yield from ("### What changes, and why", _list(opening.why(made)))
     groups = wording.groups(made, plan.by_label)

@@ -12,7 +12,10 @@ from throttlewatch.api.schema import Advice, Cgroup, Period, Pod, Point, Profile
 from throttlewatch.cli.render.fixes import FixesText
 from throttlewatch.cli.render.terminal import Column, bars, cores, table
 from throttlewatch.explain.explanation import Explanation
+from throttlewatch.history.revisions.words import onset_words
+from throttlewatch.kube.model.owners import JOB_KINDS
 from throttlewatch.monitor.snapshot import Status
+from throttlewatch.remedy.run_words import runs_words
 from throttlewatch.text import milliseconds, percent
 
 _PICTURE_ROWS = 4
@@ -42,8 +45,21 @@ class ExplanationText(FixesText):
             self.gap()
         owned = pod.workload and pod.workload_kind != "Pod"
         owner = f"{pod.workload_kind} {pod.workload}" if owned else None
-        where = ", ".join(filter(None, [owner, pod.node and f"node {pod.node}"]))
+        where = ", ".join(
+            filter(
+                None,
+                [
+                    owner,
+                    pod.revision and f"revision {pod.revision}",
+                    pod.node and f"node {pod.node}",
+                ],
+            )
+        )
         self.say(f"{pod.name} ({where})" if where else pod.name, 0, "bold")
+        if result.onset:
+            self.say(onset_words(result.onset), 0, "bold")
+        if result.runs:
+            self.say(runs_words(result.runs, result.advised_limit_cores), 0, "bold")
         self.say(words.verdict(pod), 0, "red" if pod.throttled else "")
         for problem in pod.problems:
             self.say(f"Warning: {problem.message}.", 0, "yellow")
@@ -71,9 +87,14 @@ class ExplanationText(FixesText):
 
     def _replicas(self, replicas: Sequence[Pod]) -> None:
         throttled = sum(each.throttled for each in replicas)
-        self.heading(f"Its workload: {throttled} of {len(replicas)} replicas throttled")
-        rows = map(_replica_row, replicas[:_MOST_REPLICAS])
-        self.unbroken(table(self._out, _REPLICA_COLUMNS, rows))
+        what = "runs" if replicas[0].workload_kind in JOB_KINDS else "replicas"
+        self.heading(f"Its workload: {throttled} of {len(replicas)} {what} throttled")
+        columns = [_REPLICA_COLUMNS[0]._replace(title=what[:-1].upper()), *_REPLICA_COLUMNS[1:]]
+        rows = [*map(_replica_row, replicas[:_MOST_REPLICAS])]
+        if len({each.revision for each in replicas}) > 1:
+            columns.append(Column("REVISION"))
+            rows = [[*row, pod.revision or "-"] for row, pod in zip(rows, replicas, strict=False)]
+        self.unbroken(table(self._out, columns, rows))
         if rest := replicas[_MOST_REPLICAS:]:
             self.say(f"There are {len(rest)} more; --output json has all.", 0)
 

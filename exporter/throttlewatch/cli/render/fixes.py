@@ -6,9 +6,13 @@ from throttlewatch.api import words
 from throttlewatch.cli.render.prose import Prose
 from throttlewatch.explain.explanation import Explanation
 from throttlewatch.explain.fixes import ExplainedFix
+from throttlewatch.explain.way_back import ROLL_BACK
+from throttlewatch.kube.model.owners import JOB_KINDS
 from throttlewatch.plan import wording
 from throttlewatch.remedy import paste
+from throttlewatch.remedy.fixes import REMOVAL
 from throttlewatch.remedy.recommend import Recommendation
+from throttlewatch.text import some
 
 _INDENT = 5
 
@@ -24,17 +28,28 @@ class FixesText(Prose):
         self.heading(f"Fixes, {_basis(result)}")
         for remark in recommended.remarks:
             self.say(remark, style="yellow")
-        kept = [each for each in result.fixes if each.action != "remove_limit"]
-        removed = [each for each in result.fixes if each.action == "remove_limit"]
-        groups = [(kept, recommended.keep), (removed, recommended.remove)]
+        back = [each for each in result.fixes if each.action == ROLL_BACK]
+        kept = [each for each in result.fixes if each.action not in (ROLL_BACK, REMOVAL)]
+        removed = [each for each in result.fixes if each.action == REMOVAL]
+        groups = [(back, recommended.keep), (kept, recommended.keep), (removed, recommended.remove)]
         for number, (fixes, recommendation) in enumerate((each for each in groups if each[0]), 1):
             if number > 1:
                 self.gap()
             for index, fix in enumerate(fixes):
                 self.say(f"{'  ' if index else f'{number}.'} {fix.summary}", hang=3)
+                self._images(fix)
             if any(each.resources for each in fixes):
                 self._blocks(recommendation, result)
             self._commands(fixes)
+
+    def _images(self, fix: ExplainedFix) -> None:
+        changed = [each for each in fix.images if each["before"] != each["after"]]
+        for each in changed:
+            images = f"{each['before'] or 'none'} -> {each['after']}"
+            self.say(f"Image of container {each['container']}: {images}", _INDENT)
+        if fix.images and not changed:
+            images = some([str(each["after"]) for each in fix.images])
+            self.say(f"Its images have the same names as before: {images}.", _INDENT)
 
     def _blocks(self, recommendation: Recommendation, result: Explanation) -> None:
         for name in recommendation.change.names:
@@ -70,7 +85,8 @@ class FixesText(Prose):
 def _basis(result: Explanation) -> str:
     if result.recommended.from_history:
         return "from the history of all replicas, as 'throttlewatch plan' gives them"
-    whose = f"all {len(result.replicas)} replicas" if len(result.replicas) > 1 else "this pod"
+    what = "runs" if result.pod.workload_kind in JOB_KINDS else "replicas"
+    whose = f"all {len(result.replicas)} {what}" if len(result.replicas) > 1 else "this pod"
     if result.past:
         return f"from {whose} at that time"
     return f"from {whose} now ('throttlewatch plan' covers the week's peaks)"

@@ -1,19 +1,31 @@
 """A report as tables, for a terminal or in Markdown, with its remarks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from throttlewatch.cli.render.coverage import coverage_notes, rounded, timestamp
+from throttlewatch.cli.render.coverage import coverage_notes, rounded
 from throttlewatch.cli.render.markdown import escaped, markdown_table
 from throttlewatch.cli.render.terminal import Column, console, cores, table
+from throttlewatch.cli.render.verdicts import (
+    CHANGED_COLUMNS,
+    FIXED_COLUMNS,
+    changed_cells,
+    delay_cell,
+    fixed_cells,
+    remarks_on_changes,
+)
 from throttlewatch.durations import format_duration
+from throttlewatch.history.revisions.onset import Because
+from throttlewatch.history.revisions.words import onset_words
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.remedy.run_words import runs_words
 from throttlewatch.report.cadvisor import Comparison
 from throttlewatch.report.cadvisor_rules import FOR_SECONDS, MIXINS, OURS
 from throttlewatch.report.gather import Report, Row
-from throttlewatch.report.outcomes import Figures, Outcome, Verdict
+from throttlewatch.report.outcomes import Outcome, Verdict
+from throttlewatch.resources.prices import totals_in_words
 from throttlewatch.text import counted, percent, printable, some
 
 _COLUMNS = (
@@ -28,34 +40,21 @@ _COLUMNS = (
     Column("REQUEST", numeric=True, spare=4),
     Column("LIMIT", numeric=True),
     Column("DELAY", numeric=True, spare=3),
+    Column("REVISION", spare=9),
+    Column("ONSET", spare=10),
 )
-_WITHOUT_DAEMON = ("CAUSE", "DELAY")
+_WITHOUT_DAEMON = ("CAUSE", "DELAY", "REVISION", "ONSET")
 _CADVISOR_COLUMNS = (*(c for c in _COLUMNS if c.title not in _WITHOUT_DAEMON), Column("WOULD FIRE"))
-_FIXED_COLUMNS = (
-    Column("FIXED"),
-    Column("CONTAINER", spare=5),
-    Column("CHANGED", spare=1),
-    Column("LIMIT", numeric=True),
-    Column("RATIO", numeric=True),
-    Column("DELAY", numeric=True, spare=2),
-    Column("REQUESTED", numeric=True, spare=3),
-    Column("REPLICAS", numeric=True, spare=4),
-)
-_WHY_NOT_FIXED = {
-    Outcome.STILL_THROTTLED: "it has been throttled since, with a ratio of up to {ratio}",
-    Outcome.RARELY_THROTTLED: "its ratio is still {ratio}, from too few periods to alert",
-    Outcome.LOAD_FELL: "the load that throttled it has not come back",
-    Outcome.LOAD_UNKNOWN: "its CPU usage is unknown, so its load may have gone",
-    Outcome.TOO_EARLY: "it is too early to tell, or some pods still have the old one",
-}
+_MOST_IN_THE_LEAD = 10
+_CHANGES_FIRST = (Because.RELEASE, Because.LIMIT_LOWERED)
 
 
 def print_tables(found: Report, remarks: Sequence[str]) -> None:
     out = console()
-    if not found.rows:
-        click.echo(_nothing_found(found))
+    if lead := _lead(found):
+        click.echo("\n".join(map(printable, lead)))
     for index, (title, columns, rows) in enumerate(_tables(found)):
-        if index:
+        if index or lead:
             click.echo()
         if title:
             click.echo(printable(title))
@@ -66,7 +65,7 @@ def print_tables(found: Report, remarks: Sequence[str]) -> None:
 
 def print_markdown(found: Report, notes: Sequence[str]) -> None:
     """It is pasted elsewhere, and must take its caveats along."""
-    blocks = [] if found.rows else [_nothing_found(found)]
+    blocks = [*map(escaped, _lead(found))]
     for title, columns, rows in _tables(found):
         if title:
             blocks.append(f"### {escaped(title)}")
@@ -77,13 +76,21 @@ def print_markdown(found: Report, notes: Sequence[str]) -> None:
     click.echo("\n\n".join([*blocks, *map(escaped, (*_footnotes(found), *notes, *warnings))]))
 
 
+def _lead(found: Report) -> list[str]:
+    """When each began. What someone has changed comes first, since it can be taken back."""
+    if not found.rows:
+        return [_nothing_found(found)]
+    onsets = [(row.key, row.onset) for row in found.rows if row.onset and not row.fixed]
+    onsets.sort(key=lambda each: each[1].because not in _CHANGES_FIRST)
+    lines = [f"{key.path}: {onset_words(onset)}" for key, onset in onsets[:_MOST_IN_THE_LEAD]]
+    if rest := onsets[_MOST_IN_THE_LEAD:]:
+        lines.append(f"--output json tells when {counted(len(rest), 'more workload')} began.")
+    return lines
+
+
 def remarks_on(found: Report) -> list[str]:
     remarks = _comparison_notes(found.comparison, found.threshold) if found.comparison else []
-    for key, change in sorted(found.changes.items()):
-        if why := _WHY_NOT_FIXED.get(change.outcome):
-            changed = f"The limit of {key.path} changed at {timestamp(change.changed_at)}"
-            remarks.append(f"{changed}, but {why.format(ratio=percent(change.after.ratio))}.")
-    return remarks
+    return [*remarks, *remarks_on_changes(found.changes)]
 
 
 def gap_notes(found: Report) -> list[str]:
@@ -109,26 +116,52 @@ def _nothing_found(found: Report) -> str:
 def _footnotes(found: Report) -> Iterator[str]:
     if any(row.present_below_min_rate and not row.fixed for row in found.rows):
         yield "* Too few throttled periods to alert: it is nearly idle, or has just started."
+    if any(_is_earlier(row) for row in found.rows if not row.fixed):
+        yield "A revision in brackets no longer runs, or now has another limit."
+    for row in found.rows:
+        if row.runs and not row.fixed:
+            yield f"{row.key.path}: {runs_words(row.runs, row.advised_limit_cores)}"
     refused: dict[str, list[str]] = defaultdict(list)
     for row in found.rows:
         if row.not_advised_because and not row.fixed:
             refused[row.not_advised_because].append(row.key.path)
     yield from (f"No advice for {some(names)}: {reason}" for reason, names in refused.items())
     yield from (f"Not checked: {each}." for each in found.not_checked)
+    if found.changes:
+        yield f"{counted(len(found.changes), 'workload')} changed. {_totals(found, found.changes)}"
+    for group in found.groups if found.by_label.group_by else ():
+        if own := found.changes_of(group):
+            yield f"{found.by_label.title(group)}: {_totals(found, own)}"
+
+
+def _totals(found: Report, changes: Mapping[WorkloadKey, Verdict]) -> str:
+    more = [each.more_requested for each in changes.values()]
+    has_jobs = any(key.is_job and any(each.more_requested) for key, each in changes.items())
+    return totals_in_words(more, found.prices, has_jobs)
+
+
+def _is_earlier(row: Row) -> bool:
+    return bool(row.revision and not row.revision_is_present)
 
 
 def _tables(found: Report) -> Iterator[tuple[str, Sequence[Column], list[list[str]]]]:
     """The first table of each group has its title."""
     for group, own in found.groups.items():
         title = found.by_label.title(group) if found.by_label.group_by else ""
-        if rows := [row for row in own if not row.fixed]:
-            if found.comparison:
-                yield title, _CADVISOR_COLUMNS, list(map(_cadvisor_cells, rows))
-            else:
-                yield title, _COLUMNS, list(map(_cells, rows))
-        if fixed := [row.key for row in own if row.fixed]:
-            cells = [_fixed_cells(key, found.changes[key], found.threshold) for key in fixed]
-            yield "" if rows else title, _FIXED_COLUMNS, cells
+        rows, changes = [row for row in own if not row.fixed], found.changes_of(group).items()
+        fixed = [(key, each) for key, each in changes if each.outcome is Outcome.FIXED]
+        others = [(key, each) for key, each in changes if each.outcome is not Outcome.FIXED]
+        now = found.data.overall.asked.end
+        for columns, cells in (
+            (_CADVISOR_COLUMNS, [*map(_cadvisor_cells, rows)])
+            if found.comparison
+            else (_COLUMNS, [*map(_cells, rows)]),
+            (CHANGED_COLUMNS, [changed_cells(*each, now) for each in others]),
+            (FIXED_COLUMNS, [fixed_cells(*each, found.threshold) for each in fixed]),
+        ):
+            if cells:
+                yield title, columns, cells
+                title = ""
 
 
 def _cells(row: Row) -> list[str]:
@@ -142,18 +175,23 @@ def _cells(row: Row) -> list[str]:
         now = percent(row.present_ratio) + ("*" if row.present_below_min_rate else "")
     bound = "<=" if row.advised_limit_is_upper_bound else ""
     step = " (step)" if row.advised_limit_is_next_step else ""
+    throttled = format_duration(row.throttled_seconds) if row.throttled_seconds else "new"
+    if row.revision_throttled_seconds not in (None, row.throttled_seconds):
+        throttled = f"{format_duration(row.revision_throttled_seconds or 0)} of {throttled}"
     return [
         row.key.path,
         row.key.kind or "-",
         row.container or "(pod)",
-        format_duration(row.throttled_seconds) if row.throttled_seconds else "new",
+        throttled,
         str(row.most_pods),
         percent(row.peak_ratio),
         now,
         row.cause or "-",
         change(row.request_cores, row.advised_request_cores),
         change(row.limit_cores, row.advised_limit_cores, bound) + step,
-        _delay_cell(row.delay_seconds),
+        delay_cell(row.delay_seconds),
+        f"({row.revision})" if _is_earlier(row) else row.revision or "-",
+        row.onset.because.value if row.onset else "-",
     ]
 
 
@@ -164,32 +202,6 @@ def _cadvisor_cells(row: Row) -> list[str]:
     else:
         fires = MIXINS if row.cpu_throttling_high_would_alert else "neither"
     return [*(cell for column, cell in cells if column.title not in _WITHOUT_DAEMON), fires]
-
-
-def _delay_cell(seconds: float | None) -> str:
-    return "-" if seconds is None else f"{seconds * 1000:.0f}ms"
-
-
-def _fixed_cells(key: WorkloadKey, change: Verdict, threshold: float) -> list[str]:
-    def both(cell: Callable[[Figures], str]) -> str:
-        before, after = cell(change.before), cell(change.after)
-        return before if before == after else f"{before} -> {after}"
-
-    def delay(side: Figures) -> str:
-        if side.delay_seconds:
-            return _delay_cell(side.delay_seconds)
-        return "unknown" if side.ratio > threshold else "none"
-
-    return [
-        key.path,
-        change.container or "(pod)",
-        timestamp(change.changed_at),
-        both(lambda side: cores(side.limit_cores) if side.limit_cores else "none"),
-        both(lambda side: percent(side.ratio)),
-        both(delay) if change.before.delay_seconds else "-",
-        both(lambda side: cores(side.requested_cores)),
-        both(lambda side: str(side.replicas)),
-    ]
 
 
 def _comparison_notes(comparison: Comparison, threshold: float) -> list[str]:

@@ -1,36 +1,49 @@
 """A report as JSON and as CSV."""
 
 import csv
+import math
 import sys
+from collections.abc import Mapping
 from typing import Any
 
-from throttlewatch.cli.render.coverage import coverage_json, timestamp
+from throttlewatch.cli.render.coverage import coverage_json
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.report.cadvisor import Comparison
 from throttlewatch.report.cadvisor_rules import FOR_SECONDS
 from throttlewatch.report.gather import Report, Row
 from throttlewatch.report.outcomes import Figures, Outcome, Verdict
-from throttlewatch.text import printable
+from throttlewatch.resources.prices import totals_of
+from throttlewatch.text import printable, timestamp
 
+# CSV is read by position, so new fields go last.
+_FIGURES = Figures._fields[: Figures._fields.index("replicas") + 1]
 _CHANGE_FIELDS = (
     "changed_at",
     "outcome",
-    *(f"{side}_{name}" for side in ("before", "after") for name in Figures._fields),
+    *(f"{side}_{name}" for side in ("before", "after") for name in _FIGURES),
 )
-_ROW_FIELDS = ("cluster", "namespace", "workload_kind", "workload", *Row._fields[1:])
-# CSV is read by position, so the fields that rows gained after 0.2.0 follow those of the change.
+_NESTED = {
+    "onset": ("at", "because", "revision", "usage_before_cores", "usage_after_cores"),
+    "runs": ("count", "seconds", "throttled_seconds", "seconds_at_advised_limit"),
+}
+_ROW_FIELDS = (
+    *("cluster", "namespace", "workload_kind", "workload"),
+    *(name for name in Row._fields[1:] if name not in _NESTED),
+    *(f"{name}_{field}" for name, fields in _NESTED.items() for field in fields),
+)
 _NEWER = _ROW_FIELDS.index("present_below_min_rate")
 _CSV_FIELDS = (*_ROW_FIELDS[:_NEWER], *_CHANGE_FIELDS, *_ROW_FIELDS[_NEWER:])
 
 
 def report_json(found: Report) -> dict[str, Any]:
-    changes = [_change_json(key, verdict) for key, verdict in sorted(found.changes.items())]
+    changes = [_change_json(found, key, verdict) for key, verdict in found.changes.items()]
     left_out = {"clusters_without_daemon": found.clusters_without_daemon}
     document: dict[str, Any] = {
         "source": found.data.source.name,
         "workloads": [_row_json(found, row) for row in found.rows],
         "fixed": [each for each in changes if each["outcome"] == Outcome.FIXED],
         "changed": [each for each in changes if each["outcome"] != Outcome.FIXED],
+        "totals": _totals(found, found.changes),
         "cadvisor": _comparison_json(found.comparison) if found.comparison else None,
         "coverage": coverage_json(found.data) | left_out,
         "not_checked": found.not_checked,
@@ -43,15 +56,23 @@ def report_json(found: Report) -> dict[str, Any]:
                 "workloads": len(rows),
                 "fixed": sum(row.fixed for row in rows),
                 "throttled_seconds": sum(row.throttled_seconds for row in rows),
+                "totals": _totals(found, found.changes_of(group)),
             }
             for group, rows in found.groups.items()
         ]
     return document
 
 
-def _row_json(found: Report, row: Row) -> dict[str, object]:
-    group = {"group": found.by_label.group_of(row.key)} if found.by_label.group_by else {}
-    return row.document() | group
+def _totals(found: Report, changes: Mapping[WorkloadKey, Verdict]) -> dict[str, float]:
+    return totals_of([each.more_requested for each in changes.values()], found.prices)
+
+
+def _group(found: Report, key: WorkloadKey) -> dict[str, str | None]:
+    return {"group": found.by_label.group_of(key)} if found.by_label.group_by else {}
+
+
+def _row_json(found: Report, row: Row) -> dict[str, Any]:
+    return row.document() | _group(found, row.key)
 
 
 def print_csv(found: Report) -> None:
@@ -60,8 +81,14 @@ def print_csv(found: Report) -> None:
     writer.writeheader()
     for row in found.rows:
         line = _row_json(found, row)
+        for name, own in _NESTED.items():
+            nested = line.pop(name) or {}
+            line |= {f"{name}_{field}": nested.get(field) for field in own}
         if change := found.changes.get(row.key):
-            values = timestamp(change.changed_at), change.outcome, *change.before, *change.after
+            figures = (
+                getattr(side, name) for side in (change.before, change.after) for name in _FIGURES
+            )
+            values = timestamp(change.changed_at), change.outcome, *figures
             line.update(zip(_CHANGE_FIELDS, values, strict=True))
         writer.writerow({name: _csv_cell(value) for name, value in line.items()})
 
@@ -74,13 +101,30 @@ def _csv_cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _change_json(key: WorkloadKey, change: Verdict) -> dict[str, Any]:
-    return key.document() | {
+def _change_json(found: Report, key: WorkloadKey, change: Verdict) -> dict[str, Any]:
+    def amount(value: float) -> float | None:
+        return value if 0 < value < math.inf else None
+
+    return {
+        **key.document(),
         "container": change.container or None,
         "changed_at": timestamp(change.changed_at),
         "outcome": change.outcome.value,
         "before": change.before._asdict(),
         "after": change.after._asdict(),
+        "did_harm": change.did_harm,
+        "restarts": change.restarts,
+        "oom_kills": change.oom_kills,
+        "values": [
+            {
+                "container": each.container or None,
+                "name": each.kind,
+                "before": amount(each.before),
+                "after": amount(each.after),
+            }
+            for each in change.values
+        ],
+        **_group(found, key),
     }
 
 

@@ -1,0 +1,1 @@
+"""Whether `report` names what began the throttling, on histories of real servers."""

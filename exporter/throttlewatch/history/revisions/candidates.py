@@ -1,0 +1,94 @@
+"""Which workloads may have had a change, from a few looks. Only those are read pod by pod."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+from throttlewatch.history.coverage import Survey
+from throttlewatch.history.grid import DAY
+from throttlewatch.history.pods import by_workload, named_pods
+from throttlewatch.history.revisions.reader import METRICS
+from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
+
+_FEW_PODS = 200  # whose every sample can be read
+_LOOKS, _LOOK_SECONDS = 4, 300
+_CRON_JOB_SECONDS = DAY + 3600
+_CRON_JOB_PODS = 'pod=~".+-[0-9]{8}-.+"'  # the daemon tells them by their names too
+_NEVER_CHANGE = ("Job",)
+
+_Look = dict[tuple[WorkloadKey, str], dict[str, float]]  # by container, and then by metric
+
+
+async def with_new_values(prometheus: Prometheus, scope: Scope, data: Survey) -> set[WorkloadKey]:
+    """Of those that still run. In a small scope, that is all of them."""
+    if not (spans := data.overall.spans):
+        return set()
+    start, end = spans[0].start, spans[-1].end
+    runs = min(_CRON_JOB_SECONDS, (end - start) / 2)
+    recent = (
+        f"last_over_time({scope.series('pod_info', matcher)}[{math.ceil(seconds)}s])"
+        for matcher, seconds in (('workload!=""', _LOOK_SECONDS), ('workload_kind="CronJob"', runs))
+    )
+    counts = " or ".join(f"count by ({scope.workload_labels}) ({each})" for each in recent)
+    rows = [(scope.workload(labels), n) for labels, n in await prometheus.query(counts, end)]
+    running = {key for key, _ in rows if key.kind not in _NEVER_CHANGE}
+    if sum(1 if key.is_job else pods for key, pods in rows) <= _FEW_PODS:
+        return running
+    first = min(end, start + _LOOK_SECONDS)
+    moments = (first + (end - first) * n / (_LOOKS - 1) for n in range(_LOOKS))
+    found = _differing([await _look(prometheus, scope, at, _LOOK_SECONDS) for at in moments])
+    if namespaces := {key.namespace for key in running if key.is_job}:
+        narrow, ends = scope.within(namespaces), (start + runs, end)
+        found |= _differing(
+            [await _look(prometheus, narrow, at, runs, _CRON_JOB_PODS) for at in ends]
+        )
+    return found & running
+
+
+async def _look(
+    prometheus: Prometheus, scope: Scope, at: float, seconds: float, *matchers: str
+) -> _Look:
+    window = f"[{math.ceil(seconds)}s]"
+
+    def last(metric: str, *more: str) -> str:
+        return f"last_over_time({scope.series(metric, *more, *matchers)}{window})"
+
+    named = (f'label_replace({last(m)}, "of", "{kind}", "", "")' for kind, m in METRICS.items())
+    values, owners = " or ".join(named), last("pod_info", 'workload!=""')
+    found: _Look = defaultdict(dict)
+    query = by_workload(scope, values, owners, "container", "of")
+    for labels, value in await prometheus.query(query, at):
+        found[scope.workload(labels), labels.get("container", "")][labels["of"]] = value
+    return found
+
+
+def _differing(looks: Iterable[_Look]) -> set[WorkloadKey]:
+    known: _Look = {}
+    found = set()
+    for look in looks:
+        for place, values in look.items():
+            before = known.get(place, values)
+            # Memory values come and go with the daemon's version and options.
+            kinds = {"cpu_request", "cpu_limit"} | (before.keys() & values.keys())
+            if "memory_request" in kinds:
+                kinds.add("memory_limit")
+            if any(before.get(kind) != values.get(kind) for kind in kinds):
+                found.add(place[0])
+            known[place] = values
+    return found
+
+
+async def released_since(
+    prometheus: Prometheus, scope: Scope, start: float, now: float
+) -> set[WorkloadKey]:
+    """Those that have a revision now which they did not have then."""
+    labels, info = f"{scope.workload_labels}, revision", named_pods(scope, ())
+    query = f"group by ({labels}) (last_over_time({info}[{_LOOK_SECONDS}s]))"
+    then, present = [
+        {(scope.workload(own), own.get("revision")) for own, _ in await prometheus.query(query, at)}
+        for at in (start, now)
+    ]
+    ran = {key for key, revision in then if revision}
+    return {key for key, revision in present - then if revision and key in ran}

@@ -1,0 +1,74 @@
+"""What a container's past changes about its need: a harmful lowering, or a raise in vain."""
+
+import math
+
+from throttlewatch.demand.policy import ALERT_ANNOTATION, MAX_LIMIT_ANNOTATION, max_limit
+from throttlewatch.kube.model.pods import Resources
+from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.remedy import jobs
+from throttlewatch.remedy.evidence import ContainerEvidence, Evidence
+from throttlewatch.remedy.running import ROUNDING
+from throttlewatch.remedy.workload import Workload
+from throttlewatch.resources.qos import GUARANTEED, qos_class
+from throttlewatch.text import cpu_quantity
+
+_MIB = 2**20
+
+
+def considered(workload: Workload, evidence: Evidence) -> Evidence:
+    found = dict(evidence)
+    for name in evidence.keys() & workload.values.values_by_name.keys():
+        own = jobs.sized(workload, name, evidence[name])
+        found[name] = _undone(workload, name, _unless_greedy(workload, own))
+    return found
+
+
+def _unless_greedy(workload: Workload, own: ContainerEvidence) -> ContainerEvidence:
+    """With a max-limit, its owner has said how far the steps may go."""
+    earlier, now = own.past.saturated_under, own.need.throttled_at
+    if not (earlier and now and own.need.is_step) or max_limit(workload.annotations):
+        return own
+    return own._replace(
+        too_little_to_raise=(
+            f"it uses whatever it gets: its limit rose from {cpu_quantity(earlier)} to "
+            f"{cpu_quantity(now / 1000)}, and it is at that limit again. If it should get more, "
+            f"put the most that it may have in the annotation {MAX_LIMIT_ANNOTATION}. If it is "
+            f'meant to run at its limit, mute it with {ALERT_ANNOTATION}: "off"'
+        )
+    )
+
+
+def _undone(workload: Workload, name: str | None, own: ContainerEvidence) -> ContainerEvidence:
+    lowering, need = own.past.lowering, own.need
+    if not lowering or workload.is_injected(name):
+        return own
+    if lowering.trouble == "began_throttling" and not need.throttled_at:  # it is muted
+        return own
+    now = workload.values.values_by_name[name].defaulted()
+    requests, limits = map(_still_lowered, now, lowering.before, lowering.after)
+    if qos_class(workload.values) == GUARANTEED:  # a request is exact, and a limit is rounded
+        limits = requests.filled_from(limits)
+        requests = requests.filled_from(Amounts(None, limits.memory_bytes))
+    if not workload.spec:  # its memory values are unknown
+        requests, limits = Amounts(requests.millicores), Amounts(limits.millicores)
+    if not any((*requests, *limits)):
+        return own
+    need = need._replace(earlier=Resources(requests, limits))
+    old = limits.millicores
+    is_measured = not (need.is_step or own.too_little_to_raise)
+    if not old or (is_measured and (need.ends_throttling or 0) > old):
+        return own._replace(need=need)
+    need = need._replace(
+        limit=old, ends_throttling=old, request=None, is_step=False, saturated=False
+    )
+    return own._replace(need=need, too_little_to_raise=None)
+
+
+def _still_lowered(now: Amounts, before: Amounts, after: Amounts) -> Amounts:
+    """The earlier amounts. The kernel rounds a CPU limit up, and a memory limit down to a page."""
+    cpu = memory = None
+    if now.millicores and after.millicores and abs(now.millicores - after.millicores) < ROUNDING:
+        cpu = before.millicores
+    if now.memory_bytes and abs(now.memory_bytes - (after.memory_bytes or -_MIB)) < _MIB:
+        memory = math.ceil((before.memory_bytes or 0) / _MIB) * _MIB
+    return Amounts(cpu, memory)

@@ -1,0 +1,1 @@
+from tests.plan.conftest import ask, files, server  # noqa: F401
