@@ -2,11 +2,12 @@
 
     python -m benchmarks.job_runs
 
-Each job runs three times under a low limit, which Prometheus scrapes every 30 s. `plan` then sizes
-it twice, for a deadline and for a small max-delay, and it runs under each of those limits.
+Each Job runs alone under a low limit. `plan` then sizes it twice, for a deadline and for a small
+max-delay, and it runs under each of those limits.
 """
 
 import contextlib
+import itertools
 import json
 import random
 import subprocess
@@ -14,9 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Lock
 from typing import Any, NamedTuple
 
 import yaml
@@ -28,7 +27,7 @@ from tests.support.pods import pod_path, raw_pod, resources, write_pods
 from tests.support.programs import eventually
 from tests.support.prometheus import Prometheus
 
-_MILLICORES, _RUNS, _MOST_ERROR = 150, 3, 0.2
+_MILLICORES, _MOST_ERROR = 200, 0.2
 _POLLING = """
 import hashlib, time
 for _ in range(100):
@@ -64,18 +63,14 @@ JOBS = (
 
 class _Node:
     def __init__(self, home: Path, real: RealNode) -> None:
-        self._home, self._real, self._lock = home, real, Lock()
-        self._pods: dict[str, Any] = {}
-        self._minutes = iter(range(int(time.time()) // 60 - 100_000, 10**8, 1000))
+        self._home, self._real, self._numbers = home, real, itertools.count()
         self.file = write_pods(home / "pods.json")
 
     def seconds_of(self, job: Job, millicores: int) -> float:
         """With the limit on the pod's cgroup too, as the kubelet sets it."""
-        with self._lock:
-            owner = {"kind": "Job", "name": f"{job.name}-{next(self._minutes)}", "controller": True}
-            name, values = f"{owner['name']}-x", resources("50m", f"{millicores}m")
-            self._pods[name] = raw_pod(name, {"app": values}, ownerReferences=[owner])
-            write_pods(self.file, *self._pods.values())
+        owner = {"kind": "Job", "name": job.name, "controller": True}
+        name, values = f"{job.name}-{next(self._numbers)}", resources("50m", f"{millicores}m")
+        write_pods(self.file, raw_pod(name, {"app": values}, ownerReferences=[owner]))
         path = self._real.container(name, millicores, pod_millicores=millicores)
         command = ["sh", "-c", f"read _; {job.command}"]
         quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
@@ -87,13 +82,11 @@ class _Node:
         if process.returncode:
             raise SystemExit(f"{job.name} failed")
         self._real.sandbox.remove(pod_path(name))
-        with self._lock:
-            del self._pods[name]
-            write_pods(self.file, *self._pods.values())
+        write_pods(self.file)
         return seconds
 
 
-def _cron_job(job: Job, deadline: int | None, annotations: dict[str, str]) -> dict[str, Any]:
+def _manifest(job: Job, deadline: int | None, annotations: dict[str, str]) -> dict[str, Any]:
     container = {"name": "app", "image": "job", "resources": resources("50m", f"{_MILLICORES}m")}
     pod = {"restartPolicy": "Never", "containers": [container]}
     spec: dict[str, Any] = {"template": {"metadata": {"annotations": annotations}, "spec": pod}}
@@ -101,9 +94,9 @@ def _cron_job(job: Job, deadline: int | None, annotations: dict[str, str]) -> di
         spec["activeDeadlineSeconds"] = deadline
     return {
         "apiVersion": "batch/v1",
-        "kind": "CronJob",
+        "kind": "Job",
         "metadata": {"name": job.name, "namespace": "shop"},
-        "spec": {"schedule": "@daily", "jobTemplate": {"spec": spec}},
+        "spec": spec,
     }
 
 
@@ -118,18 +111,15 @@ def _planned(home: Path, url: str, objects: list[dict[str, Any]]) -> dict[str, A
 
 
 def _rows(home: Path, node: _Node, server: Any) -> Iterator[tuple[list[object], bool]]:
-    with ThreadPoolExecutor(len(JOBS)) as pool:
-        rounds = [
-            [*pool.map(lambda job: node.seconds_of(job, _MILLICORES), JOBS)] for _ in range(_RUNS)
-        ]
-    before = {job: max(own) for job, own in zip(JOBS, zip(*rounds, strict=True), strict=True)}
-    eventually(lambda: len(server.query("throttlewatch_run_duration_seconds")) == _RUNS * len(JOBS))
+    before = {job: node.seconds_of(job, _MILLICORES) for job in JOBS}
+    ended = "last_over_time(throttlewatch_run_duration_seconds[10m])"
+    eventually(lambda: len(server.query(ended)) == len(JOBS))
     delay = {"throttlewatch/max-delay": "500ms"}
     plans = {
         "a deadline": _planned(
-            home, server.url, [_cron_job(j, round(1.1 * before[j]), {}) for j in JOBS]
+            home, server.url, [_manifest(j, round(1.1 * before[j]), {}) for j in JOBS]
         ),
-        "max-delay": _planned(home, server.url, [_cron_job(job, None, delay) for job in JOBS]),
+        "max-delay": _planned(home, server.url, [_manifest(job, None, delay) for job in JOBS]),
     }
     for job in JOBS:
         for aim, changes in plans.items():
@@ -156,7 +146,7 @@ def main() -> None:
         node = _Node(home, real)
         options = *real.options, "--path.pods", node.file, "--sample.interval=1s"
         daemon = stack.enter_context(Daemon(home, *options))
-        server = stack.enter_context(Prometheus(home, daemon.port, interval="30s"))
+        server = stack.enter_context(Prometheus(home, daemon.port, interval="5s"))
         eventually(lambda: server.query("throttlewatch_exporter_build_info"))
         rows = list(_rows(home, node, server))
     header = [

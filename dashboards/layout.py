@@ -60,5 +60,5 @@ def dashboard(
     annotations = (built.annotations and built.annotations.list_val) or ()
     for control in (*(built.links or ()), *annotations):
         # The SDK's default would fold them into a menu.
-        control.placement = None  # type: ignore[assignment]
+        control.placement = None
     return built

@@ -52,7 +52,9 @@ class Shop:
         self.node.kubectl("apply", "-k", self.folder / "checkout/production")
         upgrade = self.helm_upgrade()
         assert upgrade.returncode == 0, upgrade.stderr
-        # The daemon tells a CronJob's runs by this name, which the controller would give it.
+
+    def start_a_run(self):
+        """The daemon tells a CronJob's runs by this name, which the controller would give it."""
         run = f"export-{int(time.time() // 60)}"
         self.node.kubectl("-n", "shop", "create", "job", run, "--from=cronjob/export")
 
@@ -113,6 +115,7 @@ def shop(node, daemon, tmp_path_factory):
         stack.enter_context(resource_metrics_api(node))
         shop = Shop(node, tmp_path_factory.mktemp("git") / "shop")
         shop.deploy()
+        shop.start_a_run()
         node.kubectl("-n", "shop", "scale", "deployment/checkout", "--replicas=2")
         yield shop
 
@@ -162,7 +165,7 @@ def merged(shop, prometheus, throttled):
     def is_settled():
         changes = shop.plan(prometheus)["changes"]
         known = {each["workload"] for each in changes if not each["limit_is_next_step"]}
-        return known >= SERVICES and {each["workload"] for each in changes} == WORKLOADS
+        return known == SERVICES
 
     eventually(is_settled, 180, every=5)
     assert shop.git("status", "--porcelain") == ""
@@ -190,12 +193,11 @@ def test_the_hpa_asks_for_two_replicas(shop, throttled):
 
 
 def test_every_change_is_written_where_its_owner_keeps_it(shop, merged):
-    assert [each["not_in_files_because"] for each in merged.plan["changes"]] == [None] * 5
+    assert [each["not_in_files_because"] for each in merged.plan["changes"]] == [None] * 4
     assert merged.plan["blocked"] == []
     assert merged.files == {
         "plain/backoffice.yaml",
         "plain/cart.yaml",
-        "plain/export.yaml",
         "checkout/production/kustomization.yaml",
         "checkout/production/throttlewatch-deployment-checkout.yaml",
         "checkout/production/throttlewatch-horizontalpodautoscaler-checkout.yaml",
@@ -203,6 +205,12 @@ def test_every_change_is_written_where_its_owner_keeps_it(shop, merged):
     }
     assert merged.changes["search"]["container"] == "proxy"
     assert "m  # copied from another service\n" in (shop.folder / "plain/cart.yaml").read_text()
+
+
+def test_one_run_is_too_few_to_size_the_cronjob(merged):
+    [reason] = (each["reason"] for each in merged.plan["unchanged"] if each["workload"] == "export")
+
+    assert "more runs" in reason
 
 
 def test_one_limit_covers_the_busier_replica(merged):
@@ -250,17 +258,17 @@ def test_the_pods_run_with_the_planned_values(shop, merged, rolled_out):
 
 
 def test_the_alerts_resolve_and_report_shows_the_fixes(shop, prometheus, merged, rolled_out):
-    eventually(lambda: not firing(prometheus), 240, every=2)
+    eventually(lambda: not firing(prometheus) & SERVICES, 240, every=2)
 
     def all_fixed():
         fixed = {each["workload"]: each for each in shop.ask("report", prometheus)["fixed"]}
-        return set(fixed) == WORKLOADS and fixed
+        return set(fixed) == SERVICES and fixed
 
     for name, each in eventually(all_fixed, 240, every=8).items():
         assert each["before"]["ratio"] > 0.05 >= each["after"]["ratio"]
         assert each["before"]["limit_cores"] == 0.1
         assert each["after"]["limit_cores"] == merged.changes[name]["limit_cores"]
-    assert not firing(prometheus)
+    assert not firing(prometheus) & SERVICES
 
 
 def test_a_second_plan_is_empty(shop, prometheus, rolled_out):

@@ -7,7 +7,12 @@ import pytest
 
 from tests.support.programs import ROOT
 from throttlewatch.cli.serve import serve
-from throttlewatch.daemon.web.catalogue import CONTAINER_METRICS, NODE_METRICS, POD_METRICS
+from throttlewatch.daemon.web.catalogue import (
+    CONTAINER_METRICS,
+    NODE_METRICS,
+    POD_METRICS,
+    RUN_METRICS,
+)
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("e2e/*.md"), *ROOT.glob("docs/**/*.md")])
 
@@ -21,6 +26,7 @@ def documented(heading):
 def test_the_metrics_reference_matches_the_catalogue():
     assert documented("Containers") == {metric.name for metric in CONTAINER_METRICS}
     assert documented("Pods") == {metric.name for metric in POD_METRICS}
+    assert documented("Runs") == {metric.name for metric in RUN_METRICS}
     assert documented("The node") == {metric.name for metric in NODE_METRICS}
 
 

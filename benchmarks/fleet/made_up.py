@@ -17,6 +17,7 @@ NOW = 1_700_000_000 // (3 * DAY) * 3 * DAY + 17 * HOUR + 200  # near the end of 
 SCRAPE_SECONDS = 60
 PODS_A_NODE = 30
 PEAK_RATIO, PEAK_NEED, LOW_LIMIT, HIGH_LIMIT = 0.4, 0.9, 0.4, 1.0
+_REQUEST, _HIGH_REQUEST = 0.2, 0.7
 SIDECAR_REQUEST = 0.05  # far above its usage
 _OBSERVED = {"observed": "true", "in_time": "true"}
 _PEAK_SECONDS = 2 * HOUR
@@ -44,6 +45,7 @@ class Truth:
 
     throttled: dict[Owner, set[int]] = field(default_factory=dict)
     fixed: set[Owner] = field(default_factory=set)
+    freed: dict[Owner, float] = field(default_factory=dict)  # cores, by a lower request
     workloads: set[Owner] = field(default_factory=set)
     pods: int = 0
 
@@ -92,17 +94,24 @@ class Fleet:
         return Owner(team, kind, name, peak_ends, muted)
 
     def _deployment(self, number: int, replicas: int) -> None:
-        """One in 20 is throttled at its daily peak. A rollout fixes one in 8 of those."""
+        """One in 20 is throttled at its daily peak. A rollout fixes one in 8 of those.
+
+        One in 40 gets a lower request at the same time."""
         owner = self._owner("Deployment", (-1, 2, 9, 15)[number // 20 % 4], number % 100 == 60)
         releases = [NOW // HOUR * HOUR - hours * HOUR for hours in range(5, 168, 12)]
         rollouts = set(self._random.sample(releases, self._random.randrange(4)))
         fixed_at = releases[5] if number % 160 == 20 and releases[5] > self._start else math.inf
-        rollouts |= {releases[5]} if fixed_at < NOW else set()
+        lowered_at = releases[5] if number % 40 == 7 and releases[5] > self._start else math.inf
+        rollouts |= {releases[5]} if min(fixed_at, lowered_at) < NOW else set()
         edges = [self._start, *sorted(at for at in rollouts if at > self._start), NOW]
         for start, end in pairwise(edges):
             low, version = number % 20 == 0 and start < fixed_at, self._suffix(10)
+            request = _HIGH_REQUEST if start < lowered_at < NOW else _REQUEST
             for _ in range(replicas):
-                self._pod(owner, f"{owner.name}-{version}", start, min(NOW, end + 120), low)
+                prefix, until = f"{owner.name}-{version}", min(NOW, end + 120)
+                self._pod(owner, prefix, start, until, low, version, request)
+        if lowered_at < NOW:
+            self.truth.freed[owner] = replicas * (_HIGH_REQUEST - _REQUEST)
         if fixed_at < NOW:
             self.truth.fixed.add(owner)
 
@@ -130,7 +139,16 @@ class Fleet:
         """When the recording rule ran."""
         return range(self._start + 41, NOW, RULE_INTERVAL)
 
-    def _pod(self, owner: Owner, prefix: str, start: int, end: int, low: bool) -> None:
+    def _pod(
+        self,
+        owner: Owner,
+        prefix: str,
+        start: int,
+        end: int,
+        low: bool,
+        revision: str = "",
+        request: float = _REQUEST,
+    ) -> None:
         node, name = self._random.choice(self._nodes), f"{prefix}-{self._suffix(5)}"
         own = {"job": "throttlewatch", "instance": node, "node": node}
         own |= {"namespace": owner.namespace, "pod": name}
@@ -150,7 +168,7 @@ class Fleet:
             "cpu_throttled_periods_total": low and _counter(start, _at_peak(peak, 4, 0, 0.3), 0),
             "cpu_usage_seconds_total": _counter(start, _at_peak(peak, 0.2, 0.08, 0.2), 6),
         }
-        names = {"workload": owner.name, "workload_kind": owner.kind}
+        names = {"workload": owner.name, "workload_kind": owner.kind, "revision": revision}
         add("pod", {"info": 1}, uid=f"{self._random.getrandbits(128):x}", qos="Burstable", **names)
         add("pod", {"cpu_significant_throttle_ratio": ratio, "cpu_limit_cores": limit + 0.1})
         add("pod", counters | {"cpu_throttled_periods_total": 0, "oom_kills_total": 0})
@@ -158,13 +176,14 @@ class Fleet:
             add("pod", {"cpu_throttle_threshold_ratio": 1})
         memory: dict[str, Values] = {
             "memory_working_set_bytes": _working_set,
+            "memory_request_bytes": 256 * MIB,
             "memory_limit_bytes": 1024 * MIB,
             "oom_kills_total": 0,
         }
         need = _at_peak(peak, PEAK_NEED, 0.3, 0.1, 300)
         app: dict[str, Values] = {
             "cpu_limit_cores": limit,
-            "cpu_request_cores": 0.2,
+            "cpu_request_cores": request,
             "cpu_required_limit_cores": need,
             "cpu_unthrottled_limit_cores": _at_peak(peak, 1.1, 0.4, 0.1, 300),
             "cpu_profiled_peak_usage_cores": _at_peak(peak, 0.3, 0.12, 0.1, 300),
@@ -182,6 +201,8 @@ class Fleet:
             "cpu_usage_seconds_total": _counter(start, _at_peak(peak, 0.005, 0.002, 0.2), 6),
         }
         add("container", counters | memory | sidecar, container="proxy")
+        if owner.kind != "Deployment":
+            self._ended_run(own | names, start, end, limit, low)
         if not callable(ratio) or not (moments := _where(moments, ratio)):
             return
         self.truth.throttled.setdefault(owner, set()).update(moments)
@@ -197,6 +218,21 @@ class Fleet:
         add("container", delay | advice, container="app")
         labels = labels_of(namespace=owner.namespace, pod=name)
         self.series.append(Series(RECORDED, labels, *_recorded(moments, ratio, self.evaluations)))
+
+    def _ended_run(
+        self, own: dict[str, str], start: int, end: int, limit: float, low: bool
+    ) -> None:
+        labels, seconds = labels_of(**own, container="app"), end - start
+        for metric, value in (
+            ("duration_seconds", seconds),
+            ("cpu_usage_seconds", 0.2 * seconds),
+            ("cpu_limited_seconds", PEAK_RATIO * seconds * low),
+            ("cpu_paused_seconds", (1 - limit) * PEAK_RATIO * seconds * low),
+            ("cpu_limit_cores", limit),
+        ):
+            self.series.append(
+                Series(f"throttlewatch_run_{metric}", labels, _scrapes(end, end + 300), value)
+            )
 
 
 def _scrapes(start: int, end: int) -> range:

@@ -22,23 +22,37 @@ def faults_of_report(fleet: Fleet, report: dict[str, Any]) -> list[str]:
         if not (fixed or owner.muted):
             expected["limit_cores"] = LOW_LIMIT
             # As for a plan, a few throttled steps are too little evidence.
-            if len(in_plan_steps.get(owner, ())) > 3 or row.get("advised_limit_cores"):
+            if owner.kind != "Deployment":  # its runs end in good time
+                expected["advised_limit_cores"] = None
+            elif len(in_plan_steps.get(owner, ())) > 3 or row.get("advised_limit_cores"):
                 expected["advised_limit_cores"] = PEAK_NEED
         found = {name: row.get(name) for name in expected}
         faults += [f"{owner.name} has {found}, not {expected}"] * (found != expected)
+    harmless = {each["workload"] for each in report["changed"] if each["outcome"] == "no_harm"}
+    faults += [
+        f"{name} has a wrong verdict" for name in harmless ^ {o.name for o in fleet.truth.freed}
+    ]
+    if not math.isclose(report["totals"]["cores_freed"], sum(fleet.truth.freed.values())):
+        faults.append(f"the totals are {report['totals']}")
+    blamed = (
+        name for name, row in rows.items() if (row["onset"] or {}).get("because") == "release"
+    )
+    faults += [f"a release of {name} is blamed" for name in blamed]
     return faults + ["the coverage is incomplete"] * (not report["coverage"]["complete"])
 
 
 def faults_of_plan(fleet: Fleet, plan: dict[str, Any]) -> list[str]:
-    """An ended Job need not be planned for, and a few throttled steps are too little evidence."""
+    """The jobs end in good time, and a few throttled steps are too little evidence."""
     raised = {
         each["workload"]: each["limit_cores"]
         for each in plan["changes"]
         if each["limit_cores"] > each["present_limit_cores"]
     }
     steps = _throttled_steps(fleet, 600)
-    may = {o.name for o in steps if not (o.muted or o in fleet.truth.fixed)}
-    must = {o.name for o in steps if o.kind != "Job" and len(steps[o]) > 3} & may
+    may = {
+        o.name for o in steps if o.kind == "Deployment" and not (o.muted or o in fleet.truth.fixed)
+    }
+    must = {o.name for o in steps if len(steps[o]) > 3} & may
     return [
         *(f"{name} is not raised" for name in must - raised.keys()),
         *(f"{name} is raised" for name in raised.keys() - may),

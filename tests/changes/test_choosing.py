@@ -25,6 +25,10 @@ def HISTORY():  # noqa: N802
     story.rollouts("bursty", ("a1", 400, {"usage": 0.2}))
     unthrottled = {"container_cpu_unthrottled_limit_cores": 1.0}
     story.rollouts("slightly", ("a1", 400, {"usage": 0.2, "ratio": 0.03, "more": unthrottled}))
+    after = {"needs": lambda ago: 0.72 if ago > 96 else 0.6, "limit": 0.6, "cause": "startup"}
+    story.rollouts(
+        "raised", ("a1", 400, {"needs": 0.6, "limit": 0.1}), ("b2", 100, after), namespace="fixed"
+    )
     roomy = {"namespace": "roomy", "request": 2, "limit": 4, "memory_request": 64 * MIB}
     story.rollouts("steady", ("a1", 400, {}), ("b2", 30, {}), **roomy)
     story.rollouts("costlier", ("a1", 400, {}), ("b2", 30, {"usage": 0.2}), **roomy)
@@ -61,6 +65,10 @@ def test_annotations_in_the_files_count_at_once(ask, files, workload, limit, ann
 
     assert [each["limit_cores"] for each in plan["changes"]] == [expected] * bool(expected)
     assert plan["unchanged"] == []
+
+
+def test_a_start_under_the_raised_limit_is_no_reason_for_a_second_raise(ask):
+    assert ask("plan", SINCE, "-n", "fixed")["changes"] == []
 
 
 def test_nothing_is_lowered_until_a_costlier_revision_has_shown_its_peaks(ask):

@@ -35,6 +35,16 @@ def HISTORY():  # noqa: N802
                 story.add(f"throttlewatch_run_{metric}_seconds", labels, times * seconds, kept)
 
     runs("hourly", range(300, 0, -60))
+    runs("unnoticed", [90, 60, 30])
+    story.series = [
+        (
+            name,
+            labels,
+            0 if "significant" in name and "unnoticed" in labels["pod"] else value,
+            moments,
+        )
+        for name, labels, value, moments in story.series
+    ]
     runs("young", [100])
     runs("crowded", range(30, 10, -5), times=14)
     for ago in range(300, 0, -60):  # no daemon has exported the ends of these
@@ -94,6 +104,7 @@ def test_explain_speaks_of_runs(ask):
         (cron_job("hourly", annotations={"throttlewatch/max-delay": "30s"}), None, None),
         (cron_job("crowded", "*/5 * * * *"), 0.38, 147.4),
         (cron_job("crowded", "0 * * * *"), None, None),
+        (cron_job("unnoticed", activeDeadlineSeconds=25), 0.32, 12.5),
         (cron_job("young", activeDeadlineSeconds=25), None, None),
         (cron_job("young", activeDeadlineSeconds=21), 0.39, 10.3),
     ],
@@ -123,7 +134,7 @@ def test_a_schedule_gives_its_shortest_interval(schedule, seconds):
 
 @pytest.mark.parametrize(
     ("throttled", "limit", "paused"),
-    [(0.8, 0.2, 0.8), (1.8, 0.2, 0.9), (6, 2, 0.75), (0.7, 0.1, 0.7)],
+    [((0.57, 0.9), 0.1, 0.9), ((0.2, 1.6), 0.2, 0.9), ((6,), 2, 0.75), ((0.7, 0.7), 0.1, 0.7)],
 )
-def test_throttled_time_of_several_threads_is_one_pause(throttled, limit, paused):
+def test_throttled_time_of_several_threads_and_levels_is_one_pause(throttled, limit, paused):
     assert paused_seconds(throttled, 1, limit) == pytest.approx(paused)

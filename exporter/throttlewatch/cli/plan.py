@@ -45,7 +45,7 @@ from throttlewatch.plan.gather import (
     planned,
     read_history,
     runs_other_pods,
-    with_a_max_delay,
+    with_a_time_to_keep,
     with_tighter_limits,
 )
 from throttlewatch.plan.result import Plan
@@ -233,7 +233,7 @@ class _Sources:
         calm: set[WorkloadKey] = set()
         thresholds: dict[WorkloadKey, float] = {}
         for cluster, own in specs.items():
-            calm |= with_a_max_delay(history, own, cluster)
+            calm |= with_a_time_to_keep(history, own, cluster)
             thresholds |= new_thresholds(history, own, cluster)
             if history.running:
                 calm |= with_tighter_limits(history, history.running, own, cluster)

@@ -132,11 +132,11 @@ def _estimated(
 
     name = max(names, key=lambda each: (of(each, "container"), counted.get((each, _USAGE), 0)))
     whole = scrapes / (scrapes - 0.5)
-    periods, throttled = (whole * each for each in max(of(name, "container"), of("", "pod")))
+    periods, throttled = zip(of(name, "container"), of("", "pod"), strict=True)
     seconds = scrapes * history.steps.scrape_interval
     limit = replica.value((name, "cpu_limit"), replica.life[-1])
-    limited = periods * PERIOD_SECONDS
-    paused = paused_seconds(throttled, limited, limit) if limit else 0
+    limited = whole * max(periods) * PERIOD_SECONDS
+    paused = paused_seconds([whole * each for each in throttled], limited, limit) if limit else 0
     used = whole * counted.get((name, _USAGE), 0)
     return name, JobRun(max(seconds, limited), used, limited, paused, limit)
 

@@ -1,12 +1,12 @@
 """Measures each run of a job to its end, which no scrape sees."""
 
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from throttlewatch.cgroup.readings import Cgroup, CpuCounters, Frame
+from throttlewatch.cgroup.readings import Cgroup, CpuCounters, CpuSettings, Frame
 from throttlewatch.demand.runs import JobRun, paused_seconds
-from throttlewatch.demand.window import increase
+from throttlewatch.demand.window import Increase, increase
 from throttlewatch.kube.model.pods import Pod
 from throttlewatch.monitor.series import Meter, PodSeries
 from throttlewatch.monitor.snapshot import EndedRun
@@ -24,22 +24,23 @@ class _Sums:
     cpu_seconds: float = 0.0
     limited_seconds: float = 0.0
     paused_seconds: float = 0.0
-    limit_cores: float | None = None
+    settings: CpuSettings = field(default_factory=CpuSettings)
 
-    def add(self, meter: Meter) -> None:
-        """Sample by sample, since the number of threads changes in a run."""
+    def advance(self, meter: Meter) -> Increase:
         if meter.cgroup is not self.cgroup:
             self.cgroup, self.counted = meter.cgroup, _ZERO
-        more, settings = increase(self.counted, meter.counted), meter.readings.settings
-        self.counted = meter.counted
+        more, self.counted = increase(self.counted, meter.counted), meter.counted
+        self.settings = meter.readings.settings
         self.cpu_seconds += more.usage_seconds
-        self.limit_cores = settings.limit_cores
-        if settings.limit_cores and settings.period_seconds:
-            limited = more.throttled_periods * settings.period_seconds
+        return more
+
+    def add_throttling(self, *levels: Increase) -> None:
+        """Sample by sample, since the number of threads changes in a run."""
+        if (limit := self.settings.limit_cores) and (period := self.settings.period_seconds):
+            limited = period * max(each.throttled_periods for each in levels)
+            throttled = [each.throttled_seconds for each in levels]
             self.limited_seconds += limited
-            self.paused_seconds += paused_seconds(
-                more.throttled_seconds, limited, settings.limit_cores
-            )
+            self.paused_seconds += paused_seconds(throttled, limited, limit)
 
 
 @dataclass(slots=True)
@@ -47,18 +48,27 @@ class _Running:
     pod: Pod
     began_at: float
     seen_at: float
-    levels: dict[str, _Sums] = field(default_factory=dict)
+    levels: dict[str, _Sums] = field(default_factory=lambda: defaultdict(_Sums))
+
+    def add(self, containers: Mapping[str, Meter], own: Meter | None) -> None:
+        more = {name: self.levels[name].advance(meter) for name, meter in containers.items()}
+        of_pod = [self.levels[""].advance(own)] if own else []
+        if of_pod and self.pod.resources.limits.millicores:
+            self.levels[""].add_throttling(of_pod.pop())
+        # Otherwise the pod's limit is the sum of its containers', and stands for the busiest.
+        busiest = max(more, key=lambda name: more[name].usage_seconds)
+        for name, each in more.items():
+            self.levels[name].add_throttling(each, *(of_pod if name == busiest else ()))
 
     def ended(self) -> EndedRun:
-        levels = self.levels
-        name = max(levels, key=lambda n: (levels[n].paused_seconds, n != "", levels[n].cpu_seconds))
-        worst = levels[name]
-        if not (name or self.pod.resources.limits.millicores):  # it is the sum of the containers'
-            name = max(filter(None, levels), key=lambda each: levels[each].cpu_seconds)
+        name, worst = max(
+            self.levels.items(),
+            key=lambda each: (each[1].paused_seconds, each[0] != "", each[1].cpu_seconds),
+        )
         seconds = self.seen_at - self.began_at
         limited = min(seconds, worst.limited_seconds)
-        paused = min(limited, worst.paused_seconds)
-        run = JobRun(seconds, levels[name].cpu_seconds, limited, paused, levels[name].limit_cores)
+        paused = worst.paused_seconds * limited / (worst.limited_seconds or 1)
+        run = JobRun(seconds, worst.cpu_seconds, limited, paused, worst.settings.limit_cores)
         return EndedRun(self.pod, name, run, self.seen_at)
 
 
@@ -102,7 +112,4 @@ class RunLog:
             elif container.started_at:
                 started_at = container.started_at - frame.unix_time + frame.time
                 running.began_at = min(running.began_at, started_at)
-        if pod.own.meter:
-            meters[""] = pod.own.meter
-        for name, meter in meters.items():
-            running.levels.setdefault(name, _Sums()).add(meter)
+        running.add(meters, pod.own.meter)

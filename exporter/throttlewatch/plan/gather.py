@@ -20,6 +20,7 @@ from throttlewatch.remedy.fleet import Case, recommend_together
 from throttlewatch.remedy.specs import Specs
 from throttlewatch.remedy.values import Options
 from throttlewatch.rollout.inventory import Inventory
+from throttlewatch.rollout.workload import WorkloadSpec
 from throttlewatch.text import counted, some
 
 _SOME_PODS = 200
@@ -79,10 +80,12 @@ async def read_history(
     query = f"topk({_SOME_PODS}, group by ({scope.namespace_label}, pod) ({of_deployments}))"
     pods = {scope.pod(labels)[1:] for labels, _ in await prometheus.query(query, demand.grid.now)}
     running = await read_running(prometheus, scope, demand.grid.now) if has_files else None
-    workloads = {*known, *demand.workloads}
+    # A CronJob has no pod between its runs.
+    cron_jobs = (key for key in demand.revisions.running if key.kind == "CronJob")
+    workloads = {*known, *cron_jobs, *demand.workloads}
     by_label = await by_label.read(prometheus, scope, workloads, demand.grid.slices)
     in_trial = await workloads_in_trial(prometheus, scope, demand.grid.now)
-    named = chosen(names, {*workloads, *demand.revisions.histories})
+    named = chosen(names, workloads)
     return History(demand, data, workloads, pods, running, by_label, in_trial, named)
 
 
@@ -127,12 +130,15 @@ def with_tighter_limits(
     return found
 
 
-def with_a_max_delay(
-    history: History, specs: Specs, cluster: str | None = None
-) -> set[WorkloadKey]:
-    """The workloads whose specs have that annotation, and whose pods may not."""
-    annotated = _annotations(history, specs, cluster)
-    return {key for key, own in annotated.items() if max_delay(own) is not None}
+def with_a_time_to_keep(history: History, specs: Specs, cluster: str | None) -> set[WorkloadKey]:
+    """Their specs have a max-delay, or a deadline that a run too short for an alert can miss."""
+    found = set()
+    for key, spec in _specs(history, specs, cluster).items():
+        is_muted = Policy().own_threshold(key.namespace, spec.annotations) == NEVER
+        has_deadline = spec.is_batch and spec.deadline_seconds and not is_muted
+        if has_deadline or max_delay(spec.annotations) is not None:
+            found.add(key)
+    return found
 
 
 def new_thresholds(
@@ -140,8 +146,8 @@ def new_thresholds(
 ) -> dict[WorkloadKey, float]:
     """Those that the specs give, or NEVER for a muted one, unless its pods are known to have it."""
     found = {}
-    for key, annotations in _annotations(history, specs, cluster).items():
-        if (written := Policy().own_threshold(key.namespace, annotations)) is None:
+    for key, spec in _specs(history, specs, cluster).items():
+        if (written := Policy().own_threshold(key.namespace, spec.annotations)) is None:
             continue
         own = history.demand.workloads.get(key)
         throttled_at, running = own.own_threshold if own else (0, None)
@@ -150,11 +156,9 @@ def new_thresholds(
     return found
 
 
-def _annotations(
-    history: History, specs: Specs, cluster: str | None
-) -> dict[WorkloadKey, dict[str, str]]:
+def _specs(history: History, specs: Specs, cluster: str | None) -> dict[WorkloadKey, WorkloadSpec]:
     keys = (key for key in history.workloads if cluster in (None, key.cluster))
-    return {key: own.workload.annotations for key in keys if (own := specs.subject(key))}
+    return {key: own.workload for key in keys if (own := specs.subject(key))}
 
 
 def planned(history: History, options: Options, specs: Specs) -> Plan:

@@ -56,6 +56,8 @@ def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> Conta
         return _refused(own, _too_few(workload, runs))
     allowed = list(allowances(workload, own))
     late = [each for each in allowed if longest.seconds > each.in_good_time]
+    if late:  # its runs may be too short to have counted as throttled
+        own = own._replace(need=own.need._replace(throttled_at=millicores(longest.limit_cores)))
     if runs.number < _fewest(workload) and not is_cut_off(workload, longest):
         calm = longest.seconds <= _WORTH_RAISING * longest.unthrottled_seconds and not late
         return _refused(
@@ -76,7 +78,6 @@ def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> Conta
         limit=millicores(limit),
         ends_throttling=millicores(limit),
         request=millicores(request),
-        throttled_at=millicores(longest.limit_cores),
         is_step=False,
         is_doubtful=False,
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.grid import DAY
@@ -21,21 +21,33 @@ _NEVER_CHANGE = ("Job",)
 _Look = dict[tuple[WorkloadKey, str], dict[str, float]]  # by container, and then by metric
 
 
-async def with_new_values(prometheus: Prometheus, scope: Scope, data: Survey) -> set[WorkloadKey]:
-    """Of those that still run. In a small scope, that is all of them."""
+async def still_running(
+    prometheus: Prometheus, scope: Scope, data: Survey
+) -> dict[WorkloadKey, float]:
+    """With their numbers of pods. A CronJob counts if it had a run lately."""
     if not (spans := data.overall.spans):
-        return set()
-    start, end = spans[0].start, spans[-1].end
-    runs = min(_CRON_JOB_SECONDS, (end - start) / 2)
+        return {}
+    since = spans[-1].end - data.overall.asked.start
     recent = (
-        f"last_over_time({scope.series('pod_info', matcher)}[{math.ceil(seconds)}s])"
-        for matcher, seconds in (('workload!=""', _LOOK_SECONDS), ('workload_kind="CronJob"', runs))
+        f"last_over_time({scope.series('pod_info', matcher)}[{math.ceil(min(since, seconds))}s])"
+        for matcher, seconds in (
+            ('workload!=""', _LOOK_SECONDS),
+            ('workload_kind="CronJob"', 8 * DAY),
+        )
     )
     counts = " or ".join(f"count by ({scope.workload_labels}) ({each})" for each in recent)
-    rows = [(scope.workload(labels), n) for labels, n in await prometheus.query(counts, end)]
-    running = {key for key, _ in rows if key.kind not in _NEVER_CHANGE}
-    if sum(1 if key.is_job else pods for key, pods in rows) <= _FEW_PODS:
-        return running
+    rows = [(scope.workload(k), pods) for k, pods in await prometheus.query(counts, spans[-1].end)]
+    return {key: 1 if key.is_job else pods for key, pods in rows if key.kind not in _NEVER_CHANGE}
+
+
+async def with_new_values(
+    prometheus: Prometheus, scope: Scope, data: Survey, running: Mapping[WorkloadKey, float]
+) -> set[WorkloadKey]:
+    """Of those that still run. In a small scope, that is all of them."""
+    if sum(running.values()) <= _FEW_PODS:
+        return set(running)
+    start, end = data.overall.spans[0].start, data.overall.spans[-1].end
+    runs = min(_CRON_JOB_SECONDS, (end - start) / 2)
     first = min(end, start + _LOOK_SECONDS)
     moments = (first + (end - first) * n / (_LOOKS - 1) for n in range(_LOOKS))
     found = _differing([await _look(prometheus, scope, at, _LOOK_SECONDS) for at in moments])
@@ -44,7 +56,7 @@ async def with_new_values(prometheus: Prometheus, scope: Scope, data: Survey) ->
         found |= _differing(
             [await _look(prometheus, narrow, at, runs, _CRON_JOB_PODS) for at in ends]
         )
-    return found & running
+    return found & running.keys()
 
 
 async def _look(

@@ -4,7 +4,11 @@ from collections.abc import Collection
 
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.grid import Grid
-from throttlewatch.history.revisions.candidates import released_since, with_new_values
+from throttlewatch.history.revisions.candidates import (
+    released_since,
+    still_running,
+    with_new_values,
+)
 from throttlewatch.history.revisions.reader import ReplicaReader
 from throttlewatch.history.revisions.releases import SPAN_SECONDS, in_need_of_a_close_up
 from throttlewatch.history.revisions.replicas import ReplicaHistory
@@ -23,6 +27,7 @@ class Revisions:
     def __init__(self, scope: Scope, grid: Grid, threshold: float) -> None:
         self.histories: dict[WorkloadKey, ReplicaHistory] = {}
         self.recent: dict[WorkloadKey, ReplicaHistory] = {}
+        self.running: dict[WorkloadKey, float] = {}  # read only with `changes`
         self.runs: dict[WorkloadKey, Runs] = {}
         self.harms: dict[WorkloadKey, list[Harm]] = {}
         self._scope, self._grid, self._threshold = scope, grid, threshold
@@ -36,10 +41,13 @@ class Revisions:
     ) -> None:
         """With `changes`, also the calm workloads whose values may have changed."""
         scope, steps = self._scope, Steps(self._grid, data.scrape_interval)
-        changed = await with_new_values(prometheus, scope, data) if changes else set()
+        changed: set[WorkloadKey] = set()
+        if changes:
+            self.running = await still_running(prometheus, scope, data)
+            changed = await with_new_values(prometheus, scope, data, self.running)
         reader = ReplicaReader(prometheus, scope, steps, data, self._threshold)
         found = await reader.read(throttled, changed)
-        self.histories |= found
+        self.histories = found | self.histories
         for key, history in found.items():
             await self._add_close_ups(prometheus, data, key, history)
         slices = list(filter(data.overall.touches, self._grid.slices))
