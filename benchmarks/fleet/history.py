@@ -1,23 +1,27 @@
 """What report and plan cost Prometheus."""
 
+import statistics
+import subprocess
 from pathlib import Path
 
 from benchmarks.fleet.made_up import DAY, HOUR
 from benchmarks.fleet.server import Run, Server, serving
 from benchmarks.fleet.truth import faults_of_downsizing, faults_of_plan, faults_of_report
 from benchmarks.report import print_table
+from tests.support.programs import ROOT
 
 _WITH, _WITHOUT = "with the rule", "without it"
 _MOST_CPU_SECONDS = {_WITH: 30, _WITHOUT: 90}
 _MOST_TO_DOWNSIZE = 60
-_MOST_GROWTH = 12
+_MOST_GROWTH, _MOST_TIMES = 12, 1.5
 _FAULTS = {"report": faults_of_report, "plan": faults_of_plan}
 
 _Runs = dict[tuple[str, str], Run]
 
 
-def week(home: Path, scale: float) -> dict[str, bool]:
+def week(home: Path, scale: float, against: str | None = None) -> dict[str, bool]:
     with serving(home, round(4000 * scale), 7 * DAY) as server:
+        compared = _against(server, home, against) if against else {}
         downsize = server.run("plan", "--downsize")
         tighten = server.run("plan", "--downsize", "--limits=tighten")
         runs, targets = _both_ways(server)
@@ -42,7 +46,29 @@ def week(home: Path, scale: float) -> dict[str, bool]:
             for (command, way), run in runs.items()
         ),
     )
-    return targets
+    return targets | compared
+
+
+def _against(server: Server, home: Path, commit: str) -> dict[str, bool]:
+    """In turns, since CPU times drift."""
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "exporter"])
+    subprocess.run(["tar", "-x", "-C", home], input=archive, check=True)
+    sources = {commit: home / "exporter", "now": None}
+    turns = [
+        {name: server.run("report", source=at) for name, at in sources.items()} for _ in range(3)
+    ]
+    rows = {
+        name: [statistics.median(turn[name][figure] for turn in turns) for figure in (1, 2, 3)]
+        for name in sources
+    }
+    rows["times"] = [now / then for now, then in zip(rows["now"], rows[commit], strict=True)]
+    print_table(
+        ["`report`, median of 3", "Prometheus's CPU s", "The command's CPU s", "Queries"],
+        ([name, *(f"{each:.2f}" for each in figures)] for name, figures in rows.items()),
+    )
+    return {
+        f"report costs at most {_MOST_TIMES} times as much": max(rows["times"][:2]) <= _MOST_TIMES
+    }
 
 
 def growth(home: Path, scale: float) -> dict[str, bool]:

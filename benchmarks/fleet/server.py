@@ -60,9 +60,12 @@ class Server:
         with gateway(self.prometheus.url, intercept) as url:
             yield url, queries
 
-    def run(self, *words: str) -> Run:
+    def run(self, *words: str, source: Path | None = None) -> Run:
+        """`source` is a folder with another version of the package."""
         pid = self.prometheus.process.pid
         environment = clean_environment(HOME=str(self.prometheus.log.parent))
+        if source:
+            environment["PYTHONPATH"] = str(source)
         with self.stopped_clock() as (url, queries):
             before, own = cpu_seconds(pid), _children_cpu_seconds()
             options = f"--prometheus={url}", f"--since={self.fleet.seconds}s", "--output=json"

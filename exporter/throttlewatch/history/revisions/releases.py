@@ -190,11 +190,14 @@ class _Comparison:
         daily = self._on_earlier_days()
         total = after.total / before.total
         # A rise must hold for each pod, and for all together beyond what that hour always brings.
-        is_higher = min(rise, total / max(1, daily)) >= DIFFERENT
-        is_lower = max(rise, total / min(1, daily)) <= 1 / DIFFERENT
+        # That counts twice, since it differs from day to day.
+        is_higher = min(rise, total / max(1, daily) ** 2) >= DIFFERENT
+        is_lower = max(rise, total / min(1, daily) ** 2) <= 1 / DIFFERENT
         if (is_higher or is_lower) and self._is_a_step(before, after) and not self._is_usual(rise):
             return Cost.HIGHER if is_higher else Cost.LOWER
-        if 1 / ALIKE < total / daily < ALIKE or self._is_seamless(before, after):
+        if 1 / DIFFERENT < total / daily < DIFFERENT and not 1 / ALIKE < daily < ALIKE:
+            return Cost.ALIKE
+        if 1 / ALIKE < total < ALIKE or self._is_seamless(before, after):
             return Cost.ALIKE
         return Cost.UNCLEAR
 
