@@ -134,7 +134,7 @@ def test_a_schedule_gives_its_shortest_interval(schedule, seconds):
 
 @pytest.mark.parametrize(
     ("throttled", "limit", "paused"),
-    [((0.57, 0.9), 0.1, 0.9), ((0.2, 1.6), 0.2, 0.9), ((6,), 2, 0.75), ((0.7, 0.7), 0.1, 0.7)],
+    [(0.8, 0.2, 0.8), (1.8, 0.2, 0.9), (6, 2, 0.75), (0.7, 0.1, 0.7)],
 )
-def test_throttled_time_of_several_threads_and_levels_is_one_pause(throttled, limit, paused):
+def test_throttled_time_of_several_threads_is_one_pause(throttled, limit, paused):
     assert paused_seconds(throttled, 1, limit) == pytest.approx(paused)

@@ -48,7 +48,7 @@ def test_a_run_is_exported_for_five_minutes_after_its_end(restarts_meanwhile):
     scene.remove(cgroup)
     scene.set_pods()
     play(scene, 290)
-    assert exported(scene) == pytest.approx([20, 4, 20, 0.2])
+    assert exported(scene) == pytest.approx([20.5, 4.1, 20.5, 0.2])
 
     play(scene, 20)
     assert exported(scene) == [None] * 4

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import click
 
@@ -66,6 +67,7 @@ def report(
     prometheus: PrometheusOptions,
 ) -> None:
     """List the workloads that were throttled over the last days, why, and what each change did."""
+    gc.set_threshold(100_000)  # most of what is made is kept, and each collection would walk it
     seconds = round(step or default_step(since))
     if step and step > since / 10:
         raise click.UsageError("--step is over a tenth of --since, too coarse to tell durations.")

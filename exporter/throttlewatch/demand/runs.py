@@ -1,10 +1,9 @@
 """How long a job's run takes under a CPU limit. docs/jobs.md has the method."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-_NEARLY_A_THREAD = 0.15  # the kernel's counters are a little above what whole threads give
+_NEARLY_A_THREAD = 0.25  # the kernel's counters are a little above what whole threads give
 
 
 class JobRun(NamedTuple):
@@ -41,15 +40,10 @@ class JobRun(NamedTuple):
         return min(self.cpu_seconds, self.limited_seconds * (self.limit_cores or 0))
 
 
-def paused_seconds(throttled: Sequence[float], limited_seconds: float, limit_cores: float) -> float:
-    """From the kernel's throttled seconds at a container's limit, and at its pod's.
-
-    Those are summed over CPUs, so P busy threads give P - limit for each second. One CPU's time
-    shows at both levels, while that of several is split between them.
-    """
+def paused_seconds(throttled_seconds: float, limited_seconds: float, limit_cores: float) -> float:
+    """The kernel sums throttled time over CPUs. P busy threads give P - limit for each second."""
     if not limited_seconds:
         return 0.0
-    threads = math.ceil(max(throttled) / limited_seconds + limit_cores - _NEARLY_A_THREAD)
+    threads = math.ceil(throttled_seconds / limited_seconds + limit_cores - _NEARLY_A_THREAD)
     threads = max(threads, math.floor(limit_cores) + 1)
-    each = sum(throttled) / threads if threads > 1 else max(throttled)
-    return min(each, limited_seconds * (1 - limit_cores / threads))
+    return min(throttled_seconds / threads, limited_seconds * (1 - limit_cores / threads))

@@ -76,6 +76,7 @@ class Demand:
         self._prometheus = prometheus
         self._scope = scope
         self._throttled: set[WorkloadKey] = set()
+        self._has_other_aims = False  # than the daemons' threshold, so more of the curve is needed
 
     @property
     def replacement_seconds(self) -> int:
@@ -103,7 +104,9 @@ class Demand:
             suspects = Suspects(prometheus, self._scope, self.grid.now)
             await suspects.find(slices, advance)
         await for_each(slices, lambda p: self._add_throttled(suspects.during(p), p), advance)
-        troubled = self._throttled | await self._with_a_max_delay()
+        delayed = await self._with_a_max_delay()
+        self._has_other_aims = bool(also or delayed)
+        troubled = self._throttled | delayed
         await self.revisions.add(prometheus, data, troubled.union(muted), changes)
         if everything:
             await self.revisions.add_recent(prometheus, data, troubled)
@@ -112,8 +115,9 @@ class Demand:
         scope = self._scope
         if not (everything or also):
             scope = scope.within(each.namespace for each in troubled)
+        counted = () if everything or also else self._count_replicas(troubled)
         if names or everything:
-            await self._add_workloads(slices, scope, names, everything, details, advance)
+            await self._add_workloads(slices, scope, names, everything, details, advance, counted)
         self.saturated_under = await read_lower_limits(prometheus, scope, self.grid, self.workloads)
         self.is_partial = bool(prometheus.warnings)
 
@@ -126,6 +130,7 @@ class Demand:
     ) -> None:
         """Over a new connection. Adds calm workloads, and judges others by new thresholds."""
         self._prometheus, slices = prometheus, [*filter(data.overall.touches, self.grid.slices)]
+        self._has_other_aims = True
         for key in thresholds.keys() & self.workloads.keys():
             for own in self.workloads[key].containers.values():
                 for name in own.levels.keys() - _OF_PROFILES.keys() - _OF_TRIALS.keys():
@@ -147,6 +152,20 @@ class Demand:
         await self._add_workloads(slices, self._scope, names, False, ["usage"], lambda: None)
         self.is_partial |= bool(prometheus.warnings)
 
+    def _count_replicas(self, workloads: Collection[WorkloadKey]) -> set[str]:
+        """Those that have been read already spare two large queries. Returns their names."""
+        grid, back = self.grid, self.replacement_seconds // self.grid.step
+        for key in self.revisions.histories.keys() & workloads:
+            own, history = self.workloads[key], self.revisions.histories[key]
+            for replica in history.replicas:
+                first, last = (grid.holding(history.steps.ends[replica.life[n]]) for n in (0, -1))
+                for step in range(first, last + 1):
+                    own.pods[step] += 1
+                    own.survivors[step] += step - back >= first or first == 0
+            own.qos = history.steps.ends[history.life[-1]], history.present.qos
+        unread = {key.name for key in workloads if key.kind and key not in self.revisions.histories}
+        return {key.name for key in workloads} - unread
+
     async def _add_workloads(
         self,
         slices: Sequence[Slice],
@@ -155,14 +174,17 @@ class Demand:
         everything: bool,
         details: Collection[Detail],
         advance: Callable[[], None],
+        counted: Collection[str] = (),
     ) -> None:
+        """`counted` are the names whose pods are known."""
+        uncounted = set(names).difference(counted)
         peaks = PeakReader(self._prometheus, self.grid, details)
         chosen = () if everything else names
         starting = self._throttled_at_a_start().intersection(names)
 
         async def add(part: Slice) -> None:
-            if names:
-                await self._add_pods(part, scope, names)
+            if uncounted:
+                await self._add_pods(part, scope, uncounted)
             if everything:
                 await self._add_other_pods(part, scope, names)
             if "node_load" in details:
@@ -177,8 +199,9 @@ class Demand:
             pieces = [each for part in slices for each in part.pieces(scope.steps_for_all_pods)]
         await for_each(pieces, add, advance)
         if names:
-            await for_each(slices, lambda part: self._add_needs(part, scope, names))
             self.daemon_threshold = await self._daemon_threshold()
+            self._has_other_aims |= self.threshold < self.daemon_threshold
+            await for_each(slices, lambda part: self._add_needs(part, scope, names))
         if "starts" in details or "some_starts" in details:
             self.node_cpus = await most_cpus(self._prometheus, scope, self.grid.now)
         for (key, container), found in peaks.found.items():
@@ -303,6 +326,12 @@ class Demand:
         for key, points in await self._count_pods(part, scope, names):
             if key.name in names:
                 self.grid.put(self.workloads[key].pods, points)
+        info = named_pods(scope, names)
+        earlier = f"last_over_time({info}{part.each_step} offset {self.replacement_seconds}s)"
+        survivors = f"{_present(scope, info, part)} and on ({scope.pod_labels}, uid) {earlier}"
+        query = f"count by ({scope.workload_labels}) ({survivors})"
+        for labels, points in await part.ask(self._prometheus, query):
+            self.grid.put(self.workloads[scope.workload(labels)].survivors, points)
 
     async def _add_other_pods(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         """Several steps at a time, which tells well enough for how long a calm workload ran."""
@@ -341,15 +370,11 @@ class Demand:
             return
         scope = scope.around([scope.pod(labels) for labels, _ in rows])
         known = f"group by ({workload}, pod) (last_over_time({info}{step}))"
-        earlier = f"last_over_time({info}{step} offset {self.replacement_seconds}s)"
-        survivors = f"{_present(scope, info, part)} and on ({pod}, uid) {earlier}"
-        for labels, points in await part.ask(
-            self._prometheus, f"count by ({workload}) ({survivors})"
-        ):
-            self.grid.put(self.workloads[scope.workload(labels)].survivors, points)
         tried = by_pod(scope, "last", _OF_TRIALS["tried"], part.whole)
         of_trials = _OF_TRIALS if await self._prometheus.query(tried, part.last) else {}
         for name, metric in (_OF_PROFILES | of_trials).items():
+            if name == "unthrottled" and not self._has_other_aims:
+                continue
             highest = f"max_over_time({scope.series(metric)}{step})"
             if name in _OF_PROFILES:
                 highest += f" unless on ({pod}) {in_trial(scope, step)}"

@@ -101,7 +101,7 @@ class Monitor:
         if rejoin:
             self._specs = NodeSpecs(names, self._table.pods)
             self._table.note_unseen(self._specs.pods, frame)
-            self._runs.choose(self._table.pods)
+            self._runs.choose(self._table.pods, frame.time)
         self._runs.follow(frame)
         if before is None:
             self._began_at = frame.time

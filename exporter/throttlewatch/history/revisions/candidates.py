@@ -1,8 +1,8 @@
-"""Which workloads may have had a change, from a few looks. Only those are read pod by pod."""
+"""Which workloads may have had a change, from a look at each end. Only those are read pod by pod."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from throttlewatch.history.coverage import Survey
 from throttlewatch.history.grid import DAY
@@ -13,7 +13,7 @@ from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
 
 _FEW_PODS = 200  # whose every sample can be read
-_LOOKS, _LOOK_SECONDS = 4, 300
+_LOOK_SECONDS = 300
 _CRON_JOB_SECONDS = DAY + 3600
 _CRON_JOB_PODS = 'pod=~".+-[0-9]{8}-.+"'  # the daemon tells them by their names too
 _NEVER_CHANGE = ("Job",)
@@ -48,14 +48,14 @@ async def with_new_values(
         return set(running)
     start, end = data.overall.spans[0].start, data.overall.spans[-1].end
     runs = min(_CRON_JOB_SECONDS, (end - start) / 2)
-    first = min(end, start + _LOOK_SECONDS)
-    moments = (first + (end - first) * n / (_LOOKS - 1) for n in range(_LOOKS))
-    found = _differing([await _look(prometheus, scope, at, _LOOK_SECONDS) for at in moments])
+    moments = min(end, start + _LOOK_SECONDS), end
+    first, last = [await _look(prometheus, scope, at, _LOOK_SECONDS) for at in moments]
+    younger = {key for key, _ in last} - {key for key, _ in first}
+    found = _differing(first, last) | {key for key in younger if not key.is_job}
     if namespaces := {key.namespace for key in running if key.is_job}:
         narrow, ends = scope.within(namespaces), (start + runs, end)
-        found |= _differing(
-            [await _look(prometheus, narrow, at, runs, _CRON_JOB_PODS) for at in ends]
-        )
+        first, last = [await _look(prometheus, narrow, at, runs, _CRON_JOB_PODS) for at in ends]
+        found |= _differing(first, last)
     return found & running.keys()
 
 
@@ -76,19 +76,16 @@ async def _look(
     return found
 
 
-def _differing(looks: Iterable[_Look]) -> set[WorkloadKey]:
-    known: _Look = {}
+def _differing(first: _Look, last: _Look) -> set[WorkloadKey]:
     found = set()
-    for look in looks:
-        for place, values in look.items():
-            before = known.get(place, values)
-            # Memory values come and go with the daemon's version and options.
-            kinds = {"cpu_request", "cpu_limit"} | (before.keys() & values.keys())
-            if "memory_request" in kinds:
-                kinds.add("memory_limit")
-            if any(before.get(kind) != values.get(kind) for kind in kinds):
-                found.add(place[0])
-            known[place] = values
+    for place in first.keys() & last.keys():
+        before, after = first[place], last[place]
+        # Memory values come and go with the daemon's version and options.
+        kinds = {"cpu_request", "cpu_limit"} | (before.keys() & after.keys())
+        if "memory_request" in kinds:
+            kinds.add("memory_limit")
+        if any(before.get(kind) != after.get(kind) for kind in kinds):
+            found.add(place[0])
     return found
 
 

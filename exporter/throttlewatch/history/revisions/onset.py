@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 from throttlewatch.demand.startup import STARTUP_SECONDS
@@ -59,6 +60,7 @@ class Onset(NamedTuple):
     has_others: bool = False  # containers
 
 
+@cache
 def onset_of(history: ReplicaHistory, container: str) -> Onset | None:
     """None if it was never throttled, or from the start of its history."""
     outside_starts = history.throttled_outside_starts(container)
@@ -190,7 +192,7 @@ class _Episode:
         """The ratio lags by up to a window. This is where the usage steps up in that time."""
         history, began = self._history, episode.start
         candidates = common(self._steps.before(began, history.window), self._calm_before(began)[1:])
-        if not candidates:
+        if history.is_job or not candidates:
             return began
         after = common(episode, self._steps.onward(began, history.window))
         span = range(self._calm_before(candidates.start).start, after.stop)

@@ -34,7 +34,10 @@ _Point = tuple[Replica, Labels, int, float]  # with its step and its value
 
 
 class ReplicaReader:
-    """What tells of an onset is read only for `throttled`, and all values only for `changed`."""
+    """What tells of an onset is read only for `throttled`, and all values only for `changed`.
+
+    The largest queries aggregate nothing, which Prometheus would do anew in each step.
+    """
 
     def __init__(
         self, prometheus: Prometheus, scope: Scope, steps: Steps, data: Survey, threshold: float
@@ -106,8 +109,7 @@ class ReplicaReader:
         seen: dict[tuple[WorkloadKey, PodKey, str], list[tuple[range, Labels]]] = defaultdict(list)
 
         async def add(part: Slice) -> None:
-            labels = f"{scope.workload_labels}, pod, uid, revision, node, instance"
-            query = f"group by ({labels}) (last_over_time({info}{part.each_step}))"
+            query = f"last_over_time({info}{part.each_step})"
             for own, points in await part.ask(self._prometheus, query):
                 if (key := scope.workload(own)) in wanted:
                     first, last = (self._steps.index(points[each][0]) for each in (0, -1))
@@ -156,9 +158,9 @@ class ReplicaReader:
 
     async def _add_throttling(self, pods: set[PodKey], part: Slice) -> None:
         scope, window = self._scope.around(pods), part.each_step
-        query = f"{by_pod(scope, 'max', SIGNIFICANT_RATIO, window)} > {self._threshold}"
+        query = f"max_over_time({scope.series(SIGNIFICANT_RATIO)}{window}) > {self._threshold}"
         for replica, _, step, ratio in await self._stepwise(pods, part, query):
-            replica.ratio[step] = ratio
+            replica.ratio[step] = max(ratio, replica.ratio.get(step, 0))
         query = by_pod(scope, "count", "pod_cpu_worst_quota_cores", window, "name")
         found = sorted(await self._stepwise(pods, part, query), key=lambda each: each[3])
         for replica, labels, step, _ in found:
@@ -214,9 +216,10 @@ class ReplicaReader:
             series[_USAGE] = scope.series(_USAGE, scope.at_least("container", names))
         window = part._replace(window=max(part.window, 2.5 * self._steps.scrape_interval)).each_step
         for metric, selector in series.items():
-            slopes = f"deriv({selector}{window}) >= 0"
-            query = f"max by ({scope.pod_labels}, container) ({slopes})"
+            query = f"deriv({selector}{window})"
             for replica, labels, step, cores in await self._stepwise(pods, part, query):
+                if cores < 0:  # it has restarted
+                    continue
                 if (container := container_of(metric, labels)) not in replica.usage:
                     replica.usage[container] = array("f", bytes(4 * len(replica.life)))
                     replica.containers.add(container)
@@ -266,4 +269,5 @@ def _joined(pod: PodKey, rows: Sequence[tuple[range, Labels]]) -> Iterator[Repli
         lives = [life for life, own in rows if own.get("revision", revision) == revision]
         latest = max(rows, key=lambda row: row[0].stop)[1]
         life = range(min(each.start for each in lives), max(each.stop for each in lives))
-        yield Replica(pod, revision, latest.get("node") or latest.get("instance", ""), life)
+        node = latest.get("node") or latest.get("instance", "")
+        yield Replica(pod, revision, node, life, latest.get("qos", ""))

@@ -27,6 +27,7 @@ class Replica:
     revision: str
     node: str
     life: range
+    qos: str = ""
     containers: set[str] = field(default_factory=set)
     values: dict[Setting, dict[int, float]] = field(default_factory=dict)  # where each begins
     usage: dict[str, "Levels[float]"] = field(default_factory=dict)  # by container, over `life`
@@ -116,9 +117,12 @@ class ReplicaHistory:
     ) -> Load | None:
         """With `warm`, the first minutes of each pod are left out."""
         used = seconds = 0.0
-        for each in self.replicas if replicas is None else replicas:
-            if not (own := common(steps, each.life)) or not (usage := each.usage.get(container)):
+        for each in self._with_usage if replicas is None else replicas:
+            if each.life.stop <= steps.start or each.life.start >= steps.stop:
                 continue
+            if not (usage := each.usage.get(container)):
+                continue
+            own = common(steps, each.life)
             for step in range(max(own.start, self._warm_from[each] if warm else 0), own.stop):
                 if cores := usage[step - each.life.start]:
                     used += cores * self.steps.lengths[step]
@@ -131,6 +135,10 @@ class ReplicaHistory:
     def loads(self, container: str, steps: range, seconds: float) -> list[Load]:
         pieces = self.steps.pieces(steps, seconds)
         return [load for each in pieces if (load := self.load(container, each))]
+
+    @cached_property
+    def _with_usage(self) -> list[Replica]:
+        return [each for each in self.replicas if each.usage]
 
     @cached_property
     def _warm_from(self) -> dict[Replica, int]:

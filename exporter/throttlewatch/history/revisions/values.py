@@ -103,6 +103,7 @@ def value_changes(history: ReplicaHistory) -> list[ValueChange]:
     return sorted(found, key=lambda each: each.step)
 
 
+@cache
 def latest_changes(history: ReplicaHistory) -> list[ValueChange]:
     """The last one of each value."""
     return [each for each in value_changes(history) if each.life.stop == history.life.stop]
