@@ -42,8 +42,8 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "workload": "web",
         "container": "app",
         "throttled_seconds": pytest.approx(10 * 3600, abs=600),
-        "most_pods": pytest.approx(2.5, abs=0.5),  # the rollout may fall within one step
-        "peak_ratio": 0.4,
+        "most_pods": 1,
+        "peak_ratio": 0.2,  # under its present limit
         "present_ratio": 0.2,
         "present_below_min_rate": False,
         "cause": "bursty",
@@ -55,10 +55,15 @@ def test_a_workload_is_followed_across_replicas_rollouts_and_exporters(prometheu
         "advised_limit_is_next_step": False,
         "not_advised_because": None,
         "running": True,
-        "delay_seconds": pytest.approx(0.06),
+        "delay_seconds": pytest.approx(0.055),
         "fixed": False,
         "would_alert": None,
         "cpu_throttling_high_would_alert": None,
+        "revision": None,
+        "revision_is_present": True,
+        "revision_throttled_seconds": pytest.approx(6 * 3600, abs=600),
+        "onset": rows["web"]["onset"] | {"because": "unknown"},
+        "runs": None,
     }
     assert (rows["fixed"]["present_ratio"], rows["fixed"]["limit_cores"]) == (0, 0.8)
     assert (rows["nameless"]["present_ratio"], rows["nameless"]["limit_cores"]) == (None, 0.2)

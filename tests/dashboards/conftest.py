@@ -81,6 +81,15 @@ def made_up_node(directory, cluster, alertmanager, stack):
     )
     bursty = container_path("bursty", uid=cluster.create_pod(bursty))
     tree.add(bursty, 200)
+    owners = [
+        {"apiVersion": "batch/v1", "kind": "Job", "name": "batch", "uid": "2", "controller": True}
+    ]
+    job = raw_pod(
+        "batch-x", namespace="dashboards-more", spec={"nodeName": "made-up"}, ownerReferences=owners
+    )
+    uid = cluster.create_pod(job)
+    run = container_path("batch-x", uid=uid), pod_path("batch-x", uid)
+    tree.add(run[0], 200)
     rivals = {}
     for name in "victim", "hog":
         spec = {"nodeName": "made-up"}
@@ -113,6 +122,8 @@ def made_up_node(directory, cluster, alertmanager, stack):
         for path, (periods, throttled) in counts.items():
             tree.count(path, periods, throttled)
         oom(container, 1)
+        for path in run:
+            tree.remove(path)
         wait(300)
         tree.count(rivals["hog"][0], 100_000, 0)
         for path in (pod_level, bursty):
@@ -265,6 +276,7 @@ def viewers(tmp_path_factory, cluster):
         bounded = 'throttlewatch_pod_cpu_worst_quota_cores{advice="upper_bound"}'
         eventually(lambda: len(prometheus.query(bounded)) >= 2)
         needed = [bounded, *advised, "throttlewatch_container_cpu_required_limit_cores"]
+        needed.append("throttlewatch_run_duration_seconds")
         viewers = {
             "viewer": at_a_complete_moment(prometheus, needed, copies=2),
             "fleet": at_a_complete_moment(fleet, needed, copies=len(CLUSTERS)),

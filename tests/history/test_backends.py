@@ -142,7 +142,7 @@ def test_a_workload_is_not_gone_because_its_daemon_or_cluster_is_silent(report, 
 
     assert (running["eu", "api"], running[None, "nameless"]) == (True, False)
     assert (running["us", "api"], running[None, "lost"]) == (None, None)
-    assert report(url, "-n", "down", output="table").out.split()[-5] == "?"
+    assert report(url, "-n", "down", output="table").out.split()[-7] == "?"
 
 
 def test_queries_do_not_grow_with_workloads_and_ask_for_whole_answers(report, prometheus):

@@ -111,6 +111,7 @@ def test_only_a_new_limit_that_bears_the_old_load_is_a_fix(report, url, day):
     fixed = {each["workload"]: each for each in result.json["fixed"]}
     assert set(fixed) == {name for name, row in result.rows.items() if row["fixed"]} == FIXED
     assert {each["workload"]: each["outcome"] for each in result.json["changed"]} == {
+        "lowered": "no_harm",
         "nudged": "still_throttled",
         "relapsed": "still_throttled",
         "sidecar": "still_throttled",
@@ -123,7 +124,7 @@ def test_only_a_new_limit_that_bears_the_old_load_is_a_fix(report, url, day):
     for name, each in fixed.items():
         ago = day.now - datetime.fromisoformat(each["changed_at"]).timestamp()
         assert ago == pytest.approx(180 if name == "resized" else 1200, abs=60)
-    assert [list(fixed["rolled"][side].values()) for side in ("before", "after")] == [
+    assert [list(fixed["rolled"][side].values())[:6] for side in ("before", "after")] == [
         [0.5, 0.12, 0.1, 0.2, 0.2, 2],
         [0, None, 0.25, 0.6, 0.25, 1],
     ]
@@ -142,7 +143,7 @@ def test_fixed_workloads_have_their_own_table(report, prometheus):
         for output in ("table", "markdown", "csv")
     )
 
-    throttled, fixed, notes = table.split("\n\n")
+    *_, throttled, _, fixed, notes = table.split("\n\n")
     assert {line.split()[0].partition("/")[2] for line in fixed.splitlines()[1:]} == FIXED
     assert ("shop/rolled" in throttled, "shop/quiet" in throttled) == (False, True)
     assert re.search("deserted changed at .*, but the load that throttled it has not", notes)
@@ -185,7 +186,7 @@ def test_only_the_ratio_of_calm_pods_is_read_over_time(report, prometheus):
         f["query"] for f in asked if "start" in f or re.search(r"\[2\d{3}(\d{3}m)?s", f["query"])
     )
     wide = [q for q in long if re.search("_(pod|container)_", q) and not re.search("[=!]~", q)]
-    wide = [query for query in wide if not re.search("unreadable|:max30m", query)]
+    wide = [query for query in wide if not re.search("unreadable|:max30m|CronJob", query)]
     assert ["significant_throttle_ratio" in query for query in wide] == [True]
     # For 15 times the workloads, some of them ended. The count varies with where the steps fall.
     assert len(asked) <= 1.5 * len(queries("-n", "alone"))

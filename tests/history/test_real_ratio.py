@@ -95,4 +95,4 @@ def test_the_present_ratio_is_real_and_marked_where_it_cannot_alert(report, prom
     assert (now["busy"], now["idle"]) == ((0.012, False), (0.25, True))
     assert "25.0%*" in run("table").out
     columns = next(csv.reader(io.StringIO(run("csv").out)))
-    assert (columns.index("changed_at"), columns[-2]) == (21, "present_below_min_rate")
+    assert (columns.index("changed_at"), columns.index("present_below_min_rate")) == (21, 35)

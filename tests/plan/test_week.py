@@ -95,7 +95,7 @@ def test_every_command_and_format_gives_the_same_numbers(ask, files):
             ) == numbers
     for name, output in [("plan", "table"), ("plan", "markdown"), ("report", "table")]:
         text = ask(name, *(given if name == "plan" else ["-nshop"]), output=output).stdout
-        line = next(each for each in text.splitlines() if "shop/web" in each)
+        line = next(each for each in text.splitlines() if "shop/web " in each)
         assert "100m -> 150m" in line
         assert "200m -> 600m" in line
     for output in ("diff", "kustomize"):

@@ -168,9 +168,8 @@ class Explainer:
             known.deleted = True
         result = explanation(pod, found.all, known, demand, past, successors, as_plan)
         await self._add_way_back(result)
-        if not (as_plan or demand) and workload and pod.throttled:
-            why = self._no_history or "that needs --prometheus"
-            result.not_checked.append(f"when it began, and whether a release is to blame: {why}")
+        if self._no_history and not as_plan and pod.throttled:
+            result.not_checked.append(f"when it began, and what changed then: {self._no_history}")
         if not result.recommended.from_history:
             result.not_checked[:0] = [*found.not_checked, *(present.not_checked if present else ())]
             result.is_partial = bool(found.not_checked)

@@ -113,7 +113,9 @@ class RunReader:
                     )
 
         await for_each(self._slices if pods else (), add)
-        has_counters = (pod for pod, own in found.items() if any("throttled" in n for _, n in own))
+        has_counters = (
+            pod for pod, own in found.items() if any("throttled_seconds" in n for _, n in own)
+        )
         return {pod: found[pod] for pod in has_counters if pod in pods}
 
 

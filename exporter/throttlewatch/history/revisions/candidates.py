@@ -1,4 +1,4 @@
-"""Which workloads may have had a change, from a look at each end. Only those are read pod by pod."""
+"""Which workloads may have had a change. Only those are read pod by pod."""
 
 import math
 from collections import defaultdict

@@ -37,13 +37,13 @@ def last_throttled(history: ReplicaHistory, container: str) -> Version | None:
     pods = Counter(step for _, step in own)
     causes = Counter(filter(None, (replica.cause.get(step) for replica, step in own)))
     # The unfinished step looks back into the one before it.
-    whole = [count for step, count in pods.items() if step < len(history.steps.ends) - 1]
+    whole = {step: count for step, count in pods.items() if step < len(history.steps.ends) - 1}
     return Version(
         revision=chosen[0],
         is_present=chosen == now,
         is_only=len(found) == 1,
-        throttled_seconds=round(sum(history.steps.lengths[step] for step in pods)),
-        most_pods=max(whole or pods.values()),
+        throttled_seconds=round(sum(history.steps.lengths[step] for step in whole)),
+        most_pods=max((whole or pods).values()),
         peak_ratio=round(max(replica.ratio[step] for replica, step in own), 4),
         cause=max(sorted(causes), key=causes.__getitem__, default=None),
         delay_seconds=round(max(replica.delay.get(step, 0) for replica, step in own), 4) or None,
