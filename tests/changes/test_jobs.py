@@ -45,6 +45,10 @@ def HISTORY():  # noqa: N802
         )
         for name, labels, value, moments in story.series
     ]
+    for workload, times in ("slowed", 14), ("harmless", 1):
+        for ago in 30, 25:
+            story.pod(workload, name(workload, ago), ago, ago - 1, 0.9, 2, needs=1, kind="CronJob")
+        runs(workload, [20], times)
     runs("young", [100])
     runs("crowded", range(30, 10, -5), times=14)
     for ago in range(300, 0, -60):  # no daemon has exported the ends of these
@@ -104,6 +108,8 @@ def test_explain_speaks_of_runs(ask):
         (cron_job("hourly", annotations={"throttlewatch/max-delay": "30s"}), None, None),
         (cron_job("crowded", "*/5 * * * *"), 0.38, 147.4),
         (cron_job("crowded", "0 * * * *"), None, None),
+        (cron_job("slowed", "*/5 * * * *"), 2, 56),
+        (cron_job("harmless", "*/5 * * * *"), None, None),
         (cron_job("unnoticed", activeDeadlineSeconds=25), 0.32, 12.5),
         (cron_job("young", activeDeadlineSeconds=25), None, None),
         (cron_job("young", activeDeadlineSeconds=21), 0.39, 10.3),
@@ -115,6 +121,21 @@ def test_plan_raises_only_a_job_that_ends_late(ask, files, job, limit, seconds):
     found = [(e["limit_cores"], e["runs"]["seconds_at_advised_limit"]) for e in plan["changes"]]
     assert found == [(limit, seconds)] * bool(limit)
     assert len(plan["unchanged"]) == (limit is None)
+
+
+def test_a_job_that_is_muted_in_the_files_is_left_alone(ask, files):
+    job = cron_job("crowded", "*/5 * * * *", {"throttlewatch/alert": "off"})
+
+    assert ask("plan", SINCE, "cj/crowded", *files(job))["changes"] == []
+
+
+def test_a_lower_limit_does_harm_to_a_job_only_if_it_ends_late(ask):
+    changed = ask("report", SINCE)["changed"]
+
+    assert [(e["workload"], e["did_harm"]) for e in changed] == [
+        ("slowed", True),
+        ("harmless", False),
+    ]
 
 
 @pytest.mark.parametrize(

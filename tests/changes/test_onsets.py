@@ -64,6 +64,22 @@ def HISTORY():  # noqa: N802
         if "uid" in labels and labels["workload"] == "upgraded":
             labels["uid"] = labels["pod"]
 
+    busy, broken = {"usage": 0.2}, {"usage": 0.02}
+    rollouts("restored", ("a1", START, busy), ("b2", AT + 100, broken), ("a1", AT, busy))
+    mended = {"usage": step(0.08, 0.2, 150)}
+    rollouts("mended", ("a1", START, {}), ("b2", AT + 100, broken), ("c3", AT, mended))
+    for number, usage in enumerate([0.05, 0.05, 0.2]):  # only its busiest pod is replaced
+        more = {"usage": usage, "kind": "StatefulSet"}
+        pod("shard", f"shard-{number}", START, AT if number == 2 else LATER, revision="a1", **more)
+    pod("shard", "shard-2", AT, revision="b2", **more)
+    for name, start, end, revision, usage in (
+        ("0", START, LATER, "a1", 0.08),
+        ("1", START, 100, "a1", 0.08),
+        ("2", 100, LATER, "a1", 0.08),
+        ("3", AT, LATER, "b2", 0.2),
+    ):
+        pod("stuck", f"stuck-{name}", start, end, usage, revision=revision)
+
     old = {"limit": 0.1, "ratio": 0.9, "delay": 0.877}
     rollouts("fixed-once", ("a1", START, old), ("b2", DAY, {}), ("c3", AT, {"usage": 0.24}))
     rollouts("rolled-back", ("a1", START, {}), ("b2", AT, {"usage": 0.24}), ("a1", 120, {}))
@@ -98,6 +114,8 @@ def rows(once):
         ("just-now", "release", 16),
         ("at-night", "release", AT),
         ("canary", "release", AT),
+        ("stuck", "release", AT),
+        ("mended", "load_rose", 150),
         ("fixed-once", "release", AT),
         ("lowered", "limit_lowered", AT),
         ("resized", "limit_lowered", AT),
@@ -187,9 +205,9 @@ def test_plan_marks_what_pays_for_a_release(once):
     paying = {
         n for n, each in changes.items() if (each["pays_for_release"] or {}).get("is_certain")
     }
-    assert paying == {"costly", "just-now", "at-night", "canary", "fixed-once"}
+    assert paying == {"costly", "just-now", "at-night", "canary", "fixed-once", "stuck"}
     assert changes["just-now"]["limit_cores"] == 0.844
-    assert changes["rush"]["pays_for_release"] is None
+    assert [changes[n]["pays_for_release"] for n in ("rush", "restored", "shard")] == [None] * 3
     assert description.index("### Look at a release first") < description.index("### What is slow")
     assert "877" not in description
 

@@ -52,6 +52,26 @@ def HISTORY():  # noqa: N802
         in_trial=lambda ago: 1 if 95 < ago <= 105 else None,
         revision="a1",
     )
+    odd, lower = {"namespace": "odd"}, {"request": 0.2, "limit": 2}
+
+    def later(workload, second, third, **more):
+        steps = ("a1", START, roomy), ("b2", 300, second), ("c3", 200, third), ("b2", 100, second)
+        story.rollouts(workload, *steps[: more.pop("steps", 4)], **odd | more)
+
+    later("buggy", lower, lower | {"restarts": (180, 160, 140)})
+    later(
+        "leak",
+        roomy | {"memory_limit": 256 * MIB},
+        roomy | {"memory_limit": 256 * MIB, "oom_kills": (150,)},
+    )
+    later("reboot", lower | {"restarts": (50,)}, {}, steps=2)
+    later("twice", {"request": 0.1, "limit": 0.2}, {"request": 0.1, "limit": 0.15}, steps=3)
+    later("both", {"request": 0.1, "limit": 0.4, "usage": 0.6, "needs": 3}, {}, steps=2)
+    story.rollouts(
+        "scaled", ("a1", START, roomy), ("b2", AT, {"request": 0.5, "limit": 2}), namespace="hpa"
+    )
+    for name in "scaled-x", "scaled-y":
+        story.pod("scaled", name, AT, request=0.5, limit=2, revision="b2", namespace="hpa")
     quiet = {"namespace": "quiet"}
     story.rollouts(
         "alone", ("a1", START, roomy), ("b2", AT, {"request": 0.25, "limit": 2}), **quiet
@@ -136,6 +156,24 @@ def test_plan_puts_back_the_values_that_did_harm(ask, files, tmp_path):
     undone = {each["workload"] for each in plan["changes"] if each["undoes_lowering"]}
     assert undone == {"throttles", "hidden", "pinned", "killed", "restarts", "starved"}
     assert by_workload(plan["changes"])["released"]["pays_for_release"]["revision"] == "c3"
+
+
+def test_later_trouble_is_no_harm_and_a_second_lowering_hides_none(ask):
+    changed = ask("report", SINCE, "-n", "odd")["changed"]
+    changes = by_workload(ask("plan", SINCE, "-n", "odd")["changes"])
+
+    assert {each["workload"] for each in changed if each["did_harm"]} == {"twice", "both"}
+    assert {
+        name: (each["request_cores"], each["limit_cores"]) for name, each in changes.items()
+    } == {
+        "twice": (1, 2),
+        "both": (1, 3),
+    }
+    assert changes["both"]["pays_for_release"]["revision"] == "b2"
+
+
+def test_a_lower_request_saves_nothing_if_the_replicas_make_up_for_it(ask):
+    assert ask("report", SINCE, "-n", "hpa")["totals"]["cores_freed"] == 0
 
 
 def test_plan_takes_only_the_workloads_that_are_named(ask):

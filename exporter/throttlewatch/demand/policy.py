@@ -71,9 +71,13 @@ class Policy:
             return None if self.alert_on_host else NEVER
         if annotations == {}:
             return None
-        if annotations is None or annotations.get(ALERT_ANNOTATION, "").strip().lower() in _OFF:
+        if annotations is None or is_muted(annotations):
             return NEVER
         return annotated_threshold(annotations)
+
+
+def is_muted(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(ALERT_ANNOTATION, "").strip().lower() in _OFF
 
 
 def annotated_threshold(annotations: Mapping[str, str]) -> float | None:

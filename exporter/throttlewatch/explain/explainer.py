@@ -191,7 +191,7 @@ class Explainer:
         if (case := result.recommended.own) is None:
             return
         for own in case.evidence.values():
-            if own.past.release and not own.past.lowering:
+            if own.past.release:
                 present = own.seen and own.seen.present_revision
                 fix = await way_back(self._cluster, case.workload, own.past.release, present)
                 result.fixes.insert(0, fix)

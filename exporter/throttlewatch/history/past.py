@@ -11,11 +11,17 @@ from throttlewatch.history.revisions.releases import (
     relative_costs,
 )
 from throttlewatch.history.revisions.replicas import Kind, ReplicaHistory
-from throttlewatch.history.revisions.values import Harm, Trouble, latest_changes
+from throttlewatch.history.revisions.values import (
+    Harm,
+    ValueChange,
+    in_force,
+    standing,
+    value_changes,
+)
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.quantities import Amounts
-from throttlewatch.remedy.evidence import CostlyRelease, HarmfulLowering, Past
+from throttlewatch.remedy.evidence import CostlyRelease, HarmfulLowering, Past, Trouble
 
 _SAME_CHANGE_SECONDS = 60  # a resize reaches the kernel a little after the pod's status
 
@@ -23,11 +29,12 @@ _SAME_CHANGE_SECONDS = 60  # a resize reaches the kernel a little after the pod'
 def past_of(revisions: Revisions, key: WorkloadKey, container: str) -> Past:
     if (history := revisions.histories.get(key)) is None:
         return Past()
-    own = [each for each in revisions.harms.get(key, ()) if each.change.container == container]
-    in_force = [each for each in own if each.change in latest_changes(history)]
+    harms = in_force(
+        history, (e for e in revisions.harms.get(key, ()) if e.change.container == container)
+    )
     return Past(
         release=_release(history, container),
-        lowering=_lowering(history, in_force) if in_force else None,
+        lowering=_lowering(history, harms) if harms else None,
         runs=revisions.runs.get(key),
     )
 
@@ -60,18 +67,26 @@ def _described(history: ReplicaHistory, release: Release, is_certain: bool) -> C
 
 def _lowering(history: ReplicaHistory, harms: list[Harm]) -> HarmfulLowering:
     """With the other values of the same resource that came down together with it."""
-    before: dict[Kind, float] = {}
-    after: dict[Kind, float] = {}
-    for harm in harms:
-        resource = harm.change.kind.partition("_")[0]
-        for each in latest_changes(history):
-            apart = history.steps.seconds(range(*sorted((each.step, harm.change.step)))[1:])
-            is_related = each.container == harm.change.container and each.kind.startswith(resource)
-            if is_related and apart <= _SAME_CHANGE_SECONDS and each.after < each.before < math.inf:
-                before[each.kind], after[each.kind] = each.before, each.after
-    worst = min(harms, key=lambda each: list(Trouble).index(each.trouble))
-    at = history.steps.ends[worst.change.step]
-    return HarmfulLowering(at, worst.trouble.value, _resources(before), _resources(after))
+    changes = [each.change for each in harms]
+    for each in value_changes(history):
+        if any(_came_with(history, each, harm.change) for harm in harms):
+            changes += filter(None, [standing(history, each)])
+    changes = [each for each in changes if each.after < each.before < math.inf]
+    changes.sort(key=lambda each: each.before)
+    return HarmfulLowering(
+        history.steps.ends[harms[0].change.step],
+        harms[0].trouble,
+        _resources({each.kind: each.before for each in changes}),
+        _resources({each.kind: each.after for each in changes}),
+    )
+
+
+def _came_with(history: ReplicaHistory, one: ValueChange, other: ValueChange) -> bool:
+    resources = {each.kind.partition("_")[0] for each in (one, other)}
+    apart = history.steps.seconds(range(*sorted((one.step, other.step)))[1:])
+    return (
+        one.container == other.container and len(resources) == 1 and apart <= _SAME_CHANGE_SECONDS
+    )
 
 
 def _resources(values: dict[Kind, float]) -> Resources:
@@ -93,7 +108,8 @@ def costlier_times(history: ReplicaHistory, container: str) -> dict[float, str]:
 def why_not_to_lower(
     revisions: Revisions, key: WorkloadKey, container: str, seconds_to_lower: float
 ) -> str | None:
-    if any(each.change.container == container for each in revisions.harms.get(key, ())):
+    harms = (each for each in revisions.harms.get(key, ()) if each.change.container == container)
+    if any(not (key.is_job and each.trouble is Trouble.THROTTLED) for each in harms):
         return "a lower value has done harm in this time"
     if (history := revisions.recent.get(key) or revisions.histories.get(key)) is None:
         return None

@@ -134,8 +134,7 @@ def with_a_time_to_keep(history: History, specs: Specs, cluster: str | None) -> 
     """Their specs have a max-delay, or a deadline that a run too short for an alert can miss."""
     found = set()
     for key, spec in _specs(history, specs, cluster).items():
-        is_muted = Policy().own_threshold(key.namespace, spec.annotations) == NEVER
-        has_deadline = spec.is_batch and spec.deadline_seconds and not is_muted
+        has_deadline = spec.is_batch and spec.deadline_seconds
         if has_deadline or max_delay(spec.annotations) is not None:
             found.add(key)
     return found

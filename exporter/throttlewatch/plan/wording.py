@@ -6,7 +6,7 @@ from throttlewatch.durations import format_duration
 from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.quantities import Resource, format_amount
 from throttlewatch.plan.result import Plan, Unchanged, by_group
-from throttlewatch.remedy.evidence import Seen
+from throttlewatch.remedy.evidence import Seen, Trouble
 from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.remedy.run_words import runs_words
 from throttlewatch.resources.prices import Prices, totals_in_words
@@ -14,10 +14,10 @@ from throttlewatch.text import counted, cpu_quantity, milliseconds, percent, utc
 
 UNMANAGED = "Changes"
 _TROUBLES = {
-    "oom_killed": "OOM kills",
-    "restarted": "restarts",
-    "began_throttling": "throttling",
-    "began_waiting": "waiting for a CPU",
+    Trouble.OOM_KILLED: "OOM kills",
+    Trouble.RESTARTED: "restarts",
+    Trouble.THROTTLED: "throttling",
+    Trouble.WAITS: "waiting for a CPU",
 }
 
 
@@ -71,10 +71,13 @@ def pays_for_a_release(recommendation: Recommendation, name: str | None) -> bool
 def evidence(recommendation: Recommendation, name: str | None) -> str:
     whose = f"Container {name}" if name else "The pod's own limit"
     if undone := recommendation.lowering_undone(name):
+        need, limit = recommendation.evidence[name].need, recommendation.change.limits_of(name)
+        earlier = need.earlier and need.earlier.limits.millicores
+        more = " Its CPU limit rises further, for what it needs now."
         return (
             f"{whose} got lower values at {utc_minute(undone.at)}, and {_TROUBLES[undone.trouble]} "
             f"followed. This undoes that.{_throttling(recommendation.seen(name))}"
-        )
+        ) + more * ((limit[1] or 0) > (earlier or limit[0] or 0))
     if (runs := recommendation.runs(name)) and (
         source := recommendation.evidence[name].sized_by_runs
     ):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from throttlewatch.demand.curve import Point
@@ -88,11 +89,20 @@ class CostlyRelease(NamedTuple):
     is_certain: bool  # or more load may have come at the same time
 
 
+class Trouble(StrEnum):
+    """What can follow a change, the worst first."""
+
+    OOM_KILLED = "oom_killed"
+    RESTARTED = "restarted"
+    THROTTLED = "began_throttling"
+    WAITS = "began_waiting"
+
+
 class HarmfulLowering(NamedTuple):
     """The values that came down, and what followed."""
 
     at: float
-    trouble: str
+    trouble: Trouble
     before: Resources
     after: Resources
 
@@ -132,8 +142,9 @@ class ContainerEvidence(NamedTuple):
 
     def release_paid_by(self, old_limit: int | None, limit: int | None) -> CostlyRelease | None:
         """Where it gets more CPU, and a release is why it needs that."""
-        gets_more = old_limit is not None and (limit is None or limit > old_limit)
-        return self.past.release if gets_more and not self.need.earlier else None
+        earlier = self.need.earlier and self.need.earlier.limits.millicores
+        gets_more = old_limit is not None and (limit or math.inf) > (earlier or old_limit)
+        return self.past.release if gets_more else None
 
     def throttling_under(self, limit: int) -> Point | None:
         """The ratio and the delay at its peaks, unless the ratio would be within the threshold."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from throttlewatch.demand.curve import round_up
-from throttlewatch.demand.policy import MAX_DELAY_ANNOTATION
+from throttlewatch.demand.policy import MAX_DELAY_ANNOTATION, is_muted
 from throttlewatch.demand.runs import JobRun
 from throttlewatch.durations import rough_duration
 from throttlewatch.remedy import aims
@@ -26,6 +26,7 @@ class Allowance(NamedTuple):
     source: str
     aim: float  # for a run that needs a higher limit
     in_good_time: float
+    is_a_delay: bool = False
 
 
 def allowances(workload: Workload, own: ContainerEvidence) -> Iterator[Allowance]:
@@ -37,13 +38,19 @@ def allowances(workload: Workload, own: ContainerEvidence) -> Iterator[Allowance
         (spec and spec.deadline_seconds, "its activeDeadlineSeconds allows {}"),
         (interval, "its schedule leaves {} between runs"),
     ):
-        if seconds:
+        if seconds and not is_muted(workload.annotations):
             said = source.format(rough_duration(seconds))
             yield Allowance(seconds, said, _AIM * seconds, _IN_GOOD_TIME * seconds)
     if (delay := aims.delay_for(workload, own)) is not None:
         free = runs.longest.unthrottled_seconds
         said = f"its {MAX_DELAY_ANNOTATION} lets the limit add {rough_duration(delay)}"
-        yield Allowance(free + delay, said, free + _OF_THE_DELAY * delay, free + delay)
+        yield Allowance(free + delay, said, free + _OF_THE_DELAY * delay, free + delay, True)
+
+
+def exceeded(workload: Workload, own: ContainerEvidence) -> list[Allowance]:
+    """Those within which its longest run does not end in good time."""
+    longest = own.past.runs and own.past.runs.longest
+    return [e for e in allowances(workload, own) if longest and longest.seconds > e.in_good_time]
 
 
 def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> ContainerEvidence:
@@ -54,8 +61,7 @@ def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> Conta
         return _refused(own, "its runs lose more time to another limit")
     if (longest := runs.longest) is None:
         return _refused(own, _too_few(workload, runs))
-    allowed = list(allowances(workload, own))
-    late = [each for each in allowed if longest.seconds > each.in_good_time]
+    allowed, late = list(allowances(workload, own)), exceeded(workload, own)
     if late:  # its runs may be too short to have counted as throttled
         own = own._replace(need=own.need._replace(throttled_at=millicores(longest.limit_cores)))
     if runs.number < _fewest(workload) and not is_cut_off(workload, longest):
@@ -66,7 +72,7 @@ def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> Conta
     if not (late and longest.limit_cores):
         return _refused(own, _in_time(workload, runs, allowed))
     limit = round_up(longest.limit_for(min(each.aim for each in late)))
-    is_for_a_delay = any(MAX_DELAY_ANNOTATION in each.source for each in late)
+    is_for_a_delay = any(each.is_a_delay for each in late)
     gains = is_for_a_delay or longest.seconds > _WORTH_RAISING * longest.seconds_at(limit)
     if limit < _WORTH_RAISING * longest.limit_cores or not gains:
         return _refused(
@@ -110,7 +116,7 @@ def _too_few(workload: Workload, runs: Runs) -> str:
     seen = took(runs) if runs.longest else "no run was seen from its start to its end"
     needed = counted(more, "more run")
     return (
-        f"a job is sized by its run time: {seen}. That takes {needed} under this limit in --since"
+        f"it is too early to size it: {seen}. That needs {needed} under this limit within --since"
     )
 
 

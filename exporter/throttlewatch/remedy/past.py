@@ -1,12 +1,13 @@
 """What a container's past changes about its need: a harmful lowering, or a raise in vain."""
 
 import math
+from collections.abc import Sequence
 
 from throttlewatch.demand.policy import ALERT_ANNOTATION, MAX_LIMIT_ANNOTATION, max_limit
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.remedy import jobs
-from throttlewatch.remedy.evidence import ContainerEvidence, Evidence
+from throttlewatch.remedy.evidence import ContainerEvidence, Evidence, Trouble
 from throttlewatch.remedy.running import ROUNDING
 from throttlewatch.remedy.workload import Workload
 from throttlewatch.resources.qos import GUARANTEED, qos_class
@@ -18,8 +19,8 @@ _MIB = 2**20
 def considered(workload: Workload, evidence: Evidence) -> Evidence:
     found = dict(evidence)
     for name in evidence.keys() & workload.values.values_by_name.keys():
-        own = jobs.sized(workload, name, evidence[name])
-        found[name] = _undone(workload, name, _unless_greedy(workload, own))
+        own = _unless_greedy(workload, jobs.sized(workload, name, evidence[name]))
+        found[name] = _undone(workload, name, own, jobs.exceeded(workload, evidence[name]))
     return found
 
 
@@ -38,12 +39,16 @@ def _unless_greedy(workload: Workload, own: ContainerEvidence) -> ContainerEvide
     )
 
 
-def _undone(workload: Workload, name: str | None, own: ContainerEvidence) -> ContainerEvidence:
+def _undone(
+    workload: Workload, name: str | None, own: ContainerEvidence, late: Sequence[jobs.Allowance]
+) -> ContainerEvidence:
     lowering, need = own.past.lowering, own.need
     if not lowering or workload.is_injected(name):
         return own
-    if lowering.trouble == "began_throttling" and not need.throttled_at:  # it is muted
-        return own
+    if lowering.trouble is Trouble.THROTTLED:
+        is_muted = not need.throttled_at
+        if is_muted or (workload.key.is_job and not late):
+            return own
     now = workload.values.values_by_name[name].defaulted()
     requests, limits = map(_still_lowered, now, lowering.before, lowering.after)
     if qos_class(workload.values) == GUARANTEED:  # a request is exact, and a limit is rounded
@@ -61,7 +66,7 @@ def _undone(workload: Workload, name: str | None, own: ContainerEvidence) -> Con
     need = need._replace(
         limit=old, ends_throttling=old, request=None, is_step=False, saturated=False
     )
-    return own._replace(need=need, too_little_to_raise=None)
+    return own._replace(need=need, too_little_to_raise=None, sized_by_runs=None)
 
 
 def _still_lowered(now: Amounts, before: Amounts, after: Amounts) -> Amounts:

@@ -36,7 +36,7 @@ def runs_words(runs: Runs, advised: float | None) -> str:
     said = f"{whose} {limit} took about {length} for {used} of CPU time"
     said += f", and was throttled for {paused}."
     others = (
-        f"{rough_duration(run.seconds_at(each))} at {cpu_quantity(each)}"
+        f"{rough_duration(run.seconds_at(each))} at {round(1000 * each)}m"
         for each in _other_limits(run, advised)
     )
     return f"{said} It would take {at}." if (at := ", ".join(others)) else said

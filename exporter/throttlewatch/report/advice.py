@@ -20,6 +20,7 @@ class Advised(NamedTuple):
     is_upper_bound: bool = False
     is_next_step: bool = False
     refused_because: str | None = None
+    undoes_a_lowering: bool = False
 
 
 def advised(demand: Demand, key: WorkloadKey) -> dict[str | None, Advised]:
@@ -31,4 +32,7 @@ def advised(demand: Demand, key: WorkloadKey) -> dict[str | None, Advised]:
         bound = max(demand.workloads[key].containers[name].levels.get("bound", [0]))
         is_step, at_bound = recommendation.is_step(name), limit == round(bound, 3)
         found[name] = Advised(request, limit, is_step and at_bound, is_step and not at_bound)
+        found[name] = found[name]._replace(
+            undoes_a_lowering=bool(recommendation.lowering_undone(name))
+        )
     return found

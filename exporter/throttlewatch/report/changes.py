@@ -14,6 +14,7 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
 from throttlewatch.prometheus.slices import Slice
+from throttlewatch.remedy.evidence import Trouble
 from throttlewatch.report.outcomes import BEFORE_SECONDS, Outcome, Verdict, judge_change
 from throttlewatch.report.throttling import Tally
 from throttlewatch.report.timeline import Timeline, read_timelines
@@ -29,8 +30,9 @@ async def read_changes(
     unreadable: Collection[PodKey],
     threshold: float,
     revisions: Revisions,
+    undone: Collection[WorkloadKey],
 ) -> dict[WorkloadKey, Verdict]:
-    """Those that did harm come first."""
+    """Those that did harm come first. `undone` are those whose lowering `plan` would undo."""
     found = await _of_raises(
         prometheus, scope, slices, tallies, present, unreadable, threshold, revisions
     )
@@ -38,9 +40,10 @@ async def read_changes(
         return {}  # a sample that was left out looks like a removed limit, or like no throttling
     for key, history in revisions.histories.items():
         is_gone = key in tallies and not key.is_job and present.is_running(key) is False
-        if not is_gone and (
-            own := judge_values(history, revisions.harms.get(key, ()), found.get(key))
-        ):
+        harms = revisions.harms.get(key, [])
+        if key.is_job and key not in undone:  # it still ends in time
+            harms = [each for each in harms if each.trouble is not Trouble.THROTTLED]
+        if not is_gone and (own := judge_values(history, harms, found.get(key))):
             found[key] = own
     return {
         key: found[key] for key in sorted(found, key=lambda key: (not found[key].did_harm, key))

@@ -173,13 +173,22 @@ async def gather_report(
             )
         ended = [key for key in tallies if key not in present.ratios]
         await for_each(slices, partial(throttling.add_last_settings, ended))
+        advice = {key: advised(demand, key) for key in demand.workloads.keys() & tallies.keys()}
+        undone = [k for k, own in advice.items() if any(e.undoes_a_lowering for e in own.values())]
         changes = await read_changes(
-            prometheus, scope, slices, tallies, present, data.unreadable, threshold, revisions
+            prometheus,
+            scope,
+            slices,
+            tallies,
+            present,
+            data.unreadable,
+            threshold,
+            revisions,
+            undone,
         )
         by_label = await by_label.read(prometheus, scope, {*tallies, *changes}, slices)
         tallies = {key: each for key, each in tallies.items() if by_label.selects(key)}
         changes = {key: each for key, each in changes.items() if by_label.selects(key)}
-        advice = {key: advised(demand, key) for key in demand.workloads.keys() & tallies.keys()}
 
     def row(key: WorkloadKey, tally: Tally) -> Row:
         # The unfinished step overlaps the one before it.

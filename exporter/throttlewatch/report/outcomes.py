@@ -63,7 +63,8 @@ class Verdict(NamedTuple):
     restarts: int = 0
     oom_kills: int = 0
     more_requested: Amounts = Amounts()
-    values: Sequence[ValueChange] = ()
+    values: Sequence[tuple[float, ValueChange]] = ()  # with the time of each
+    seen_seconds: float = 0  # since the change
 
 
 def judge_change(

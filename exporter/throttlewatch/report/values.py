@@ -12,12 +12,13 @@ from throttlewatch.history.revisions.steps import common
 from throttlewatch.history.revisions.values import (
     Aftermath,
     Harm,
-    Trouble,
     ValueChange,
+    in_force,
     latest_changes,
     value_changes,
 )
 from throttlewatch.kube.model.quantities import Amounts
+from throttlewatch.remedy.evidence import Trouble
 from throttlewatch.report.outcomes import BEFORE_SECONDS, Figures, Outcome, Verdict
 
 
@@ -27,7 +28,9 @@ def judge_values(
     """`of_a_raise` is the verdict on a limit that had throttled it. Later trouble overrules it."""
     if not (changes := latest_changes(history)):
         return of_a_raise
-    harmful = [each for each in harms if each.change in changes]
+    harmful = in_force(history, harms)
+    whole = {each.change[:2]: each.change for each in reversed(harmful)}
+    changes = [whole.get(each[:2], each) for each in changes]
     troubles = [Harm(c, each) for c in changes for each in Aftermath(history, c).troubles()]
     if of_a_raise and not any(c.kind == "cpu_limit" and c.is_lowering for c in changes):
         troubles = [each for each in troubles if each.trouble is not Trouble.THROTTLED]
@@ -54,7 +57,8 @@ def judge_values(
         restarts=sum(each.restarts for each in since),
         oom_kills=sum(each.oom_kills for each in since),
         more_requested=_more_requested(history),
-        values=changes,
+        values=[(history.steps.ends[each.step], each) for each in changes],
+        seen_seconds=_seen_seconds(history, change),
     )
 
 
@@ -77,7 +81,13 @@ def _is_too_early(history: ReplicaHistory, change: ValueChange) -> bool:
     if any(each.value(setting, last) == change.before for each in alive):
         return True
     enough = 2 * min(ENOUGH_SECONDS, history.window)
-    return not history.is_job and history.steps.seconds(change.life[1:]) < enough
+    return not history.is_job and _seen_seconds(history, change) < enough
+
+
+def _seen_seconds(history: ReplicaHistory, change: ValueChange) -> float:
+    """A job has no pod between its runs."""
+    steps = (step for step in change.life[1:] if history.is_job or step in history.newest)
+    return sum(history.steps.lengths[step] for step in steps)
 
 
 def _figures(
@@ -126,13 +136,18 @@ def _replicas(history: ReplicaHistory, steps: range) -> int:
 
 
 def _more_requested(history: ReplicaHistory) -> Amounts:
-    """Over all of --since, by the present replicas, so that autoscaling counts as no saving."""
-    changes = value_changes(history)
-    replicas = _replicas(
-        history, changes[-1].life if changes[-1] in latest_changes(history) else history.life
-    )
+    """Over all of --since. Fewer replicas are no saving, and more of them take from one."""
+    changes, present = value_changes(history), history.present
+    replicas = _replicas(history, changes[-1].life)
 
     def more(kind: Kind) -> float:
-        return replicas * sum(each.after - each.before for each in changes if each.kind == kind)
+        own = [each for each in changes if each.kind == kind]
+        if (for_each := sum(each.after - each.before for each in own)) >= 0:
+            return replicas * for_each
+        settings = (each for each in present.values if each[1] == kind)
+        now = sum(present.value(each, history.life[-1]) or 0 for each in settings)
+        last_old = max(step for step in history.newest if step < own[0].step)
+        earlier = min(replicas, _replicas(history, range(history.life.start, last_old + 1)))
+        return min(0, replicas * now - earlier * (now - for_each))
 
     return Amounts(round(1000 * more("cpu_request")), round(more("memory_request")))

@@ -151,12 +151,11 @@ def _tables(found: Report) -> Iterator[tuple[str, Sequence[Column], list[list[st
         rows, changes = [row for row in own if not row.fixed], found.changes_of(group).items()
         fixed = [(key, each) for key, each in changes if each.outcome is Outcome.FIXED]
         others = [(key, each) for key, each in changes if each.outcome is not Outcome.FIXED]
-        now = found.data.overall.asked.end
         for columns, cells in (
             (_CADVISOR_COLUMNS, [*map(_cadvisor_cells, rows)])
             if found.comparison
             else (_COLUMNS, [*map(_cells, rows)]),
-            (CHANGED_COLUMNS, [changed_cells(*each, now) for each in others]),
+            (CHANGED_COLUMNS, [changed_cells(*each) for each in others]),
             (FIXED_COLUMNS, [fixed_cells(*each, found.threshold) for each in fixed]),
         ):
             if cells:

@@ -119,10 +119,11 @@ def _change_json(found: Report, key: WorkloadKey, change: Verdict) -> dict[str, 
             {
                 "container": each.container or None,
                 "name": each.kind,
+                "changed_at": timestamp(at),
                 "before": amount(each.before),
                 "after": amount(each.after),
             }
-            for each in change.values
+            for at, each in change.values
         ],
         **_group(found, key),
     }

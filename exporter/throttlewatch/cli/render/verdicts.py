@@ -8,7 +8,7 @@ from throttlewatch.durations import rough_duration
 from throttlewatch.history.revisions.values import ValueChange
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.report.outcomes import Figures, Outcome, Verdict
-from throttlewatch.text import counted, memory_quantity, percent, timestamp
+from throttlewatch.text import counted, memory_quantity, percent, some, timestamp
 
 FIXED_COLUMNS = (
     Column("FIXED"),
@@ -47,6 +47,7 @@ _WHY_NOT_FIXED = {
     Outcome.LOAD_UNKNOWN: "its CPU usage is unknown, so its load may have gone",
     Outcome.TOO_EARLY: "it is too early to tell, or some pods still have the old one",
 }
+_SAME_ROLLOUT_SECONDS = 900
 _NAMES = {"cpu_request": "request", "cpu_limit": "limit"}
 
 
@@ -74,9 +75,9 @@ def fixed_cells(key: WorkloadKey, change: Verdict, threshold: float) -> list[str
     ]
 
 
-def changed_cells(key: WorkloadKey, change: Verdict, now: float) -> list[str]:
+def changed_cells(key: WorkloadKey, change: Verdict) -> list[str]:
     kills, restarts = counted(change.oom_kills, "OOM kill"), counted(change.restarts, "restart")
-    since = rough_duration(max(60, (now - change.changed_at) // 60 * 60))
+    since = rough_duration(max(60, change.seen_seconds // 60 * 60))
     template = _RESULTS[change.outcome]
     said = [
         template.format(
@@ -88,8 +89,10 @@ def changed_cells(key: WorkloadKey, change: Verdict, now: float) -> list[str]:
     if change.restarts > change.oom_kills and change.outcome is not Outcome.RESTARTED:
         said.append(restarts)
     by_container: dict[str, list[str]] = {}
-    for each in change.values:
-        by_container.setdefault(each.container or "(pod)", []).append(_in_words(each))
+    for at, each in change.values:
+        apart = abs(at - change.changed_at) > _SAME_ROLLOUT_SECONDS
+        when = f" ({'earlier' if at < change.changed_at else 'later'})" * apart
+        by_container.setdefault(each.container or "(pod)", []).append(_in_words(each) + when)
     return [
         key.path,
         timestamp(change.changed_at),
@@ -100,12 +103,12 @@ def changed_cells(key: WorkloadKey, change: Verdict, now: float) -> list[str]:
 
 
 def remarks_on_changes(changes: Mapping[WorkloadKey, Verdict]) -> Iterator[str]:
+    if harmed := [key.path for key, change in changes.items() if change.did_harm]:
+        yield f"A lower value did harm to {some(harmed)}. 'throttlewatch plan' can undo that."
     for key, change in changes.items():
         changed = f"The limit of {key.path} changed at {timestamp(change.changed_at)}"
         is_raised = (change.after.limit_cores or math.inf) > (change.before.limit_cores or math.inf)
-        if change.did_harm:
-            yield f"A lower value did harm to {key.path}. 'throttlewatch plan' gives the way back."
-        elif is_raised and change.outcome is Outcome.RELEASE_FOLLOWED:
+        if is_raised and change.outcome is Outcome.RELEASE_FOLLOWED:
             yield f"{changed}, and it was not throttled under that until a later release."
         elif is_raised and change.before.ratio and (why := _WHY_NOT_FIXED.get(change.outcome)):
             yield f"{changed}, but {why.format(ratio=percent(change.after.ratio))}."

@@ -150,7 +150,7 @@ class _Episode:
             has_same_limit=self._has_same_limit(),
             has_others=len({name for name, _ in self._history.present.values} - {""}) > 1,
         )
-        is_last = lowering and not (release and release.rollout.start > lowering.step)
+        is_last = lowering and not (release and release.rollout.start >= lowering.step)
         if lowering and is_last and self._is_at_once(lowering.step):
             return self._after_a_change(unknown, Because.LIMIT_LOWERED, lowering.step)
         if release:
@@ -309,7 +309,7 @@ class _Episode:
             stayed = self._before and after.each < ALIKE * self._before.each
             if self._is_at_once(start) and (is_unclear or stayed):
                 return release
-            was_idle = after.each > _FAR_BUSIER * (release.after or 0)
+            was_idle = after.each > _FAR_BUSIER * max(release.before or 0, release.after or 0)
             if is_unusual and start in day and (is_unclear or was_idle):
                 return release
         return None

@@ -249,9 +249,15 @@ class ReplicaReader:
         rows = await self._prometheus.query(f"{kills} > 0", part.last)
         if killed := pods & {scope.pod(labels) for labels, _ in rows}:
             narrow = scope.around(killed)
-            query = by_pod(narrow, "last", "container_oom_kills_total", part.each_step, "container")
+            of_containers = by_pod(
+                narrow, "last", "container_oom_kills_total", part.each_step, "container"
+            )
+            # The lean set has only the pod's count, which then stands for each container.
+            of_pods = by_pod(narrow, "last", "pod_oom_kills_total", part.each_step)
+            query = f"{of_containers} or on ({scope.pod_labels}) {of_pods}"
             for replica, labels, step, count in await self._stepwise(killed, part, query):
-                replica.oom_kills.setdefault(labels.get("container", ""), {})[step] = round(count)
+                for name in [labels["container"]] if "container" in labels else replica.containers:
+                    replica.oom_kills.setdefault(name, {})[step] = round(count)
 
     def _has_namesake(self, replica: Replica) -> bool:
         return replica is not self._by_name[replica.pod][0]

@@ -69,12 +69,7 @@ class Release(NamedTuple):
 
 def rollouts(history: ReplicaHistory) -> list[Rollout]:
     """One begins with the first pod of a revision that has none, so a rollback is one too."""
-    firsts = []
-    ends: dict[str, int] = {}
-    for each in (each for each in history.replicas if each.revision):
-        if each.life.start > ends.get(each.revision, -1):
-            firsts.append(each)
-        ends[each.revision] = max(ends.get(each.revision, 0), each.life.stop)
+    firsts = [each for each in history.replicas if each.revision and history.firsts[each] is each]
     found = []
     for first, following in zip(firsts, [*firsts[1:], None], strict=False):
         start, stop = first.life.start, following.life.start if following else history.life.stop
@@ -109,8 +104,24 @@ def releases(history: ReplicaHistory, container: str) -> list[Release]:
                 release = release._replace(
                     cost=Cost.ALIKE if cost is Cost.ALIKE else Cost.UNCLEAR, factor=1
                 )
-        found.append(release)
+        found.append(_past_any_dip(history, release, found))
     return found
+
+
+def _past_any_dip(history: ReplicaHistory, release: Release, earlier: list[Release]) -> Release:
+    """A broken release does little work. The one that mends it is held against the one before."""
+    if release.cost is not Cost.HIGHER or not (release.before and release.after):
+        return release
+    day = history.steps.before(release.rollout.start, DAY)
+    for dip in (each for each in earlier if each.rollout.start in day):
+        fell = dip.before and dip.before >= DIFFERENT * max(release.before, dip.after or 0)
+        if dip.before and fell and dip.cost in (Cost.LOWER, Cost.UNCLEAR):
+            factor = release.after / dip.before
+            rollout = release.rollout._replace(previous=dip.rollout.previous)
+            if factor < DIFFERENT or rollout.revision == rollout.previous:
+                return Release(rollout, Cost.ALIKE, dip.before, release.after)
+            return Release(rollout, Cost.UNCLEAR, dip.before, release.after)
+    return release
 
 
 @cache
@@ -181,7 +192,9 @@ class _Comparison:
             return Cost.ALIKE
         if beside and self._works(self._old(self._rollout.overlap), before):
             mostly = sum(each > ALIKE for each in beside) >= 0.8 * len(beside)
-            if mostly and statistics.median(beside) >= DIFFERENT and rise >= ALIKE:
+            # Until all are replaced, the new pods may be those that have always had most to do.
+            usual = before.each if after else self._busiest_old_pod()
+            if mostly and statistics.median(beside) >= DIFFERENT and shown.each >= ALIKE * usual:
                 return Cost.HIGHER
         if 1 / ALIKE < rise < ALIKE or self._are_alike_side_by_side(before):
             return Cost.ALIKE
@@ -206,6 +219,10 @@ class _Comparison:
 
     def _new(self, steps: range, warm: bool = True) -> Load | None:
         return self._history.load(self._container, steps, self._rollout.new, warm)
+
+    def _busiest_old_pod(self) -> float:
+        loads = (self._history.load(self._container, self._earlier, [r]) for r in self._rollout.old)
+        return max(each.each for each in loads if each)
 
     def _works(self, load: Load | None, before: Load) -> bool:
         return bool(load and load.each >= _WORKING * before.each)

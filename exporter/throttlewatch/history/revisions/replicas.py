@@ -75,9 +75,22 @@ class ReplicaHistory:
         return range(self.replicas[0].life.start, max(each.life.stop for each in self.replicas))
 
     @cached_property
+    def firsts(self) -> dict[Replica, Replica]:
+        """For each replica, the one with which its revision began, or came back."""
+        found: dict[Replica, Replica] = {}
+        spans: dict[str, tuple[Replica, int]] = {}
+        for each in self.replicas:
+            first, end = spans.get(each.revision, (each, -1))
+            if each.life.start > end or not each.revision:
+                first = each
+            found[each], spans[each.revision] = first, (first, max(end, each.life.stop))
+        return found
+
+    @cached_property
     def newest(self) -> dict[int, Replica]:
-        """In each step that has a replica."""
-        return dict(sorted({step: each for each in self.replicas for step in each.life}.items()))
+        """The youngest pod of the youngest revision, in each step that has a replica."""
+        in_order = sorted(self.replicas, key=lambda each: self.firsts[each].life.start)
+        return dict(sorted({step: each for each in in_order for step in each.life}.items()))
 
     @property
     def present(self) -> Replica:

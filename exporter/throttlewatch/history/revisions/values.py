@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from enum import StrEnum
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,21 +12,13 @@ from throttlewatch.history.grid import DAY
 from throttlewatch.history.revisions.releases import costly_release
 from throttlewatch.history.revisions.replicas import Kind, Replica, ReplicaHistory, Setting
 from throttlewatch.history.revisions.steps import common
+from throttlewatch.remedy.evidence import Trouble
 
 _QUOTA_STEP_MILLICORES = 10  # to which the systemd driver rounds a limit up
 _WORSE = 1.5  # times the throttling before
 _MORE_OFTEN = 3  # times the restarts or OOM kills before
 _BRIEF_SECONDS, _BRIEF_SHARE = 900, 0.1
-_FEWEST_RESTARTS = 2  # one can be chance
-
-
-class Trouble(StrEnum):
-    """What can follow a change, the worst first."""
-
-    OOM_KILLED = "oom_killed"
-    RESTARTED = "restarted"
-    THROTTLED = "began_throttling"
-    WAITS = "began_waiting"
+_REPEATED = 2  # restarts of one pod. A node's reboot gives each pod one
 
 
 _BLAMED: dict[Trouble, tuple[Kind, ...]] = {
@@ -117,12 +108,27 @@ def _is_same(setting: Setting, one: float, other: float) -> bool:
 
 
 def harms(history: ReplicaHistory) -> Iterator[Harm]:
-    """Also of values that have been put back since."""
+    """Also of values that have been put back since. A job's throttling is harm if it ends late."""
     for change in (each for each in value_changes(history) if each.is_lowering):
         for trouble in Aftermath(history, change).troubles():
-            is_its_job = trouble is Trouble.THROTTLED and history.is_job  # its run time decides
-            if change.kind in _BLAMED[trouble] and not is_its_job:
+            if change.kind in _BLAMED[trouble]:
                 yield Harm(change, trouble)
+
+
+def standing(history: ReplicaHistory, change: ValueChange) -> ValueChange | None:
+    """From the value before a lowering to the present one, unless it has risen since."""
+    own = [each for each in value_changes(history) if each[:2] == change[:2]]
+    if any(each.after > change.after for each in own if each.step > change.step):
+        return None
+    return change._replace(after=own[-1].after, life=range(change.step, history.life.stop))
+
+
+def in_force(history: ReplicaHistory, found: Iterable[Harm]) -> list[Harm]:
+    """The worst first, and then the oldest."""
+    own = [
+        Harm(change, each.trouble) for each in found if (change := standing(history, each.change))
+    ]
+    return sorted(own, key=lambda each: (list(Trouble).index(each.trouble), each.change.step))
 
 
 class Aftermath:
@@ -137,6 +143,7 @@ class Aftermath:
             own = range(each.life.start, min(each.life.stop, change.life.stop))
             value = values.of(each, setting, own.stop - 1)
             has_it = value is not None and _is_same(setting, value, change.after)
+            has_it |= value is not None and change.after < value < change.before  # on its way down
             begins = max(change.step, own.start) if has_it else own.stop
             self._before[each] = range(own.start, min(own.stop, begins))
             self._after[each] = range(begins, own.stop)
@@ -154,10 +161,20 @@ class Aftermath:
         return bool(self._ratios(self._after))
 
     def troubles(self) -> Iterator[Trouble]:
-        if self._is_new(self.oom_kills, self._oom_kills(self._before)):
+        # A later release that crashed, and is gone, says nothing of the value.
+        first, present = self._history.newest[self._change.step], self._history.present
+        revisions = first.revision, present.revision
+        killed = {each: steps for each, steps in self._after.items() if each.revision in revisions}
+        if self._is_new(self._oom_kills(killed), self._oom_kills(self._before)):
             yield Trouble.OOM_KILLED
-        restarts = self.restarts - self.oom_kills
-        if restarts >= _FEWEST_RESTARTS and self._is_new(restarts, self._restarts(self._before)):
+        repeated = [
+            count
+            for each, steps in self._after.items()
+            if each.revision == first.revision or each.cause  # or it was never short of CPU
+            if (count := self._restarts({each: steps}) - self._oom_kills({each: steps}))
+            >= _REPEATED
+        ]
+        if self._is_new(sum(repeated), self._restarts(self._before)):
             yield Trouble.RESTARTED
         if self._is_worse(self._ratios(self._after), self._ratios(self._before)):
             yield Trouble.THROTTLED

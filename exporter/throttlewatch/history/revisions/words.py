@@ -5,7 +5,7 @@ import math
 from throttlewatch.history.revisions.onset import Because, Onset
 from throttlewatch.history.revisions.releases import ALIKE
 from throttlewatch.kube.model.pods import Json
-from throttlewatch.text import counted, cpu_quantity, timestamp, utc_minute
+from throttlewatch.text import counted, cpu_quantity, timestamp, upper_first, utc_minute
 
 
 def onset_json(onset: Onset) -> Json:
@@ -24,7 +24,7 @@ def onset_json(onset: Onset) -> Json:
 def onset_words(onset: Onset) -> str:
     said = [f"Began at {utc_minute(onset.at)}{_what_changed(onset)}.", _usage(onset)]
     if onset.lowering and onset.because is not Because.LIMIT_LOWERED:
-        said.append(f"Before that, {_lowered(onset)}.")
+        said.append(f"{upper_first(_lowered(onset))} too.")
     if onset.only_at_starts:
         said.append("So far, only starting pods were throttled.")
     if onset.returns:
@@ -78,4 +78,5 @@ def _usage(onset: Onset) -> str:
     whose = "each pod there" if onset.node else "each pod"
     of = f" of container {onset.container}" if onset.container and onset.has_others else ""
     same = ", under the same limit" if onset.has_same_limit else ""
-    return f"Usage{of} for {whose} went from {before} to {after}{same}."
+    moved = f"stayed at {after}" if before == after else f"went from {before} to {after}"
+    return f"Usage{of} for {whose} {moved}{same}."
