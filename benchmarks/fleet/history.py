@@ -57,8 +57,9 @@ def _against(server: Server, home: Path, commit: str) -> dict[str, bool]:
     turns = [
         {name: server.run("report", source=at) for name, at in sources.items()} for _ in range(3)
     ]
+    figures = "cpu_seconds", "own_cpu_seconds", "queries"
     rows = {
-        name: [statistics.median(turn[name][figure] for turn in turns) for figure in (1, 2, 3)]
+        name: [statistics.median(getattr(turn[name], each) for turn in turns) for each in figures]
         for name in sources
     }
     rows["times"] = [now / then for now, then in zip(rows["now"], rows[commit], strict=True)]

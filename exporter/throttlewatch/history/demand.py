@@ -6,10 +6,10 @@ by step. Of all other workloads, only the number of pods and the peaks are read.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 
-from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, NEVER, Policy
-from throttlewatch.history.attribution import Seen, throttled_in
+from throttlewatch.demand.policy import NAMESPACE_ANNOTATIONS, Policy
 from throttlewatch.history.coverage import Span, Survey, survey
 from throttlewatch.history.grid import Grid
 from throttlewatch.history.latest import read_latest
@@ -19,33 +19,20 @@ from throttlewatch.history.pods import (
     by_workload,
     in_trial,
     named_pods,
-    pods_of,
     read_owners,
-    read_throttled,
 )
 from throttlewatch.history.revisions.gather import Revisions
 from throttlewatch.history.saturation import Limits, read_lower_limits
 from throttlewatch.history.suspects import Suspects
+from throttlewatch.history.throttled import Points, ThrottledReader
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.prometheus.client import Labels, Prometheus
-from throttlewatch.prometheus.scope import PodKey, Scope
+from throttlewatch.prometheus.client import Prometheus
+from throttlewatch.prometheus.scope import Scope
 from throttlewatch.prometheus.sizes import sized
 from throttlewatch.prometheus.slices import Slice, for_each
 
-Points = list[tuple[float, float]]
-_ByPod = dict[PodKey, dict[float, float]]  # and then by time
-
 _STEPS_AT_A_TIME, _FEW_STEPS = 6, 100
-_LIMIT_CAUSES = 'cause=~"bursty|saturated|startup|pod_quota"'
-# By our name, what a throttled pod's containers have.
-_WHILE_THROTTLED = {
-    "advised": "container_cpu_recommended_limit_cores",
-    "advised_request": "container_cpu_recommended_request_cores",
-    "own_required": "container_cpu_required_limit_cores",
-    "delay": "container_cpu_throttle_delay_seconds",
-    "limit": "container_cpu_limit_cores",
-}
 _OF_PROFILES = {
     "required": "container_cpu_required_limit_cores",
     "unthrottled": "container_cpu_unthrottled_limit_cores",
@@ -53,11 +40,6 @@ _OF_PROFILES = {
 _OF_TRIALS = {
     "tried": "container_cpu_tried_limit_cores",
     "tried_request": "container_cpu_tried_request_cores",
-}
-_OF_THE_POD = {
-    "advised": "pod_cpu_recommended_limit_cores",
-    "delay": "pod_cpu_throttle_delay_seconds",
-    "limit": "pod_cpu_limit_cores",
 }
 
 
@@ -103,7 +85,9 @@ class Demand:
         if suspects is None:
             suspects = Suspects(prometheus, self._scope, self.grid.now)
             await suspects.find(slices, advance)
-        await for_each(slices, lambda p: self._add_throttled(suspects.during(p), p), advance)
+        reader = self._throttled_reader()
+        await for_each(slices, lambda part: reader.add(suspects.during(part), part), advance)
+        self._throttled = reader.throttled
         delayed = await self._with_a_max_delay()
         self._has_other_aims = bool(also or delayed)
         troubled = self._throttled | delayed
@@ -135,22 +119,19 @@ class Demand:
             for own in self.workloads[key].containers.values():
                 for name in own.levels.keys() - _OF_PROFILES.keys() - _OF_TRIALS.keys():
                     del own.levels[name]
-
-        async def judge(part: Slice) -> None:
-            query, scope = pods_of(self._scope, thresholds, part.whole), self._scope
-            owners = {
-                scope.pod(k): scope.workload(k) for k, _ in await prometheus.query(query, part.last)
-            }
-            own = {pod: thresholds[key] for pod, key in owners.items() if key in thresholds}
-            await self._add_throttled(own, part, own)
-
-        await for_each(slices if thresholds else (), judge)
+        reader = self._throttled_reader()
+        await for_each(slices if thresholds else (), partial(reader.add_by_thresholds, thresholds))
         wanted = {*calm, *thresholds}
         jobs = [key for key in wanted if key.is_job and key not in self.revisions.runs]
         await self.revisions.add(prometheus, data, jobs)
         names = {key.name for key in wanted}
         await self._add_workloads(slices, self._scope, names, False, ["usage"], lambda: None)
         self.is_partial |= bool(prometheus.warnings)
+
+    def _throttled_reader(self) -> ThrottledReader:
+        return ThrottledReader(
+            self._prometheus, self._scope, self.grid, self.threshold, self.workloads
+        )
 
     def _count_replicas(self, workloads: Collection[WorkloadKey]) -> set[str]:
         """Those that have been read already spare two large queries. Returns their names."""
@@ -245,82 +226,6 @@ class Demand:
             lambda: ContainerHistory(defaultdict(empty))
         )
         return WorkloadHistory(empty(), empty(), empty(), empty(), containers)
-
-    async def _add_throttled(
-        self, pods: Collection[PodKey], part: Slice, instead: Mapping[PodKey, float] | None = None
-    ) -> None:
-        """`instead` has thresholds that take the place of the pods' own."""
-        if not pods:
-            return
-        ratios, thresholds = await self._throttled_pods(part, self._scope.around(pods), instead)
-        if not ratios:
-            return
-        scope = self._scope.around(ratios)
-
-        async def fetch(metric: str, by: str, *matchers: str) -> Iterable[tuple[Labels, Points]]:
-            series = scope.series(metric, *matchers)
-            query = f"max by ({scope.pod_labels}, {by}) (max_over_time({series}{part.each_step}))"
-            found = await part.ask(self._prometheus, query)
-            return (each for each in found if scope.pod(each[0]) in ratios)
-
-        seen: dict[PodKey, Seen] = defaultdict(lambda: defaultdict(dict))
-        for name, metric in _WHILE_THROTTLED.items():
-            for labels, points in await fetch(metric, "container"):
-                seen[scope.pod(labels)][labels.get("container")][name] = dict(points)
-        for labels, points in await fetch(
-            "container_cpu_throttle_cause", "container, cause", _LIMIT_CAUSES
-        ):
-            seen[scope.pod(labels)][labels.get("container")][labels["cause"]] = dict(points)
-        for labels, points in await fetch("pod_cpu_worst_quota_cores", "name, advice"):
-            own = seen[scope.pod(labels)][labels.get("name")]
-            own.setdefault("worst", {}).update(points)
-            if labels.get("advice"):
-                own["is_bound"] = dict(points)
-        for name, metric in _OF_THE_POD.items():
-            for labels, points in await fetch(metric, "pod"):
-                seen[scope.pod(labels)][None][name] = dict(points)
-        owners = await read_owners(self._prometheus, scope, ratios, part)
-        for pod, by_time in ratios.items():
-            owner = owners[pod]
-            latest, history = max(by_time), self.workloads[owner]
-            if latest > history.own_threshold[0]:
-                history.own_threshold = latest, thresholds.get(pod, {}).get(latest)
-            for moment, ratio in by_time.items():
-                for container, found in throttled_in(seen[pod], moment, ratio).items():
-                    for name, value in found.items():
-                        levels = self.workloads[owner].containers[container].levels[name]
-                        self.grid.put(levels, [(moment, value)])
-                    self._throttled.add(owner)
-                    if container is None and (
-                        limit := seen[pod][None].get("limit", {}).get(moment)
-                    ):
-                        # If no later value follows, the pod's own limit has been removed.
-                        known = self.workloads[owner].containers[None].settings
-                        known["limit"] = max(known.get("limit", (0, 0)), (moment, limit))
-
-    async def _throttled_pods(
-        self, part: Slice, scope: Scope, instead: Mapping[PodKey, float] | None
-    ) -> tuple[_ByPod, _ByPod]:
-        """Their ratios and their own thresholds. A muted pod is never above its threshold."""
-        # A pod has 1 until its annotations have arrived, so the latest value counts.
-        query = by_pod(scope, "last", "pod_cpu_throttle_threshold_ratio", part.each_step)
-        thresholds = {
-            scope.pod(labels): dict(points)
-            for labels, points in await part.ask(self._prometheus, query)
-        }
-        own = [min(each.values()) for each in thresholds.values()]
-        lowest = min(instead.values() if instead else [self.threshold, *own])
-        trials = await part.ask(self._prometheus, in_trial(scope, part.each_step))
-        trial_steps = {scope.pod(labels): dict(points) for labels, points in trials}
-        found = {}
-        for pod, ratios in (await read_throttled(self._prometheus, scope, part, lowest)).items():
-            its = thresholds.get(pod, {})
-            if instead:
-                its = dict.fromkeys(ratios, instead.get(pod, NEVER))
-            its = its | dict.fromkeys(trial_steps.get(pod, ()), NEVER)
-            if above := {at: r for at, r in ratios.items() if r > its.get(at, self.threshold)}:
-                found[pod] = above
-        return found, thresholds
 
     async def _add_pods(self, part: Slice, scope: Scope, names: Collection[str]) -> None:
         for key, points in await self._count_pods(part, scope, names):

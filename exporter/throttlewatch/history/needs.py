@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from throttlewatch.demand.advice import next_step
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import DAY, LEAST_SECONDS, Grid
-from throttlewatch.history.past import costlier_times, past_of, why_not_to_lower
-from throttlewatch.history.revisions.versions import last_throttled
+from throttlewatch.history.past import by_revision, costlier_times, past_of, why_not_to_lower
 from throttlewatch.history.saturation import lower_limit
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -185,7 +184,10 @@ class _Container:
         if gone := self._only_in_a_costlier_revision():
             need = need._replace(throttled_at=_millicores(max(self._own.levels["throttled_at"])))
             thin = f"only in revision {gone}, which used more CPU than the present one"
-        seen = self._by_revision(seen, required)
+        if self._replicas:
+            peaks_at = (n for n, limit in enumerate(self._needed) if required and limit == required)
+            moments = [self._grid.moment(self._start + n) for n in peaks_at]
+            seen = by_revision(seen, self._replicas, self._name, moments)
         return ContainerEvidence(need, seen, harm, thin, short, last_limit, peaks, aim, self._past)
 
     def _only_in_a_costlier_revision(self) -> str | None:
@@ -194,33 +196,6 @@ class _Container:
             revision for step, revision in sorted(self._left_out.items()) if ratios and ratios[step]
         ]
         return gone[-1] if gone and not any(self._level("ratio")) else None
-
-    def _by_revision(self, seen: Seen, required: float) -> Seen:
-        """The throttling of other revisions and limits would mislead a reader."""
-        if (history := self._replicas) is None:
-            return seen
-        present = history.present.revision
-        moments = (
-            self._grid.moment(self._start + n)
-            for n, at in enumerate(self._needed)
-            if at == required
-        )
-        replicas = (history.newest.get(history.steps.index(each)) for each in moments if required)
-        had_it = [each.revision for each in replicas if each]
-        seen = seen._replace(
-            present_revision=present or None,
-            peak_revision=had_it[-1] or None if had_it and present not in had_it else None,
-        )
-        if not (seen.peak_ratio and (version := last_throttled(history, self._name))):
-            return seen
-        if not version.is_only:
-            seen = seen._replace(
-                throttled_seconds=min(seen.throttled_seconds, version.throttled_seconds),
-                peak_ratio=version.peak_ratio,
-                delay_seconds=version.delay_seconds,
-                cause=version.cause if version.cause in _CAUSES else seen.cause,
-            )
-        return seen._replace(revision=version.revision or None)
 
     def _need(self) -> Need:
         at, bounds = self._level("throttled_at"), self._level("bound")

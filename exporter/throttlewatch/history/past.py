@@ -1,6 +1,7 @@
 """What happened to a container, as `recommend` takes it. It is pure."""
 
 import math
+from collections.abc import Sequence
 
 from throttlewatch.history.revisions.gather import Revisions
 from throttlewatch.history.revisions.onset import Because, onset_of
@@ -18,10 +19,11 @@ from throttlewatch.history.revisions.values import (
     standing,
     value_changes,
 )
+from throttlewatch.history.revisions.versions import last_throttled
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.quantities import Amounts
-from throttlewatch.remedy.evidence import CostlyRelease, HarmfulLowering, Past, Trouble
+from throttlewatch.remedy.evidence import CostlyRelease, HarmfulLowering, Past, Seen, Trouble
 
 _SAME_CHANGE_SECONDS = 60  # a resize reaches the kernel a little after the pod's status
 
@@ -96,6 +98,28 @@ def _resources(values: dict[Kind, float]) -> Resources:
         )
 
     return Resources(amounts("cpu_request", "memory_request"), amounts("cpu_limit", "memory_limit"))
+
+
+def by_revision(
+    seen: Seen, history: ReplicaHistory, container: str, peaks: Sequence[float]
+) -> Seen:
+    """Other revisions' throttling would mislead. `peaks` are the times of its highest need."""
+    present = history.present.revision
+    replicas = (history.newest.get(history.steps.index(moment)) for moment in peaks)
+    had_them = [each.revision for each in replicas if each]
+    if had_them and present not in had_them:
+        seen = seen._replace(peak_revision=had_them[-1] or None)
+    seen = seen._replace(present_revision=present or None)
+    if not (seen.peak_ratio and (version := last_throttled(history, container))):
+        return seen
+    if not version.is_only:
+        seen = seen._replace(
+            throttled_seconds=min(seen.throttled_seconds, version.throttled_seconds),
+            peak_ratio=version.peak_ratio,
+            delay_seconds=version.delay_seconds,
+            cause=version.cause or seen.cause,
+        )
+    return seen._replace(revision=version.revision or None)
 
 
 def costlier_times(history: ReplicaHistory, container: str) -> dict[float, str]:

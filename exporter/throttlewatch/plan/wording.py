@@ -6,7 +6,7 @@ from throttlewatch.durations import format_duration
 from throttlewatch.history.labels import ByLabel
 from throttlewatch.kube.model.quantities import Resource, format_amount
 from throttlewatch.plan.result import Plan, Unchanged, by_group
-from throttlewatch.remedy.evidence import Seen, Trouble
+from throttlewatch.remedy.evidence import HarmfulLowering, Seen, Trouble
 from throttlewatch.remedy.recommend import Recommendation
 from throttlewatch.remedy.run_words import runs_words
 from throttlewatch.resources.prices import Prices, totals_in_words
@@ -71,13 +71,7 @@ def pays_for_a_release(recommendation: Recommendation, name: str | None) -> bool
 def evidence(recommendation: Recommendation, name: str | None) -> str:
     whose = f"Container {name}" if name else "The pod's own limit"
     if undone := recommendation.lowering_undone(name):
-        need, limit = recommendation.evidence[name].need, recommendation.change.limits_of(name)
-        earlier = need.earlier and need.earlier.limits.millicores
-        more = " Its CPU limit rises further, for what it needs now."
-        return (
-            f"{whose} got lower values at {utc_minute(undone.at)}, and {_TROUBLES[undone.trouble]} "
-            f"followed. This undoes that.{_throttling(recommendation.seen(name))}"
-        ) + more * ((limit[1] or 0) > (earlier or limit[0] or 0))
+        return f"{whose} {_undoing(recommendation, name, undone)}"
     if (runs := recommendation.runs(name)) and (
         source := recommendation.evidence[name].sized_by_runs
     ):
@@ -112,6 +106,17 @@ def evidence(recommendation: Recommendation, name: str | None) -> str:
     if seen.new_version_at:
         moment = utc_minute(seen.new_version_at)
         said += f" It needed more until a rollout before {moment}, and that time is left out."
+    return said
+
+
+def _undoing(recommendation: Recommendation, name: str | None, undone: HarmfulLowering) -> str:
+    said = (
+        f"got lower values at {utc_minute(undone.at)}, and {_TROUBLES[undone.trouble]} followed. "
+        f"This undoes that.{_throttling(recommendation.seen(name))}"
+    )
+    old, new = recommendation.change.limits_of(name)
+    if (new or 0) > (undone.before.limits.millicores or old or 0):
+        said += " Its CPU limit rises further, for what it needs now."
     return said
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from typing import NamedTuple
 
 from throttlewatch.demand.policy import Policy
 from throttlewatch.history.pods import read_window
@@ -21,45 +21,70 @@ from throttlewatch.report.timeline import Timeline, read_timelines
 from throttlewatch.report.values import judge_values
 
 
-async def read_changes(
-    prometheus: Prometheus,
-    scope: Scope,
-    slices: Sequence[Slice],
-    tallies: Mapping[WorkloadKey, Tally],
-    present: Present,
-    unreadable: Collection[PodKey],
-    threshold: float,
-    revisions: Revisions,
-    undone: Collection[WorkloadKey],
-) -> dict[WorkloadKey, Verdict]:
-    """Those that did harm come first. `undone` are those whose lowering `plan` would undo."""
-    found = await _of_raises(
-        prometheus, scope, slices, tallies, present, unreadable, threshold, revisions
-    )
-    if prometheus.warnings:
-        return {}  # a sample that was left out looks like a removed limit, or like no throttling
-    for key, history in revisions.histories.items():
-        is_gone = key in tallies and not key.is_job and present.is_running(key) is False
-        harms = revisions.harms.get(key, [])
-        if key.is_job and key not in undone:  # it still ends in time
-            harms = [each for each in harms if each.trouble is not Trouble.THROTTLED]
-        if not is_gone and (own := judge_values(history, harms, found.get(key))):
-            found[key] = own
-    return {
-        key: found[key] for key in sorted(found, key=lambda key: (not found[key].did_harm, key))
-    }
+class Judge(NamedTuple):
+    """Gives the verdicts of one report."""
+
+    prometheus: Prometheus
+    scope: Scope
+    slices: Sequence[Slice]
+    unreadable: Collection[PodKey]
+    threshold: float
+    revisions: Revisions
+
+    async def verdicts(
+        self,
+        tallies: Mapping[WorkloadKey, Tally],
+        present: Present,
+        undone: Collection[WorkloadKey],
+    ) -> dict[WorkloadKey, Verdict]:
+        """Those that did harm come first. `undone` are those whose lowering `plan` would undo."""
+        found = await self._of_raises(tallies, present)
+        if self.prometheus.warnings:
+            return {}  # a missing sample looks like a removed limit, or like no throttling
+        for key, history in self.revisions.histories.items():
+            if key in tallies and not key.is_job and present.is_running(key) is False:
+                continue
+            harms = self.revisions.harms.get(key, [])
+            if key.is_job and key not in undone:  # it still ends in time
+                harms = [each for each in harms if each.trouble is not Trouble.THROTTLED]
+            if verdict := judge_values(history, harms, found.get(key)):
+                found[key] = verdict
+        return dict(sorted(found.items(), key=lambda each: (not each[1].did_harm, each[0])))
+
+    async def _of_raises(
+        self, tallies: Mapping[WorkloadKey, Tally], present: Present
+    ) -> dict[WorkloadKey, Verdict]:
+        prometheus, scope, slices = self.prometheus, self.scope, self.slices
+        if not (starts := _starts(tallies, present)):
+            return {}
+        policy = Policy(await read_window(prometheus, scope, slices[0].last), self.threshold)
+        found = {}
+        for key, timeline in (await read_timelines(prometheus, scope, starts, slices)).items():
+            # A limit that cannot be read looks like one that was removed.
+            is_readable = timeline.keys().isdisjoint(self.unreadable)
+            if is_readable and (verdict := self._of_a_raise(key, timeline, tallies[key], policy)):
+                found[key] = verdict
+        return found
+
+    def _of_a_raise(
+        self, key: WorkloadKey, timeline: Timeline, tally: Tally, policy: Policy
+    ) -> Verdict | None:
+        """A later release that uses more is not held against it."""
+        container, is_batch = tally.container, key.kind == "CronJob"
+        limits = tally.last_step_by_limit[container]
+        verdict = judge_change(timeline, container, limits, is_batch, policy)
+        if not (verdict and verdict.outcome is Outcome.STILL_THROTTLED):
+            return verdict
+        released_at = _costly_release_at(self.revisions.histories.get(key), container)
+        if verdict.changed_at < released_at:
+            until = judge_change(_until(timeline, released_at), container, limits, is_batch, policy)
+            if until and until.outcome is not Outcome.STILL_THROTTLED:
+                return until._replace(outcome=Outcome.RELEASE_FOLLOWED)
+        return verdict
 
 
-async def _of_raises(
-    prometheus: Prometheus,
-    scope: Scope,
-    slices: Sequence[Slice],
-    tallies: Mapping[WorkloadKey, Tally],
-    present: Present,
-    unreadable: Collection[PodKey],
-    threshold: float,
-    revisions: Revisions,
-) -> dict[WorkloadKey, Verdict]:
+def _starts(tallies: Mapping[WorkloadKey, Tally], present: Present) -> dict[WorkloadKey, float]:
+    """Of the workloads whose limit may have risen, the time from which they have to be read."""
     starts = {}
     for key, tally in tallies.items():
         running, container = present.is_running(key), tally.container
@@ -72,33 +97,7 @@ async def _of_raises(
             start = min(steps.values(), default=None) if between_runs else None
         if start is not None:
             starts[key] = start - BEFORE_SECONDS
-    if not starts:
-        return {}
-    policy = Policy(
-        window=await read_window(prometheus, scope, slices[0].last), threshold=threshold
-    )
-    changes = {}
-    for key, timeline in (await read_timelines(prometheus, scope, starts, slices)).items():
-        if not timeline.keys().isdisjoint(unreadable):
-            continue  # a limit that cannot be read looks like one that was removed
-        container = tallies[key].container
-        limits = tallies[key].last_step_by_limit[container]
-        judge = partial(
-            judge_change,
-            container=container,
-            throttling=limits,
-            batch=key.kind == "CronJob",
-            policy=policy,
-        )
-        if not (change := judge(timeline)):
-            continue
-        released_at = _costly_release_at(revisions.histories.get(key), container)
-        if change.outcome is Outcome.STILL_THROTTLED and change.changed_at < released_at:
-            until = judge(_until(timeline, released_at))
-            if until and until.outcome is not Outcome.STILL_THROTTLED:
-                change = until._replace(outcome=Outcome.RELEASE_FOLLOWED)
-        changes[key] = change
-    return changes
+    return starts
 
 
 def _costly_release_at(history: ReplicaHistory | None, container: str) -> float:

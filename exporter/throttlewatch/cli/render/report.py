@@ -23,8 +23,9 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.remedy.run_words import runs_words
 from throttlewatch.report.cadvisor import Comparison
 from throttlewatch.report.cadvisor_rules import FOR_SECONDS, MIXINS, OURS
-from throttlewatch.report.gather import Report, Row
+from throttlewatch.report.gather import Report
 from throttlewatch.report.outcomes import Outcome, Verdict
+from throttlewatch.report.rows import Row
 from throttlewatch.resources.prices import totals_in_words
 from throttlewatch.text import counted, percent, printable, some
 

@@ -10,8 +10,9 @@ from throttlewatch.cli.render.coverage import coverage_json
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.report.cadvisor import Comparison
 from throttlewatch.report.cadvisor_rules import FOR_SECONDS
-from throttlewatch.report.gather import Report, Row
+from throttlewatch.report.gather import Report
 from throttlewatch.report.outcomes import Figures, Outcome, Verdict
+from throttlewatch.report.rows import Row
 from throttlewatch.resources.prices import totals_of
 from throttlewatch.text import printable, timestamp
 

@@ -91,7 +91,7 @@ def rollouts(history: ReplicaHistory) -> list[Rollout]:
 
 def releases(history: ReplicaHistory, container: str) -> list[Release]:
     """One that looked costlier must also look so in its close-up, where there is one."""
-    found = []
+    found: list[Release] = []
     for release in _compared(history, container):
         close_up = history.close_ups.get(release.rollout.start)
         if close_up and release.cost is Cost.HIGHER:
