@@ -154,8 +154,8 @@ def test_a_schedule_gives_its_shortest_interval(schedule, seconds):
 
 
 @pytest.mark.parametrize(
-    ("throttled", "limit", "paused"),
-    [(0.8, 0.2, 0.8), (1.8, 0.2, 0.9), (6, 2, 0.75), (0.7, 0.1, 0.7)],
+    ("bounds", "limit", "paused"),
+    [((0.4, 0.8), 0.2, 0.8), ((0.8, 1.6), 0.2, 0.8), ((1.5, 1.8), 0.2, 0.9), ((6, 6), 2, 0.75)],
 )
-def test_throttled_time_of_several_threads_is_one_pause(throttled, limit, paused):
-    assert paused_seconds(throttled, 1, limit) == pytest.approx(paused)
+def test_throttled_time_of_several_threads_and_limits_is_one_pause(bounds, limit, paused):
+    assert paused_seconds(*bounds, 1, limit) == pytest.approx(paused)

@@ -40,10 +40,13 @@ class JobRun(NamedTuple):
         return min(self.cpu_seconds, self.limited_seconds * (self.limit_cores or 0))
 
 
-def paused_seconds(throttled_seconds: float, limited_seconds: float, limit_cores: float) -> float:
-    """The kernel sums throttled time over CPUs. P busy threads give P - limit for each second."""
+def paused_seconds(least: float, most: float, limited_seconds: float, limit_cores: float) -> float:
+    """From bounds on the kernel's throttled time, which is summed over CPUs.
+
+    P busy threads give P - limit for each second. It takes the fewest that the bounds allow.
+    """
     if not limited_seconds:
         return 0.0
-    threads = math.ceil(throttled_seconds / limited_seconds + limit_cores - _NEARLY_A_THREAD)
+    threads = math.ceil(least / limited_seconds + limit_cores - _NEARLY_A_THREAD)
     threads = max(threads, math.floor(limit_cores) + 1)
-    return min(throttled_seconds / threads, limited_seconds * (1 - limit_cores / threads))
+    return min(most / threads, limited_seconds * (1 - limit_cores / threads))

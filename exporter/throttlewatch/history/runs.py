@@ -135,11 +135,11 @@ def _estimated(
     name = max(names, key=lambda each: (of(each, "container"), counted.get((each, _USAGE), 0)))
     whole = scrapes / (scrapes - 0.5)
     periods, throttled = zip(of(name, "container"), of("", "pod"), strict=True)
-    either = max(throttled) + min(throttled) / 2  # the two overlap in part
+    bounds = whole * max(throttled), whole * sum(throttled)  # the two overlap in part
     seconds = scrapes * history.steps.scrape_interval
     limit = replica.value((name, "cpu_limit"), replica.life[-1])
     limited = whole * max(periods) * PERIOD_SECONDS
-    paused = paused_seconds(whole * either, limited, limit) if limit else 0
+    paused = paused_seconds(*bounds, limited, limit) if limit else 0
     used = whole * counted.get((name, _USAGE), 0)
     return name, JobRun(max(seconds, limited), used, limited, paused, limit)
 

@@ -40,7 +40,7 @@ class _Sums:
     held: float | None = None
     least: float = 0.0
     most: float = 0.0
-    separate: float = 0.5  # the part of the lower count that does not overlap
+    separate: float | None = None  # the part of the lower count that does not overlap
     pending: list[_Sample] = field(default_factory=list)
 
     def advance(self, meter: Meter) -> Increase:
@@ -68,8 +68,9 @@ class _Sums:
         """Sample by sample, since the number of threads changes in a run."""
         for limited, limit, least, most in self.pending:
             self.limited_seconds += limited
-            throttled = least + self.separate * (most - least)
-            self.paused_seconds += paused_seconds(throttled, limited, limit)
+            if self.separate is not None:
+                least = most = least + self.separate * (most - least)
+            self.paused_seconds += paused_seconds(least, most, limited, limit)
         self.pending.clear()
 
 
