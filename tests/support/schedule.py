@@ -32,6 +32,7 @@ _LONG_FILES = (
     "tests/history/test_fixed_on_this_kernel.py",
     "tests/system/test_explain_workloads.py",
     "tests/cli/test_report.py",
+    "tests/changes/test_onsets.py",
 )
 
 
