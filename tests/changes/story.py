@@ -83,7 +83,8 @@ class Story(Week):
             ("pod_cpu_throttle_cause", pod | {"cause": "contention"}, more.get("waits")),
             ("pod_cpu_worst_quota_cores", pod | worst, throttled(limit)),
         ]:
-            put(metric, labels, value)
+            if metric not in more.get("without", ()):
+                put(metric, labels, value)
         for metric, value in more.get("more", {}).items():
             put(metric, app, value)
 

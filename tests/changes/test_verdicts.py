@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from urllib.parse import urlencode
 
 import pytest
@@ -72,6 +73,16 @@ def HISTORY():  # noqa: N802
     )
     for name in "scaled-x", "scaled-y":
         story.pod("scaled", name, AT, request=0.5, limit=2, revision="b2", namespace="hpa")
+    kills = {"oom_kills": (90, 60), "restarts": (90, 60)}
+    change("lean", lower | kills, namespace="partial", without=["container_oom_kills_total"])
+    for name, start, end, values in [
+        ("a1", START, AT, roomy),
+        ("b2", AT, AT - 2, lower),
+        ("b2", 2, LATER, lower),
+    ]:
+        story.pod(
+            "unseen", f"unseen-{start}", start, end, revision=name, namespace="partial", **values
+        )
     quiet = {"namespace": "quiet"}
     story.rollouts(
         "alone", ("a1", START, roomy), ("b2", AT, {"request": 0.25, "limit": 2}), **quiet
@@ -170,6 +181,18 @@ def test_later_trouble_is_no_harm_and_a_second_lowering_hides_none(ask):
         "both": (1, 3),
     }
     assert changes["both"]["pays_for_release"]["revision"] == "b2"
+
+
+def test_the_time_without_data_does_not_count_as_time_without_harm(ask):
+    table = ask("report", SINCE, "-n", "partial", output="table").stdout
+
+    assert re.search(r"partial/unseen .* no harm in [1-9]m ", table)
+
+
+def test_a_pods_oom_kills_count_where_its_containers_have_no_series(ask):
+    lean = by_workload(ask("report", SINCE, "-n", "partial")["changed"])["lean"]
+
+    assert (lean["outcome"], lean["oom_kills"], lean["did_harm"]) == ("oom_killed", 4, False)
 
 
 def test_a_lower_request_saves_nothing_if_the_replicas_make_up_for_it(ask):
