@@ -299,7 +299,7 @@ def test_the_hpa_keeps_its_replicas_because_its_target_moved(node, shop, merged,
     old_target = [{"op": "replace", "path": path, "value": moved["present_percent"]}]
     node.kubectl("-n", "shop", "patch", "hpa/checkout", "--type=json", "-p", json.dumps(old_target))
 
-    eventually(drops_to_one, 60, every=1)
+    eventually(drops_to_one, 120, every=1)
 
 
 def test_the_printed_patch_makes_the_next_helm_upgrade_conflict(shop, merged, rolled_out):

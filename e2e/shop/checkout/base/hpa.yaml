@@ -11,5 +11,6 @@ spec:
         name: cpu
         target: {type: Utilization, averageUtilization: 85}
   behavior:
-    # The default of 5 minutes would hide a wrong target from the test.
-    scaleDown: {stabilizationWindowSeconds: 0}
+    # The default of 5 minutes would hide a wrong target from the test. With none, a rollout can
+    # drop a replica, as the controller leaves out a pod that has only just become ready.
+    scaleDown: {stabilizationWindowSeconds: 45}
