@@ -143,8 +143,9 @@ def plan(
 
     With names such as deploy/web, it plans only those workloads.
     """
-    for name in (each for each in names if not re.fullmatch("[^/]+/[^/]+", each)):
-        raise click.UsageError(f"{name!r} names no workload; write it like deploy/web.")
+    for name in names:
+        if not re.fullmatch("[^/]+/[^/]+", name):
+            raise click.UsageError(f"{name!r} names no workload; write it like deploy/web.")
     for_files = {
         "--write": writes,
         "--output diff": output == "diff",

@@ -37,9 +37,9 @@ def recommended(
     cases = cases_in(demand, specs) if demand else []
     own = next((each for each in cases if each.workload.key.in_its_cluster == workload.key), None)
     remarks = []
-    for name in evidence.keys() & own.evidence.keys() if own else ():
-        assert own
-        evidence[name] = evidence[name]._replace(past=own.evidence[name].past)
+    if own:
+        for name in evidence.keys() & own.evidence.keys():
+            evidence[name] = evidence[name]._replace(past=own.evidence[name].past)
     if own and as_plan:
         # The other workloads count too: they may take the room that this one needs.
         together = recommend_together(cases, specs, Options())

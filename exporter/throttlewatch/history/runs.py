@@ -43,8 +43,8 @@ class RunReader:
             return {}
         measured = await self._measured(jobs)
         known = {pod for own in measured.values() for pod in own}
-        others = {r.pod: (r, own) for own in jobs.values() for r in own.replicas}
-        counted = await self._counted(others.keys() - known)
+        scraped = {each.pod for own in jobs.values() for each in own.replicas}
+        counted = await self._counted(scraped - known)
         found = {}
         for key, history in jobs.items():
             ended = dict(measured[key])

@@ -4,7 +4,6 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from throttlewatch.demand.cause import Cause
 from throttlewatch.demand.policy import ENOUGH_SECONDS
 from throttlewatch.history.revisions.releases import SPAN_SECONDS, costly_release
 from throttlewatch.history.revisions.replicas import Kind, ReplicaHistory
@@ -107,8 +106,8 @@ def _figures(
         throttled = [
             (each.ratio[step], each.delay.get(step, 0))
             for each in history.alive(own)
-            for step in each.throttled(name)
-            if step in own and each.cause.get(step) != Cause.STARTUP
+            for step in each.throttled_outside_starts(name)
+            if step in own
             if not is_new or each.value((name, change.kind), step) != change.before
         ]
         requests = [value or 0 for (_, kind), value in values.items() if kind == "cpu_request"]

@@ -286,23 +286,21 @@ class _Comparison:
         if not old[0] or any(each and way(each) > 0.3 for each in old):
             return False
         return all(way(each) >= 0.5 for each in self._new_pieces(warm=False)) and (
-            not self._is_a_warm_up(after)
+            not self._is_a_warm_up(before, after)
         )
 
-    def _is_a_warm_up(self, after: Load) -> bool:
+    def _is_a_warm_up(self, before: Load, after: Load) -> bool:
         """The old pods used as much at that age."""
         age = self._steps.seconds(range(self._rollout.start, self._later.stop))
         if age > SPAN_SECONDS:
             return False
         history = self._history
         born = [each for each in self._rollout.old if each.life.start > history.data_begins]
-        for each in born[:1]:
-            young = self._steps.onward(each.life.start, age)
-            then = history.load(self._container, young[len(young) // 2 :], [each], warm=False)
-            grown = self._old(self._earlier)
-            if then and grown and then.each > max(after.each / ALIKE, DIFFERENT * grown.each):
-                return True
-        return False
+        if not born:
+            return False
+        young = self._steps.onward(born[0].life.start, age)
+        then = history.load(self._container, young[len(young) // 2 :], born[:1], warm=False)
+        return bool(then and then.each > max(after.each / ALIKE, DIFFERENT * before.each))
 
     def _is_seamless(self, before: Load, after: Load) -> bool:
         """The usage moved, but before the rollout or after it."""

@@ -46,6 +46,9 @@ class Replica:
     def throttled(self, container: str) -> list[int]:
         return [step for step in self.ratio if self.worst.get(step, container) == container]
 
+    def throttled_outside_starts(self, container: str) -> list[int]:
+        return [step for step in self.throttled(container) if self.cause.get(step) != Cause.STARTUP]
+
 
 class Load(NamedTuple):
     """The mean usage of a container, in cores."""
@@ -113,8 +116,7 @@ class ReplicaHistory:
         return sorted({step for each in self.replicas for step in each.throttled(container)})
 
     def throttled_outside_starts(self, container: str) -> list[int]:
-        steps = ((each, step) for each in self.replicas for step in each.throttled(container))
-        return sorted({step for each, step in steps if each.cause.get(step) != Cause.STARTUP})
+        return sorted({s for r in self.replicas for s in r.throttled_outside_starts(container)})
 
     def limit(self, container: str, step: int, replica: Replica | None = None) -> float:
         """Of the newest replica, unless one is given."""

@@ -205,8 +205,8 @@ class Aftermath:
         """Without starts, and without what a costlier release since the change explains."""
         found: dict[int, float] = defaultdict(float)
         for each, steps in side.items():
-            for step in each.throttled(self._name):
-                if step in steps and each.cause.get(step) != Cause.STARTUP:
+            for step in each.throttled_outside_starts(self._name):
+                if step in steps:
                     found[step] = max(found[step], each.ratio[step])
         release = found and costly_release(self._history, self._name, max(found))
         if release and release.rollout.start > self._change.step:
