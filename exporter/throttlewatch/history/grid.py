@@ -9,6 +9,7 @@ from throttlewatch.prometheus.slices import UNSETTLED_SECONDS, Slice, cut
 
 DAY = 86400
 LEAST_SECONDS = 100  # two minutes, less the scrapes at either end
+DAILY_PEAK_SECONDS = DAY + 7200  # within which one comes back
 _MOST_STEPS = 1008  # 10 minutes for a week
 NICE_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from throttlewatch.history.grid import DAY, Grid
+from throttlewatch.history.grid import DAILY_PEAK_SECONDS, DAY, Grid
 from throttlewatch.history.pods import by_pod, in_trial, pods_of
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
@@ -23,7 +23,7 @@ def _saturated(own: ContainerHistory) -> list[tuple[int, float]]:
 
 def _soon(grid: Grid) -> float:
     """In steps. A worker may be busy once a day."""
-    return min(DAY + 7200, grid.since / 4) / grid.step
+    return min(DAILY_PEAK_SECONDS, grid.since / 4) / grid.step
 
 
 def lower_limit(own: ContainerHistory, grid: Grid) -> float | None:

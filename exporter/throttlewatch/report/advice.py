@@ -31,8 +31,11 @@ def advised(demand: Demand, key: WorkloadKey) -> dict[str | None, Advised]:
         request, limit = (each.cores or None for each in recommendation.change.of(name)[1])
         bound = max(demand.workloads[key].containers[name].levels.get("bound", [0]))
         is_step, at_bound = recommendation.is_step(name), limit == round(bound, 3)
-        found[name] = Advised(request, limit, is_step and at_bound, is_step and not at_bound)
-        found[name] = found[name]._replace(
-            undoes_a_lowering=bool(recommendation.lowering_undone(name))
+        found[name] = Advised(
+            request,
+            limit,
+            is_step and at_bound,
+            is_step and not at_bound,
+            undoes_a_lowering=bool(recommendation.lowering_undone(name)),
         )
     return found

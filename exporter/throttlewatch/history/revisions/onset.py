@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from throttlewatch.demand.startup import STARTUP_SECONDS
-from throttlewatch.history.grid import DAY
+from throttlewatch.history.grid import DAILY_PEAK_SECONDS, DAY
 from throttlewatch.history.revisions.releases import (
     ALIKE,
     DIFFERENT,
@@ -22,7 +22,6 @@ from throttlewatch.history.revisions.replicas import Load, ReplicaHistory, by_no
 from throttlewatch.history.revisions.steps import common
 from throttlewatch.history.revisions.values import ValueChange, value_changes
 
-_SAME_TROUBLE_SECONDS = DAY + 7200  # a daily peak comes back within this
 _MINOR = 1 / 3  # of the length of the throttling that followed
 _READ_WITHIN_SECONDS = 15  # a new limit, by the daemon
 _CLEARLY_THROTTLED = 0.2
@@ -103,7 +102,7 @@ def _goes_on(history: ReplicaHistory, container: str, episodes: list[range], num
     if was_raised:  # new pods take a while to count as throttled
         return calm <= history.window + STARTUP_SECONDS
     longest = max(map(steps.seconds, episodes[:number]))
-    return calm <= _SAME_TROUBLE_SECONDS and (
+    return calm <= DAILY_PEAK_SECONDS and (
         calm <= history.window / 2 or longest >= _MINOR * steps.seconds(own)
     )
 

@@ -13,8 +13,8 @@ from throttlewatch.history.revisions.releases import costly_release
 from throttlewatch.history.revisions.replicas import Kind, Replica, ReplicaHistory, Setting
 from throttlewatch.history.revisions.steps import common
 from throttlewatch.remedy.evidence import Trouble
+from throttlewatch.remedy.running import ROUNDING
 
-_QUOTA_STEP_MILLICORES = 10  # to which the systemd driver rounds a limit up
 _WORSE = 1.5  # times the throttling before
 _MORE_OFTEN = 3  # times the restarts or OOM kills before
 _BRIEF_SECONDS, _BRIEF_SHARE = 900, 0.1
@@ -104,7 +104,7 @@ def _is_same(setting: Setting, one: float, other: float) -> bool:
     if setting[1] != "cpu_limit" or math.inf in (one, other):
         return math.isclose(one, other, rel_tol=1e-6)
     low, high = sorted(round(1000 * each) for each in (one, other))
-    return high in (low, math.ceil(low / _QUOTA_STEP_MILLICORES) * _QUOTA_STEP_MILLICORES)
+    return high in (low, math.ceil(low / ROUNDING) * ROUNDING)
 
 
 def harms(history: ReplicaHistory) -> Iterator[Harm]:
