@@ -27,6 +27,7 @@ class Site(ControlPlane):
         super().__init__(directory)
         self._daemons = {}
         self.trees, self.paths = {}, {}
+        self.is_broken = False
 
     def _start_controllers(self):
         self.stack.callback(lambda: [each.kill() for each in self._daemons.values()])

@@ -1,5 +1,6 @@
 """Each link is broken in turn. `doctor` names it and no other, and its fix mends it."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -34,9 +35,6 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
-    "not-installed": Fault(
-        "daemonset", "not installed", "helm uninstall throttlewatch -n throttlewatch"
-    ),
     "pod-security": Fault(
         "pod-security",
         "host mounts",
@@ -123,10 +121,26 @@ def readme_commands():
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with site_in(tmp_path_factory.mktemp("site")) as site:
-        site.notes = site.paste(readme_commands())
-        yield site
+def installed(tmp_path_factory):
+    """Gives the site. It builds another after a test that left it broken, which would fail all."""
+    with contextlib.ExitStack() as stack:
+        sites = []
+
+        def working_site():
+            if not sites or sites[-1].is_broken:
+                stack.close()
+                sites.append(stack.enter_context(site_in(tmp_path_factory.mktemp("site"))))
+                sites[-1].notes = sites[-1].paste(readme_commands())
+            return sites[-1]
+
+        yield working_site
+
+
+@pytest.fixture
+def site(installed, request):
+    site, failures = installed(), request.session.testsfailed
+    yield site
+    site.is_broken = request.session.testsfailed > failures
 
 
 def test_the_readmes_commands_alone_give_a_working_chain(site):
@@ -153,6 +167,19 @@ def test_a_broken_link_is_named_and_its_fix_mends_it(site, name):
     site.paste(site.wait_for(names_it)[fault.link]["fix"])
     site.wait_for(is_healthy)
     site.paste(fault.afterwards)
+
+
+def test_pods_that_outlast_the_chart_need_the_chart_and_no_scrape_job(site):
+    site.wait_for(is_healthy)
+    site.paste("helm uninstall throttlewatch -n throttlewatch")  # no garbage collector runs here
+    eventually(lambda: not site.prometheus.query('up{job="throttlewatch"}'))
+
+    checks = site.doctor()
+
+    assert failed(checks) == ["daemonset"]
+    assert "not installed" in checks["daemonset"]["detail"]
+    site.paste(checks["daemonset"]["fix"])
+    site.wait_for(is_healthy)
 
 
 def test_a_user_without_permissions_is_told_and_nothing_else_fails(site):

@@ -62,6 +62,8 @@ def targets(facts: Facts) -> Result:
         return ok(f"{scraped.name} scrapes {counted(len(facts.nodes), 'daemon')}.")
     if monitor(facts).status == "failed":
         return not_checked("Prometheus ignores the daemons; see monitor.")
+    if not (facts.objects.daemonset or facts.objects.why_unread("DaemonSet")):
+        return not_checked(NO_DAEMONSET)  # its pods can outlast it
     if down:
         return _down(facts, down, f"{scraped.name} cannot scrape the daemon on {some(down)}.")
     said = f"{scraped.name} has no target for {some(missing) or 'the daemons'}."
