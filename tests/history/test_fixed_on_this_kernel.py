@@ -1,5 +1,6 @@
 """Real throttling, a real daemon and a real Prometheus, and the three ways to change a limit."""
 
+import contextlib
 import time
 
 from tests.support.cgroups import SATURATED, RealNode
@@ -12,7 +13,7 @@ BURSTS = (0.015, 0.5)
 
 
 def test_a_rollout_a_resize_and_a_removed_limit_are_fixes(report, tmp_path):
-    pods = {}
+    pods, changes = {}, {}
 
     def declare(name, limit):
         owner = {"kind": "DaemonSet", "name": name.partition("-")[0], "controller": True}
@@ -24,10 +25,10 @@ def test_a_rollout_a_resize_and_a_removed_limit_are_fixes(report, tmp_path):
         declare(name, limit)
         return node.container(name, limit, load)
 
-    def fixes():
+    def outcomes():
         found = report(server.url, "--since=3m", "--step=2s").json
-        changes = {each["workload"]: each for each in found["fixed"] + found["changed"]}
-        return {name: each["outcome"] for name, each in changes.items()} == expected and changes
+        changes.update({each["workload"]: each for each in found["fixed"] + found["changed"]})
+        return {name: each["outcome"] for name, each in changes.items()}
 
     expected = dict.fromkeys(["rolled", "unlimited", "resized"], "fixed") | {"idle": "load_fell"}
     with RealNode(tmp_path / "node") as node:
@@ -50,7 +51,9 @@ def test_a_rollout_a_resize_and_a_removed_limit_are_fixes(report, tmp_path):
             # The newest step looks back 30 s, and counts the old pods until then.
             raised = "throttlewatch_container_cpu_limit_cores offset 28s == 1"
             eventually(lambda: len(server.query(raised)) == 3, 90, every=1)
-            changes = eventually(fixes, 60, every=3)
+            with contextlib.suppress(AssertionError):  # the next line says what differs
+                eventually(lambda: outcomes() == expected, 60, every=3)
+            assert outcomes() == expected
 
     for name, limit in ("rolled", 1), ("resized", 1), ("unlimited", None):
         before, after = changes[name]["before"], changes[name]["after"]
