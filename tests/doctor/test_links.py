@@ -172,9 +172,8 @@ def test_a_broken_link_is_named_and_its_fix_mends_it(site, name):
 def test_pods_that_outlast_the_chart_need_the_chart_and_no_scrape_job(site):
     site.wait_for(is_healthy)
     site.paste("helm uninstall throttlewatch -n throttlewatch")  # no garbage collector runs here
-    eventually(lambda: not site.prometheus.query('up{job="throttlewatch"}'))
 
-    checks = site.doctor()
+    checks = site.wait_for(lambda checks: checks["targets"]["status"] != "ok")
 
     assert failed(checks) == ["daemonset"]
     assert "not installed" in checks["daemonset"]["detail"]
