@@ -22,15 +22,16 @@ def HISTORY():  # noqa: N802
     def name(workload, ago):
         return f"{workload}-{story.now // 60 - ago}-x"
 
-    def runs(workload, starts, times=1):
+    def runs(workload, starts, times=1, limit=0.2):
         """Each needs 4 s of CPU time, on one thread."""
         for ago in starts:
             end = ago - times / 3
-            story.pod(workload, name(workload, ago), ago, end, **FULL)
+            own = FULL if limit == FULL["limit"] else FULL | {"limit": limit, "needs": 1}
+            story.pod(workload, name(workload, ago), ago, end, **own)
             labels = {"namespace": "shop", "pod": name(workload, ago), "container": "app"}
             labels |= {"workload": workload, "workload_kind": "CronJob"}
             kept = range(story.now - round(60 * end), story.now - round(60 * end) + 300, 10)
-            story.add("throttlewatch_run_cpu_limit_cores", labels, 0.2, kept)
+            story.add("throttlewatch_run_cpu_limit_cores", labels, limit, kept)
             for metric, seconds in RUN.items():
                 story.add(f"throttlewatch_run_{metric}_seconds", labels, times * seconds, kept)
 
@@ -50,6 +51,10 @@ def HISTORY():  # noqa: N802
             story.pod(workload, name(workload, ago), ago, ago - 1, 0.9, 2, needs=1, kind="CronJob")
         runs(workload, [20], times)
     runs("young", [100])
+    runs("overdue", [220, 160])
+    runs("cut", [220, 160], limit=2)
+    for workload in "overdue", "cut":
+        story.pod(workload, name(workload, 100), 100, **FULL)
     runs("crowded", range(30, 10, -5), times=14)
     for ago in range(300, 0, -60):  # no daemon has exported the ends of these
 
@@ -123,6 +128,15 @@ def test_plan_raises_only_a_job_that_ends_late(ask, files, job, limit, seconds):
     assert len(plan["unchanged"]) == (limit is None)
 
 
+def test_a_run_that_is_late_counts_before_it_has_ended(ask, files):
+    jobs = files(cron_job("overdue"), cron_job("cut"))
+
+    plan = ask("plan", SINCE, "cj/overdue", "cj/cut", *jobs)
+
+    assert [(each["workload"], each["limit_cores"]) for each in plan["changes"]] == [("cut", 2)]
+    assert "a run is late: it has been going for 1h" in plan["unchanged"][0]["reason"]
+
+
 def test_a_job_that_is_muted_in_the_files_is_left_alone(ask, files):
     job = cron_job("crowded", "*/5 * * * *", {"throttlewatch/alert": "off"})
 
@@ -133,6 +147,7 @@ def test_a_lower_limit_does_harm_to_a_job_only_if_it_ends_late(ask):
     changed = ask("report", SINCE)["changed"]
 
     assert [(e["workload"], e["did_harm"]) for e in changed] == [
+        ("cut", True),
         ("slowed", True),
         ("harmless", False),
     ]

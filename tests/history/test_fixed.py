@@ -187,6 +187,7 @@ def test_only_the_ratio_of_calm_pods_is_read_over_time(report, prometheus):
     )
     wide = [q for q in long if re.search("_(pod|container)_", q) and not re.search("[=!]~", q)]
     wide = [query for query in wide if not re.search("unreadable|:max30m|CronJob", query)]
+    wide = [query for query in wide if "pod_info" not in query]  # so few pods are all listed
     assert ["significant_throttle_ratio" in query for query in wide] == [True]
     # For 15 times the workloads, some of them ended. The count varies with where the steps fall.
     assert len(asked) <= 1.5 * len(queries("-n", "alone"))

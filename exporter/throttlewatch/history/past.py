@@ -24,6 +24,7 @@ from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.kube.model.pods import Resources
 from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.remedy.evidence import CostlyRelease, HarmfulLowering, Past, Seen, Trouble
+from throttlewatch.resources.qos import GUARANTEED
 
 _SAME_CHANGE_SECONDS = 60  # a resize reaches the kernel a little after the pod's status
 
@@ -73,13 +74,16 @@ def _lowering(history: ReplicaHistory, harms: list[Harm]) -> HarmfulLowering:
     for each in value_changes(history):
         if any(_came_with(history, each, harm.change) for harm in harms):
             changes += filter(None, [standing(history, each)])
-    changes = [each for each in changes if each.after < each.before < math.inf]
+    changes = [each for each in changes if each.is_lowering]
     changes.sort(key=lambda each: each.before)
+    began = harms[0].change.step
+    earlier = history.newest[max(step for step in history.newest if step < began)]
     return HarmfulLowering(
-        history.steps.ends[harms[0].change.step],
+        history.steps.ends[began],
         harms[0].trouble,
-        _resources({each.kind: each.before for each in changes}),
+        _resources({each.kind: each.before for each in changes if each.before < math.inf}),
         _resources({each.kind: each.after for each in changes}),
+        earlier.qos == GUARANTEED,
     )
 
 

@@ -31,12 +31,12 @@ def in_trial(scope: Scope, window: str) -> str:
     return by_pod(scope, "max", "pod_in_trial", window)
 
 
-def by_workload(scope: Scope, values: str, owners: str, *labels: str) -> str:
-    """PromQL for the highest of the pods' values. `owners` has their workloads' labels."""
+def by_workload(scope: Scope, values: str, owners: str, *labels: str, take: str = "max") -> str:
+    """PromQL for one of the pods' values. `owners` has their workloads' labels."""
     pod = scope.pod_labels
     owner = f"topk by ({pod}) (1, {owners})"  # a pod's name may have had two
     joined = f"({values}) * on ({pod}) group_left (workload_kind, workload) ({owner})"
-    return f"max by ({', '.join([scope.workload_labels, *labels])}) ({joined})"
+    return f"{take} by ({', '.join([scope.workload_labels, *labels])}) ({joined})"
 
 
 def pods_of(scope: Scope, workloads: Collection[WorkloadKey], window: str) -> str:

@@ -1,5 +1,6 @@
-"""The runs of Jobs and CronJobs that have ended."""
+"""The runs of Jobs and CronJobs."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -54,7 +55,8 @@ class RunReader:
                     ended[replica.pod] = estimate
                     self._ended_by[replica.pod] = history.steps.ends[replica.life[-1]]
             if ended or unmeasured:
-                found[key] = _summed_up(key, history, self._in_order(ended, history))
+                runs = _summed_up(key, history, self._in_order(ended, history))
+                found[key] = _with_the_run_under_way(runs, history, ended)
         return found
 
     def _in_order(self, ended: _Found, history: ReplicaHistory) -> _Found:
@@ -151,19 +153,37 @@ def _minute(pod: PodKey) -> int:
 
 def _summed_up(key: WorkloadKey, history: ReplicaHistory, ended: _Found) -> Runs:
     """Of the runs under the limit that the last one had."""
+    minutes = sorted({*map(_minute, [*ended, *(each.pod for each in history.replicas)])} - {0})
+    interval = min((60 * (b - a) for a, b in pairwise(minutes)), default=None)
     if not ended:
-        return Runs(history.worst_container or None, 0)
+        return Runs(history.worst_container or None, 0, interval_seconds=interval)
     slowed = max([*ended.values()][-3:], key=lambda each: each[1].paused_seconds)[0]
     limit = next(run.limit_cores for name, run in reversed(ended.values()) if name == slowed)
     own = {
         pod: run for pod, (name, run) in ended.items() if (name, run.limit_cores) == (slowed, limit)
     }
     by_length = sorted(own.values(), key=lambda each: each.seconds)
-    minutes = sorted({*map(_minute, [*ended, *(each.pod for each in history.replicas)])} - {0})
     return Runs(
         container=slowed or None,
         number=len({_minute(pod) or pod for pod in own}) if key.kind == "CronJob" else 1,
         usual=by_length[len(by_length) // 2],
         longest=by_length[-1],
-        interval_seconds=min((60 * (b - a) for a, b in pairwise(minutes)), default=None),
+        interval_seconds=interval,
     )
+
+
+def _with_the_run_under_way(runs: Runs, history: ReplicaHistory, ended: _Found) -> Runs:
+    """The ended ones do not speak for a run under a lower limit, or a longer one under another."""
+    last = len(history.steps.ends) - 1
+    running = [each for each in history.replicas if last in each.life and each.pod not in ended]
+    if not running:
+        return runs
+    # Its first step may have been nearly over, and its last one looks back.
+    runs = runs._replace(under_way_seconds=history.steps.seconds(running[0].life[1:-1]))
+    if runs.longest is None:
+        return runs
+    limit = round(history.limit(runs.container or "", last, running[-1]), 3)
+    earlier = round(runs.longest.limit_cores or math.inf, 3)
+    if limit < earlier or (limit > earlier and runs.under_way_seconds > runs.longest.seconds):
+        return runs._replace(number=0, usual=None, longest=None)
+    return runs

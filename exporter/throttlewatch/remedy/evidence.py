@@ -105,6 +105,7 @@ class HarmfulLowering(NamedTuple):
     trouble: Trouble
     before: Resources
     after: Resources
+    was_guaranteed: bool = False
 
 
 class Runs(NamedTuple):
@@ -115,6 +116,11 @@ class Runs(NamedTuple):
     usual: JobRun | None = None
     longest: JobRun | None = None
     interval_seconds: int | None = None  # the least between two, by their names
+    under_way_seconds: float = 0  # of the oldest run that has not ended
+
+    @property
+    def most_seconds(self) -> float:
+        return max(self.under_way_seconds, self.longest.seconds if self.longest else 0)
 
 
 class Past(NamedTuple):

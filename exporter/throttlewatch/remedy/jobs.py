@@ -28,10 +28,15 @@ class Allowance(NamedTuple):
     in_good_time: float
     is_a_delay: bool = False
 
+    def is_exceeded_by(self, runs: Runs) -> bool:
+        if self.is_a_delay:  # a longer run may only have more to do
+            return bool(runs.longest and runs.longest.seconds > self.in_good_time)
+        return runs.most_seconds > self.in_good_time
+
 
 def allowances(workload: Workload, own: ContainerEvidence) -> Iterator[Allowance]:
     runs, spec = own.past.runs, workload.spec
-    if not (runs and runs.longest):
+    if not runs:
         return
     interval = (spec and spec.interval_seconds) or runs.interval_seconds
     for seconds, source in (
@@ -41,16 +46,16 @@ def allowances(workload: Workload, own: ContainerEvidence) -> Iterator[Allowance
         if seconds and not is_muted(workload.annotations):
             said = source.format(rough_duration(seconds))
             yield Allowance(seconds, said, _AIM * seconds, _IN_GOOD_TIME * seconds)
-    if (delay := aims.delay_for(workload, own)) is not None:
+    if runs.longest and (delay := aims.delay_for(workload, own)) is not None:
         free = runs.longest.unthrottled_seconds
         said = f"its {MAX_DELAY_ANNOTATION} lets the limit add {rough_duration(delay)}"
         yield Allowance(free + delay, said, free + _OF_THE_DELAY * delay, free + delay, True)
 
 
 def exceeded(workload: Workload, own: ContainerEvidence) -> list[Allowance]:
-    """Those within which its longest run does not end in good time."""
-    longest = own.past.runs and own.past.runs.longest
-    return [e for e in allowances(workload, own) if longest and longest.seconds > e.in_good_time]
+    """Those within which a run does not end in good time. One under way may be late already."""
+    runs = own.past.runs
+    return [e for e in allowances(workload, own) if runs and e.is_exceeded_by(runs)]
 
 
 def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> ContainerEvidence:
@@ -59,9 +64,12 @@ def sized(workload: Workload, name: str | None, own: ContainerEvidence) -> Conta
         return own
     if name != runs.container:
         return _refused(own, "its runs lose more time to another limit")
-    if (longest := runs.longest) is None:
+    allowed, longest = list(allowances(workload, own)), runs.longest
+    late = [each for each in allowed if longest and longest.seconds > each.in_good_time]
+    if not late and (overdue := exceeded(workload, own)):
+        return _refused(own, _overdue(runs, min(overdue)))
+    if longest is None:
         return _refused(own, _too_few(workload, runs))
-    allowed, late = list(allowances(workload, own)), exceeded(workload, own)
     if late:  # its runs may be too short to have counted as throttled
         own = own._replace(need=own.need._replace(throttled_at=millicores(longest.limit_cores)))
     if runs.number < _fewest(workload) and not is_cut_off(workload, longest):
@@ -117,6 +125,13 @@ def _too_few(workload: Workload, runs: Runs) -> str:
     needed = counted(more, "more run")
     return (
         f"it is too early to size it: {seen}. That needs {needed} under this limit within --since"
+    )
+
+
+def _overdue(runs: Runs, allowed: Allowance) -> str:
+    return (
+        f"a run is late: it has been going for {rough_duration(runs.under_way_seconds)}, and "
+        f"{allowed.source}. Check that it makes progress. Its limit can be sized once it has ended"
     )
 
 

@@ -14,6 +14,10 @@ from throttlewatch.resources.qos import GUARANTEED, qos_class
 from throttlewatch.text import cpu_quantity
 
 _MIB = 2**20
+_MEMORY_UNKNOWN = "OOM kills followed a lower memory limit. Changing that needs the cluster or -f."
+_MEMORY_ADDED = (
+    "OOM kills followed the memory limit that was added. Remove it, or raise it with --downsize."
+)
 
 
 def considered(workload: Workload, evidence: Evidence) -> Evidence:
@@ -21,6 +25,21 @@ def considered(workload: Workload, evidence: Evidence) -> Evidence:
     for name in evidence.keys() & workload.values.values_by_name.keys():
         own = _unless_greedy(workload, jobs.sized(workload, name, evidence[name]))
         found[name] = _undone(workload, name, own, jobs.exceeded(workload, evidence[name]))
+    return found
+
+
+def memory_left_low(workload: Workload, evidence: Evidence) -> dict[str | None, str]:
+    """Why a memory limit that did harm is not put back, by container."""
+    found: dict[str | None, str] = {}
+    for name in evidence.keys() & workload.values.values_by_name.keys():
+        lowering = evidence[name].past.lowering
+        if not (lowering and lowering.trouble is Trouble.OOM_KILLED):
+            continue
+        now = workload.values.values_by_name[name].limits
+        if not workload.spec:
+            found[name] = _MEMORY_UNKNOWN
+        elif not lowering.before.limits.memory_bytes and _same_memory(now, lowering.after.limits):
+            found[name] = _MEMORY_ADDED
     return found
 
 
@@ -51,9 +70,8 @@ def _undone(
             return own
     now = workload.values.values_by_name[name].defaulted()
     requests, limits = map(_still_lowered, now, lowering.before, lowering.after)
-    if qos_class(workload.values) == GUARANTEED:  # a request is exact, and a limit is rounded
-        limits = requests.filled_from(limits)
-        requests = requests.filled_from(Amounts(None, limits.memory_bytes))
+    if lowering.was_guaranteed and qos_class(workload.values) == GUARANTEED:
+        requests = limits = requests.filled_from(limits)  # a limit is rounded, and a request exact
     if not workload.spec:  # its memory values are unknown
         requests, limits = Amounts(requests.millicores), Amounts(limits.millicores)
     if not any((*requests, *limits)):
@@ -70,10 +88,17 @@ def _undone(
 
 
 def _still_lowered(now: Amounts, before: Amounts, after: Amounts) -> Amounts:
-    """The earlier amounts. The kernel rounds a CPU limit up, and a memory limit down to a page."""
+    """The earlier amounts. The kernel rounds a CPU limit up."""
     cpu = memory = None
     if now.millicores and after.millicores and abs(now.millicores - after.millicores) < ROUNDING:
         cpu = before.millicores
-    if now.memory_bytes and abs(now.memory_bytes - (after.memory_bytes or -_MIB)) < _MIB:
-        memory = math.ceil((before.memory_bytes or 0) / _MIB) * _MIB
+    if before.memory_bytes and _same_memory(now, after):
+        memory = math.ceil(before.memory_bytes / _MIB) * _MIB
     return Amounts(cpu, memory)
+
+
+def _same_memory(spec: Amounts, seen: Amounts) -> bool:
+    """The kernel rounds a memory limit down to a page."""
+    if not (spec.memory_bytes and seen.memory_bytes):
+        return False
+    return abs(spec.memory_bytes - seen.memory_bytes) < _MIB

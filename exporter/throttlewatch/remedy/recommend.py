@@ -84,6 +84,7 @@ def recommend(
         why = unknown.why
         evidence = {n: each._replace(too_little_to_lower=why) for n, each in evidence.items()}
     needs, reasons = support.supported_needs(workload, evidence, options)
+    reasons = past.memory_left_low(workload, evidence) | reasons
 
     # 2. Choose the limits that can go.
     removable: list[str | None] = []

@@ -29,7 +29,7 @@ def runs_json(runs: Runs, advised: float | None) -> Json:
 
 def runs_words(runs: Runs, advised: float | None) -> str:
     if (run := runs.usual) is None:
-        return "No run was seen from its start to its end."
+        return "No run under its present limit was seen from its start to its end."
     whose = "Its one run" if runs.number == 1 else f"Each of its {runs.number} runs"
     limit = f"under {cpu_quantity(run.limit_cores)}" if run.limit_cores else "without a limit"
     length, paused, used = map(rough_duration, (run.seconds, run.paused_seconds, run.cpu_seconds))

@@ -38,7 +38,8 @@ def new_values(
 ) -> PodResources:
     """The limits of those in `remove` go. A missing request counts as the limit."""
     # Requests follow limits only to keep the class. Once it is lost, that would reserve in vain.
-    if qos_class(pod) == GUARANTEED:
+    earlier = (need.earlier for need in needs.values() if need.earlier)
+    if qos_class(pod) == GUARANTEED and all(each.requests == each.limits for each in earlier):
         after = _new_values(pod, needs, options, remove, guaranteed=True)
         if qos_class(after) == GUARANTEED:
             return after

@@ -11,6 +11,7 @@ from throttlewatch.history.revisions.gather import Revisions
 from throttlewatch.history.revisions.releases import costly_release
 from throttlewatch.history.revisions.replicas import ReplicaHistory
 from throttlewatch.kube.model.owners import WorkloadKey
+from throttlewatch.kube.model.quantities import Amounts
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
 from throttlewatch.prometheus.slices import Slice
@@ -42,13 +43,16 @@ class Judge(NamedTuple):
         if self.prometheus.warnings:
             return {}  # a missing sample looks like a removed limit, or like no throttling
         for key, history in self.revisions.histories.items():
-            if key in tallies and not key.is_job and present.is_running(key) is False:
-                continue
             harms = self.revisions.harms.get(key, [])
             if key.is_job and key not in undone:  # it still ends in time
                 harms = [each for each in harms if each.trouble is not Trouble.THROTTLED]
-            if verdict := judge_values(history, harms, found.get(key)):
+            if not (verdict := judge_values(history, harms, found.get(key))):
+                continue
+            has_ended = key in tallies and present.is_running(key) is False
+            if key.is_job or (key in self.revisions.running and not has_ended):
                 found[key] = verdict
+            elif verdict.did_harm:  # it may be scaled to zero, and come back
+                found[key] = verdict._replace(more_requested=Amounts())
         return dict(sorted(found.items(), key=lambda each: (not each[1].did_harm, each[0])))
 
     async def _of_raises(

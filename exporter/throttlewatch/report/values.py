@@ -24,15 +24,18 @@ from throttlewatch.report.outcomes import BEFORE_SECONDS, Figures, Outcome, Verd
 def judge_values(
     history: ReplicaHistory, harms: Sequence[Harm], of_a_raise: Verdict | None
 ) -> Verdict | None:
-    """`of_a_raise` is the verdict on a limit that had throttled it. Later trouble overrules it."""
+    """`of_a_raise` is the verdict on a limit that had throttled it. Later crashes overrule it."""
     if not (changes := latest_changes(history)):
         return of_a_raise
     harmful = in_force(history, harms)
     whole = {each.change[:2]: each.change for each in reversed(harmful)}
     changes = [whole.get(each[:2], each) for each in changes]
     troubles = [Harm(c, each) for c in changes for each in Aftermath(history, c).troubles()]
-    if of_a_raise and not any(c.kind == "cpu_limit" and c.is_lowering for c in changes):
+    lowered = {each.kind for each in changes if each.is_lowering}
+    if of_a_raise and "cpu_limit" not in lowered:
         troubles = [each for each in troubles if each.trouble is not Trouble.THROTTLED]
+    if of_a_raise and "cpu_request" not in lowered:  # its throttling hid any earlier waits
+        troubles = [each for each in troubles if each.trouble is not Trouble.WAITS]
     worst = min(harmful or troubles, key=lambda e: list(Trouble).index(e.trouble), default=None)
     change = worst.change if worst else changes[-1]
     if of_a_raise and not worst:
@@ -51,7 +54,7 @@ def judge_values(
         verdict = verdict._replace(outcome=Outcome.RELEASE_FOLLOWED)
     elif _is_too_early(history, change):
         verdict = verdict._replace(outcome=Outcome.TOO_EARLY)
-    since = [Aftermath(history, c) for c in {c.container: c for c in changes}.values()]
+    since = [Aftermath(history, c) for c in {c.container: c for c in (*changes, change)}.values()]
     return verdict._replace(
         restarts=sum(each.restarts for each in since),
         oom_kills=sum(each.oom_kills for each in since),
@@ -85,7 +88,7 @@ def _is_too_early(history: ReplicaHistory, change: ValueChange) -> bool:
 
 def _seen_seconds(history: ReplicaHistory, change: ValueChange) -> float:
     """A job has no pod between its runs."""
-    steps = (step for step in change.life[1:] if history.is_job or step in history.newest)
+    steps = (step for step in change.life[1:] if history.is_job or step in history.seen)
     return sum(history.steps.lengths[step] for step in steps)
 
 
@@ -104,7 +107,7 @@ def _figures(
             return value if value and value < math.inf else None
 
         throttled = [
-            (each.ratio[step], each.delay.get(step, 0))
+            (each.ratio_of(name, step), each.delay.get(step, 0))
             for each in history.alive(own)
             for step in each.throttled_outside_starts(name)
             if step in own

@@ -104,7 +104,7 @@ def changed_cells(key: WorkloadKey, change: Verdict) -> list[str]:
 
 def remarks_on_changes(changes: Mapping[WorkloadKey, Verdict]) -> Iterator[str]:
     if harmed := [key.path for key, change in changes.items() if change.did_harm]:
-        yield f"A lower value did harm to {some(harmed)}. 'throttlewatch plan' can undo that."
+        yield f"A lower value did harm to {some(harmed)}. 'throttlewatch plan' says what to do."
     for key, change in changes.items():
         changed = f"The limit of {key.path} changed at {timestamp(change.changed_at)}"
         is_raised = (change.after.limit_cores or math.inf) > (change.before.limit_cores or math.inf)

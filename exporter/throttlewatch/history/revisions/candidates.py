@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from throttlewatch.history.coverage import Survey
-from throttlewatch.history.grid import DAY
+from throttlewatch.history.grid import DAY, Grid
 from throttlewatch.history.pods import by_workload, named_pods
 from throttlewatch.history.revisions.reader import METRICS
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import Scope
+from throttlewatch.prometheus.slices import Slice, for_each
 
 _FEW_PODS = 200  # whose every sample can be read
 _LOOK_SECONDS = 300
@@ -41,17 +42,23 @@ async def still_running(
 
 
 async def with_new_values(
-    prometheus: Prometheus, scope: Scope, data: Survey, running: Mapping[WorkloadKey, float]
+    prometheus: Prometheus,
+    scope: Scope,
+    grid: Grid,
+    data: Survey,
+    running: Mapping[WorkloadKey, float],
 ) -> set[WorkloadKey]:
-    """Of those that still run. In a small scope, that is all of them."""
+    """Of those that still run. A small scope gives all, with any that has scaled to zero lately."""
     if sum(running.values()) <= _FEW_PODS:
-        return set(running)
+        return {*running, *await _seen_lately(prometheus, scope, grid)}
     start, end = data.overall.spans[0].start, data.overall.spans[-1].end
     runs = min(_CRON_JOB_SECONDS, (end - start) / 2)
     moments = min(end, start + _LOOK_SECONDS), end
     first, last = [await _look(prometheus, scope, at, _LOOK_SECONDS) for at in moments]
     younger = {key for key, _ in last} - {key for key, _ in first}
     found = _differing(first, last) | {key for key in younger if not key.is_job}
+    # A lower value that stalls its own rollout is only on some pods.
+    found |= _differing(first, await _look(prometheus, scope, end, _LOOK_SECONDS, take="min"))
     if namespaces := {key.namespace for key in running if key.is_job}:
         narrow, ends = scope.within(namespaces), (start + runs, end)
         first, last = [await _look(prometheus, narrow, at, runs, _CRON_JOB_PODS) for at in ends]
@@ -59,8 +66,25 @@ async def with_new_values(
     return found & running.keys()
 
 
+async def _seen_lately(prometheus: Prometheus, scope: Scope, grid: Grid) -> set[WorkloadKey]:
+    found: set[WorkloadKey] = set()
+
+    async def add(part: Slice) -> None:
+        pods = f"last_over_time({named_pods(scope, ())}{part.whole})"
+        rows = await prometheus.query(f"group by ({scope.workload_labels}) ({pods})", part.last)
+        found.update(scope.workload(labels) for labels, _ in rows)
+
+    await for_each(grid.last(min(grid.since, DAY)).slices, add)
+    return {key for key in found if not key.is_job}
+
+
 async def _look(
-    prometheus: Prometheus, scope: Scope, at: float, seconds: float, *matchers: str
+    prometheus: Prometheus,
+    scope: Scope,
+    at: float,
+    seconds: float,
+    *matchers: str,
+    take: str = "max",
 ) -> _Look:
     window = f"[{math.ceil(seconds)}s]"
 
@@ -70,7 +94,7 @@ async def _look(
     named = (f'label_replace({last(m)}, "of", "{kind}", "", "")' for kind, m in METRICS.items())
     values, owners = " or ".join(named), last("pod_info", 'workload!=""')
     found: _Look = defaultdict(dict)
-    query = by_workload(scope, values, owners, "container", "of")
+    query = by_workload(scope, values, owners, "container", "of", take=take)
     for labels, value in await prometheus.query(query, at):
         found[scope.workload(labels), labels.get("container", "")][labels["of"]] = value
     return found

@@ -44,7 +44,7 @@ class Revisions:
         changed: set[WorkloadKey] = set()
         if changes:
             self.running = await still_running(prometheus, scope, data)
-            changed = await with_new_values(prometheus, scope, data, self.running)
+            changed = await with_new_values(prometheus, scope, self._grid, data, self.running)
         reader = ReplicaReader(prometheus, scope, steps, data, self._threshold)
         found = await reader.read(throttled, changed)
         self.histories = found | self.histories

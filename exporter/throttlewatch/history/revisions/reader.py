@@ -28,6 +28,7 @@ METRICS: dict[Kind, str] = {
     for kind in get_args(Kind)
 }
 _USAGE, _POD_USAGE = "container_cpu_usage_seconds_total", "pod_cpu_usage_seconds_total"
+_CONTAINER_CAUSE, _RATIO = "container_cpu_throttle_cause", "container_cpu_throttle_ratio"
 _LEAST_CORES = 1e-6  # 0 stands for no value
 
 _Point = tuple[Replica, Labels, int, float]  # with its step and its value
@@ -46,6 +47,7 @@ class ReplicaReader:
         self._steps, self._data, self._threshold = steps, data, threshold
         self._owners: dict[Replica, WorkloadKey] = {}
         self._by_name: dict[PodKey, list[Replica]] = defaultdict(list)  # the oldest first
+        self._seen: dict[WorkloadKey, set[int]] = defaultdict(set)
         self._trials: dict[PodKey, set[int]] = defaultdict(set)
 
     async def read(
@@ -71,8 +73,17 @@ class ReplicaReader:
                 await self._add_restarts(of_changed, part)
 
         await for_each(slices, add)
-        services = [key for key in throttled if not key.is_job]
-        await for_each(slices, lambda part: self._add_usage(self._pods(services, part), part))
+        services = {key for key in throttled if not key.is_job}
+        # A pod's cgroup also has a limit where that is only the sum of its containers' limits.
+        at_pod_level = {key for each, key in self._owners.items() if "" in each.worst.values()}
+
+        async def add_usage(part: Slice) -> None:
+            await self._add_usage(self._pods(services, part), part)
+            if pods := self._pods(at_pod_level, part):
+                await self._add_values(pods, part, "cpu_limit", "pod_cpu_limit_cores")
+                await self._add_usage(pods & self._pods(services, part), part, _POD_USAGE)
+
+        await for_each(slices, add_usage)
         return await self._histories()
 
     async def read_usage(
@@ -95,7 +106,9 @@ class ReplicaReader:
             if replica.pod in unreadable:  # or a limit that is missing would count as removed
                 replica.containers.clear()
         return {
-            key: ReplicaHistory(self._steps, own, self._data_begins(key), window, key.is_job)
+            key: ReplicaHistory(
+                self._steps, own, self._data_begins(key), window, key.is_job, self._seen[key]
+            )
             for key, own in members.items()
         }
 
@@ -106,19 +119,20 @@ class ReplicaReader:
     async def _find(self, wanted: Collection[WorkloadKey], slices: Sequence[Slice]) -> None:
         scope = self._scope.within(key.namespace for key in wanted)
         info = named_pods(scope, {key.name for key in wanted})
-        seen: dict[tuple[WorkloadKey, PodKey, str], list[tuple[range, Labels]]] = defaultdict(list)
+        lives: dict[tuple[WorkloadKey, PodKey, str], list[tuple[range, Labels]]] = defaultdict(list)
 
         async def add(part: Slice) -> None:
             query = f"last_over_time({info}{part.each_step})"
             for own, points in await part.ask(self._prometheus, query):
                 if (key := scope.workload(own)) in wanted:
                     first, last = (self._steps.index(points[each][0]) for each in (0, -1))
-                    seen[key, scope.pod(own), own.get("uid", "")].append(
-                        (range(first, last + 1), own)
-                    )
+                    life = range(first, last + 1)
+                    lives[key, scope.pod(own), own.get("uid", "")].append((life, own))
+                    steps = (self._steps.index(moment) for moment, _ in points)
+                    self._seen[key].update(life if len(points) == len(life) else steps)
 
         await for_each(slices, add)
-        found = [(each, key) for (key, pod, _), rows in seen.items() for each in _joined(pod, rows)]
+        found = [(each, key) for (key, pod, _), own in lives.items() for each in _joined(pod, own)]
         found.sort(key=lambda each: (each[0].life.start, each[0].life.stop, each[0].pod))
         self._owners = dict(found)
         for replica in self._owners:
@@ -169,8 +183,24 @@ class ReplicaReader:
         query = " or ".join(by_pod(scope, "max", each, window) for each in levels)
         for replica, _, step, delay in await self._stepwise(pods, part, query):
             replica.delay[step] = delay
-        if any("name" not in labels for _, labels, _, _ in found):
-            await self._add_values(pods, part, "cpu_limit", "pod_cpu_limit_cores")
+        await self._add_beside_worst(pods, part)
+
+    async def _add_beside_worst(self, pods: set[PodKey], part: Slice) -> None:
+        """The lean set has no ratio of a container, so its pod's stands for it."""
+        causes = self._scope.around(pods).series(_CONTAINER_CAUSE, 'cause=~"bursty|saturated"')
+        query = f"last_over_time({causes}{part.each_step})"
+        others = set()
+        for replica, labels, step, _ in await self._stepwise(pods, part, query):
+            name = labels.get("container", "")
+            if step in replica.ratio and replica.worst.get(step, name) != name:
+                replica.beside_worst[name, step] = replica.ratio[step]
+                others.add(replica.pod)
+        if not others:
+            return
+        query = by_pod(self._scope.around(others), "max", _RATIO, part.each_step, "container")
+        for replica, labels, step, ratio in await self._stepwise(others, part, query):
+            if (place := (labels.get("container", ""), step)) in replica.beside_worst:
+                replica.beside_worst[place] = ratio
 
     async def _add_values(self, pods: set[PodKey], part: Slice, kind: Kind, metric: str) -> None:
         """Most pods have one value all their life, so only the others are read step by step."""
@@ -202,28 +232,27 @@ class ReplicaReader:
                     replica.values.setdefault(setting, {})[step] = value
                 previous = replica, setting, value
 
-    async def _add_usage(self, pods: set[PodKey], part: Slice) -> None:
+    async def _add_usage(self, pods: set[PodKey], part: Slice, metric: str = _USAGE) -> None:
         """Unlike `rate`, `deriv` is right for a pod that lived for a part of the step."""
         if not pods:
             return
         scope = self._scope.around(pods)
         named = {self._owners[each] for each in self._owners if each.worst}
         names = {name for each in self._owners for name in each.worst.values()}
-        series = {_USAGE: scope.series(_USAGE)}
-        if "" in names:
-            series[_POD_USAGE] = scope.series(_POD_USAGE)
-        elif all(self._owners[each] in named for pod in pods for each in self._by_name[pod]):
-            series[_USAGE] = scope.series(_USAGE, scope.at_least("container", names))
+        names.update(name for each in self._owners for name, _ in each.beside_worst)
+        series = scope.series(metric)
+        all_named = all(self._owners[each] in named for pod in pods for each in self._by_name[pod])
+        if all_named and "" not in names:
+            series = scope.series(metric, scope.at_least("container", names))
         window = part._replace(window=max(part.window, 2.5 * self._steps.scrape_interval)).each_step
-        for metric, selector in series.items():
-            query = f"deriv({selector}{window})"
-            for replica, labels, step, cores in await self._stepwise(pods, part, query):
-                if cores < 0:  # it has restarted
-                    continue
-                if (container := container_of(metric, labels)) not in replica.usage:
-                    replica.usage[container] = array("f", bytes(4 * len(replica.life)))
-                    replica.containers.add(container)
-                replica.usage[container][step - replica.life.start] = max(cores, _LEAST_CORES)
+        query = f"deriv({series}{window})"
+        for replica, labels, step, cores in await self._stepwise(pods, part, query):
+            if cores < 0:  # it has restarted
+                continue
+            if (container := container_of(metric, labels)) not in replica.usage:
+                replica.usage[container] = array("f", bytes(4 * len(replica.life)))
+                replica.containers.add(container)
+            replica.usage[container][step - replica.life.start] = max(cores, _LEAST_CORES)
 
     async def _add_restarts(self, pods: set[PodKey], part: Slice) -> None:
         """A restarted container has a new cgroup, so its usage begins again at 0.

@@ -33,6 +33,7 @@ class Replica:
     usage: dict[str, "Levels[float]"] = field(default_factory=dict)  # by container, over `life`
     ratio: dict[int, float] = field(default_factory=dict)  # only above the threshold
     worst: dict[int, str] = field(default_factory=dict)  # the container whose limit throttled
+    beside_worst: dict[tuple[str, int], float] = field(default_factory=dict)  # the others' ratios
     cause: dict[int, str] = field(default_factory=dict)
     delay: dict[int, float] = field(default_factory=dict)
     restarts: set[tuple[str, int]] = field(default_factory=set)  # with the container
@@ -44,7 +45,15 @@ class Replica:
         return known[max((each for each in known if each <= step), default=min(known))]
 
     def throttled(self, container: str) -> list[int]:
-        return [step for step in self.ratio if self.worst.get(step, container) == container]
+        return [
+            step
+            for step in self.ratio
+            if self.worst.get(step, container) == container
+            or (container, step) in self.beside_worst
+        ]
+
+    def ratio_of(self, container: str, step: int) -> float:
+        return self.beside_worst.get((container, step), self.ratio[step])
 
     def throttled_outside_starts(self, container: str) -> list[int]:
         return [step for step in self.throttled(container) if self.cause.get(step) != Cause.STARTUP]
@@ -70,6 +79,7 @@ class ReplicaHistory:
     data_begins: int  # the first step for which Prometheus has any pod
     window: float  # the daemons', by which a throttle ratio lags
     is_job: bool
+    seen: set[int]  # the steps in which any replica was scraped
     # The hour around a rollout in short steps, by the step in which it began.
     close_ups: dict[int, "ReplicaHistory"] = field(default_factory=dict)
 

@@ -123,19 +123,40 @@ def standing(history: ReplicaHistory, change: ValueChange) -> ValueChange | None
     return change._replace(after=own[-1].after, life=range(change.step, history.life.stop))
 
 
+def _half_undone(history: ReplicaHistory, harm: Harm) -> ValueChange | None:
+    """A lowering that has risen again, but so little that its trouble goes on."""
+    change = harm.change
+    [latest] = (each for each in latest_changes(history) if each[:2] == change[:2])
+    lagging = history.steps.onward(latest.step, history.window)
+    start = next((step for step in history.newest if step >= lagging.stop), None)
+    if start is None:
+        return None
+    if latest.after > change.before or _is_same(change[:2], latest.after, change.before):
+        return None
+    since = latest._replace(life=range(start, history.life.stop))
+    if harm.trouble not in Aftermath(history, since, calm_until=change.step).troubles():
+        return None
+    return change._replace(after=latest.after, life=range(change.step, history.life.stop))
+
+
 def in_force(history: ReplicaHistory, found: Iterable[Harm]) -> list[Harm]:
     """The worst first, and then the oldest."""
     own = [
-        Harm(change, each.trouble) for each in found if (change := standing(history, each.change))
+        Harm(change, each.trouble)
+        for each in found
+        if (change := standing(history, each.change) or _half_undone(history, each))
     ]
     return sorted(own, key=lambda each: (list(Trouble).index(each.trouble), each.change.step))
 
 
 class Aftermath:
-    """A container's time under a new value, against the time before."""
+    """A container's time under a new value, against the time before it or before `calm_until`."""
 
-    def __init__(self, history: ReplicaHistory, change: ValueChange) -> None:
+    def __init__(
+        self, history: ReplicaHistory, change: ValueChange, calm_until: int | None = None
+    ) -> None:
         self._history, self._change, self._name = history, change, change.container
+        self._day_ends = calm_until or change.step
         values, setting = Values(history), (change.container, change.kind)
         self._after: dict[Replica, range] = {}
         self._before: dict[Replica, range] = {}
@@ -145,7 +166,7 @@ class Aftermath:
             has_it = value is not None and _is_same(setting, value, change.after)
             has_it |= value is not None and change.after < value < change.before  # on its way down
             begins = max(change.step, own.start) if has_it else own.stop
-            self._before[each] = range(own.start, min(own.stop, begins))
+            self._before[each] = range(own.start, min(own.stop, begins, calm_until or begins))
             self._after[each] = range(begins, own.stop)
 
     @property
@@ -207,7 +228,7 @@ class Aftermath:
         for each, steps in side.items():
             for step in each.throttled_outside_starts(self._name):
                 if step in steps:
-                    found[step] = max(found[step], each.ratio[step])
+                    found[step] = max(found[step], each.ratio_of(self._name, step))
         release = found and costly_release(self._history, self._name, max(found))
         if release and release.rollout.start > self._change.step:
             return {step: ratio for step, ratio in found.items() if step < release.rollout.start}
@@ -224,7 +245,7 @@ class Aftermath:
         brief = min(_BRIEF_SECONDS, _BRIEF_SHARE * steps.seconds(life))
         if not after or (seconds <= brief and max(after) < life.stop - 2):
             return False
-        day = common(steps.before(life.start, DAY), self._history.life)
+        day = common(steps.before(self._day_ends, DAY), self._history.life)
         earlier = {step: ratio for step, ratio in before.items() if step in day}
         if not earlier or max(after.values()) > _WORSE * max(earlier.values()):
             return True

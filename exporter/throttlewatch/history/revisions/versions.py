@@ -44,7 +44,7 @@ def last_throttled(history: ReplicaHistory, container: str) -> Version | None:
         is_only=len(found) == 1,
         throttled_seconds=round(sum(history.steps.lengths[step] for step in whole)),
         most_pods=max((whole or pods).values()),
-        peak_ratio=round(max(replica.ratio[step] for replica, step in own), 4),
+        peak_ratio=round(max(replica.ratio_of(container, step) for replica, step in own), 4),
         cause=max(sorted(causes), key=causes.__getitem__, default=None),
         delay_seconds=round(max(replica.delay.get(step, 0) for replica, step in own), 4) or None,
     )
