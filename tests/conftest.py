@@ -6,7 +6,12 @@ import pytest
 from hypothesis import settings
 
 from tests.support import shop as made_up
-from tests.support.cgroups import RealNode, high_priority, run_ahead_of_other_programs
+from tests.support.cgroups import (
+    HIGH_PRIORITY,
+    RealNode,
+    high_priority,
+    run_ahead_of_other_programs,
+)
 from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon, forked_commands
 from tests.support.inprocess import Pipeline
@@ -17,6 +22,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # kubectl, helm and the servers are Go programs, which otherwise spend much of their CPU collecting.
 os.environ.setdefault("GOGC", "400")
+# Or the tests on real cgroups starve them, and a daemon that samples late gives no advice.
+Daemon.niceness = HIGH_PRIORITY
 
 
 @pytest.hookimpl(wrapper=True)

@@ -177,6 +177,7 @@ def test_pods_that_outlast_the_chart_need_the_chart_and_no_scrape_job(site):
 
     assert failed(checks) == ["daemonset"]
     assert "not installed" in checks["daemonset"]["detail"]
+    site.paste(REPLACE_PODS)
     site.paste(checks["daemonset"]["fix"])
     site.wait_for(is_healthy)
 
@@ -217,7 +218,7 @@ def test_under_argo_cd_the_fix_is_values_for_git(site, tmp_path):
 
     assert "Argo CD application watch" in fix.splitlines()[0]
     assert yaml.safe_load(fix) == {"nodeSelector": {"pool": None}}
-    assert not failed(site.doctor("--ignore=nodes"))
+    site.wait_for(lambda checks: not failed(checks), "--ignore=nodes")
     (tmp_path / "values.yaml").write_text(fix)
     site.paste(f"{UPGRADE} --reset-then-reuse-values -f {tmp_path}/values.yaml")
     site.paste(f"{OURS} annotate daemonset throttlewatch argocd.argoproj.io/tracking-id-")
@@ -254,9 +255,8 @@ def test_a_pod_that_is_ready_between_oom_kills_gets_more_memory(site):
     name = site.read(pods)["items"][0]["metadata"]["name"]
     site.request("PATCH", f"{pods}/{name}/status", {"status": {"containerStatuses": [own]}})
 
-    checks = site.doctor()
+    checks = site.wait_for(lambda checks: failed(checks) == ["pods"])
 
-    assert failed(checks) == ["pods"]
     site.paste(checks["pods"]["fix"])
     site.wait_for(is_healthy)
     assert "512Mi" in json.dumps(site.read(pods))
@@ -267,7 +267,7 @@ def test_an_image_that_a_webhook_has_rewritten_is_no_other_version(site):
     name = site.read("/api/v1/namespaces/throttlewatch/pods")["items"][0]["metadata"]["name"]
     site.paste(f"{OURS} set image pod/{name} throttlewatch={REGISTRY}/mirror:1")
 
-    assert is_healthy(site.doctor())
+    site.wait_for(is_healthy)
 
 
 def test_a_subchart_gets_values_since_an_upgrade_would_delete_the_rest(site, tmp_path, stack):

@@ -29,6 +29,7 @@ while os.getppid() == parent:
     time.sleep(max(0, due - time.monotonic()))
 """
 SATURATED = (0.5, 0)
+HIGH_PRIORITY = -10
 
 
 def run_ahead_of_other_programs(cgroup):
@@ -43,7 +44,7 @@ def high_priority():
     """For what is started meanwhile. A daemon that samples late gives no confident advice."""
     usual = os.getpriority(os.PRIO_PROCESS, 0)
     with contextlib.suppress(PermissionError):
-        os.setpriority(os.PRIO_PROCESS, 0, -10)
+        os.setpriority(os.PRIO_PROCESS, 0, HIGH_PRIORITY)
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -85,6 +86,8 @@ class Scrape:
 
 
 class Daemon(Program):
+    niceness = None  # once it is ready. Benchmarks leave it as it is
+
     def __init__(self, directory, *options, env=None, port=None):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -96,6 +99,14 @@ class Daemon(Program):
         )
         log = directory / f"daemon-{self.port}.log"
         super().__init__([*COMMAND, "serve", *options], log, defaults | (env or {}))
+
+    def start(self):
+        super().start()
+        if self.niceness is not None:
+            for thread in Path(f"/proc/{self.process.pid}/task").glob("*"):
+                with contextlib.suppress(PermissionError, ProcessLookupError):
+                    os.setpriority(os.PRIO_PROCESS, int(thread.name), self.niceness)
+        return self
 
     def ready(self):
         return get(f"{self.url}/readyz")[0] == 200

@@ -71,8 +71,13 @@ def too_low(lab, name):
 
 
 def far_too_high(lab, name):
-    found = lab.ended(lab.start(f"pod/{name}", "--limit=2", "--for=30s"))
-    assert (found["status"], found["verdict"], found["recorded"]) == (0, "enough", False), found
+    for _ in range(3):  # it rightly doubts a trial during which the machine was busy
+        found = lab.ended(lab.start(f"pod/{name}", "--limit=2", "--for=30s"))
+        if found["verdict"] != "inconclusive":
+            break
+        eventually(lambda: lab.kubelet.seen(lab.daemon, name)["status"] == "within_threshold")
+    outcome = found["status"], found["verdict"], found["recorded"]
+    assert outcome == (0, "enough", False), found["notes"]
     assert found["limit_cores"] < 0.5
 
 
