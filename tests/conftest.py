@@ -6,15 +6,11 @@ import pytest
 from hypothesis import settings
 
 from tests.support import shop as made_up
-from tests.support.cgroups import (
-    HIGH_PRIORITY,
-    RealNode,
-    high_priority,
-    run_ahead_of_other_programs,
-)
+from tests.support.cgroups import RealNode, run_ahead_of_other_programs
 from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon, forked_commands
 from tests.support.inprocess import Pipeline
+from tests.support.priority import HIGH_PRIORITY, high_priority
 from tests.support.schedule import pytest_collection_modifyitems  # noqa: F401
 from tests.support.trees import FakeTree
 

@@ -1,7 +1,5 @@
 """Real cgroups with real load, in a folder of our own that looks like a node's cgroup root."""
 
-import contextlib
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +27,6 @@ while os.getppid() == parent:
     time.sleep(max(0, due - time.monotonic()))
 """
 SATURATED = (0.5, 0)
-HIGH_PRIORITY = -10
 
 
 def run_ahead_of_other_programs(cgroup):
@@ -37,18 +34,6 @@ def run_ahead_of_other_programs(cgroup):
     for name, usual in ("cpu.shares", 1024), ("cpu.weight", 100):
         if Path(cgroup, name).exists():
             Path(cgroup, name).write_text(str(100 * usual))
-
-
-@contextlib.contextmanager
-def high_priority():
-    """For what is started meanwhile. A daemon that samples late gives no confident advice."""
-    usual = os.getpriority(os.PRIO_PROCESS, 0)
-    with contextlib.suppress(PermissionError):
-        os.setpriority(os.PRIO_PROCESS, 0, HIGH_PRIORITY)
-    try:
-        yield
-    finally:
-        os.setpriority(os.PRIO_PROCESS, 0, usual)
 
 
 class RealNode:

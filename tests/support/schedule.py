@@ -4,12 +4,11 @@ from collections import Counter
 
 import pytest
 
-# One at a time, so that one test's hog is not another's busy node. They mostly wait.
+# One at a time, so that one test's hog is not another's busy node. They mostly wait, but run ahead
+# of other programs, and two of them together would leave those no CPU.
 _REAL_CGROUPS = "real-cgroups"
 # Each worker that runs one of these files would start an API server of its own.
 _SHARED_CLUSTER = "shared-cluster"
-# They wait for minutes, which would make either of those groups the longest.
-_TRIALS = "trials"
 # Started last, one of these would keep the run going on one core.
 _LONG_FILES = (
     "tests/doctor/test_links.py",
@@ -51,16 +50,12 @@ def pytest_collection_modifyitems(config, items):
     on_cluster = {_file(item) for item in items if _uses_the_shared_cluster(item)}
 
     def group(item):
-        if "real_node" in item.fixturenames:
+        is_a_trial = "lab" in item.fixturenames and _file(item).startswith("tests/trial/")
+        if is_a_trial or "real_node" in item.fixturenames:
             return _REAL_CGROUPS
-        if "lab" in item.fixturenames:
-            return _TRIALS
         return _SHARED_CLUSTER if _file(item) in on_cluster else _file(item)
 
-    first, sizes = (
-        [_REAL_CGROUPS, _SHARED_CLUSTER, _TRIALS, *_LONG_FILES],
-        Counter(map(group, items)),
-    )
+    first, sizes = [_REAL_CGROUPS, _SHARED_CLUSTER, *_LONG_FILES], Counter(map(group, items))
 
     def place(item):
         name = group(item)

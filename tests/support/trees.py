@@ -1,10 +1,12 @@
 """cgroup trees as plain files: made up, or captured on a real node."""
 
+import contextlib
 import json
 import shutil
 import time
 
 from tests.support.pods import write_atomically
+from tests.support.priority import high_priority
 from tests.support.programs import ROOT
 from tests.support.threads import repeating
 
@@ -42,6 +44,7 @@ class FakeTree:
         )
         self.write(path, {"cpu.stat": text})
 
+    @contextlib.contextmanager
     def bursting(self, *paths, every=5):
         """Meanwhile, one in `every` periods of these cgroups is throttled."""
         start = [keyed((self.root / p.lstrip("/") / "cpu.stat").read_text()) for p in paths]
@@ -56,7 +59,10 @@ class FakeTree:
             for path, at in zip(paths, start, strict=True):
                 self.count(path, at["nr_periods"] + step, at["nr_throttled"] + step // every)
 
-        return repeating(count, every=0.025)
+        with contextlib.ExitStack() as stack:
+            with high_priority():  # a late count looks like a pause in the load
+                stack.enter_context(repeating(count, every=0.025))
+            yield
 
     def remove(self, path):
         aside = self.root.with_name("removed")

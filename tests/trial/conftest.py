@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.cgroups import RealNode, high_priority, run_ahead_of_other_programs
+from tests.support.cgroups import RealNode, run_ahead_of_other_programs
 from tests.support.cluster import Cluster
 from tests.support.daemon import Daemon, run
 from tests.support.kubelet import Kubelet
 from tests.support.pods import resources
+from tests.support.priority import high_priority
 
 
 class Lab(NamedTuple):
