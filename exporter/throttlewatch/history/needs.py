@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 
 from throttlewatch.demand.advice import next_step
+from throttlewatch.demand.profile import MARGIN
 from throttlewatch.history.demand import Demand
 from throttlewatch.history.grid import DAY, LEAST_SECONDS, Grid
 from throttlewatch.history.past import by_revision, costlier_times, past_of, why_not_to_lower
 from throttlewatch.history.saturation import lower_limit
 from throttlewatch.history.workloads import ContainerHistory, WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
-from throttlewatch.kube.model.pods import PodResources
 from throttlewatch.remedy.evidence import (
     Aim,
     ContainerEvidence,
@@ -22,7 +22,7 @@ from throttlewatch.remedy.evidence import (
 )
 from throttlewatch.remedy.fleet import Case
 from throttlewatch.remedy.specs import Specs
-from throttlewatch.remedy.workload import CpuValues, Workload, from_cpu_values
+from throttlewatch.remedy.workload import Workload
 
 # A profile is kept for 5 minutes and the ratio has a window of as many, so one minute shows longer.
 _ODD_SECONDS, _ODD_STEPS = 900, 3
@@ -50,7 +50,7 @@ def cases_in(demand: Demand, specs: Specs, cluster: str | None = None) -> list[C
 
 def case_of(demand: Demand, key: WorkloadKey) -> Case:
     history = demand.workloads[key]
-    running = _latest_values(history)
+    running = history.latest_values()
     replicas = round(next(filter(None, reversed(steady(history.pods))), 1))
     load = peak(history.node_load, odd_steps(demand.grid, sum(map(bool, history.pods))))
     workload = Workload(key, running, running, replicas, inherited=history.annotations)
@@ -179,7 +179,7 @@ class _Container:
         )
         # An endless backlog has no delay figure, and is worse than any.
         harm = step * sum(delays[index] or ratios[index] for index in throttled)
-        last_limit = _millicores(_last_limit(self._own))
+        last_limit = _millicores(self._own.last_limit)
         thin, short = self._thin(need, seen, aim), self._short() or self._not_to_lower
         if gone := self._only_in_a_costlier_revision():
             need = need._replace(throttled_at=_millicores(max(self._own.levels["throttled_at"])))
@@ -246,14 +246,17 @@ class _Container:
 
     def _lasting(self, values: Sequence[float]) -> Sequence[float]:
         """After a raise, a start or a moment under the new limit is no reason for another."""
-        present = 0.99 * (self._own.setting("limit") or 0)
+        raised = self._own.setting("limit") or 0
+        present = 0.99 * raised
         at, starting = self._level("throttled_at"), self._level("startup")
         if not any(0 < limit < present for limit in at):
             return values
         again = [n for n, limit in enumerate(at) if limit >= present and not starting[n]]
         if len(again) > self._odd or self._goes_on(again):
             return values
-        return [value * (limit < present) for value, limit in zip(values, at, strict=True)]
+        earlier = (value * (limit < present) for value, limit in zip(values, at, strict=True))
+        # The estimate moves a little between the plan and its rollout.
+        return [raised if raised < value <= MARGIN * raised else value for value in earlier]
 
     def _goes_on(self, steps: Sequence[int]) -> bool:
         """In the last steps, or in all since a costly release."""
@@ -365,21 +368,3 @@ class _Container:
 def _millicores(cores: float) -> int | None:
     """Levels have single precision."""
     return millicores(round(cores, 4))
-
-
-def _last_limit(own: ContainerHistory) -> float:
-    throttled_at = filter(None, reversed(own.levels.get("throttled_at", ())))
-    return own.setting("limit") or next(throttled_at, 0)
-
-
-def _latest_values(history: WorkloadHistory) -> PodResources:
-    latest = max((each.last_seen for each in history.containers.values()), default=0)
-    values = []
-    for name, own in sorted(history.containers.items(), key=lambda each: each[0] or ""):
-        if own.last_seen < latest and (name or own.settings):
-            continue  # the container, or the pod's own limit, has been removed
-        limit = own.setting("limit")
-        if not limit and not (name and latest):  # only the limit that throttled it is known
-            limit = _last_limit(own)
-        values.append(CpuValues(name, round(own.setting("request") or 0, 4), round(limit or 0, 4)))
-    return from_cpu_values(history.qos[1], values)

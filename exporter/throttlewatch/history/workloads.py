@@ -1,11 +1,15 @@
 """What has been read of one workload's history."""
 
+import math
 import re
 from dataclasses import dataclass, field
 
 from throttlewatch.demand.policy import PLAN_ANNOTATION
 from throttlewatch.demand.startup import StartCost
 from throttlewatch.history.grid import Levels
+from throttlewatch.kube.model.pods import PodResources
+from throttlewatch.remedy.running import ROUNDING
+from throttlewatch.remedy.workload import CpuValues, from_cpu_values
 from throttlewatch.text import cpu_quantity
 
 _SHORT_ID = re.compile("[0-9a-f]{12}")
@@ -33,6 +37,11 @@ class ContainerHistory:
     def last_seen(self) -> float:
         return max((moment for moment, _ in self.settings.values()), default=0)
 
+    @property
+    def last_limit(self) -> float:
+        throttled_at = filter(None, reversed(self.levels.get("throttled_at", ())))
+        return self.setting("limit") or next(throttled_at, 0)
+
     def setting(self, name: str) -> float | None:
         """The latest request or limit. One that ended before the others has been removed."""
         moment, value = self.settings.get(name, (0, None))
@@ -59,6 +68,29 @@ class WorkloadHistory:
             key: "off" if key == PLAN_ANNOTATION else cpu_quantity(value)
             for key, value in self.annotated.items()
         }
+
+    def latest_values(self) -> PodResources:
+        latest = max((each.last_seen for each in self.containers.values()), default=0)
+        values = []
+        for name, own in sorted(self.containers.items(), key=lambda each: each[0] or ""):
+            if own.last_seen < latest and (name or own.settings):
+                continue  # the container, or the pod's own limit, has been removed
+            limit = own.setting("limit")
+            if not limit and not (name and latest):  # only the limit that throttled it is known
+                limit = own.last_limit
+            request = own.setting("request")
+            values.append(CpuValues(name, round(request or 0, 4), round(limit or 0, 4)))
+        named = [each for each in values if each.name]
+        return from_cpu_values(self.qos[1], values if self._sets_own_limit(named) else named)
+
+    def _sets_own_limit(self, containers: list[CpuValues]) -> bool:
+        """An ordinary pod has the sum of its containers' limits, and hits it as it is created."""
+        if None not in self.containers or not containers:
+            return True
+        own = self.containers[None]
+        is_advised = any(any(own.levels.get(name, ())) for name in ("ends_throttling", "bound"))
+        total = sum((each.limit or math.inf) - ROUNDING / 1000 for each in containers)
+        return is_advised or own.last_limit < total
 
     def drop_unnamed_containers(self) -> None:
         """Such a one would pass for an injected sidecar."""

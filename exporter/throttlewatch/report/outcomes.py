@@ -3,7 +3,7 @@
 import math
 import statistics
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import pairwise
@@ -18,6 +18,7 @@ BEFORE_SECONDS = 86400  # the figures before a change are those of its last thro
 _LEAST_SHARE_OF_THE_LOAD = 0.5
 _ENOUGH_SECONDS_UNDER_LOAD = 600
 _LIMIT_LAG_SECONDS = 15  # a resized pod's new request is known before its new limit is read
+_REPLACEMENT_SECONDS = 300  # for which a rollout may lack a replica, before its first new one runs
 
 
 class Outcome(StrEnum):
@@ -97,10 +98,7 @@ def judge_change(
         return None
     before, after = side(False, max(throttled) - BEFORE_SECONDS), side(True, changed_at)
     ratio, delay = _worst(reading for each in before.values() for reading in each.values())
-    steps = sorted({step for readings in before.values() for step in readings})
-    lag = 0 if batch else _LIMIT_LAG_SECONDS
-    last_old = max((step for step in steps if step <= unchanged - lag), default=steps[0])
-    was = _figures(before, last_old, container, ratio, delay)
+    was = _figures(before, _last_whole_step(before, unchanged, batch), container, ratio, delay)
     worst = [_since_settling(readings, batch, policy) for readings in after.values()]
     significant, delay = max(r for r, _ in worst), max((d for _, d in worst if d), default=None)
     if batch:
@@ -139,6 +137,15 @@ def _limit(reading: Reading, container: str) -> float | None:
     """Infinite where there is none, and None where the container was not seen."""
     seen = container in reading.usage_seconds or container in reading.request
     return reading.limit.get(container, math.inf if seen else None)
+
+
+def _last_whole_step(pods: Timeline, unchanged: float, batch: bool) -> float:
+    """The one that shows the workload as it was before the change."""
+    replicas = Counter(step for readings in pods.values() for step in readings)
+    lag, back = (0, 0) if batch else (_LIMIT_LAG_SECONDS, _REPLACEMENT_SECONDS)
+    last = max((step for step in replicas if step <= unchanged - lag), default=min(replicas))
+    lately = (step for step in replicas if last - back <= step <= last)
+    return max(lately, key=lambda step: (replicas[step], step))
 
 
 def _throttled_steps(pods: Timeline, policy: Policy) -> set[float]:

@@ -74,8 +74,7 @@ class ReplicaReader:
 
         await for_each(slices, add)
         services = {key for key in throttled if not key.is_job}
-        # A pod's cgroup also has a limit where that is only the sum of its containers' limits.
-        at_pod_level = {key for each, key in self._owners.items() if "" in each.worst.values()}
+        at_pod_level = {key for each, key in self._owners.items() if each.hit_its_own_limit()}
 
         async def add_usage(part: Slice) -> None:
             await self._add_usage(self._pods(services, part), part)

@@ -52,6 +52,13 @@ class Replica:
             or (container, step) in self.beside_worst
         ]
 
+    def hit_its_own_limit(self) -> bool:
+        """An ordinary pod has the sum of its containers' limits, and hits it as it is created."""
+        causes = {self.cause.get(step) for step, name in self.worst.items() if not name}
+        if self.containers:
+            return bool(causes & {Cause.POD_QUOTA, None})
+        return bool(causes - {Cause.STARTUP})  # a sandbox shows no containers
+
     def ratio_of(self, container: str, step: int) -> float:
         return self.beside_worst.get((container, step), self.ratio[step])
 
