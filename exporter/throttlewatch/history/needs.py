@@ -256,7 +256,8 @@ class _Container:
             return values
         earlier = (value * (limit < present) for value, limit in zip(values, at, strict=True))
         # The estimate moves a little between the plan and its rollout.
-        return [raised if raised < value <= MARGIN * raised else value for value in earlier]
+        most = round(MARGIN * raised, 3)
+        return [raised if raised < round(value, 3) <= most else value for value in earlier]
 
     def _goes_on(self, steps: Sequence[int]) -> bool:
         """In the last steps, or in all since a costly release."""

@@ -68,6 +68,25 @@ async def read_throttled(
     return {scope.pod(labels): dict(points) for labels, points in await part.ask(prometheus, query)}
 
 
+async def read_sets_own_limit(
+    prometheus: Prometheus, scope: Scope, pods: Collection[PodKey], part: Slice
+) -> dict[PodKey, bool]:
+    """For those whose own cgroup was the worst. One that had no container is left out.
+
+    An ordinary pod's cgroup has the sum of its containers' limits. It is the worst only in scrapes
+    without a container, as when the pod is being created, and in one before that has a ratio.
+    """
+    if not pods:
+        return {}
+    scope = scope.around(pods)
+    worst = scope.series("pod_cpu_worst_quota_cores", 'level="pod"')
+    hit = f"max by ({scope.pod_labels}) (count_over_time({worst}{part.whole}))"
+    scrapes = by_pod(scope, "count", "pod_cpu_limit_cores", part.whole)
+    with_containers = by_pod(scope, "count", "container_cpu_usage_seconds_total", part.whole)
+    rows = await prometheus.query(f"{hit} - ({scrapes} - {with_containers})", part.last)
+    return {scope.pod(labels): excess > 1 for labels, excess in rows if scope.pod(labels) in pods}
+
+
 async def read_window(prometheus: Prometheus, scope: Scope, now: float) -> float:
     """The time over which the daemons take a throttle ratio."""
     windows = scope.within(()).series("exporter_window_seconds")

@@ -6,7 +6,14 @@ from collections.abc import Collection, Iterable, Mapping
 from throttlewatch.demand.policy import NEVER
 from throttlewatch.history.attribution import Seen, throttled_in
 from throttlewatch.history.grid import Grid
-from throttlewatch.history.pods import by_pod, in_trial, pods_of, read_owners, read_throttled
+from throttlewatch.history.pods import (
+    by_pod,
+    in_trial,
+    pods_of,
+    read_owners,
+    read_sets_own_limit,
+    read_throttled,
+)
 from throttlewatch.history.workloads import WorkloadHistory
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Labels, Prometheus
@@ -89,9 +96,12 @@ class ThrottledReader:
             for labels, points in await fetch(metric, "pod"):
                 seen[scope.pod(labels)][None][name] = dict(points)
         owners = await read_owners(self._prometheus, scope, ratios, part)
+        at_pod_level = {pod for pod, own in seen.items() if "worst" in own.get(None, {})}
+        sets_own_limit = await read_sets_own_limit(self._prometheus, scope, at_pod_level, part)
         for pod, by_time in ratios.items():
             owner = owners[pod]
             latest, history = max(by_time), self._workloads[owner]
+            history.hit_its_own_limit |= sets_own_limit.get(pod, False)
             if latest > history.own_threshold[0]:
                 history.own_threshold = latest, thresholds.get(pod, {}).get(latest)
             for moment, ratio in by_time.items():

@@ -60,6 +60,7 @@ class WorkloadHistory:
     own_threshold: tuple[float, float | None] = (0, None)  # the latest, while it was throttled
     qos: tuple[float, str] = (0, "")  # the latest
     annotated: dict[str, float] = field(default_factory=dict)  # the metric of each annotation
+    hit_its_own_limit: bool = False  # the one in spec.resources
 
     @property
     def annotations(self) -> dict[str, str]:
@@ -85,7 +86,7 @@ class WorkloadHistory:
 
     def _sets_own_limit(self, containers: list[CpuValues]) -> bool:
         """An ordinary pod has the sum of its containers' limits, and hits it as it is created."""
-        if None not in self.containers or not containers:
+        if self.hit_its_own_limit or None not in self.containers or not containers:
             return True
         own = self.containers[None]
         is_advised = any(any(own.levels.get(name, ())) for name in ("ends_throttling", "bound"))

@@ -98,7 +98,9 @@ def judge_change(
         return None
     before, after = side(False, max(throttled) - BEFORE_SECONDS), side(True, changed_at)
     ratio, delay = _worst(reading for each in before.values() for reading in each.values())
-    was = _figures(before, _last_whole_step(before, unchanged, batch), container, ratio, delay)
+    replicas_now = sum(latest in readings for readings in after.values())
+    last_old = _last_whole_step(before, unchanged, replicas_now, batch)
+    was = _figures(before, last_old, container, ratio, delay)
     worst = [_since_settling(readings, batch, policy) for readings in after.values()]
     significant, delay = max(r for r, _ in worst), max((d for _, d in worst if d), default=None)
     if batch:
@@ -139,12 +141,13 @@ def _limit(reading: Reading, container: str) -> float | None:
     return reading.limit.get(container, math.inf if seen else None)
 
 
-def _last_whole_step(pods: Timeline, unchanged: float, batch: bool) -> float:
-    """The one that shows the workload as it was before the change."""
+def _last_whole_step(pods: Timeline, unchanged: float, replicas_now: int, batch: bool) -> float:
+    """The one that shows the workload before the change, and before a replica ended for it."""
     replicas = Counter(step for readings in pods.values() for step in readings)
     lag, back = (0, 0) if batch else (_LIMIT_LAG_SECONDS, _REPLACEMENT_SECONDS)
     last = max((step for step in replicas if step <= unchanged - lag), default=min(replicas))
-    lately = (step for step in replicas if last - back <= step <= last)
+    most = max(replicas[last], replicas_now)  # more were a surge, or have been scaled away
+    lately = (step for step in replicas if last - back <= step <= last and replicas[step] <= most)
     return max(lately, key=lambda step: (replicas[step], step))
 
 

@@ -14,9 +14,11 @@ from throttlewatch.history.pods import (
     by_pod,
     container_of,
     read_owners,
+    read_sets_own_limit,
     read_throttled,
 )
 from throttlewatch.history.suspects import Suspects
+from throttlewatch.history.workloads import is_unnamed
 from throttlewatch.kube.model.owners import WorkloadKey
 from throttlewatch.prometheus.client import Prometheus
 from throttlewatch.prometheus.scope import PodKey, Scope
@@ -90,6 +92,8 @@ class Throttling:
         containers = await read("count", _WORST, "name")
         delays = await read("max", "pod_cpu_throttle_delay_seconds", "pod")
         limits = await read("max", _WORST, "name") + await read("min", _WORST, "name")  # if resized
+        at_pod_level = {pod for pod, container, _ in containers if not container}
+        instead = await self._containers_being_created(at_pod_level, part)
 
         tallies = {pod: self.tallies[owner] for pod, owner in owners.items()}
         for pod, by_step in ratios.items():
@@ -98,12 +102,24 @@ class Throttling:
         for pod, cause, samples in causes:
             tallies[pod].causes[cause] += round(samples)
         for pod, container, samples in containers:
-            tallies[pod].containers[container] += round(samples)
+            tallies[pod].containers[container or instead.get(pod, "")] += round(samples)
         for pod, _, delay in delays:  # stores keep different numbers of digits
             tallies[pod].delay_seconds = max(round(delay, 4), tallies[pod].delay_seconds or 0)
         for pod, container, limit in limits:
-            steps = tallies[pod].last_step_by_limit[container]
-            steps[limit] = max(*ratios[pod], steps.get(limit, 0))
+            if container or pod not in instead:
+                steps = tallies[pod].last_step_by_limit[container]
+                steps[limit] = max(*ratios[pod], steps.get(limit, 0))
+
+    async def _containers_being_created(self, pods: set[PodKey], part: Slice) -> dict[PodKey, str]:
+        """For a pod that sets no limit of its own, the container with the most of its limit."""
+        sets_own_limit = await read_sets_own_limit(self._prometheus, self._scope, pods, part)
+        if not (ordinary := {pod for pod, own in sets_own_limit.items() if not own}):
+            return {}
+        scope = self._scope.around(ordinary)
+        query = by_pod(scope, "max", "container_cpu_limit_cores", part.whole, "container")
+        rows = await self._prometheus.query(query, part.last)
+        found = sorted((limit, k.get("container", ""), scope.pod(k)) for k, limit in rows)
+        return {pod: name for _, name, pod in found if pod in ordinary and not is_unnamed(name)}
 
     async def add_last_settings(self, workloads: Iterable[WorkloadKey], part: Slice) -> None:
         """The request and limit of those that were last throttled in this slice."""
