@@ -31,6 +31,10 @@ def percentages(output):
     return {name: float(value) for name, value in re.findall(r"demo/(\w+) +([\d.]+)%", output)}
 
 
+def heed_hangups():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+
+
 def cgroups_of(process):
     name = f"throttlewatch-demo-{process.pid}-*"
     return glob.glob(f"/sys/fs/cgroup/{name}") + glob.glob(f"/sys/fs/cgroup/*/{name}")
@@ -40,7 +44,9 @@ def cgroups_of(process):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_real_workloads_are_served_and_removed_however_it_stops(stack, ending):
     command = [*COMMAND, "demo", "--duration", "0", *ANY_PORT]
-    process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    process = stack.enter_context(
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_hangups)
+    )
     stack.callback(process.kill)
     assert "real CPU limits" in process.stdout.readline()
     url = process.stdout.readline().split()[-1]
