@@ -59,6 +59,11 @@ class Node:
         """Run it as root in the guest."""
         return output(ROOT / "e2e/lab/in-guest", command)
 
+    def processes(self, container_id):
+        """Their folders in /proc. grep fails if any process of the node ends while it reads."""
+        files = self.shell(f"grep -sl {container_id} /proc/[0-9]*/cgroup || true").split()
+        return [each.removesuffix("/cgroup") for each in files]
+
     def forward(self, namespace, target, port):
         return PortForward(self.directory, namespace, target, port)
 

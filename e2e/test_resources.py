@@ -66,9 +66,9 @@ def test_the_totals_equal_kubectls(started, node, daemon):
 @pytest.mark.parametrize("name", ["guaranteed", "best-effort", "above", "below"])
 def test_oom_scores_are_the_processes(started, node, namespace, daemon, name):
     [identifier] = namespace.container_ids(name).values()
-    process = node.shell(f"grep -sl {identifier} /proc/[0-9]*/cgroup").split()[0]
+    process = node.processes(identifier)[0]
 
-    real = node.shell(f"cat {process.removesuffix('cgroup')}oom_score_adj")
+    real = node.shell(f"cat {process}/oom_score_adj")
 
     assert daemon.scrape()["container_oom_score_adj", name, "app"] == int(real)
 

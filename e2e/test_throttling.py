@@ -103,8 +103,7 @@ def test_the_daemon_reads_this_kind_of_cgroup_without_errors(firing, node):
 def test_the_daemon_runs_unprivileged(release, node):
     [state] = release.pod()["status"]["containerStatuses"]
     identifier = state["containerID"].partition("://")[2]
-    process = node.shell(f"grep -sl {identifier} /proc/[0-9]*/cgroup").strip()
-    process = process.removesuffix("/cgroup")
+    [process] = node.processes(identifier)
     lines = [line.split() for line in node.shell(f"cat {process}/status").splitlines()]
     status = {name.rstrip(":"): values for name, *values in lines}
     mounts = [line.split() for line in node.shell(f"cat {process}/mounts").splitlines()]
