@@ -35,6 +35,9 @@ def HISTORY():  # noqa: N802
     inheriting(story, "lowered", "b2", 30, LATER, cause="pod_quota", limit=0.1)
     inheriting(story, "slow", "a1", 40, LATER, cause="startup", limit=0.1)
 
+    for name, cause in ("starting", "startup"), ("backlog", "saturated"):
+        story.pod(name, f"{name}-a1", 3, namespace="starts", limit=1.9, needs=None, cause=cause)
+
     created(story, "tight", "a1", 40, LATER, limit=0.1)
     created(story, "lowered", "a1", 50, 29, limit=2)
     created(story, "lowered", "b2", 30, LATER, limit=0.1)
@@ -80,6 +83,21 @@ def test_noise_under_the_old_limit_is_no_reason_for_a_second_raise(ask):
 
     assert {each["workload"]: each["limit_cores"] for each in plan["changes"]} == {"short": 0.6}
     assert plan["unchanged"] == []
+
+
+def test_a_glimpse_of_a_start_is_no_reason_to_triple_a_limit(ask):
+    plan = ask("plan", "--since=1m", "-n", "starts")
+
+    assert set(by_workload(plan["changes"])) == {"backlog"}
+    assert (
+        "does not show how its start ends" in by_workload(plan["unchanged"])["starting"]["reason"]
+    )
+
+
+def test_a_start_that_stays_throttled_gets_a_next_step(ask):
+    plan = ask("plan", "--since=3m", "-n", "starts")
+
+    assert by_workload(plan["changes"])["starting"]["limit_is_next_step"]
 
 
 def test_a_replica_that_is_being_replaced_still_counts(ask):
