@@ -40,7 +40,9 @@ def test_a_jvm_with_a_slow_start_rolls_out_under_tighter_values(
         where = f"--prometheus={prometheus.url}", "-n", namespace.name, "-f", file, since
         # Under emulation, answering one probe takes as long as a real burst of work.
         options = "--downsize", "--limits=tighten", "--max-delay=1s", "-ojson"
-        plan = json.loads(node.cli("plan", *where, *options).stdout)
+        done = node.cli("plan", *where, *options)
+        assert done.stdout, done.stderr
+        plan = json.loads(done.stdout)
         print(plan["changes"], plan["unchanged"])
         if all(each["limit_cores"] == 1.9 for each in plan["changes"]):
             return None
@@ -48,6 +50,7 @@ def test_a_jvm_with_a_slow_start_rolls_out_under_tighter_values(
 
     began = time.monotonic()
     roll_out()
+    eventually(lambda: prometheus.query(f'throttlewatch_pod_info{{namespace="{namespace.name}"}}'))
     [change] = eventually(tightened, 300, every=15)
     roll_out()
 

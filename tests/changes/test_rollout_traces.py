@@ -89,9 +89,7 @@ def test_a_glimpse_of_a_start_is_no_reason_to_triple_a_limit(ask):
     plan = ask("plan", "--since=1m", "-n", "starts")
 
     assert set(by_workload(plan["changes"])) == {"backlog"}
-    assert (
-        "does not show how its start ends" in by_workload(plan["unchanged"])["starting"]["reason"]
-    )
+    assert "to show how its start ends" in by_workload(plan["unchanged"])["starting"]["reason"]
 
 
 def test_a_start_that_stays_throttled_gets_a_next_step(ask):

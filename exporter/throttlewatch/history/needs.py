@@ -299,7 +299,7 @@ class _Container:
         if need.only_at_starts:
             return "only while it starts, and its starts end well within what its probes allow"
         if seen.cause == "startup" and seen.observed_seconds < LEAST_SECONDS:
-            return "while it starts, and so short a history does not show how its start ends"
+            return "its history is too short to show how its start ends"
         throttled = [index for index, ratio in enumerate(ratios) if ratio]
         if len(throttled) <= self._odd and not self._goes_on(throttled):
             return "too briefly to count; give a shorter --since to plan for that time"
