@@ -1,11 +1,9 @@
 """Which CPU limit throttles these pods, and how close are they to their limits?"""
 
-from collections.abc import Callable
-
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from dashboards import links, ranking, variables
-from dashboards.layout import Mark, dashboard
+from dashboards import links, ranking
+from dashboards.layout import dashboard
 from dashboards.panels import (
     BYTES,
     CORES,
@@ -19,41 +17,12 @@ from dashboards.panels import (
     Panel,
     graph,
 )
-from dashboards.promql import CONTAINER, POD, SIGNIFICANT, Scope, among
+from dashboards.promql import CONTAINER, POD, SIGNIFICANT, among
 from dashboards.tables import Column, table
+from dashboards.workload_marks import marks
+from dashboards.workload_selection import CHOSEN, MEMBERS, RUNS, SHOWN, pod_variables
 
 PAGE = links.WORKLOAD
-CHOSEN = Scope('namespace=~"$namespace", pod=~"$pod"')
-# The worst of the chosen pods. They are ranked once, so that every panel shows the same ones.
-SHOWN = Scope('namespace=~"$namespace", pod=~"$shown"')
-RUNS = Scope('namespace=~"$namespace", workload=~"$workload"')
-
-
-def _pods(matchers: str, template: str = "{}") -> str:
-    """A cgroup outside Kubernetes has a ratio and no info, so only the workload All matches it."""
-    scope = Scope(f'{matchers}, workload=~"$workload", $label=~"$value"')
-    names = ("pod_info", "pod_cpu_throttle_ratio")
-    return " or ".join(template.format(scope.select(name)) for name in names)
-
-
-MEMBERS = _pods(CHOSEN.matchers)
-
-
-def _variables() -> list[variables.Variable]:
-    in_namespace, in_range = 'namespace=~"$namespace"', "last_over_time({}[$__range])"
-    seen = f"group by ({POD}) ({_pods(CHOSEN.matchers, in_range)})"
-    mean = f"max by ({POD}) (avg_over_time({CHOSEN.select(SIGNIFICANT)}[$__range]))"
-    # A cgroup outside Kubernetes has this too, so one selector does, and no sample is read.
-    every_cgroup = Scope('namespace!=""').select("container_cpu_usage_seconds_total")
-    return [
-        variables.label("namespace", every_cgroup, everything=None),
-        *variables.by_label(),
-        variables.label("workload", Scope(f'{in_namespace}, $label=~"$value"').select("pod_info")),
-        variables.result_label("pod", _pods(in_namespace, in_range)),
-        variables.threshold(),
-        variables.top(),
-        variables.hidden_pods("shown", f"topk($top, ({mean} and {seen}) or 0 * {seen})"),
-    ]
 
 
 def _line(name: str, suffix: str = "", bound: bool = False) -> Line:
@@ -167,35 +136,6 @@ def _runs() -> Panel:
         column("CPU time", "cpu_usage_seconds", SECONDS),
         column("Limit", "cpu_limit_cores", CORES),
     )
-
-
-def _marks() -> list[Mark]:
-    """Each is there in the one step in which a workload first has that revision or limit."""
-    pods = Scope('namespace=~"$namespace", workload=~"$workload", $label=~"$value"')
-    info, workload = pods.select("pod_info"), "cluster, namespace, workload"
-    limits = Scope('namespace=~"$namespace"').select("container_cpu_limit_cores")
-
-    def new(present: Callable[[str], str], owner: str) -> str:
-        now, before = present(""), present(" offset $__interval")
-        return f"({now} unless {before}) and on ({owner}) {before}"
-
-    def revisions(offset: str) -> str:
-        return f'group by ({workload}, revision) ({info[:-1]}, revision!=""}}{offset})'
-
-    def values(offset: str) -> str:
-        owners = f"topk by ({POD}) (1, {info}{offset})"
-        joined = f"{limits}{offset} * on ({POD}) group_left (workload) {owners}"
-        return f'count_values by ({workload}, container) ("limit", {joined})'
-
-    return [
-        Mark("Rollouts", "blue", new(revisions, workload), "{{workload}}: revision {{revision}}"),
-        Mark(
-            "CPU limits",
-            "orange",
-            new(values, workload),
-            "{{workload}}/{{container}}: CPU limit of {{limit}} cores",
-        ),
-    ]
 
 
 def _left_alone() -> Panel:
@@ -383,7 +323,7 @@ def build() -> Dashboard:
     return dashboard(
         PAGE,
         "The CPU limits, usage and memory of a workload's pods, side by side.",
-        _variables(),
+        pod_variables(),
         {
             "Overview": [ranking.headline(CHOSEN, only=MEMBERS), _overview(), [_bottleneck()]],
             "Causes and advised limits": [
@@ -399,5 +339,5 @@ def build() -> Dashboard:
             "Memory": _memory(),
             "Settings": _settings(),
         },
-        marks=_marks(),
+        marks=marks(),
     )
